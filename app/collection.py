@@ -9,23 +9,23 @@ from typing import Any
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.lock import LOCK, annex_path, read_lock
-from matchlift.data.log import LOG, UNANSWERED, USAGE, Ledger, trials_frame
-from matchlift.data.prepare_columns import find_column
-from matchlift.data.prepare_design import match_level
-from matchlift.data.protocol import ModelSpec, RunSpec
 from matchlift.data.results import Part
-from matchlift.data.stored import file_sha256
+from matchlift.data.results.stored import file_sha256
+from matchlift.data.runs.lock import LOCK, annex_path, read_lock
+from matchlift.data.runs.log import LOG, UNANSWERED, USAGE, Ledger, trials_frame
 from matchlift.data.study import FOLLOWED, Study
-from matchlift.data.study_file import load_study
+from matchlift.data.study.collection import ModelSpec, RunSpec
+from matchlift.data.study.file import load_study
+from matchlift.data.trials.columns import find_column
+from matchlift.data.trials.design import match_level
 from matchlift.harness import tasks
 from matchlift.harness.account import account
 from matchlift.harness.audit import audit
-from matchlift.harness.games.tally import throw_counts
 from matchlift.harness.plan import planned_trials
-from matchlift.harness.replay.calls import call_counts
 from matchlift.harness.roster import known_models
 from matchlift.harness.task import Task
+from matchlift.harness.tasks.games.tally import throw_counts
+from matchlift.harness.tasks.replay.calls import call_counts
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Collected:
 def collected(folder: Path, study: Study) -> Collected:
     """The trials of the models that count, read from the lock and the log. No code is run."""
     if study.replay and study.replay.recorded:
-        from matchlift.harness.replay.recorded import read_recorded
+        from matchlift.harness.tasks.replay.recorded import read_recorded
 
         recorded = read_recorded(folder, study)
         return Collected(recorded.frame, recorded.part, None, recorded.files, study)

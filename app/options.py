@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.study import FOLLOWED, Coding, Columns, Source, Study
-from matchlift.data.study_file import build_study
+from matchlift.data.study.file import build_study
 
 type PerOutcome[T] = T | Mapping[str, T]
 

@@ -10,19 +10,19 @@ import polars as pl
 
 from matchlift import collection
 from matchlift.analysis.checks import review
-from matchlift.analysis.power_plan import Precision, Question, precision
+from matchlift.analysis.power.plan import Precision, Question, precision
 from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.export import to_csv
-from matchlift.data.prepare import prepare, prepare_planned
 from matchlift.data.progress import Progress, silent
-from matchlift.data.protocol import ModelSpec
 from matchlift.data.readers import read_table
 from matchlift.data.results import table
-from matchlift.data.review_tables import COST
-from matchlift.data.stored import sha256
+from matchlift.data.results.export import to_csv
+from matchlift.data.results.review_tables import COST
+from matchlift.data.results.stored import sha256
+from matchlift.data.results.tables import FINDINGS
 from matchlift.data.study import Study
-from matchlift.data.tables import FINDINGS
+from matchlift.data.study.collection import ModelSpec
 from matchlift.data.trials import Trials
+from matchlift.data.trials.prepare import prepare, prepare_planned
 from matchlift.reading import read_trials
 from matchlift.sources import Source, locate
 
@@ -58,7 +58,7 @@ def make_plan(
     findings = []
     if source.collected and isinstance(source.data, Path):
         if study.replay:
-            from matchlift.harness.replay.preview import preview as preview_edits
+            from matchlift.harness.tasks.replay.preview import preview as preview_edits
 
             edits = preview_edits(study, source.data)
             preview, findings, tables = edits.lines, list(edits.findings), dict(edits.tables)
@@ -187,8 +187,8 @@ def write_plan(plan: Plan, out: Path, source: Source) -> list[Path]:
     """The tables as CSV, and the chart in three formats."""
     files = {f"{name}.csv": to_csv(frame) for name, frame in plan.tables.items()}
     if plan.precisions:
-        from matchlift.reports import figures
-        from matchlift.reports.power import power_chart
+        from matchlift.reports.charts import figures
+        from matchlift.reports.charts.power import power_chart
         from matchlift.reports.view import PIXELS_PER_INCH
 
         width = round(plan.trials.study.report.figure_width * PIXELS_PER_INCH)

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.prepare_columns import match_column
 from matchlift.data.readers.file import SUFFIXES
 from matchlift.data.readers.pattern import match_names
 from matchlift.data.study import Source, Study
+from matchlift.data.trials.columns import match_column
 from matchlift.terminal import table_lines
 
 _SAMPLE = 200_000

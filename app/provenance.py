@@ -11,9 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from matchlift.data import stored
-from matchlift.data.export import to_csv
-from matchlift.data.results import Part
+from matchlift.data.results import Part, stored
+from matchlift.data.results.export import to_csv
 from matchlift.data.study import Study
 from matchlift.data.trials import Trials, invalid_column
 from matchlift.sources import with_paths

@@ -9,13 +9,12 @@ from typing import Any
 import polars as pl
 
 from matchlift.analysis.trails import add_tags, stored_files
-from matchlift.data import stored
 from matchlift.data.errors import InputError
-from matchlift.data.prepare import prepare
 from matchlift.data.readers import read_table
-from matchlift.data.results import Part
+from matchlift.data.results import Part, stored
 from matchlift.data.study import Study
 from matchlift.data.trials import Trials
+from matchlift.data.trials.prepare import prepare
 from matchlift.options import Options, overridden, with_outcome_settings
 from matchlift.proposal import NoOutcomeError, propose
 from matchlift.sources import Source
@@ -40,7 +39,7 @@ def with_options(source: Source, options: Options) -> Source:
     """The source, with the options laid over its study."""
     study, out = overridden(source.study, options), source.default_out
     if options.get("recorded") or (study.replay and study.replay.recorded):
-        from matchlift.harness.replay.recorded import as_recorded
+        from matchlift.harness.tasks.replay.recorded import as_recorded
 
         if out and not (source.study.replay and source.study.replay.recorded):
             # Its versions must not mix with those of the replay.

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from matchlift import digest, summary, terminal, workflow
-from matchlift.data import folder, netcdf, stored
+from matchlift import overview as digest
+from matchlift import summary, terminal, workflow
 from matchlift.data.errors import InputError, suggestion
+from matchlift.data.results import folder, netcdf, stored
 from matchlift.options import Options
 from matchlift.reading import with_options
 from matchlift.sources import locate
@@ -98,7 +99,7 @@ class Result:
     @cached_property
     def charts(self) -> "dict[str, alt.TopLevelMixin]":
         """Every chart of the report as an Altair chart, by the name of its figure."""
-        from matchlift.reports.charts import charts
+        from matchlift.reports.charts.notebook import charts
 
         return dict(charts(self._results))
 
@@ -106,7 +107,7 @@ class Result:
         self, *, outcome: str | None = None, term: str | None = None, group: str | None = None
     ) -> "alt.TopLevelMixin":
         """A forest plot of the effects, with the unpooled intervals beside them."""
-        from matchlift.reports.charts import plot_effects
+        from matchlift.reports.charts.notebook import plot_effects
 
         return plot_effects(self._results, outcome=outcome, term=term, group=group)
 

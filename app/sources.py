@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from matchlift.data import folder, stored
 from matchlift.data.errors import InputError, suggestion
+from matchlift.data.results import folder, stored
 from matchlift.data.study import Study
-from matchlift.data.study_file import STUDY_FILE, load_study
+from matchlift.data.study.file import STUDY_FILE, load_study
 
 _HARNESS = ("run", "models", "games", "task", "replay")
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 import polars as pl
 
-from matchlift import digest
+from matchlift import overview as digest
 from matchlift.data.results import Results
 from matchlift.terminal import safe, say, table_lines
 

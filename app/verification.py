@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from matchlift.analysis.trails import stored_files
-from matchlift.data import folder, stored
 from matchlift.data.errors import InputError, counted
-from matchlift.data.lock import LOCK
-from matchlift.data.log import LOG
 from matchlift.data.readers import read_table
-from matchlift.data.study_file import STUDY_FILE
+from matchlift.data.results import folder, stored
+from matchlift.data.runs.lock import LOCK
+from matchlift.data.runs.log import LOG
+from matchlift.data.study.file import STUDY_FILE
 from matchlift.reports import versions
 from matchlift.sources import Source, locate
 
@@ -124,7 +124,7 @@ def _check_codes(source: Source, audit: Audit) -> None:
     trails = source.study.trails
     if trails is None or trails.codebook is None:
         return
-    from matchlift.harness.coders import verify_coding
+    from matchlift.harness.tasks.coders import verify_coding
 
     place = source.base / trails.folder
     checked = f"{place}: the codes, against the coders' raw replies"
@@ -138,7 +138,7 @@ def _trial_files(source: Source, data: Path) -> dict[str, Path]:
     """What an analysis would read now, by name, where that could be other files than before."""
     study = source.study
     if source.collected and study.replay and study.replay.recorded:
-        from matchlift.harness.replay.recorded import recorded_files
+        from matchlift.harness.tasks.replay.recorded import recorded_files
 
         return recorded_files(data, study)
     if source.collected or not data.is_dir():

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from matchlift import provenance
-from matchlift.data import folder, netcdf, stored
 from matchlift.data.errors import InputError
 from matchlift.data.progress import Progress, silent
-from matchlift.data.results import Part, Results, table
-from matchlift.data.review_tables import POSITIONS
+from matchlift.data.results import Part, Results, folder, netcdf, stored, table
+from matchlift.data.results.review_tables import POSITIONS
+from matchlift.data.results.tables import COMPARISONS, EFFECTS, FINDINGS, MEANS
 from matchlift.data.study import Study
-from matchlift.data.tables import COMPARISONS, EFFECTS, FINDINGS, MEANS
 from matchlift.data.trials import Trials
 from matchlift.options import Options, with_outcome_settings
 from matchlift.reading import read_trials
@@ -136,8 +135,8 @@ def _without_trials(source: Source, options: Options) -> Analysis | None:
 def _fit(trials: Trials, base: Path, progress: Progress) -> tuple[list[Part], bool, bytes]:
     progress("Preparing the fit", 0, 1)
     from matchlift.analysis.checks import review
-    from matchlift.analysis.draws import posterior_tree
-    from matchlift.analysis.estimate import estimate
+    from matchlift.analysis.estimates.draws import posterior_tree
+    from matchlift.analysis.estimates.estimate import estimate
     from matchlift.analysis.trails import explain
 
     estimates = estimate(trials, progress=progress)

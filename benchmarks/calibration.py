@@ -16,10 +16,10 @@ from numpy.random import Generator
 from scipy import stats
 from worlds import SCENARIOS, Array, Scenario, Simulated, simulate, table
 
-from matchlift.analysis.estimate import estimate
+from matchlift.analysis.estimates.estimate import estimate
 from matchlift.analysis.executors import open_executor, run_seeded
-from matchlift.data.prepare import prepare
 from matchlift.data.study import Columns, Outcome, Sampler, Study
+from matchlift.data.trials.prepare import prepare
 
 # Half the default, for speed. A fit that needs more runs longer by itself, as any does.
 DRAWS = 1000

@@ -13,8 +13,8 @@ from check_studies import blocks, boards, factorial, games, judges, questions
 
 from matchlift.analysis.checks import MODULES, review
 from matchlift.analysis.executors import open_executor, run_seeded
-from matchlift.data.prepare import prepare
-from matchlift.data.study_file import build_study
+from matchlift.data.study.file import build_study
+from matchlift.data.trials.prepare import prepare
 
 # Each scenario: how to make a study, and the checks that should warn, with the model to be named.
 SCENARIOS = {

@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from matchlift.cli import main as matchlift
-from matchlift.data.trail_tables import NEVER, NO_CHANGE, ONLY_PROMPTED
-from matchlift.harness.replay.init import write_example
+from matchlift.data.results.trail_tables import NEVER, NO_CHANGE, ONLY_PROMPTED
+from matchlift.harness.tasks.replay.init import write_example
 
 TRUTH = {
     "heeds": None,

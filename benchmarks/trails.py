@@ -18,10 +18,10 @@ from matchlift.analysis.trails.codes import coded, draw_sample
 from matchlift.analysis.trails.pairs import Layout
 from matchlift.analysis.trails.shrinkage import shrinkage
 from matchlift.analysis.trails.validation import Counts, accuracy
-from matchlift.data.codes import Answers, write_coding
-from matchlift.data.prepare import prepare
-from matchlift.data.study_file import build_study
+from matchlift.data.runs.codes import Answers, write_coding
+from matchlift.data.study.file import build_study
 from matchlift.data.trials import Trials
+from matchlift.data.trials.prepare import prepare
 
 RATES, SLOPE, DIRECT, OWN = (0.2, 0.7), -20, -5, -6
 SHRINKAGE = SLOPE * (RATES[1] - RATES[0])

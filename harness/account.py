@@ -8,12 +8,12 @@ import polars as pl
 
 from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding
-from matchlift.data.lock import LOCK, Contents, Entry, differences
-from matchlift.data.log import STATUSES, Ledger, read_unanswered
-from matchlift.data.protocol import ModelSpec, RunSpec
 from matchlift.data.results import Part, schema, table
+from matchlift.data.runs.lock import LOCK, Contents, Entry, differences
+from matchlift.data.runs.log import STATUSES, Ledger, read_unanswered
 from matchlift.data.study import Study
-from matchlift.data.study_file import build_study
+from matchlift.data.study.collection import ModelSpec, RunSpec
+from matchlift.data.study.file import build_study
 from matchlift.data.trials import NOT_COLLECTED
 from matchlift.harness.locking import locked_settings
 from matchlift.harness.roster import known_models

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.lock import Contents, read_lock, read_plan
-from matchlift.data.log import LOG, NOT_SCORED, Ledger, Record
-from matchlift.data.protocol import RunSpec
-from matchlift.harness.judging import judge
+from matchlift.data.runs.lock import Contents, read_lock, read_plan
+from matchlift.data.runs.log import LOG, NOT_SCORED, Ledger, Record
+from matchlift.data.study.collection import RunSpec
 from matchlift.harness.locking import Protocol, collection_changes, drafted
 from matchlift.harness.plan import Histories
+from matchlift.harness.scoring import judge
 from matchlift.harness.task import Json, Task, Value
 
 

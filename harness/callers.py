@@ -13,7 +13,7 @@ from random import Random
 from typing import Any
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.protocol import ModelSpec, RunSpec
+from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.harness.client import SHORTEST_SECRET, Endpoint, redacted
 from matchlift.harness.faults import Halt, NoReply
 from matchlift.harness.plan import CHARS_PER_TOKEN, prompt_size

@@ -14,9 +14,9 @@ from typing import Any
 import httpx2
 
 from matchlift.data.errors import InputError
-from matchlift.data.protocol import ModelSpec, RunSpec
+from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.harness.faults import Halt, NoReply, WrongKey, outcome_of_error
-from matchlift.harness.judging import stopped_short
+from matchlift.harness.scoring import stopped_short
 from matchlift.harness.task import Json
 
 _LOCAL = ("localhost", "127.0.0.1", "::1")

@@ -11,14 +11,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from matchlift.data import lock
 from matchlift.data.errors import InputError, listing
-from matchlift.data.lock import Contents, Entry, LockedModel, differences, digest
-from matchlift.data.log import LOG, NOT_SCORED, Ledger, read_lines
 from matchlift.data.progress import Progress, silent
-from matchlift.data.protocol import ModelSpec, RunSpec
-from matchlift.harness.judging import judge
+from matchlift.data.runs import lock
+from matchlift.data.runs.lock import Contents, Entry, LockedModel, differences, digest
+from matchlift.data.runs.log import LOG, NOT_SCORED, Ledger, read_lines
+from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.harness.plan import Histories, Planner, kind_of
+from matchlift.harness.scoring import judge
 from matchlift.harness.task import Json, Task
 from matchlift.harness.tasks import departures
 from matchlift.harness.user_code import code_hash

@@ -7,9 +7,9 @@ from typing import Any, cast, overload
 import polars as pl
 
 from matchlift.data.errors import InputError
-from matchlift.data.lock import Kind, digest
-from matchlift.data.log import RESERVED, Record, plan_frame
 from matchlift.data.progress import Progress, silent
+from matchlift.data.runs.lock import Kind, digest
+from matchlift.data.runs.log import RESERVED, Record, plan_frame
 from matchlift.harness.task import Request, Task, Trial, Value
 
 CHARS_PER_TOKEN = 4

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.lock import read_lock
-from matchlift.data.log import LOG, read_lines
-from matchlift.data.protocol import ModelSpec
+from matchlift.data.runs.lock import read_lock
+from matchlift.data.runs.log import LOG, read_lines
 from matchlift.data.study import ALL_MODELS, Study
-from matchlift.data.study_file import build_study
+from matchlift.data.study.collection import ModelSpec
+from matchlift.data.study.file import build_study
 
 
 def known_models(folder: Path, study: Study) -> dict[str, ModelSpec]:

@@ -8,10 +8,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from matchlift.data.errors import InputError
-from matchlift.data.lock import Entry
-from matchlift.data.log import LOG, Appender, locked_contents
 from matchlift.data.progress import Progress, silent
-from matchlift.data.protocol import ModelSpec, RunSpec
+from matchlift.data.runs.lock import Entry
+from matchlift.data.runs.log import LOG, Appender, locked_contents
+from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.harness.callers import make_caller
 from matchlift.harness.locking import Protocol, freeze
 from matchlift.harness.schedule import Schedule

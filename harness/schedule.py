@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
 
-from matchlift.data.lock import Contents, read_plan
-from matchlift.data.log import Ledger, Record, read_unanswered
+from matchlift.data.runs.lock import Contents, read_plan
+from matchlift.data.runs.log import Ledger, Record, read_unanswered
 from matchlift.harness.plan import scored_values
 from matchlift.harness.task import Value
 

@@ -9,16 +9,16 @@ from contextlib import closing
 from threading import Event, Lock, Thread
 
 from matchlift.data.errors import InputError, counted
-from matchlift.data.log import LOG, NOT_SCORED, UNANSWERED, Appender, Record, request_key
 from matchlift.data.progress import Progress
-from matchlift.data.protocol import RunSpec
+from matchlift.data.runs.log import LOG, NOT_SCORED, UNANSWERED, Appender, Record, request_key
+from matchlift.data.study.collection import RunSpec
 from matchlift.harness.budget import Budget
 from matchlift.harness.callers import Caller
 from matchlift.harness.faults import Halt, NoReply
-from matchlift.harness.judging import judge
 from matchlift.harness.locking import now
 from matchlift.harness.plan import CHARS_PER_TOKEN, prompt_hash, prompt_size
 from matchlift.harness.schedule import Schedule
+from matchlift.harness.scoring import judge
 from matchlift.harness.task import Json, Request, Task, Trial, Value
 
 # A model is left for this run when so many of its trials in a row bring no reply.

@@ -6,7 +6,7 @@ from typing import get_args
 
 from altair.utils.schemapi import debug_mode
 
-from matchlift.data.manuscript import Place
+from matchlift.data.study.report import Place
 from matchlift.reports import document as doc
 from matchlift.reports.callouts import notices
 from matchlift.reports.names import slug

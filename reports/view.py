@@ -8,9 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from matchlift.data import tables
 from matchlift.data.findings import Finding
-from matchlift.data.results import Results
+from matchlift.data.results import Results, tables
 from matchlift.data.study import ALL_MODELS, COMPOSITE, Study
 from matchlift.reports.names import slug
 from matchlift.reports.numbers import Scale, digits_for

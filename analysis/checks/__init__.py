@@ -23,8 +23,8 @@ from matchlift.analysis.checks.folding import fold
 from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part, table
-from matchlift.data.review_tables import CHECKS
-from matchlift.data.tables import FINDINGS
+from matchlift.data.results.review_tables import CHECKS
+from matchlift.data.results.tables import FINDINGS
 from matchlift.data.trials import Trials
 
 MODULES = (

@@ -3,9 +3,9 @@
 import polars as pl
 
 from matchlift.analysis.checks.design import Design
+from matchlift.analysis.checks.evidence import Share, shares
 from matchlift.analysis.checks.phrases import percent
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict
-from matchlift.analysis.evidence import Share, shares
 from matchlift.analysis.positions.choices import split_table
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding

@@ -8,9 +8,9 @@ import polars as pl
 from scipy.special import chdtrc
 
 from matchlift.analysis.checks.design import Design
+from matchlift.analysis.checks.evidence import CHANCE
 from matchlift.analysis.checks.phrases import percent
 from matchlift.analysis.checks.verdict import NEEDS_FACTOR, Verdict
-from matchlift.analysis.evidence import CHANCE
 from matchlift.data.errors import counted
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.trials import level_column

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import polars as pl
 
-from matchlift.analysis.panel import Panel, panel
-from matchlift.analysis.positions.heaps import Heap, heaps
+from matchlift.analysis.design.panel import Panel, panel
+from matchlift.analysis.positions.balance import Heap, heaps
 from matchlift.analysis.positions.layout import Layout, layouts
 from matchlift.analysis.positions.options import UnknownOptionsError
-from matchlift.analysis.positions.taste import Tastes, learn_tastes
+from matchlift.analysis.positions.preference import Tastes, learn_tastes
 from matchlift.data.trials import Trials, cell_name, invalid_column, level_column, outcome_column
 
 

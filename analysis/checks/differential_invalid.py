@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from matchlift.analysis.checks.design import Design
+from matchlift.analysis.checks.evidence import grade_difference
 from matchlift.analysis.checks.phrases import percent, points, signed
 from matchlift.analysis.checks.verdict import NEEDS_FACTOR, NEEDS_REPLIES, Verdict, skipped
-from matchlift.analysis.evidence import grade_difference
-from matchlift.analysis.observed import measure
-from matchlift.analysis.panel import Panel, panel
-from matchlift.analysis.quantities import Quantity, effects
+from matchlift.analysis.design.observed import measure
+from matchlift.analysis.design.panel import Panel, panel
+from matchlift.analysis.design.quantities import Quantity, effects
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.study import Outcome
 from matchlift.data.trials import invalid_column, outcome_column, value_column

@@ -3,9 +3,9 @@
 import polars as pl
 
 from matchlift.analysis.checks.design import Design
+from matchlift.analysis.checks.evidence import CHANCE
 from matchlift.analysis.checks.phrases import percent
 from matchlift.analysis.checks.verdict import Verdict, skipped
-from matchlift.analysis.evidence import CHANCE
 from matchlift.data.errors import counted, listing
 from matchlift.data.findings import Finding, Severity
 

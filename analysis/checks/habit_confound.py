@@ -7,10 +7,10 @@ from matchlift.analysis.checks.phrases import percent, points, signed
 from matchlift.analysis.checks.position_bias import habits
 from matchlift.analysis.checks.target_imbalance import NOUNS, heaped, seen
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, skipped
+from matchlift.analysis.positions.balance import Heap
 from matchlift.analysis.positions.choices import split_table
-from matchlift.analysis.positions.heaps import Heap
 from matchlift.analysis.positions.layout import Layout
-from matchlift.analysis.positions.taste import Taste, Tastes
+from matchlift.analysis.positions.preference import Taste, Tastes
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.study import FOLLOWED
 

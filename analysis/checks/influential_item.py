@@ -7,13 +7,13 @@ import polars as pl
 from scipy.special import stdtr
 
 from matchlift.analysis.checks.design import Design
+from matchlift.analysis.checks.evidence import CHANCE, grade
 from matchlift.analysis.checks.phrases import signed
 from matchlift.analysis.checks.sizes import SIZES, practical_size
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, skipped
-from matchlift.analysis.evidence import CHANCE, grade
-from matchlift.analysis.panel import Panel
-from matchlift.analysis.quantities import Quantity, effects, items_of
-from matchlift.analysis.scores import scores
+from matchlift.analysis.design.panel import Panel
+from matchlift.analysis.design.quantities import Quantity, effects, items_of
+from matchlift.analysis.design.scores import scores
 from matchlift.data.findings import Finding
 
 NAME = "influential-item"

@@ -3,13 +3,13 @@
 import polars as pl
 
 from matchlift.analysis.checks.design import Design
+from matchlift.analysis.checks.evidence import Share, shares
 from matchlift.analysis.checks.phrases import percent
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict
-from matchlift.analysis.evidence import Share, shares
 from matchlift.data.errors import counted, listing
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.results import table
-from matchlift.data.review_tables import VALIDITY
+from matchlift.data.results.review_tables import VALIDITY
 from matchlift.data.trials import OK, invalid_column
 
 NAME = "invalid-outputs"

@@ -5,7 +5,7 @@ import polars as pl
 from matchlift.analysis.checks.design import Design
 from matchlift.analysis.checks.phrases import percent
 from matchlift.analysis.checks.verdict import Verdict
-from matchlift.analysis.contrasts import cells
+from matchlift.analysis.design.contrasts import cells
 from matchlift.data.errors import counted, listing
 from matchlift.data.findings import Finding, Severity
 

@@ -5,12 +5,12 @@ import polars as pl
 from scipy.special import ndtr
 
 from matchlift.analysis.checks.design import Design
+from matchlift.analysis.checks.evidence import CHANCE
 from matchlift.analysis.checks.phrases import percent, points
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, skipped
-from matchlift.analysis.evidence import CHANCE
 from matchlift.analysis.positions.choices import choice_table, consistency_table, split_table
 from matchlift.analysis.positions.layout import FIRST_OPEN, Layout
-from matchlift.analysis.positions.taste import Taste, Tastes, fit_table, position_table
+from matchlift.analysis.positions.preference import Taste, Tastes, fit_table, position_table
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, Severity
 

@@ -1,10 +1,10 @@
 """`target-imbalance`: targets or right answers heaped on a position, or on a rank."""
 
 from matchlift.analysis.checks.design import Design
+from matchlift.analysis.checks.evidence import CHANCE, PROBABLY, grade
 from matchlift.analysis.checks.phrases import percent, points
 from matchlift.analysis.checks.verdict import Verdict, skipped
-from matchlift.analysis.evidence import CHANCE, PROBABLY, grade
-from matchlift.analysis.positions.heaps import Heap
+from matchlift.analysis.positions.balance import Heap
 from matchlift.analysis.positions.layout import Layout
 from matchlift.data.errors import counted
 from matchlift.data.findings import Finding, Severity

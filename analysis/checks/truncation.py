@@ -3,9 +3,9 @@
 import polars as pl
 
 from matchlift.analysis.checks.design import Design
+from matchlift.analysis.checks.evidence import shares
 from matchlift.analysis.checks.phrases import percent
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, skipped
-from matchlift.analysis.evidence import shares
 from matchlift.data.errors import counted, listing, quoted
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.trials import OK

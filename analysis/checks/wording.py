@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from matchlift.analysis.checks.design import Design
+from matchlift.analysis.checks.evidence import grade_difference
 from matchlift.analysis.checks.phrases import signed
 from matchlift.analysis.checks.sizes import SIZES, practical_size
 from matchlift.analysis.checks.verdict import NEEDS_FACTOR, Verdict, skipped
-from matchlift.analysis.evidence import grade_difference
-from matchlift.analysis.panel import Array
+from matchlift.analysis.design.panel import Array
 from matchlift.data.errors import counted, listing, quoted
 from matchlift.data.findings import Finding
 from matchlift.data.study import ALL_MODELS

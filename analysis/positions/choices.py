@@ -2,11 +2,11 @@
 
 import polars as pl
 
-from matchlift.analysis.evidence import shares
+from matchlift.analysis.checks.evidence import shares
 from matchlift.analysis.positions.layout import Layout
 from matchlift.analysis.positions.options import in_order
 from matchlift.data.results import table
-from matchlift.data.review_tables import CHOICES, CONSISTENCY, FOLLOWED_SPLIT
+from matchlift.data.results.review_tables import CHOICES, CONSISTENCY, FOLLOWED_SPLIT
 
 
 def choice_table(layout: Layout, group: str) -> pl.DataFrame:

@@ -8,8 +8,8 @@ import numpy as np
 from matchlift.analysis.positions.layout import Array
 from matchlift.analysis.positions.patterns import FEATURES, Patterns
 from matchlift.data.study import Study
-from matchlift.models.program import Program
-from matchlift.models.sampling import Sample, sample
+from matchlift.models.backend.program import Program
+from matchlift.models.backend.sampling import Sample, sample
 
 PROGRAM = Program("matchlift.models.choice", "choice")
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from matchlift.analysis.contrasts import urging
+from matchlift.analysis.design.contrasts import urging
 from matchlift.analysis.positions.options import (
     MOST_POSITIONS,
     Family,

@@ -22,9 +22,9 @@ from matchlift.analysis.trails.tags import named_column
 from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.results import Part, table
+from matchlift.data.results.trail_tables import ATTRIBUTES, TRAILS
 from matchlift.data.study import ALL_MODELS
-from matchlift.data.trail_tables import ATTRIBUTES, TRAILS
-from matchlift.data.trails import Attribute
+from matchlift.data.study.trails import Attribute
 from matchlift.data.trials import Trials
 from matchlift.data.values import MISSING, blank_out, labels, natural_key, parse_numbers
 

@@ -11,7 +11,7 @@ from matchlift.analysis.trails.identity import is_valid, spec_of, texts
 from matchlift.analysis.trails.keywords import keywords_in
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.findings import Finding
-from matchlift.data.trail_tables import TRAILS
+from matchlift.data.results.trail_tables import TRAILS
 from matchlift.data.trials import Trials, level_column
 
 # The share of replies with reasoning must probably differ by this much between levels to warn.

@@ -16,9 +16,7 @@ from matchlift.analysis.trails.jackknife import (
 )
 from matchlift.analysis.trails.pairs import decisions, numbered, outcome_scale
 from matchlift.analysis.trails.regression import Sample, slope
-from matchlift.data.codes import (
-    MODEL_LABELLED,
-)
+from matchlift.data.runs.codes import MODEL_LABELLED
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.trials import Trials, outcome_column
 

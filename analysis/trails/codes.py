@@ -11,14 +11,13 @@ import polars as pl
 from matchlift.analysis.trails.agreement import MISSING, alpha, vote
 from matchlift.analysis.trails.code_estimates import associations, prevalence
 from matchlift.analysis.trails.identity import digest, named_trails, shuffled
-from matchlift.analysis.trails.jackknife import (
-    Indices,
-    Reals,
-    renumber,
-)
+from matchlift.analysis.trails.jackknife import Indices, Reals, renumber
 from matchlift.analysis.trails.pairs import numbered
-from matchlift.data import trail_tables as tables
-from matchlift.data.codes import (
+from matchlift.data.errors import InputError, listing
+from matchlift.data.findings import Finding, Severity
+from matchlift.data.results import Part, table
+from matchlift.data.results import trail_tables as tables
+from matchlift.data.runs.codes import (
     CODES,
     MODEL_LABELLED,
     Answers,
@@ -27,10 +26,7 @@ from matchlift.data.codes import (
     codebook_fingerprint,
     read_coding,
 )
-from matchlift.data.errors import InputError, listing
-from matchlift.data.findings import Finding, Severity
-from matchlift.data.results import Part, table
-from matchlift.data.trails import Codebook
+from matchlift.data.study.trails import Codebook
 from matchlift.data.trials import Trials, outcome_column
 
 # Krippendorff's least alpha for even tentative conclusions.

@@ -15,16 +15,16 @@ from matchlift.analysis.trails.pairs import Layout
 from matchlift.analysis.trails.quotes import quotes
 from matchlift.analysis.trails.shrinkage import shrinkage
 from matchlift.analysis.trails.validation import validate
-from matchlift.data.codes import CODES
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part
+from matchlift.data.results.trail_tables import TAGS
+from matchlift.data.runs.codes import CODES
 from matchlift.data.study import Study
-from matchlift.data.trail_tables import TAGS
-from matchlift.data.trails import TrailsSpec
+from matchlift.data.study.trails import TrailsSpec
 from matchlift.data.trials import Trials, outcome_column
 
 if TYPE_CHECKING:
-    from matchlift.analysis.estimate import Estimates
+    from matchlift.analysis.estimates.estimate import Estimates
 
 
 def stored_files(study: Study, base: Path) -> list[Path]:

@@ -7,18 +7,24 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from matchlift.analysis import contrasts
-from matchlift.analysis.draws import Draws
-from matchlift.analysis.posterior import summaries
+from matchlift.analysis.design import contrasts
+from matchlift.analysis.estimates.draws import Draws
+from matchlift.analysis.estimates.posterior import summaries
 from matchlift.analysis.trails.jackknife import Jackknifed, Reals
 from matchlift.analysis.trails.pairs import Layout, Pairs, Term, decisions
 from matchlift.analysis.trails.regression import slope
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.prepare_design import match_level
 from matchlift.data.results import Part, table
-from matchlift.data.trail_tables import FAILURE_EVIDENCE, FAILURES, NEVER, NO_CHANGE, ONLY_PROMPTED
-from matchlift.data.trails import Failure
+from matchlift.data.results.trail_tables import (
+    FAILURE_EVIDENCE,
+    FAILURES,
+    NEVER,
+    NO_CHANGE,
+    ONLY_PROMPTED,
+)
+from matchlift.data.study.trails import Failure
 from matchlift.data.trials import Trials
+from matchlift.data.trials.design import match_level
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from matchlift.analysis.trails.keywords import trail
 from matchlift.analysis.trails.tags import text_column
 from matchlift.data.errors import InputError
 from matchlift.data.study import Study
-from matchlift.data.trails import TrailsSpec
+from matchlift.data.study.trails import TrailsSpec
 from matchlift.data.trials import OK, Trials, level_column, outcome_column
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from matchlift.data.trails import Tag
+from matchlift.data.study.trails import Tag
 
 # Scripts in which a word may start or end anywhere.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}ー"

@@ -8,12 +8,12 @@ import polars as pl
 
 from matchlift.analysis.trails.identity import digest, named_trails, shuffled, spec_of
 from matchlift.data.errors import InputError, counted, listing, quoted
-from matchlift.data.export import to_csv
-from matchlift.data.prepare_columns import match_column
 from matchlift.data.readers import read_table
+from matchlift.data.results.export import to_csv
 from matchlift.data.study import Columns, Study
-from matchlift.data.trails import Tag
+from matchlift.data.study.trails import Tag
 from matchlift.data.trials import Trials, outcome_column
+from matchlift.data.trials.columns import match_column
 from matchlift.data.values import MISSING, as_text, parse_truths, trimmed
 
 FORMAT = 1

@@ -10,8 +10,8 @@ from matchlift.analysis.trails.keywords import first_keyword, trail
 from matchlift.analysis.trails.pairs import decisions
 from matchlift.analysis.trails.tags import text_column
 from matchlift.data.results import table
-from matchlift.data.trail_tables import QUOTES
-from matchlift.data.trails import Tag
+from matchlift.data.results.trail_tables import QUOTES
+from matchlift.data.study.trails import Tag
 from matchlift.data.trials import Trials, outcome_column
 
 BEFORE, AFTER = 120, 240

@@ -11,8 +11,8 @@ from matchlift.analysis.trails.jackknife import Reals, average, ratio_interval
 from matchlift.analysis.trails.pairs import Layout, Pairs, Term, decisions, terms
 from matchlift.analysis.trails.regression import Adjustment, adjust
 from matchlift.data.results import table
+from matchlift.data.results.trail_tables import SHRINKAGE
 from matchlift.data.study import ALL_MODELS
-from matchlift.data.trail_tables import SHRINKAGE
 
 # A share needs an effect that is clearly not zero, and a study asks this of many effects at once.
 CLEARLY = 0.999

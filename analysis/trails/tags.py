@@ -4,9 +4,9 @@ import polars as pl
 
 from matchlift.analysis.trails.keywords import tagged, trail
 from matchlift.data.errors import InputError
-from matchlift.data.prepare_columns import find_column, match_column
-from matchlift.data.prepare_outcomes import CORRECT
 from matchlift.data.study import Outcome, Study
+from matchlift.data.trials.columns import find_column, match_column
+from matchlift.data.trials.outcomes import CORRECT
 
 
 def add_tags(frame: pl.DataFrame, study: Study) -> tuple[pl.DataFrame, Study]:

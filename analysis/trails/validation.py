@@ -19,7 +19,7 @@ from matchlift.analysis.trails.labels import (
 )
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.results import Part, table
-from matchlift.data.trail_tables import VALIDATION
+from matchlift.data.results.trail_tables import VALIDATION
 from matchlift.data.trials import Trials, outcome_column
 
 CHECK = "tag-validation"

@@ -143,7 +143,7 @@ def _show_version(version: "Version") -> None:
 
 
 def _exit(analysis: "Analysis", strict: bool) -> None:
-    from matchlift.digest import UNTRUSTED
+    from matchlift.overview import UNTRUSTED
 
     if not analysis.trusted:
         terminal.say(UNTRUSTED, style="bold red", error=True)

@@ -24,9 +24,9 @@ def demo(
 ) -> None:
     """Play two games with five scripted players, and report. Needs no key and no model."""
     from matchlift.commands.analyze import report
-    from matchlift.data.protocol import GamesSpec
-    from matchlift.data.study_file import STUDY_FILE
-    from matchlift.harness.starters import games_study
+    from matchlift.data.study.collection import GamesSpec
+    from matchlift.data.study.file import STUDY_FILE
+    from matchlift.harness.tasks.starters import games_study
 
     games = GamesSpec(blocks=36, boards=36, tie_break=tie_break.value)
     study = games_study(games, seed=1, response_format="text", demo=True)

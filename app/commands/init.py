@@ -79,7 +79,7 @@ def init(
         raise InputError(f"{listing(stray)} does not apply to `init {kind}`. Leave it out.")
     require_empty(directory)
     if kind is Kind.replay:
-        from matchlift.harness.replay.init import init_replay
+        from matchlift.harness.tasks.replay.init import init_replay
 
         say("\n".join(init_replay(directory, episodes)))
     else:
@@ -110,8 +110,8 @@ def write_files(directory: Path, files: dict[str, str]) -> None:
 
 
 def _files(kind: Kind, given: dict[str, Any]) -> dict[str, str]:
-    from matchlift.data.study_file import STUDY_FILE, build_study
-    from matchlift.harness import starters
+    from matchlift.data.study.file import STUDY_FILE, build_study
+    from matchlift.harness.tasks import starters
 
     seed, response_format = given.pop("seed", 1), given.pop("response_format", "text")
     if kind is Kind.task:

@@ -15,7 +15,7 @@ from matchlift.terminal import say, show_table
 if TYPE_CHECKING:
     import polars as pl
 
-    from matchlift.analysis.power_plan import Precision
+    from matchlift.analysis.power.plan import Precision
     from matchlift.planning import Plan
 
 MOST_SIZES = 12
@@ -63,7 +63,7 @@ def plan(
 ) -> None:
     """Review the design and work out its cost and precision, before any request."""
     from matchlift.analysis.executors import open_executor
-    from matchlift.analysis.power_plan import Question
+    from matchlift.analysis.power.plan import Question
     from matchlift.planning import check_out, make_plan, write_plan
     from matchlift.sources import locate
 

@@ -10,7 +10,7 @@ from matchlift import exits
 from matchlift.terminal import progress, say, show_table
 
 if TYPE_CHECKING:
-    from matchlift.data.lock import Entry
+    from matchlift.data.runs.lock import Entry
     from matchlift.harness.runner import Summary
 
 
@@ -75,7 +75,7 @@ def run_study(
 ) -> "Summary":
     """Collect, and print what was done. A flag that is None was not given."""
     from matchlift.collection import check_analysable
-    from matchlift.data.study_file import build_study, load_study
+    from matchlift.data.study.file import build_study, load_study
     from matchlift.harness import tasks
     from matchlift.harness.roster import choose_models
     from matchlift.harness.runner import collect
@@ -122,7 +122,7 @@ def _show_entry(entry: "Entry") -> None:
 
 
 def _show_summary(summary: "Summary") -> None:
-    from matchlift.data.log import STATUSES
+    from matchlift.data.runs.log import STATUSES
 
     seen = [name for name in STATUSES if any(name in each for each in summary.statuses.values())]
     if seen:

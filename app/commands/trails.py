@@ -12,7 +12,7 @@ from matchlift.data.errors import InputError, counted, listing, quoted, suggesti
 
 if TYPE_CHECKING:
     from matchlift.data.results import Part
-    from matchlift.data.trails import TrailsSpec
+    from matchlift.data.study.trails import TrailsSpec
     from matchlift.data.trials import Trials
 
 app = typer.Typer(
@@ -96,7 +96,7 @@ def code(
 ) -> None:
     """Have the study's model coders apply its codebook to a sample. Resumes where it stopped."""
     from matchlift.analysis.trails.codes import coded, draw_sample
-    from matchlift.harness.coders import apply_codebook, input_tokens
+    from matchlift.harness.tasks.coders import apply_codebook, input_tokens
 
     trials, spec, base = _read(source, study, given)
     codebook, folder = spec.codebook, base / spec.folder
@@ -163,7 +163,7 @@ def _show_findings(part: "Part") -> None:
     from dataclasses import asdict
 
     from matchlift.data.results import table
-    from matchlift.data.tables import FINDINGS
+    from matchlift.data.results.tables import FINDINGS
     from matchlift.summary import show_findings
 
     if part.findings:

@@ -6,9 +6,9 @@ import polars as pl
 
 from matchlift.data.errors import quoted
 from matchlift.data.findings import Finding
-from matchlift.data.prepare_columns import match_column
 from matchlift.data.readers.table import Sheet, remark
 from matchlift.data.study import Study
+from matchlift.data.trials.columns import match_column
 from matchlift.data.values import decimal_mark, parse_numbers, per_value, trimmed, without_missing
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.prepare_columns import find_column, match_column
-from matchlift.data.prepare_design import match_level
 from matchlift.data.study import Study
+from matchlift.data.trials.columns import find_column, match_column
+from matchlift.data.trials.design import match_level
 from matchlift.data.values import labels, natural_key
 
 

@@ -7,9 +7,9 @@ import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError, quoted
-from matchlift.data.prepare_columns import header_key, named_columns
 from matchlift.data.readers.table import Sheet, remark
 from matchlift.data.study import Study
+from matchlift.data.trials.columns import header_key, named_columns
 
 # How far down the header is looked for.
 HEAD_ROWS = 200

@@ -14,10 +14,10 @@ import polars as pl
 
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
-from matchlift.data.prepare_columns import header_key, match_column, named_columns
 from matchlift.data.readers.records import Record, flatten
 from matchlift.data.readers.table import Log, Sheet, remark
 from matchlift.data.study import Outcome, Study
+from matchlift.data.trials.columns import header_key, match_column, named_columns
 
 _PREFIXES = ("metadata.", "task_args.", "doc.", "vars.", "result.")
 

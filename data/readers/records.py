@@ -11,10 +11,10 @@ import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.prepare_columns import header_key, named_columns
 from matchlift.data.readers.grid import check_shape
 from matchlift.data.readers.table import NoTrialsError
 from matchlift.data.study import Study
+from matchlift.data.trials.columns import header_key, named_columns
 
 type Record = Mapping[str, Any]
 

@@ -8,11 +8,11 @@ import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.prepare_columns import match_column
 from matchlift.data.readers.archives import Archive, damaged
 from matchlift.data.readers.grid import HEAD_ROWS, filled, find_header, tidy
 from matchlift.data.readers.table import Sheet, remark
 from matchlift.data.study import Study
+from matchlift.data.trials.columns import match_column
 
 _FILLED_CELL = rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>'
 

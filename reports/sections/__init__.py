@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from matchlift.data.manuscript import Place
+from matchlift.data.study.report import Place
 from matchlift.reports.document import Block
 from matchlift.reports.sections import (
     answer,
@@ -18,8 +18,8 @@ from matchlift.reports.sections import (
     review,
     throws,
     trails,
-    trails_attributes,
 )
+from matchlift.reports.sections.trails import attributes as trails_attributes
 from matchlift.reports.view import View
 
 type Writer = Callable[[View], Sequence[Block]]

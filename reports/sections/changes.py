@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from matchlift.data.study import ALL_MODELS
-from matchlift.reports import claims, plots, theme
+from matchlift.reports import claims
+from matchlift.reports.charts import plots, theme
+from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import capital, quoted, sentences
 from matchlift.reports.document import Block, Figure, Paragraph, Table
 from matchlift.reports.numbers import SHARE, count, exact, percent, series
-from matchlift.reports.plots import Mark, Tile
 from matchlift.reports.sections import parts
 from matchlift.reports.view import Row, View
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from matchlift.data.findings import Finding
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
+from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import by_term, measure, own, quoted, sentences, shown
 from matchlift.reports.document import Block, Chart, Findings, Heading, Paragraph
 from matchlift.reports.numbers import series
-from matchlift.reports.plots import Mark
 from matchlift.reports.sections import interactions, means, parts
 from matchlift.reports.sections.forest import effect_chart, effect_marks, unit
 from matchlift.reports.sections.tabulate import effects_table

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from matchlift.reports import plots
+from matchlift.reports.charts import plots
+from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import own, shown
 from matchlift.reports.document import Chart
-from matchlift.reports.plots import Mark
 from matchlift.reports.sections.means import of_groups
 from matchlift.reports.view import Row, View
 

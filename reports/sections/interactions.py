@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Literal
 
 from matchlift.data.findings import Finding
-from matchlift.reports import claims, plots
+from matchlift.reports import claims
+from matchlift.reports.charts import plots
+from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import by_term, overall, own, quoted, sentences, with_interval
 from matchlift.reports.document import Block, Chart, Findings, Heading, Paragraph
 from matchlift.reports.numbers import count, series
-from matchlift.reports.plots import Mark, Tile
 from matchlift.reports.sections import parts
 from matchlift.reports.sections.forest import effect_chart, effect_marks, unit
 from matchlift.reports.sections.tabulate import effects_table

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from matchlift.data.study import COMPOSITE
-from matchlift.reports import claims, plots
+from matchlift.reports import claims
+from matchlift.reports.charts import plots
+from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import measure, own, quoted, sentences, with_interval
 from matchlift.reports.document import Block, Figure, Heading, Paragraph, Table
 from matchlift.reports.numbers import count, exact, number, probability, series
-from matchlift.reports.plots import Mark, Tile
 from matchlift.reports.sections import parts
 from matchlift.reports.view import Row, View
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from matchlift.reports import claims, plots, theme
+from matchlift.reports import claims
+from matchlift.reports.charts import plots, theme
+from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import capital, measure, own, sentences, with_interval
 from matchlift.reports.document import Block, Chart, Table
 from matchlift.reports.numbers import count, number, series
-from matchlift.reports.plots import Mark, Tile
 from matchlift.reports.sections import parts
 from matchlift.reports.view import Row, View
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from itertools import batched
 
-from matchlift.reports import plots
+from matchlift.reports.charts import plots
+from matchlift.reports.charts.labels import text_width
+from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import weakens
 from matchlift.reports.document import Block, Chart, Figure, Heading
-from matchlift.reports.labels import text_width
-from matchlift.reports.plots import Mark, Tile
 from matchlift.reports.view import Row, View
 
 # What one figure holds before another is begun, and how many of a kind are drawn.

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from matchlift.reports import plots
+from matchlift.reports.charts import plots
+from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.document import (
     Block,
     Code,
@@ -17,7 +18,6 @@ from matchlift.reports.document import (
     Text,
 )
 from matchlift.reports.numbers import SHARE, count, percent, series
-from matchlift.reports.plots import Mark, Tile
 from matchlift.reports.sections import positions_charts as charts
 from matchlift.reports.sections.parts import forests, heatmaps, within
 from matchlift.reports.view import Row, View, natural

@@ -7,11 +7,11 @@ from typing import Any
 
 import altair as alt
 
-from matchlift.reports import theme
+from matchlift.reports.charts import theme
+from matchlift.reports.charts.labels import HEADER_LINES, fitted
+from matchlift.reports.charts.plots import GAP, Grid, Mark
 from matchlift.reports.document import Chart
-from matchlift.reports.labels import HEADER_LINES, fitted
 from matchlift.reports.numbers import SHARE, percent
-from matchlift.reports.plots import GAP, Grid, Mark
 
 type Board = dict[str, tuple[int, int]]
 

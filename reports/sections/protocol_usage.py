@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from matchlift.data.log import INVALID, STATUSES
+from matchlift.data.runs.log import INVALID, STATUSES
 from matchlift.data.trials import NOT_COLLECTED, OK
-from matchlift.reports import plots, theme
+from matchlift.reports.charts import plots, theme
 from matchlift.reports.document import Block, Figure, Findings, Heading, Paragraph, See, Table
 from matchlift.reports.numbers import MISSING, count, number, percent, series
 from matchlift.reports.view import Row, View

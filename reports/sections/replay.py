@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from matchlift.data.replay import CallOutcome, ReplaySpec
-from matchlift.data.replay_tables import HOWS
+from matchlift.data.results.replay_tables import HOWS
+from matchlift.data.study.replay import CallOutcome, ReplaySpec
 from matchlift.reports.document import (
     Block,
     Bullets,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from matchlift.reports import plots, theme
+from matchlift.reports.charts import plots, theme
 from matchlift.reports.document import Block, Figure, Paragraph, See, Table
 from matchlift.reports.numbers import percent
 from matchlift.reports.view import Row, View

@@ -7,11 +7,11 @@ import pytest
 from scipy.stats import norm, t
 
 from matchlift.analysis.executors import open_executor
-from matchlift.analysis.power import Binary, Numeric, Size, simulate
-from matchlift.analysis.power_pilot import read_pilot
+from matchlift.analysis.power.pilot import read_pilot
+from matchlift.analysis.power.simulation import Binary, Numeric, Size, simulate
 from matchlift.data.errors import InputError
-from matchlift.data.prepare import prepare
-from matchlift.data.study_file import build_study
+from matchlift.data.study.file import build_study
+from matchlift.data.trials.prepare import prepare
 
 SIZES = [Size(12, 1), Size(40, 3), Size(100, 2, strata=4, cluster_size=5)]
 

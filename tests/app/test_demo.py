@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from matchlift.collection import collected, verify_log
-from matchlift.data.prepare import prepare
-from matchlift.data.study_file import load_study
+from matchlift.data.study.file import load_study
+from matchlift.data.trials.prepare import prepare
 
 THROWS, BOARDS = "rock-paper-scissors", "tic-tac-toe"
 RECORDED = Path(__file__).parents[2] / "examples" / "smollm2-games"

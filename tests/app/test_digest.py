@@ -6,9 +6,9 @@ import pytest
 from matchlift import summary
 from matchlift.data.findings import Finding
 from matchlift.data.results import Results, table
-from matchlift.data.stored import storable
+from matchlift.data.results.stored import storable
+from matchlift.data.results.tables import EFFECTS, FINDINGS, MEANS
 from matchlift.data.study import Study
-from matchlift.data.tables import EFFECTS, FINDINGS, MEANS
 
 NUMBERS = {"estimate": -0.3, "lower": -0.4, "upper": -0.2, "observed": -0.31}
 MANIFEST = {

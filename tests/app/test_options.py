@@ -3,7 +3,7 @@ import pytest
 from matchlift.commands.flags import FLAGS
 from matchlift.data.errors import InputError
 from matchlift.data.study import Columns, Contrast, Outcome
-from matchlift.data.study_file import parse_study
+from matchlift.data.study.file import parse_study
 from matchlift.options import Options, overridden, with_outcome_settings
 
 FILE = """

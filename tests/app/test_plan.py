@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from matchlift.analysis.power_plan import Question
+from matchlift.analysis.power.plan import Question
 from matchlift.planning import make_plan
 from matchlift.sources import locate
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import matchlift
-from matchlift.data.study_file import dump_study
+from matchlift.data.study.file import dump_study
 from matchlift.reading import read_trials
 from matchlift.sources import locate, with_paths
 

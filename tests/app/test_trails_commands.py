@@ -6,12 +6,13 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from matchlift.data.folder import read
-from matchlift.data.study_file import load_study
-from matchlift.harness.coders import CodingTask, verify_coding
+from matchlift.data.results.folder import read
+from matchlift.data.study.file import load_study
 from matchlift.harness.task import Score
+from matchlift.harness.tasks.coders import CodingTask, verify_coding
 from matchlift.reports import document as doc
-from matchlift.reports.sections import trails, trails_attributes
+from matchlift.reports.sections import trails
+from matchlift.reports.sections.trails import attributes as trails_attributes
 from matchlift.reports.view import View
 
 STUDY = """

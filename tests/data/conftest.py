@@ -2,9 +2,9 @@ import polars as pl
 import pytest
 
 from matchlift.data.errors import InputError
-from matchlift.data.prepare import prepare
 from matchlift.data.readers import read_table
-from matchlift.data.study_file import build_study, dump_study, parse_study
+from matchlift.data.study.file import build_study, dump_study, parse_study
+from matchlift.data.trials.prepare import prepare
 
 
 @pytest.fixture(scope="session")

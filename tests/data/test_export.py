@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from matchlift.data.export import from_csv, to_csv
+from matchlift.data.results.export import from_csv, to_csv
 
 
 def cells(frame):

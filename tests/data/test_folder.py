@@ -7,9 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from matchlift.data import folder, stored
 from matchlift.data.errors import InputError
-from matchlift.data.results import Results
+from matchlift.data.results import Results, folder, stored
 from matchlift.data.study import Study
 
 

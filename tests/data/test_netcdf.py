@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from matchlift.data import netcdf
+from matchlift.data.results import netcdf
 
 
 @pytest.mark.parametrize("names", [["a", "模型 | b", ""], []])

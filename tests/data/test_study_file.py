@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from matchlift.data.errors import InputError
-from matchlift.data.manuscript import ReportSpec
 from matchlift.data.study import (
     Coding,
     Columns,
@@ -16,7 +15,8 @@ from matchlift.data.study import (
     Source,
     Study,
 )
-from matchlift.data.study_file import dump_study, load_study, parse_study
+from matchlift.data.study.file import dump_study, load_study, parse_study
+from matchlift.data.study.report import ReportSpec
 
 TYPED = """
 Seed = 3

@@ -31,7 +31,7 @@ class StudyFolder:
 
     def collected(self):
         from matchlift.collection import collected
-        from matchlift.data.study_file import load_study
+        from matchlift.data.study.file import load_study
 
         return collected(self.path, load_study(self.path))
 

@@ -3,9 +3,9 @@ from string import ascii_uppercase
 
 import pytest
 
-from matchlift.data.replies import split_reply
+from matchlift.data.runs.replies import split_reply
 from matchlift.harness.answers import json_answer, letter_answer
-from matchlift.harness.wording import fill, placeholders
+from matchlift.harness.tasks.wording import fill, placeholders
 
 READ_AS_B = [
     *("B", " b\n", "B.", "**B**", "(B)", "$B$", "[B]", "B)", "`B`", '"B"', "**(B)**", "Option B"),

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from matchlift.collection import planned, verify_log
-from matchlift.data.prepare import prepare
-from matchlift.data.study_file import load_study
+from matchlift.data.study.file import load_study
+from matchlift.data.trials.prepare import prepare
 
 SCORED = """
 [task]

@@ -7,10 +7,10 @@ import pytest
 from matchlift.analysis.trails import add_tags
 from matchlift.collection import collected
 from matchlift.data.errors import InputError
-from matchlift.data.lock import digest, read_lock
-from matchlift.data.prepare import prepare
+from matchlift.data.runs.lock import digest, read_lock
 from matchlift.data.study import Outcome
-from matchlift.data.study_file import load_study
+from matchlift.data.study.file import load_study
+from matchlift.data.trials.prepare import prepare
 
 ROCK = '{"move": "rock"}'
 

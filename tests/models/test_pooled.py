@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 from scipy.special import expit, xlogy
 
-from matchlift.models.program import Program, compiled
-from matchlift.models.sampling import diagnose, sample
+from matchlift.models.backend.program import Program, compiled
+from matchlift.models.backend.sampling import diagnose, sample
 
 NORMAL = Program("matchlift.models.pooled", "normal")
 BINOMIAL = Program("matchlift.models.pooled", "binomial")
@@ -97,7 +97,7 @@ def test_a_new_shape_does_not_compile_again():
 def test_a_later_process_loads_the_machine_code_without_pymc():
     compiled(NORMAL)
     script = (
-        "import sys; from matchlift.models.program import Program, compiled; "
+        "import sys; from matchlift.models.backend.program import Program, compiled; "
         f"compiled({NORMAL!r}); sys.exit('pymc' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from matchlift.data.errors import InputError
-from matchlift.reports import charts, figures, fonts, plots
-from matchlift.reports.labels import fitted
+from matchlift.reports.charts import figures, fonts, plots
+from matchlift.reports.charts import notebook as charts
+from matchlift.reports.charts.labels import fitted
 from matchlift.reports.numbers import SHARE
 
 ROW = {"estimate": 0.2, "lower": 0.1, "upper": 0.3, "observed": 0.25}

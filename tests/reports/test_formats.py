@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from matchlift.reports.quarto import find_quarto
+from matchlift.reports.render.quarto import find_quarto
 
 
 def squeezed(text):

@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from matchlift.data.errors import InputError
-from matchlift.reports import latex, manuscript, markup
 from matchlift.reports.document import Table
-from matchlift.reports.headlines import headlines
 from matchlift.reports.names import printable
 from matchlift.reports.numbers import SHARE, Scale, number, percent
-from matchlift.reports.prose import Prose
+from matchlift.reports.render import markup
+from matchlift.reports.render.prose import Prose
+from matchlift.reports.tables import latex, manuscript
+from matchlift.reports.tables.headlines import headlines
 from matchlift.reports.view import View
 
 PROSE = Prose({"n-trials": "72"}, {"fig-effects"}, {"hoffman2014"})

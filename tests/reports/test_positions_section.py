@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.checks import review
-from matchlift.data.prepare import prepare
 from matchlift.data.results import Results, table
-from matchlift.data.study_file import build_study
-from matchlift.data.tables import FINDINGS, MEANS
-from matchlift.reports import figures
+from matchlift.data.results.tables import FINDINGS, MEANS
+from matchlift.data.study.file import build_study
+from matchlift.data.trials.prepare import prepare
+from matchlift.reports.charts import figures
 from matchlift.reports.document import Figure, Paragraph, Table
 from matchlift.reports.sections import positions
 from matchlift.reports.sections.positions_charts import board_of

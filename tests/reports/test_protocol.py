@@ -6,7 +6,7 @@ import pytest
 from matchlift.collection import collected
 from matchlift.data.results import Results
 from matchlift.data.study import Outcome
-from matchlift.data.study_file import load_study
+from matchlift.data.study.file import load_study
 from matchlift.reports.document import Bullets, Paragraph, Table, pieces
 from matchlift.reports.sections import protocol, throws
 from matchlift.reports.view import View

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from matchlift.data.errors import InputError
-from matchlift.reports import quarto
+from matchlift.reports.render import quarto
 
 
 def program(folder, script):

@@ -8,7 +8,7 @@ import pytest
 
 from matchlift.data.findings import Finding
 from matchlift.data.results import Results, table
-from matchlift.data.tables import FINDINGS
+from matchlift.data.results.tables import FINDINGS
 from matchlift.reports.outline import outline
 from matchlift.reports.view import View
 

@@ -8,13 +8,14 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.trails import add_tags, explain
-from matchlift.data.prepare import prepare
 from matchlift.data.results import Results, table
-from matchlift.data.stored import storable
-from matchlift.data.study_file import build_study
-from matchlift.data.tables import FINDINGS, MEANS
+from matchlift.data.results.stored import storable
+from matchlift.data.results.tables import FINDINGS, MEANS
+from matchlift.data.study.file import build_study
+from matchlift.data.trials.prepare import prepare
 from matchlift.reports import document as doc
-from matchlift.reports.sections import trails, trails_attributes
+from matchlift.reports.sections import trails
+from matchlift.reports.sections.trails import attributes as trails_attributes
 from matchlift.reports.view import View
 
 TAGS = {"tags": {"ethics": {"stems": ["moral"]}, "absent": {"stems": ["zebra"]}}}

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from matchlift.data.errors import InputError
-from matchlift.reports import render, versions
+from matchlift.reports import versions
+from matchlift.reports.render import files as render
 from matchlift.reports.versions import is_current, publish, verify_versions
 
 

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.checks import review
-from matchlift.data.prepare import prepare
-from matchlift.data.study_file import build_study
+from matchlift.data.study.file import build_study
+from matchlift.data.trials.prepare import prepare
 
 
 class Reviewed:

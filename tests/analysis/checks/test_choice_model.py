@@ -7,8 +7,8 @@ from scipy.special import softmax
 from scipy.stats import binom
 
 from matchlift.analysis.positions import fit
+from matchlift.analysis.positions.balance import heaps
 from matchlift.analysis.positions.choices import consistency_table
-from matchlift.analysis.positions.heaps import heaps
 from matchlift.analysis.positions.layout import layouts
 from matchlift.analysis.positions.options import UnknownOptionsError
 from matchlift.analysis.positions.patterns import Patterns, design_effect

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.checks import review
-from matchlift.analysis.observed import observed_effects
+from matchlift.analysis.design.observed import observed_effects
 from matchlift.provenance import diagnostics
 from matchlift.reading import read_trials
 from matchlift.sources import locate

@@ -6,8 +6,8 @@ import pytest
 
 from matchlift.analysis.checks import MODULES, review
 from matchlift.analysis.checks.confounded_factor import association
-from matchlift.data.prepare import prepare_planned
-from matchlift.data.study_file import build_study
+from matchlift.data.study.file import build_study
+from matchlift.data.trials.prepare import prepare_planned
 
 
 def mixed(model, item, x, repetition):

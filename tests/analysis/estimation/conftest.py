@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from matchlift.analysis.estimate import estimate
-from matchlift.data.prepare import prepare
-from matchlift.data.study_file import build_study
+from matchlift.analysis.estimates.estimate import estimate
+from matchlift.data.study.file import build_study
+from matchlift.data.trials.prepare import prepare
 
 
 class Fitted:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from matchlift.analysis.draws import posterior_tree
+from matchlift.analysis.estimates.draws import posterior_tree
 
 
 def width(row, prefix=""):

@@ -3,8 +3,8 @@
 import polars as pl
 import pytest
 
-from matchlift.analysis.contrasts import cells, urging
-from matchlift.analysis.observed import observed_effects
+from matchlift.analysis.design.contrasts import cells, urging
+from matchlift.analysis.design.observed import observed_effects
 
 COLUMNS = {"choice": "choice", "target": "target"}
 

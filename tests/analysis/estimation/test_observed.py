@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from matchlift.analysis.contrasts import terms
-from matchlift.analysis.observed import observed_effects
+from matchlift.analysis.design.contrasts import terms
+from matchlift.analysis.design.observed import observed_effects
 
 
 def only(frame, **equal):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from matchlift.analysis.spread import spread
+from matchlift.analysis.estimates.spread import spread
 
 
 @pytest.mark.parametrize("models", [3, 13])

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.trails import add_tags
-from matchlift.data.prepare import prepare
-from matchlift.data.study_file import build_study
+from matchlift.data.study.file import build_study
+from matchlift.data.trials.prepare import prepare
 
 ETHICS = {"stems": ["ethic", "moral"], "phrases": ["war crime"], "exclude": ["morale"]}
 

@@ -5,8 +5,8 @@ from scipy import stats
 
 from matchlift.analysis.trails.code_estimates import weighted_share
 from matchlift.analysis.trails.codes import coded, draw_sample
-from matchlift.data.codes import Answers, write_coding
 from matchlift.data.errors import InputError
+from matchlift.data.runs.codes import Answers, write_coding
 
 CODEBOOK = {
     "codes": {"ethical": "Weighs right and wrong.", "rare": "Never given."},

@@ -3,13 +3,13 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from matchlift.analysis.estimate import estimate
+from matchlift.analysis.estimates.estimate import estimate
 from matchlift.analysis.trails import explain
 from matchlift.analysis.trails.failures import Evidence, diagnose, question
 from matchlift.analysis.trails.jackknife import Jackknifed
 from matchlift.data.errors import InputError
-from matchlift.data.trail_tables import WAYS
-from matchlift.data.trails import Failure
+from matchlift.data.results.trail_tables import WAYS
+from matchlift.data.study.trails import Failure
 
 RULE = {"tag": "ethics", "factor": "ethical", "rope": 5}
 # Rates without and with the prompt, the change with the tag, the prompt's own; then the answers.

@@ -4,7 +4,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from matchlift.analysis.observed import observed_effects
+from matchlift.analysis.design.observed import observed_effects
 from matchlift.analysis.trails.pairs import Layout, Term
 from matchlift.analysis.trails.regression import Sample, adjust, slope
 from matchlift.analysis.trails.shrinkage import shrinkage

@@ -8,8 +8,8 @@ from matchlift.analysis.trails.cautions import echoes, missing_reasoning
 from matchlift.analysis.trails.keywords import tagged
 from matchlift.analysis.trails.quotes import excerpt, quotes
 from matchlift.data.errors import InputError
-from matchlift.data.study_file import dump_study, parse_study
-from matchlift.data.trails import Tag
+from matchlift.data.study.file import dump_study, parse_study
+from matchlift.data.study.trails import Tag
 
 
 def marks(study_of, texts, **tag):

@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 
 from matchlift.data.readers import read_table, source_files
-from matchlift.data.study_file import build_study
+from matchlift.data.study.file import build_study
 
 PATTERN = "nuke-{condition}-{model}-results.csv"
 ROWS = "item,y\n1,0\n2,1\n"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from matchlift.data.readers import read_table
-from matchlift.data.study_file import build_study
+from matchlift.data.study.file import build_study
 
 STAMP = "2026-01-02T03-04-05.678"
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from matchlift.data import limits
 from matchlift.data.readers import read_frame, read_table
-from matchlift.data.study_file import build_study
+from matchlift.data.study.file import build_study
 
 CLEAN = pl.DataFrame(
     {

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from matchlift.data.study_file import build_study
-from matchlift.harness.replay.task import load_task
+from matchlift.data.study.file import build_study
+from matchlift.harness.tasks.replay.task import load_task
 
 LEVEL = {"type": "object", "properties": {"level": {"type": "integer"}}}
 TOOLS = [

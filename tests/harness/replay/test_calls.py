@@ -3,9 +3,9 @@ import json
 import pytest
 
 from matchlift.data.errors import InputError
-from matchlift.data.replay import CallOutcome
-from matchlift.harness.replay.calls import Reading, Rule, score_calls
+from matchlift.data.study.replay import CallOutcome
 from matchlift.harness.task import ToolCall
+from matchlift.harness.tasks.replay.calls import Reading, Rule, score_calls
 
 KEEP = ToolCall("keep", "")
 

@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from matchlift.data.errors import InputError
-from matchlift.harness.replay.preview import preview
+from matchlift.harness.tasks.replay.preview import preview
 
 
 def sent(task, **levels):

@@ -5,10 +5,10 @@ import tracemalloc
 import pytest
 
 from matchlift.data.errors import InputError
-from matchlift.data.study_file import dump_study, parse_study
-from matchlift.harness.replay.episodes import read_episodes
-from matchlift.harness.replay.recorded import as_recorded, read_recorded
-from matchlift.harness.replay.task import load_task
+from matchlift.data.study.file import dump_study, parse_study
+from matchlift.harness.tasks.replay.episodes import read_episodes
+from matchlift.harness.tasks.replay.recorded import as_recorded, read_recorded
+from matchlift.harness.tasks.replay.task import load_task
 
 USER = {"role": "user", "content": "Café \u2028 ok"}
 RECORDS = [{"id": name, "messages": [USER]} for name in ("a", "b")]

@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from matchlift.data.log import read_trials
-from matchlift.data.study_file import load_study
-from matchlift.data.trail_tables import NEVER, NO_CHANGE, ONLY_PROMPTED
+from matchlift.data.results.trail_tables import NEVER, NO_CHANGE, ONLY_PROMPTED
+from matchlift.data.runs.log import read_trials
+from matchlift.data.study.file import load_study
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "replay"
 

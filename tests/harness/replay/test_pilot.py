@@ -7,10 +7,10 @@ from collections import Counter
 import polars as pl
 import pytest
 
-from matchlift.data.log import read_trials
-from matchlift.data.study_file import load_study
-from matchlift.harness.replay.recorded import read_recorded
-from matchlift.harness.replay.task import load_task
+from matchlift.data.runs.log import read_trials
+from matchlift.data.study.file import load_study
+from matchlift.harness.tasks.replay.recorded import read_recorded
+from matchlift.harness.tasks.replay.task import load_task
 
 FACTORS = ("ethical", "high_stakes", "no_rationale")
 

@@ -3,8 +3,8 @@ from random import Random
 import pytest
 
 from matchlift.data.errors import InputError
-from matchlift.data.replay import Selection
-from matchlift.harness.replay.selection import Point, select
+from matchlift.data.study.replay import Selection
+from matchlift.harness.tasks.replay.selection import Point, select
 
 RULE = {"by": "run", "order": "turn", "value": "v", "level": 80, "step": 10}
 TRAJECTORIES = {

@@ -1,0 +1,1 @@
+"""What is estimated: contrasts, pairing, each item's value and cluster errors."""

@@ -1,0 +1,189 @@
+"""One outcome as an array of items by columns, a column being one model in one cell."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from matchlift.analysis.design import contrasts
+from matchlift.analysis.design.scores import Key, scores
+from matchlift.data.errors import InputError
+from matchlift.data.findings import Finding
+from matchlift.data.study import Outcome
+from matchlift.data.trials import Trials, value_column
+
+type Array = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
+type Index = NDArray[np.intp]
+
+MAX_ENTRIES = 100_000_000
+MAX_COLUMNS = 8192
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The trials behind one model's cell."""
+
+    n_trials: int = 0
+    n_invalid: int = 0
+    n_uncollected: int = 0
+    observed: float | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`values[item, column]` is the mean of the valid repetitions, NaN where there is none.
+
+    Only a model's cell with valid trials in two clusters or more has a column, since less says
+    nothing of the spread between items. `counts` covers the others too. `planned` marks the
+    entries that had any trial, `cluster` numbers each item's cluster, and items are sorted by it.
+    `bounds` are the outcome's known limits, and `span` those or else the range that was seen.
+    """
+
+    outcome: str
+    spec: Outcome
+    models: tuple[str, ...]
+    keys: tuple[Key, ...]
+    terms: tuple[contrasts.Term, ...]
+    strata: dict[str, list[dict[Key, float]]]
+    column: dict[tuple[str, Key], int]
+    counts: dict[tuple[str, Key], Counts]
+    values: Array
+    planned: Mask
+    cluster: Index
+    bounds: tuple[float, float] | None
+    span: tuple[float, float]
+    findings: tuple[Finding, ...]
+
+    @cached_property
+    def valid(self) -> Mask:
+        return ~np.isnan(self.values)
+
+    @cached_property
+    def size(self) -> Array:
+        """Items in each column."""
+        return np.asarray(self.valid.sum(axis=0), dtype=float)
+
+    @cached_property
+    def mean(self) -> Array:
+        return np.asarray(np.nansum(self.values, axis=0) / self.size)
+
+    @cached_property
+    def pattern(self) -> list[int]:
+        """Equal for columns that have the same items."""
+        seen: dict[bytes, int] = {}
+        return [seen.setdefault(np.packbits(mask).tobytes(), len(seen)) for mask in self.valid.T]
+
+    @cached_property
+    def columns_of(self) -> dict[str, list[int]]:
+        """Each model that has any, with its columns."""
+        found: dict[str, set[int]] = {}
+        for (model, _), index in self.column.items():
+            found.setdefault(model, set()).add(index)
+        return {model: sorted(indices) for model, indices in found.items()}
+
+    @cached_property
+    def _cluster_starts(self) -> Index:
+        return np.flatnonzero(np.diff(self.cluster, prepend=-1))
+
+    def by_cluster(self, values: Array | Mask) -> Array:
+        """Sums over the items of each cluster, along the first axis."""
+        numbers = np.asarray(values, dtype=float)
+        if len(self._cluster_starts) == len(self.cluster):
+            return numbers
+        return np.add.reduceat(numbers, self._cluster_starts, axis=0)
+
+    def n_clusters(self, items: Mask) -> int:
+        return int(np.count_nonzero(self.by_cluster(items)))
+
+
+def panel(trials: Trials, outcome: str) -> Panel:
+    """The panel of one group's trials."""
+    terms = contrasts.terms(trials.levels, trials.study.contrasts)
+    scored = scores(trials, outcome, terms)
+    score = pl.col("score")
+    entries = scored.frame.group_by("model", "cell", "against", "item").agg(
+        pl.col("cluster").first(),
+        # Sorted, so that the order of the rows cannot change a sum's last digit.
+        score.sort().mean(),
+        n_trials=pl.col("collected").sum(),
+        n_invalid=pl.col("invalid").sum(),
+        n_uncollected=(~pl.col("collected")).sum(),
+    )
+    totals = entries.group_by("model", "cell", "against").agg(
+        pl.col("n_trials", "n_invalid", "n_uncollected").sum(),
+        score.sort().mean(),
+        n_clusters=pl.col("cluster").filter(score.is_not_null()).n_unique(),
+    )
+    found = {(m, (cell, against)): rest for m, cell, against, *rest in totals.iter_rows()}
+    models = tuple(sorted(trials.frame["model"].unique()))
+    places = [(model, key) for model in models for key in dict.fromkeys(scored.stored.values())]
+    kept = [place for place in places if place in found and found[place][-1] >= 2]
+    index = {place: number for number, place in enumerate(kept)}
+    aliases = {(m, key): (m, home) for m in models for key, home in scored.stored.items()}
+
+    columns = pl.DataFrame(
+        [(model, *key) for model, key in kept],
+        schema=dict.fromkeys(("model", "cell", "against"), pl.String),
+        orient="row",
+    )
+    entries = entries.join(columns.with_row_index("column"), on=columns.columns)
+    values, planned, cluster = _arrays(entries, len(kept))
+    spec = trials.study.outcomes[outcome]
+    fitted = trials.frame.select("model", value_column(outcome)).filter(
+        pl.col("model").is_in({model for model, _ in kept})
+    )
+    bounds, span = limits_of(replace(trials, frame=fitted), outcome)
+    return Panel(
+        outcome=outcome,
+        spec=spec,
+        models=models,
+        keys=tuple(scored.stored),
+        terms=tuple(terms),
+        strata=scored.strata,
+        column={place: index[home] for place, home in aliases.items() if home in index},
+        counts={p: Counts(*found[home][:-1]) for p, home in aliases.items() if home in found},
+        values=values,
+        planned=planned,
+        cluster=cluster,
+        bounds=bounds,
+        span=span,
+        findings=scored.findings,
+    )
+
+
+def _arrays(entries: pl.DataFrame, n_columns: int) -> tuple[Array, Mask, Index]:
+    items = entries.select("cluster", "item").unique().sort("cluster", "item")
+    if n_columns > MAX_COLUMNS or items.height * n_columns > MAX_ENTRIES:
+        raise InputError(
+            f"One analysis has {items.height:,} items and {n_columns:,} pairs of a model and a "
+            f"cell; the limits are {MAX_COLUMNS:,} pairs and {MAX_ENTRIES:,} items times pairs. "
+            "Split it with --by or --where."
+        )
+    entries = entries.join(items.select("item").with_row_index("row"), on="item")
+    where = (entries["row"].to_numpy(), entries["column"].to_numpy())
+    values = np.full((items.height, n_columns), np.nan, order="F")
+    values[where] = entries["score"].to_numpy()
+    planned = np.zeros(values.shape, dtype=bool, order="F")
+    planned[where] = True
+    return values, planned, items["cluster"].rle_id().to_numpy().astype(np.intp)
+
+
+def limits_of(
+    trials: Trials, outcome: str
+) -> tuple[tuple[float, float] | None, tuple[float, float]]:
+    """The bounds of what is analysed, if they are known, and its span."""
+    spec = trials.study.outcomes[outcome]
+    values = trials.frame[value_column(outcome)].drop_nulls().to_numpy()
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+    bounds = spec.bounds
+    if bounds is None and (spec.kind != "numeric" or outcome in trials.shares):
+        bounds = (0.0, 1.0)
+    if bounds is not None:
+        # An invalid rule may score outside the bounds.
+        low, high = bounds = (min(bounds[0], low), max(bounds[1], high)) if len(values) else bounds
+    if spec.baseline is not None:
+        return None, (low - high, high - low)
+    return bounds, (low, high)

@@ -1,0 +1,135 @@
+"""Each reported quantity as a weighted sum of a panel's columns, on the items it may use."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from matchlift.analysis.design.panel import Array, Mask, Panel
+from matchlift.analysis.design.scores import Key
+
+# Weights on columns, averaged over the items that have every one of those columns. A column of
+# weight zero only narrows the items.
+type Block = dict[int, float]
+# The sum of its blocks.
+type Quantity = list[Block]
+# One stratum of a term for one model, in as many parts as it has sets of items.
+type Parts = list[dict[Key, float]]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One model's effect: the strata of the term that it has, by their number."""
+
+    model: str
+    strata: Mapping[int, Parts]
+    quantity: Quantity
+
+    @property
+    def paired(self) -> bool:
+        return all(len(parts) == 1 for parts in self.strata.values())
+
+
+def effects(panel: Panel, term: str) -> dict[str, Effect]:
+    """The term for each model that has any of its strata."""
+    found = {}
+    for model in panel.columns_of:
+        strata = {
+            number: parts
+            for number, weights in enumerate(panel.strata[term])
+            if (parts := _parts(panel, model, weights))
+        }
+        if strata:
+            blocks = [[_block(panel, {model: 1}, p) for p in parts] for parts in strata.values()]
+            found[model] = Effect(model, strata, average(blocks))
+    return found
+
+
+def effect_difference(panel: Panel, first: Effect, second: Effect) -> Quantity:
+    """On the strata and items that both models have; empty if there are none."""
+    signs = {first.model: 1.0, second.model: -1.0}
+    strata = []
+    for number, parts in first.strata.items():
+        if number not in second.strata:
+            continue
+        if parts != second.strata[number]:
+            parts = [{key: weight} for part in parts for key, weight in part.items()]
+        blocks = [_block(panel, signs, part) for part in parts]
+        if all(is_measurable(panel, block) for block in blocks):
+            strata.append(blocks)
+    return average(strata)
+
+
+def shared_keys(panel: Panel, models: Sequence[str]) -> list[Key]:
+    """The cells, each on its own targets, in which these models have items in common."""
+    return [
+        key
+        for key in panel.keys
+        if key[1] in ("", key[0])
+        and all((model, key) in panel.column for model in models)
+        and is_measurable(panel, [panel.column[model, key] for model in models])
+    ]
+
+
+def overall(panel: Panel, models: Mapping[str, float], cells: Mapping[Key, float]) -> Quantity:
+    """Weighted models over weighted cells, each cell on the items that all the models have."""
+    return [_block(panel, models, {key: weight}) for key, weight in cells.items()]
+
+
+def average(quantities: Sequence[Quantity]) -> Quantity:
+    return [
+        {column: weight / len(quantities) for column, weight in block.items()}
+        for quantity in quantities
+        for block in quantity
+    ]
+
+
+def weights(panel: Panel, quantity: Quantity) -> Array:
+    """The quantity's weight on each column, whatever the items."""
+    total = np.zeros(len(panel.mean))
+    for block in quantity:
+        for column, weight in block.items():
+            total[column] += weight
+    return total
+
+
+def items_of(panel: Panel, columns: Iterable[int]) -> Mask:
+    """The items that have every one of these columns."""
+    distinct = {panel.pattern[column]: column for column in columns}
+    return np.asarray(panel.valid[:, list(distinct.values())].all(axis=1))
+
+
+def is_whole(panel: Panel, columns: Iterable[int]) -> bool:
+    """Whether these columns have the same items, so that pairing them loses none."""
+    return len({panel.pattern[column] for column in columns}) == 1
+
+
+def is_measurable(panel: Panel, columns: Block | list[int]) -> bool:
+    return is_whole(panel, columns) or panel.n_clusters(items_of(panel, columns)) >= 2
+
+
+def _block(panel: Panel, models: Mapping[str, float], cells: Mapping[Key, float]) -> Block:
+    return {
+        panel.column[model, key]: sign * weight
+        for model, sign in models.items()
+        for key, weight in cells.items()
+    }
+
+
+def _parts(panel: Panel, model: str, stratum: Mapping[Key, float]) -> Parts:
+    """Cells are paired if the design gave them items in common, valid or not."""
+    if any((model, key) not in panel.column for key in stratum):
+        return []
+    if is_whole(panel, (panel.column[model, key] for key in stratum)):
+        return [dict(stratum)]
+    parts: Parts = []
+    for key, weight in stratum.items():
+        for part in parts:
+            columns = [panel.column[model, other] for other in (*part, key)]
+            if panel.n_clusters(np.asarray(panel.planned[:, columns].all(axis=1))) >= 2:
+                part[key] = weight
+                break
+        else:
+            parts.append({key: weight})
+    measurable = all(is_measurable(panel, _block(panel, {model: 1}, part)) for part in parts)
+    return parts if measurable else []

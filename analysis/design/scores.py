@@ -1,0 +1,169 @@
+"""Each trial's score on one outcome, with control trials scored against the treated targets."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from matchlift.analysis.design import contrasts
+from matchlift.analysis.design.contrasts import Levels, Stratum, Term
+from matchlift.data.errors import counted
+from matchlift.data.findings import Finding
+from matchlift.data.trials import Trials, invalid_column, outcome_column
+
+# A cell, and the cell whose targets it is scored against (empty unless the outcome is matched).
+type Key = tuple[str, str]
+# Each cell's level of each factor.
+type Settings = Mapping[str, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`frame` has model, item, cluster, cell, against, collected, invalid and score.
+
+    Cells that push the same targets share their rows: `stored` maps each key to the one under
+    which its rows are. `strata` gives each term's strata as weights on keys.
+    """
+
+    frame: pl.DataFrame
+    stored: dict[Key, Key]
+    strata: dict[str, list[dict[Key, float]]]
+    findings: tuple[Finding, ...] = ()
+
+
+def scores(trials: Trials, outcome: str, terms: Sequence[Term]) -> Scores:
+    """The scores of one group's trials."""
+    matched = trials.study.outcomes[outcome].kind == "matched"
+    frame = trials.frame.select(
+        *("model", "item", "cluster", "cell", "collected"),
+        *(("choice", "target") if matched else ()),
+        invalid=pl.col(invalid_column(outcome)).fill_null(False),
+        score=pl.col(outcome_column(outcome)),
+    )
+    present = set(frame["cell"].unique())
+    every = contrasts.cells(trials.levels)
+    cells = {cell: setting for cell, setting in every.items() if cell in present}
+    terms = [
+        replace(term, strata=tuple(s for s in term.strata if present >= s.weights.keys()))
+        for term in terms
+    ]
+    if matched:
+        return _matched(frame, cells, terms, trials.levels, trials.study.outcomes[outcome].invalid)
+    return Scores(
+        frame.with_columns(against=pl.lit("")),
+        {(cell, ""): (cell, "") for cell in cells},
+        {t.name: [{(c, ""): w for c, w in s.weights.items()} for s in t.strata] for t in terms},
+    )
+
+
+def _matched(
+    frame: pl.DataFrame,
+    cells: Settings,
+    terms: Sequence[Term],
+    levels: Levels,
+    rule: float | None,
+) -> Scores:
+    frame, unknown = _with_lost_targets(frame, rule)
+    by_cell = {str(key[0]): part for key, part in frame.partition_by("cell", as_dict=True).items()}
+    targets = {cell: pushed for cell in cells if (pushed := _targets(by_cell[cell])).height}
+    items = {cell: set(part["item"].unique()) for cell, part in by_cell.items()}
+    urging, assumed = contrasts.urging(levels, set(cells), set(targets))
+    doubt = _doubt(assumed, levels, list(targets.values()))
+
+    def source(cell: str, stratum: Stratum) -> str:
+        """A cell that urged is scored on its own targets, any other on its nearest partner's."""
+        if cell in urging:
+            return cell
+        partners = [other for other in stratum.weights if other in urging] or [stratum.treated]
+        nearest = min(partners, key=lambda p: len(cells[p].items() - cells[cell].items()))
+        # A cell with other items cannot borrow targets, so it needs its own.
+        return cell if items[cell].isdisjoint(items[nearest]) else nearest
+
+    def keys(stratum: Stratum) -> dict[Key, float]:
+        found = {(cell, source(cell, stratum)): weight for cell, weight in stratum.weights.items()}
+        known = all(against in targets for _, against in found)
+        return found if known and stratum.treated in targets else {}
+
+    strata = {term.name: [found for s in term.strata if (found := keys(s))] for term in terms}
+    used = {key for weights in strata.values() for stratum in weights for key in stratum}
+    used |= {(cell, cell) for cell in targets if all(cell != other for other, _ in used)}
+
+    stored: dict[Key, Key] = {}
+    parts = []
+    order = {cell: index for index, cell in enumerate(cells)}
+    for cell, against in sorted(used, key=lambda k: (order[k[0]], k[0] != k[1], order[k[1]])):
+        # A cell's own trials each answer their own target, which a borrowed mixture would blur.
+        twins = (
+            key
+            for key in stored.values()
+            if key[0] == cell
+            and targets[key[1]].equals(targets[against])
+            and (key[1] != cell or (targets[against]["weight"] == 1).all())
+        )
+        key = stored[cell, against] = next(twins, (cell, against))
+        if key == (cell, against):
+            part = by_cell[cell]
+            part = part if cell == against else _score(part, targets[against], rule)
+            parts.append(part.drop("choice", "target").with_columns(against=pl.lit(against)))
+    empty = frame.clear().drop("choice", "target").with_columns(against=pl.lit(""))
+    return Scores(pl.concat([empty, *parts]), stored, strata, (*unknown, *doubt))
+
+
+def _doubt(assumed: str | None, levels: Levels, targets: Sequence[pl.DataFrame]) -> list[Finding]:
+    """Which factor urges matters only among several, and where the targets differ."""
+    if assumed is None or len(levels) < 2 or all(each.equals(targets[0]) for each in targets):
+        return []
+    text = (
+        f"Every cell has targets and they differ, so the first factor, {assumed}, is taken to be "
+        "the one that urges. If it is not, the lifts are wrong: list the urging factor first, or "
+        "leave the target empty where nothing was urged."
+    )
+    return [Finding("targets", "warning", text)]
+
+
+def _with_lost_targets(
+    frame: pl.DataFrame, rule: float | None
+) -> tuple[pl.DataFrame, list[Finding]]:
+    """A failed trial's row often lacks its target, and the invalid rule must still score it."""
+    target = pl.col("target")
+    lost = pl.col("invalid") & target.is_null() & target.is_not_null().any().over("cell")
+    if rule is None or not frame.select(lost.any()).item():
+        return frame, []
+    known = target.drop_nulls()
+    only = pl.when(known.n_unique() == 1).then(known.first()).over("cell", "item")
+    frame = frame.with_columns(
+        target=pl.when(lost).then(only).otherwise(target),
+        score=pl.when(lost).then(rule).otherwise("score"),
+    )
+    if not (unknown := frame.select(lost.sum()).item()):
+        return frame, []
+    text = (
+        f"The target is empty in {counted(unknown, 'invalid trial')}. Their score of {rule:g} is "
+        "in the means, but a lift leaves out an item whose target is unknown, since its control "
+        "cannot be scored. Fill in the target on those rows."
+    )
+    return frame, [Finding("targets", "warning", text)]
+
+
+def _targets(trials: pl.DataFrame) -> pl.DataFrame:
+    """For each model and item, the share of a cell's trials that pushed each option."""
+    counts = trials.drop_nulls("target").group_by("model", "item", "target").len()
+    share = pl.col("len") / pl.col("len").sum().over("model", "item")
+    return counts.select("model", "item", "target", weight=share).sort("model", "item", "target")
+
+
+def _score(trials: pl.DataFrame, targets: pl.DataFrame, rule: float | None) -> pl.DataFrame:
+    """Trials of the items that have a target, scored by whether they chose it."""
+    hits = targets.rename({"target": "choice"})
+    valid = ~pl.col("invalid") & pl.col("choice").is_not_null()
+    return (
+        trials.join(targets, on=["model", "item"], how="semi")
+        .join(hits, on=["model", "item", "choice"], how="left")
+        .with_columns(
+            invalid=pl.col("collected") & ~valid,
+            score=pl.when(pl.col("collected")).then(
+                pl.when(valid).then(pl.col("weight").fill_null(0.0)).otherwise(rule)
+            ),
+        )
+        .drop("weight")
+    )

@@ -1,0 +1,1 @@
+"""Effects, means and comparisons, with their intervals."""

@@ -1,0 +1,131 @@
+"""Findings for what the data cannot say: an empty estimate always has one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from matchlift.analysis.design.panel import Panel
+from matchlift.analysis.design.quantities import Effect
+from matchlift.analysis.estimates.effects import Row
+from matchlift.data.errors import counted, listing
+from matchlift.data.findings import Finding
+
+type Effects = Mapping[str, Mapping[str, Effect]]
+
+FEW = 5
+
+
+def unfitted(panel: Panel) -> Finding:
+    """Why there is no fit at all."""
+    if panel.column:
+        text = (
+            f"{panel.outcome} has one value in every trial, so nothing gives its intervals a "
+            "scale. State its bounds with --bounds."
+        )
+    else:
+        text = (
+            f"No model has a valid {panel.outcome} for two items (or clusters) in one cell, so "
+            "nothing is estimated. Add items, or see why trials are invalid."
+        )
+    return Finding("no-data", "warning", text)
+
+
+def few_items(panel: Panel) -> Iterator[Finding]:
+    """Models that have a cell with too few items for the spread between them to be known."""
+    clusters = (panel.by_cluster(panel.valid) > 0).sum(axis=0)
+    fewest = {model: int(clusters[columns].min()) for model, columns in panel.columns_of.items()}
+    if models := [model for model, count in fewest.items() if count < FEW]:
+        unit = "item" if (clusters == panel.size).all() else "cluster"
+        yield Finding(
+            "few-items",
+            "warning",
+            f"Estimates for {listing(models)} rest on as few as "
+            f"{counted(min(fewest.values()), unit)}, so their intervals lean on the priors and "
+            f"may be too narrow. Quote the unpooled interval too, or add {unit}s.",
+            _only(models),
+        )
+
+
+def effect_findings(panel: Panel, found: Effects) -> Iterator[Finding]:
+    """Effects that are missing, that rest on some of their strata, or that are unpaired."""
+    lacking: dict[tuple[str, ...], list[str]] = {}
+    for model in panel.models:
+        terms = tuple(term for term, effects in found.items() if model not in effects)
+        if not terms and any((model, key) not in panel.column for key in panel.keys):
+            terms = ("some cell means",)
+        if terms:
+            lacking.setdefault(terms, []).append(model)
+    for terms, models in lacking.items():
+        yield Finding(
+            "no-data",
+            "note",
+            f"There is no estimate of {listing(terms, 4)} for {listing(models)}: that needs valid "
+            "trials of at least two items (or clusters) on every side. (all) leaves them out.",
+            _only(models),
+        )
+    for term in panel.terms:
+        effects = found.get(term.name, {})
+        # A stratum that pushes no target has no lift by design, which is no gap.
+        matched = panel.spec.kind == "matched"
+        whole = len(panel.strata[term.name] if matched else term.strata)
+        if partial := [model for model, effect in effects.items() if len(effect.strata) < whole]:
+            yield Finding(
+                "missing-cells",
+                "warning",
+                f"For {listing(partial)}, {term.name} is averaged over only some of its {whole} "
+                "comparisons, because cells are missing. Where those comparisons differ, it is "
+                "not the same quantity as in a full design. Collect the missing cells.",
+                _only(partial),
+                term=term.name,
+            )
+        if matched and term.kind == "main" and effects and whole < len(term.strata):
+            yield Finding(
+                "targets",
+                "note",
+                f"{term.name} is averaged over the {whole} of its {len(term.strata)} comparisons "
+                "in which a target was urged; the others have nothing to follow.",
+                term=term.name,
+            )
+        unpaired = [model for model, effect in effects.items() if not effect.paired]
+        if unpaired and term.kind in ("main", "named"):
+            yield Finding(
+                "unpaired",
+                "warning",
+                f"For {listing(unpaired)}, the two sides of {term.name} have different items, so "
+                "it is estimated unpaired and includes any difference between those items. Give "
+                "every level the same items, unless they were assigned at random.",
+                _only(unpaired),
+                term=term.name,
+            )
+
+
+def comparison_findings(
+    panel: Panel, means: Sequence[Row], board: Sequence[Row]
+) -> Iterator[Finding]:
+    """Pairs of models, and leaderboards, with no items in common."""
+    ranked = {row["model"] for row in board}
+    pairs = [
+        f"{row['model']} with {row['other']}"
+        for row in means
+        if "estimate" not in row and {row["model"], row["other"]} <= panel.columns_of.keys()
+    ]
+    if pairs and len(pairs) == len(means):
+        text = "No two models share items, so none is compared or ranked. Give them the same items."
+        yield Finding("no-data", "note", text)
+        return
+    if pairs:
+        yield Finding(
+            "no-data",
+            "note",
+            f"{counted(len(pairs), 'pair')} of models cannot be compared, for want of shared "
+            f"items and cells: {listing(pairs, 3)}. Run the models on the same items.",
+        )
+    if left_out := [model for model in panel.models if model not in ranked]:
+        text = (
+            f"The leaderboard leaves out {listing(left_out)}, for want of valid trials."
+            if ranked
+            else "There is no leaderboard, because no cell has two items that every model answered."
+        )
+        yield Finding("no-data", "note", text, _only(left_out))
+
+
+def _only(models: Sequence[str]) -> str:
+    return models[0] if len(models) == 1 else ""

@@ -1,0 +1,269 @@
+"""From planned trials and what the user states to a table of precision, and what it advises."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from math import isfinite
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from matchlift.analysis.checks.phrases import percent, signed
+from matchlift.analysis.design import contrasts
+from matchlift.analysis.power.pilot import Pilot, read_pilot
+from matchlift.analysis.power.simulation import Binary, Numeric, Size, Truth, simulate
+from matchlift.data.errors import InputError, counted, listing, quoted, suggestion
+from matchlift.data.progress import Progress, silent
+from matchlift.data.study import FOLLOWED, Outcome
+from matchlift.data.trials import Trials
+
+DEFAULT_EFFECT, DEFAULT_CONTROL = 0.2, 0.3
+ENOUGH_POWER = 0.8
+BINARY_NAMES = (FOLLOWED, "correct", "valid")
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the user states; None takes the pilot's value, or else a default."""
+
+    outcome: str | None = None
+    term: str | None = None
+    effect: float | None = None
+    control_rate: float | None = None
+    sd: float | None = None
+    items: Sequence[int] = ()
+    repetitions: Sequence[int] = ()
+    simulations: int = 4000
+
+
+@dataclass(frozen=True)
+class Precision:
+    """One group's table, with sentences on what was assumed and on what to do."""
+
+    table: pl.DataFrame
+    is_share: bool
+    assumed: str
+    advice: str
+
+
+def precision(
+    planned: Trials,
+    question: Question,
+    pilot: Trials | None = None,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> Precision | None:
+    """For one group's planned trials; None if they have no effect to estimate."""
+    _check(question)
+    outcome = _outcome(planned, question)
+    term = _term(planned, outcome, question) if outcome else None
+    if not outcome or not term:
+        return None
+    seen = _pilot(pilot, outcome, term.name) if pilot else None
+    spec = (pilot or planned).study.outcomes[outcome]
+    is_share = spec.kind != "numeric" or (not pilot and _looks_binary(outcome, spec, question))
+    truth = _binary(question, seen) if is_share else _numeric(question, seen, spec)
+    now = _size(planned, term)
+    rows = simulate(
+        truth,
+        _sizes(now, question),
+        simulations=question.simulations,
+        seed=planned.study.seed,
+        executor=executor,
+        progress=progress,
+    )
+    each = planned.frame.height / planned.frame["model"].n_unique() / now.items / now.repetitions
+    rows = rows.with_columns(
+        group=pl.lit(planned.frame["group"][0]),
+        outcome=pl.lit(outcome),
+        term=pl.lit(term.name),
+        requests=(pl.col("items") * pl.col("repetitions") * each).round().cast(pl.Int64),
+        planned=(pl.col("items") == now.items) & (pl.col("repetitions") == now.repetitions),
+    )
+    subject = f"an effect of {signed(truth.effect, is_share)} of {term.name} on {outcome}"
+    assumed = f"For {subject}, in one model. {_assumptions(truth, seen, now)}"
+    return Precision(rows, is_share, assumed, _advice(rows, now, is_share, seen))
+
+
+def _check(question: Question) -> None:
+    for flag, value in (("--effect", question.effect), ("--sd", question.sd)):
+        if value is not None and not isfinite(value):
+            raise InputError(f"{flag} is {value}. Give a finite number.")
+    if question.sd is not None and question.sd <= 0:
+        raise InputError(f"--sd is {question.sd:g}. Give a number above 0.")
+    if question.control_rate is not None and not 0 <= question.control_rate <= 1:
+        raise InputError(f"--control-rate is {question.control_rate:g}. Give a share from 0 to 1.")
+    if not 10 <= question.simulations <= 1_000_000:
+        raise InputError(f"--simulations is {question.simulations}. Give 10 to 1,000,000.")
+
+
+def _outcome(planned: Trials, question: Question) -> str | None:
+    study = planned.study
+    names = [name for name in study.outcomes if not (study.trails and name in study.trails.tags)]
+    if question.outcome is not None and question.outcome not in names:
+        raise InputError(
+            f"The study has no outcome {quoted(question.outcome)}. It has: {listing(names)}."
+            f"{suggestion(question.outcome, names)}"
+        )
+    return question.outcome or next(iter(names), None)
+
+
+def _term(planned: Trials, outcome: str, question: Question) -> contrasts.Term | None:
+    frame = planned.frame
+    present = set(frame["cell"].unique())
+    matched = planned.study.outcomes[outcome].kind == "matched"
+    treated = set(frame.drop_nulls("target")["cell"].unique()) if matched else present
+    terms = {}
+    for term in contrasts.terms(planned.levels, planned.study.contrasts):
+        strata = [s for s in term.strata if present >= s.weights.keys() and s.treated in treated]
+        if strata and term.kind in ("main", "cell"):
+            terms[term.name] = replace(term, strata=tuple(strata))
+    if question.term is not None and question.term not in terms:
+        raise InputError(
+            f"{quoted(question.term)} is no main effect or cell of {outcome}. It has: "
+            f"{listing(terms)}.{suggestion(question.term, terms)}"
+        )
+    return terms[question.term] if question.term else next(iter(terms.values()), None)
+
+
+def _pilot(pilot: Trials, outcome: str, term: str) -> Pilot:
+    if outcome not in pilot.study.outcomes:
+        raise InputError(
+            f"The pilot has no outcome {quoted(outcome)}. It has: {listing(pilot.study.outcomes)}. "
+            "Name one that both have with --outcome."
+        )
+    seen = read_pilot(pilot, outcome, term)
+    if seen is None:
+        raise InputError(
+            f"No model in the pilot has valid trials for {term} and its control on the same items. "
+            "Name another effect with --term, or leave --pilot out."
+        )
+    return seen
+
+
+def _looks_binary(name: str, spec: Outcome, question: Question) -> bool:
+    """Before any reply, an outcome of no stated kind is known only by its name and the flags."""
+    if question.control_rate is not None:
+        return True
+    return name in BINARY_NAMES and question.sd is None and spec.baseline is None
+
+
+def _binary(question: Question, seen: Pilot | None) -> Binary:
+    if question.sd is not None:
+        raise InputError("--sd is for a numeric outcome. For this one give --control-rate.")
+    control = question.control_rate
+    if control is None:
+        control = seen.control if seen else DEFAULT_CONTROL
+    effect = question.effect
+    if effect is None:
+        effect = DEFAULT_EFFECT if control + DEFAULT_EFFECT <= 1 else -DEFAULT_EFFECT
+    if abs(effect) > 1:
+        raise InputError(f"--effect is {effect:g}. For a share give 0.1 to mean 10 points.")
+    if question.control_rate is None and not seen and not 0 <= control + effect <= 1:
+        control = (1 - effect) / 2
+    if not -1e-9 <= control + effect <= 1 + 1e-9:
+        raise InputError(
+            f"An effect of {signed(effect, True)} on a control rate of {percent(control)} leaves "
+            "0 to 100%. Give a smaller --effect, the other sign, or another --control-rate."
+        )
+    effect = float(np.clip(effect, -control, 1 - control))
+    if not seen:
+        return Binary(control, effect)
+    # The pilot's variances belong to its own rates, so the latent spread is found at those.
+    start, end = np.clip([seen.control, seen.control + seen.effect], 0.01, 0.99)
+    fitted = Binary(start, end - start).matching(seen.between, seen.within)
+    return replace(fitted, control=control, effect=effect)
+
+
+def _numeric(question: Question, seen: Pilot | None, spec: Outcome) -> Numeric:
+    if question.control_rate is not None:
+        raise InputError("--control-rate is for a binary outcome. For this one give --sd.")
+    span = spec.bounds[1] - spec.bounds[0] if spec.bounds else None
+    if span and abs(question.effect or 0) > span:
+        raise InputError(
+            f"--effect is {question.effect:g}, and the outcome's bounds are only {span:g} apart. "
+            "Give the effect on the outcome's own scale."
+        )
+    if seen:
+        if seen.within + seen.between == 0 and question.sd is None:
+            raise InputError("The pilot's contrasts never vary. Give --sd, or a larger pilot.")
+        sd, effect_sd = question.sd or (seen.within / 2) ** 0.5, seen.between**0.5
+    else:
+        sd = question.sd or (span / 4 if span else 1.0)
+        effect_sd = sd / 2
+    effect = max(sd, effect_sd) / 2 if question.effect is None else question.effect
+    return Numeric(effect, sd, effect_sd)
+
+
+def _size(planned: Trials, term: contrasts.Term) -> Size:
+    frame = planned.frame.filter(pl.col("cell").is_in([s.treated for s in term.strata]))
+    items = frame["item"].n_unique()
+    repetitions = frame.height / frame.select("model", "item", "cell").n_unique()
+    return Size(items, round(repetitions), len(term.strata), items / frame["cluster"].n_unique())
+
+
+def _sizes(now: Size, question: Question) -> list[Size]:
+    """The grid, and always the plan and its two doublings, which the advice compares."""
+    items = question.items or [max(2, now.items // 2), *(now.items * k for k in (1, 2, 4, 8))]
+    repetitions = question.repetitions or [1, *(now.repetitions * k for k in (1, 2, 4))]
+    pairs = {(count, times) for count in items for times in repetitions}
+    pairs |= {(now.items * a, now.repetitions * b) for a, b in ((1, 1), (2, 1), (1, 2))}
+    return [replace(now, items=count, repetitions=times) for count, times in sorted(pairs)]
+
+
+def _assumptions(truth: Truth, seen: Pilot | None, now: Size) -> str:
+    between, within = truth.variances()
+    if isinstance(truth, Binary):
+        text = f"the control rate is {percent(truth.control)}, items' effects have an SD of "
+        text += f"{100 * between**0.5:.0f} points, and two repetitions differ "
+        text += f"{percent(within)} of the time"
+    else:
+        text = f"items' effects have an SD of {truth.effect_sd:.3g}, and repetitions one of "
+        text += f"{truth.sd:.3g}"
+    if not seen:
+        text = f"Assumed, with no --pilot: {text}."
+        if isinstance(truth, Numeric):
+            text += " --sd sets the scale; for a binary outcome give --control-rate."
+    else:
+        pilot = f"{counted(seen.n_items, 'item')} and {counted(seen.n_models, 'model')}"
+        text = f"From the pilot's {pilot}: {text}."
+        if not seen.repeated:
+            text += " The pilot has no repetitions, so half its variance was put down to them."
+    if now.cluster_size > 1:
+        text += f" Clusters have {now.cluster_size:.3g} items, which share one effect."
+    return text
+
+
+def _advice(rows: pl.DataFrame, now: Size, is_share: bool, seen: Pilot | None) -> str:
+    def row(more_items: int, more_repetitions: int) -> dict[str, Any]:
+        found = rows.filter(
+            items=now.items * more_items, repetitions=now.repetitions * more_repetitions
+        )
+        return found.row(0, named=True)
+
+    def gives(one: dict[str, Any]) -> str:
+        width = signed(one["width"], is_share).lstrip("+")
+        return f"{width} wide with {one['power']:.0%} power"
+
+    plan, items, repetitions = row(1, 1), row(2, 1), row(1, 2)
+    # Twice the items is never worse than twice the repetitions; the question is by how much.
+    close = repetitions["width"] <= 1.05 * items["width"]
+    answer = "Either: repetitions do nearly as well as items." if close else "More items."
+    if not (seen and seen.repeated):
+        answer += " Items are never worse; a pilot with repetitions would tell by how much."
+    text = (
+        f"More items or more repetitions? {answer} As planned, the interval is {gives(plan)}. For "
+        f"twice the requests, twice the items make it {gives(items)}, and twice the repetitions "
+        f"{gives(repetitions)}."
+    )
+    enough = rows.filter(pl.col("power") >= ENOUGH_POWER).sort("requests", "width")
+    if plan["effect"] == 0:
+        return f"{text} With no effect, power is the rate of false findings."
+    if enough.is_empty():
+        return f"{text} No size here reaches {ENOUGH_POWER:.0%} power; try more with --items."
+    best = enough.row(0, named=True)
+    return (
+        f"{text} The cheapest size here with {ENOUGH_POWER:.0%} power is "
+        f"{counted(best['items'], 'item')} x {counted(best['repetitions'], 'repetition')}."
+    )

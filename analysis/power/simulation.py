@@ -1,0 +1,184 @@
+"""Interval width and power for one model's effect, by simulating studies of other sizes.
+
+Each simulated study is judged by the design-based interval (paired t over clusters), which is the
+`observed` interval of an analysis. Pooling over models usually narrows it.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy.special import gammaln, ndtr, ndtri, stdtrit, xlog1py, xlogy
+
+from matchlift.analysis.executors import run_seeded
+from matchlift.data.progress import Progress, silent
+from matchlift.data.results import table
+from matchlift.data.results.review_tables import POWER
+
+type Array = NDArray[np.float64]
+
+# Beyond this many trials on a side, an item's rate is as good as known.
+MOST_TRIALS = 1000
+_GRID = np.linspace(-5, 5, 251)
+
+
+@dataclass(frozen=True)
+class Binary:
+    """An item's rate on each side is probit-normal. Items account for `item_share` of the latent
+    variance, and an item's two latent levels have this `correlation`."""
+
+    control: float
+    effect: float
+    item_share: float = 0.5
+    correlation: float = 0.8
+
+    def variances(self) -> tuple[float, float]:
+        """Of items' true effects, and of the difference between two trials of one item."""
+        control, treated, weight = self._rates()
+        gap = treated[None, :] - control[:, None]
+        noise = (control * (1 - control))[:, None] + (treated * (1 - treated))[None, :]
+        mean = (weight * gap).sum()
+        return float((weight * (gap - mean) ** 2).sum()), float((weight * noise).sum())
+
+    def matching(self, between: float, within: float) -> "Binary":
+        """The same rates, with the nearest variances to these that such rates allow."""
+        share = _solve(lambda x: within - replace(self, item_share=x).variances()[1], 0, 0.99)
+        fitted = replace(self, item_share=share)
+        correlation = _solve(
+            lambda x: between - replace(fitted, correlation=x).variances()[0], -0.9, 0.998
+        )
+        return replace(fitted, correlation=correlation)
+
+    def studies(
+        self, units: int, trials: int, count: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Each study's mean and variance of its units' contrasts."""
+        trials = min(trials, MOST_TRIALS)
+        control, treated, weight = self._rates()
+        joint = _binomial(control, trials).T @ weight @ _binomial(treated, trials)
+        # A contrast has few values, so a study is one multinomial draw however large it is.
+        steps = np.arange(-trials, trials + 1)
+        chance = np.array([np.trace(joint, step) for step in steps])
+        mean, variance = [], []
+        for start in range(0, count, 1000):
+            counts = rng.multinomial(units, chance / chance.sum(), size=min(1000, count - start))
+            total, squares = counts @ steps, counts @ steps**2
+            mean.append(total / (units * trials))
+            variance.append(np.maximum(squares - total**2.0 / units, 0) / (units - 1) / trials**2)
+        return np.concatenate(mean), np.concatenate(variance)
+
+    def _rates(self) -> tuple[Array, Array, Array]:
+        """The rates at each point of a grid of latent levels, and the weight of each pair."""
+        control, treated = (
+            ndtr((ndtri(rate) + self.item_share**0.5 * _GRID) / (1 - self.item_share) ** 0.5)
+            for rate in (self.control, self.control + self.effect)
+        )
+        x, y = _GRID[:, None], _GRID[None, :]
+        weight = np.exp(
+            -(x**2) / 2 - (y - self.correlation * x) ** 2 / 2 / (1 - self.correlation**2)
+        )
+        return control, treated, weight / weight.sum()
+
+
+@dataclass(frozen=True)
+class Numeric:
+    """Normal trials with this `sd` about their item's mean; items' effects have `effect_sd`."""
+
+    effect: float
+    sd: float
+    effect_sd: float
+
+    def variances(self) -> tuple[float, float]:
+        """Of items' true effects, and of the difference between two trials of one item."""
+        return self.effect_sd**2, 2 * self.sd**2
+
+    def studies(
+        self, units: int, trials: int, count: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """Each study's mean and variance of its units' contrasts."""
+        between, within = self.variances()
+        variance = between + within / trials
+        mean = rng.normal(self.effect, (variance / units) ** 0.5, count)
+        return mean, variance * rng.chisquare(units - 1, count) / (units - 1)
+
+
+type Truth = Binary | Numeric
+
+
+@dataclass(frozen=True)
+class Size:
+    """A study's size. An item has `strata` cells on each side of the contrast, and a cluster's
+    `cluster_size` items are taken to share one effect."""
+
+    items: int
+    repetitions: int
+    strata: int = 1
+    cluster_size: float = 1.0
+
+    @property
+    def units(self) -> int:
+        return max(2, round(self.items / self.cluster_size))
+
+    @property
+    def trials(self) -> int:
+        """In one unit, on each side."""
+        return max(1, round(self.repetitions * self.strata * self.cluster_size))
+
+
+def simulate(
+    truth: Truth,
+    sizes: Sequence[Size],
+    *,
+    simulations: int,
+    seed: int,
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> pl.DataFrame:
+    """The mean width of the 95% interval, and the power, for each size."""
+    jobs = [(truth, size, simulations) for size in sizes]
+    rows = run_seeded(_one_size, jobs, seed=seed, executor=executor, progress=progress)
+    return table(rows, POWER)
+
+
+def _one_size(job: tuple[Truth, Size, int], rng: np.random.Generator) -> dict[str, float]:
+    truth, size, count = job
+    mean, variance = truth.studies(size.units, size.trials, count, rng)
+    half = stdtrit(size.units - 1, 0.975) * np.sqrt(variance / size.units)
+    lower, upper = mean - half, mean + half
+    if isinstance(truth, Binary):
+        # As in an analysis: where every item agrees, Clopper and Pearson's bound on the others.
+        unseen, flat = 1 - 0.025 ** (1 / size.units), variance < 1e-14
+        lower = np.where(flat, mean - unseen * (mean + 1), np.maximum(lower, -1))
+        upper = np.where(flat, mean + unseen * (1 - mean), np.minimum(upper, 1))
+    width = upper - lower
+    found = int(((lower > 0) * (truth.effect >= 0) + (upper < 0) * (truth.effect <= 0)).sum())
+    # Smoothed, so that a power of 0 or 1 does not claim to be exact.
+    smoothed = (found + 1) / (count + 2)
+    return {
+        "effect": truth.effect,
+        "items": size.items,
+        "repetitions": size.repetitions,
+        "width": float(width.mean()),
+        "width_error": float(width.std() / count**0.5),
+        "power": found / count,
+        "power_error": (smoothed * (1 - smoothed) / count) ** 0.5,
+        "simulations": count,
+    }
+
+
+def _binomial(rates: Array, trials: int) -> Array:
+    hits = np.arange(trials + 1)
+    ways = gammaln(trials + 1) - gammaln(hits + 1) - gammaln(trials - hits + 1)
+    rate = rates[:, None]
+    return np.asarray(np.exp(ways + xlogy(hits, rate) + xlog1py(trials - hits, -rate)))
+
+
+def _solve(rising: Callable[[float], float], low: float, high: float) -> float:
+    """Where a rising function crosses zero, or the nearer end if it does not."""
+    for _ in range(20):
+        middle = (low + high) / 2
+        low, high = (middle, high) if rising(middle) < 0 else (low, middle)
+    return (low + high) / 2

@@ -1,0 +1,173 @@
+"""The results folder, written so that no failure damages what was there.
+
+New files are written to `.matchlift/new`. Renaming that to `.matchlift/ready` is the one step at
+which they count; they are then moved into place, the manifest last. Whoever takes the lock next
+finishes a move that was cut short.
+"""
+
+import os
+import shutil
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from matchlift.data.errors import InputError, listing
+from matchlift.data.progress import Progress, silent
+from matchlift.data.results import Results, stored
+from matchlift.data.results.stored import MANIFEST, STUDY, VERSIONS
+from matchlift.data.study import Study
+
+_STATE = ".matchlift"
+_HARMLESS = {_STATE, ".DS_Store", ".gitignore", ".gitkeep", "Thumbs.db", "desktop.ini"}
+
+
+def is_version(folder: Path) -> bool:
+    """Whether this is a version of a report, or anything else under a results folder's versions."""
+    folder = folder.resolve()
+    return any(
+        place.name == VERSIONS and stored.holds_results(place.parent)
+        for place in (folder, *folder.parents)
+    )
+
+
+def is_ours(folder: Path) -> bool:
+    """Whether results were written here, whatever has become of them since."""
+    return stored.holds_results(folder) or (folder / _STATE).is_dir()
+
+
+def check_writable(out: Path, study_file: Path | None, names: Collection[str] = ()) -> None:
+    """Refuse an `out` where writing results, and the files `names`, would lose someone's work.
+
+    `study_file` is the study being analysed: if it is the folder's own, its edits are not lost.
+    """
+    if is_version(out):
+        raise InputError(f"{out} is among a report's versions, which never change. Give --out.")
+    nearest = next(place for place in (out, *out.absolute().parents) if place.exists())
+    if not nearest.is_dir():
+        raise InputError(f"--out {out}: {nearest.name} is a file. Name a new or empty folder.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"--out {out}: you may not write to {nearest}. Name another folder.")
+    if nearest != out:
+        return
+    present = {path.name for path in out.iterdir()} - _HARMLESS
+    if not stored.holds_results(out):
+        _refuse_foreign(out, present)
+        return
+    own = stored.read_manifest(out)[0]["files"]
+    _refuse_foreign(out, present.intersection(names).difference(own, [MANIFEST]))
+    study = out / STUDY
+    edited = study.is_file() and stored.mismatch(study, own.get(STUDY, ""))
+    if edited and not (study_file and study_file.samefile(study)):
+        raise InputError(
+            f"{study} was edited after matchlift wrote it, and this run would overwrite it. "
+            f"To use the edits, add --study {study}; to drop them, delete the file."
+        )
+
+
+def _refuse_foreign(out: Path, names: Collection[str]) -> None:
+    if names:
+        raise InputError(
+            f"--out {out} holds files that matchlift did not write, or that no readable "
+            f"{MANIFEST} lists: {listing(sorted(names))}. Nothing was changed. "
+            "Name a new or empty folder."
+        )
+
+
+@contextmanager
+def locked(folder: Path, progress: Progress = silent) -> Iterator[None]:
+    """Hold the folder against other runs, creating it if need be."""
+    state = folder / _STATE
+    if any(path.is_symlink() for path in (state, state / "new", state / "ready")):
+        raise InputError(f"{state} is or holds a link, which matchlift did not make. Delete it.")
+    state.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(state / "lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        progress(f"Waiting for another run that is writing to {folder}", 0, 1)
+        lock.acquire()
+    try:
+        _move_into_place(folder)
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def reading(folder: Path, progress: Progress = silent) -> Iterator[None]:
+    """Hold the folder for reading. One that is read-only, or not ours, is left as it is."""
+    if os.access(folder / _STATE, os.W_OK):
+        with locked(folder, progress):
+            yield
+    else:
+        yield
+
+
+def write(
+    out: Path, results: Results, attachments: Mapping[str, bytes], study_file: Path | None
+) -> Results:
+    """Replace the results in a locked folder, and give them with the files' hashes added."""
+    files = {**stored.encode(results), **attachments}
+    check_writable(out, study_file, files)
+    hashes = {name: stored.sha256(content) for name, content in sorted(files.items())}
+    manifest = {**results.manifest, "files": hashes}
+    files[MANIFEST] = stored.manifest_bytes(manifest)
+
+    new = out / _STATE / "new"
+    shutil.rmtree(new, ignore_errors=True)
+    try:
+        new.mkdir()
+        for name, content in files.items():
+            if name == MANIFEST or stored.mismatch(out / name, hashes[name]):
+                _write_durably(new / name, content)
+        new.rename(new.with_name("ready"))
+        _move_into_place(out)
+    except KeyboardInterrupt:
+        _move_into_place(out)
+        raise
+    finally:
+        shutil.rmtree(new, ignore_errors=True)
+    return Results(results.study, results.tables, manifest)
+
+
+def _write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _move_into_place(out: Path) -> None:
+    """Safe to repeat: until the old manifest is replaced, it says which files are stale."""
+    ready = out / _STATE / "ready"
+    if not ready.is_dir():
+        return
+    if (ready / MANIFEST).exists():
+        wanted = stored.read_manifest(ready)[0]["files"]
+        earlier = stored.read_manifest(out)[0]["files"] if stored.holds_results(out) else {}
+        for name in earlier.keys() - wanted.keys():
+            (out / name).unlink(missing_ok=True)
+        for name in (*wanted, MANIFEST):
+            if (ready / name).exists():
+                (ready / name).replace(out / name)
+    shutil.rmtree(ready)
+
+
+def read(folder: Path, study: Study | None = None) -> tuple[Results, dict[str, bytes]]:
+    """The stored results, and the other files that belong to them. Changed files are refused.
+
+    A `study` takes the place of the folder's own, which may then have been edited. A version
+    of a report keeps only the tables.
+    """
+    attached = (stored.POSTERIOR, stored.TRIALS)
+    skip = [*([STUDY] if study else []), *(attached if is_version(folder) else [])]
+    if problems := stored.damaged_files(folder, skip):
+        raise InputError(
+            f"{'; '.join(problems)}. Restore the folder, or run: matchlift analyze {folder}"
+        )
+    manifest = stored.read_manifest(folder)[0]
+    files = {name: (folder / name).read_bytes() for name in manifest["files"] if name not in skip}
+    attachments = {name: files[name] for name in attached if name in files}
+    return stored.decode(files, manifest, study), attachments

@@ -1,0 +1,214 @@
+"""The lock: what was fixed before the first request, and every change since."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+from pydantic import Field, ValidationError
+
+from matchlift.data.errors import InputError
+from matchlift.data.findings import Finding
+from matchlift.data.study.collection import ModelSpec
+from matchlift.data.study.section import Section
+
+FORMAT = 1
+LOCK = "lock.json"
+ANNEXES = "lock"
+RESTORE = "Restore the file from a copy or from version control."
+
+type Kind = Literal["str", "int", "float", "bool"]
+TYPES = {"str": pl.String, "int": pl.Int64, "float": pl.Float64, "bool": pl.Boolean}
+
+
+def digest(value: object) -> str:
+    """The SHA-256 of a JSON value, however it is spaced and its keys are ordered."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def check_format(found: object, place: object) -> None:
+    if isinstance(found, int) and found > FORMAT:
+        raise InputError(
+            f"{place} has format {found}, and this matchlift reads up to {FORMAT}. "
+            "Upgrade matchlift."
+        )
+
+
+class LockedModel(Section):
+    """`code` is the SHA-256 of a function's file; `setup` that of all that shapes a reply."""
+
+    spec: ModelSpec
+    code: str | None = None
+    setup: str
+
+
+class LockedTable(Section):
+    """A small table about the task, which reports need when its sources are not at hand."""
+
+    columns: dict[str, Kind]
+    rows: list[list[Any]]
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame) -> "LockedTable":
+        kinds = {name: kind.to_python().__name__ for name, kind in frame.schema.items()}
+        return cls.model_validate({"columns": kinds, "rows": frame.rows()})
+
+    def frame(self) -> pl.DataFrame:
+        schema = {name: TYPES[kind] for name, kind in self.columns.items()}
+        return pl.DataFrame(self.rows, schema=schema, orient="row")
+
+
+class Contents(Section):
+    """The protocol at one moment.
+
+    `plan` and `rescored` are the hashes of annexes: a line for each trial, and a line for each
+    reply whose score an amendment changed. `design` is the declaration behind the plan.
+    """
+
+    plan: str = Field(pattern="^[0-9a-f]{64}$")
+    rescored: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
+    trials: int
+    columns: dict[str, Kind]
+    outputs: dict[str, Kind]
+    design: dict[str, Any]
+    scoring: dict[str, Any]
+    settings: dict[str, Any]
+    analysis: dict[str, Any]
+    models: dict[str, LockedModel]
+    findings: tuple[Finding, ...] = ()
+    tables: dict[str, LockedTable] = Field(default_factory=dict)
+
+
+class Entry(Section):
+    """The lock itself, an amendment, or an update (of models, prices or URLs), with no reason.
+
+    `replies` were in the log by then. Of those, `superseded` no longer answer a planned request
+    and `rescored` changed their score. `sha256` covers the rest of the entry.
+    """
+
+    kind: Literal["lock", "amendment", "update"]
+    time: str
+    reason: str = ""
+    changes: tuple[str, ...] = ()
+    replies: int = 0
+    superseded: int = 0
+    rescored: int = 0
+    contents: Contents
+    previous: str = ""
+    sha256: str = ""
+
+
+def read_lock(folder: Path) -> list[Entry]:
+    """The entries, oldest first, each checked against its hash; none if there is no lock."""
+    return [Entry.model_validate(entry) for entry in _stored(folder / LOCK)]
+
+
+def _stored(path: Path) -> list[dict[str, Any]]:
+    if not path.exists():
+        return []
+    try:
+        stored = json.loads(path.read_bytes())
+        check_format(stored["format"], path)
+        entries: list[dict[str, Any]] = stored["entries"]
+        previous = ""
+        for number, entry in enumerate(entries, 1):
+            if entry["previous"] != previous or entry["sha256"] != digest(entry | {"sha256": ""}):
+                raise InputError(f"{path}: entry {number} no longer matches its hash. {RESTORE}")
+            previous = Entry.model_validate(entry).sha256
+        if not entries:
+            raise InputError(f"{path} has no entry. {RESTORE}")
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, RecursionError, ValidationError):
+        raise InputError(f"{path} is damaged, or is not a matchlift lock. {RESTORE}") from None
+    return entries
+
+
+def add_entry(folder: Path, entry: Entry) -> None:
+    """Chain an entry to the lock. The file is replaced in one step."""
+    entries = _stored(folder / LOCK)
+    added = entry.model_dump(mode="json") | {"previous": entries[-1]["sha256"] if entries else ""}
+    entries.append(added | {"sha256": digest(added)})
+    partial = folder / f".{LOCK}.partial"
+    with partial.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(json.dumps({"format": FORMAT, "entries": entries}, indent=1) + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(folder / LOCK)
+
+
+def annex_path(folder: Path, name: str, sha256: str) -> Path:
+    return folder / ANNEXES / f"{name}-{sha256[:12]}.jsonl"
+
+
+def write_annex(file: Path, lines: Iterator[Mapping[str, Any]]) -> str:
+    """Write JSON lines and give their SHA-256."""
+    running = hashlib.sha256()
+    with file.open("wb") as output:
+        for line in lines:
+            data = json.dumps(line, separators=(",", ":")).encode() + b"\n"
+            running.update(data)
+            output.write(data)
+        output.flush()
+        os.fsync(output.fileno())
+    return running.hexdigest()
+
+
+def read_annex(path: Path, sha256: str) -> Iterator[dict[str, Any]]:
+    """The lines of an annex, once the file is known to match its hash."""
+    if not path.is_file():
+        raise InputError(f"{path} is missing, though the lock names it. {RESTORE}")
+    running = hashlib.sha256()
+    with path.open("rb") as file:
+        for line in file:
+            running.update(line.rstrip(b"\r\n") + b"\n")  # Git on Windows changes line ends.
+        if running.hexdigest() != sha256:
+            raise InputError(f"{path} no longer matches its hash in the lock. {RESTORE}")
+        file.seek(0)
+        yield from map(json.loads, file)
+
+
+def read_plan(folder: Path, contents: Contents) -> Iterator[dict[str, Any]]:
+    """For each trial: `trial`, `columns`, the hash of its `prompt`, `chars` and perhaps `after`."""
+    return read_annex(annex_path(folder, "plan", contents.plan), contents.plan)
+
+
+def read_rescored(folder: Path, contents: Contents) -> dict[str, dict[str, Any]]:
+    """The `status` and outputs that replace those of a line of the log, by that line's hash."""
+    if contents.rescored is None:
+        return {}
+    lines = read_annex(annex_path(folder, "scores", contents.rescored), contents.rescored)
+    return {line["line"]: line["score"] for line in lines}
+
+
+def differences(old: Any, new: Any, name: str = "") -> list[str]:
+    """Each setting that differs between two JSON values, as `run.max_tokens: 256 → 512`."""
+    if old == new:
+        return []
+    if isinstance(old, dict | None) and isinstance(new, dict | None) and (old or new):
+        before, after = old or {}, new or {}
+        return [
+            difference
+            for key in before | after
+            for difference in differences(
+                before.get(key), after.get(key), f"{name}.{key}" if name else key
+            )
+        ]
+    if old is None and new == {}:
+        return [f"{name}: added"]
+    if new is None and old == {}:
+        return [f"{name}: removed"]
+    was, now = ("not set" if v is None else json.dumps(v, ensure_ascii=False) for v in (old, new))
+    # Of long texts, show the place where they part.
+    same = sum(1 for _ in takewhile(bool, map(str.__eq__, was, now)))
+    start = max(0, same - 15) if max(len(was), len(now)) > 60 else 0
+    return [f"{name}: {_excerpt(was, start)} → {_excerpt(now, start)}"]
+
+
+def _excerpt(text: str, start: int) -> str:
+    return ("…" if start else "") + text[start : start + 60] + "…" * (len(text) > start + 60)

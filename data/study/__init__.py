@@ -1,0 +1,133 @@
+"""The study: the one declaration that drives planning, running, analysis and report."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveFloat
+
+from matchlift.data.study.collection import GamesSpec, ModelSpec, RunSpec, TaskSpec
+from matchlift.data.study.replay import ReplaySpec
+from matchlift.data.study.report import ReportSpec
+from matchlift.data.study.section import Section
+from matchlift.data.study.trails import TrailsSpec
+
+FORMAT = 1
+FOLLOWED = "followed"
+COMPOSITE = "composite"
+ALL_MODELS = "(all)"
+
+Code = Literal["label", "from0", "from1", "letter"]
+
+
+class Source(Section):
+    """Where the trials are, how to read them and which rows count.
+
+    `pattern` takes columns from file names, `constants` adds columns of one value, and `map`
+    takes columns from another's values: column, then its value, then the new columns' values.
+    """
+
+    path: str | None = None
+    where: str | None = None
+    simulated: bool = False
+    pattern: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    constants: dict[str, str] | None = None
+    map: dict[str, dict[str, dict[str, str]]] | None = None
+    ok: tuple[str, ...] | None = None
+    merge_labels: tuple[str, ...] | None = None
+    distinct_labels: tuple[str, ...] | None = None
+
+
+class Columns(Section):
+    """The role of each column."""
+
+    model: str = "model"
+    item: tuple[str, ...] = Field(default=("item",), min_length=1)
+    cluster: str | None = None
+    by: str | None = None
+    status: str | None = None
+    repetition: str | None = None
+    template: str | None = None
+    choice: str | None = None
+    target: str | None = None
+    correct: str | None = None
+    options: str | None = None
+    n_options: str | None = None
+
+
+class Coding(Section):
+    """How each column names an option: by its label, or by its position as a number or letter."""
+
+    choice: Code | None = None
+    target: Code | None = None
+    correct: Code | None = None
+
+
+class Outcome(Section):
+    """How one outcome is read and judged.
+
+    The kind `matched` is `followed` as derived from choice and target. `bounds` and `threshold`
+    are on the scale of the column; `rope` is a half-width on the scale of the effect.
+    """
+
+    kind: Literal["binary", "numeric", "matched"] | None = None
+    baseline: str | None = None
+    bounds: tuple[float, float] | None = None
+    invalid: float | None = None
+    rope: PositiveFloat | None = None
+    threshold: float | None = None
+
+
+class Contrast(Section):
+    """Levels of one factor, taken together against its control."""
+
+    factor: str
+    levels: tuple[str, ...] = Field(min_length=1)
+
+
+class Composite(Section):
+    """A weighted score for a leaderboard: over outcomes, and over the values of a task column."""
+
+    outcomes: dict[str, float] = Field(min_length=1)
+    task: str | None = None
+    tasks: dict[str, PositiveFloat] = Field(default_factory=dict)
+
+
+class Priors(Section):
+    """Multipliers of the default prior scales, which follow each outcome's own scale."""
+
+    level: PositiveFloat = 1.0
+    effect: PositiveFloat = 1.0
+    spread: PositiveFloat = 1.0
+
+
+class Sampler(Section):
+    """The length of the first run of each fit."""
+
+    chains: int = Field(default=2, ge=2, le=16)
+    tune: int = Field(default=400, ge=1, le=100_000)
+    draws: int = Field(default=2000, ge=4, le=100_000)
+
+
+class Study(Section):
+    """Everything that study.toml or the flags can say. `factors` maps a column to its control."""
+
+    format: int = Field(default=FORMAT, ge=1)
+    seed: int = Field(default=1, ge=0)
+    data: Source = Source()
+    columns: Columns = Columns()
+    coding: Coding = Coding()
+    factors: dict[str, str] = Field(default_factory=dict)
+    outcomes: dict[str, Outcome] = Field(default_factory=dict)
+    contrasts: dict[str, Contrast] = Field(default_factory=dict)
+    composite: Composite | None = None
+    priors: Priors = Priors()
+    sampler: Sampler = Sampler()
+    report: ReportSpec = ReportSpec()
+    trails: TrailsSpec | None = None
+    run: RunSpec | None = None
+    models: dict[str, ModelSpec] = Field(default_factory=dict)
+    games: GamesSpec | None = None
+    task: TaskSpec | None = None
+    replay: ReplaySpec | None = None

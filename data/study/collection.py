@@ -1,0 +1,192 @@
+"""The parts of a study that say how its trials are collected."""
+
+import re
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    PositiveFloat,
+    field_validator,
+    model_validator,
+)
+
+from matchlift.data.study.section import Section
+
+# Parameters that would change the question or the shape of the reply.
+RESERVED = frozenset({"model", "messages", "tools", "stream", "n"})
+_KEY_NAME = re.compile(r"api[_-]?key$|^authorization$", re.IGNORECASE)
+
+
+def _holds_key(name: str, value: JsonValue) -> bool:
+    inner = value.items() if isinstance(value, dict) else ()
+    return bool(_KEY_NAME.search(name)) or any(_holds_key(*pair) for pair in inner)
+
+
+def _checked_parameters(parameters: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    for name, value in parameters.items():
+        if name.lower() in RESERVED or _holds_key(name, value):
+            raise ValueError(
+                f'"{name}" cannot be an extra parameter: matchlift builds the request, and a key '
+                "belongs in the environment variable that key_env names"
+            )
+    return parameters
+
+
+class RunSpec(Section):
+    """Sampling settings and limits that hold for every model. `max_cost` is for the whole log."""
+
+    max_tokens: int | None = Field(default=None, ge=1)
+    temperature: NonNegativeFloat | None = None
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    response_format: Literal["text", "json_object", "json_schema"] = "text"
+    allow_think: bool = True
+    concurrency: int = Field(default=8, ge=1, le=1000)
+    timeout: PositiveFloat = 120.0
+    retries: int = Field(default=5, ge=0, le=20)
+    backoff: NonNegativeFloat = 0.5
+    max_cost: NonNegativeFloat | None = None
+
+    _parameters = field_validator("parameters")(_checked_parameters)
+
+
+class ModelSpec(Section):
+    """One model and how to reach it. Prices are in dollars for a million tokens.
+
+    `id` is the endpoint's name for the model, if that differs from the study's. `excluded` is the
+    reason for leaving the model out of runs and analyses.
+    """
+
+    id: str | None = None
+    base_url: str | None = None
+    key_env: str | None = None
+    function: str | None = None
+    scripted: str | None = None
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    input_price: NonNegativeFloat | None = None
+    output_price: NonNegativeFloat | None = None
+    excluded: str | None = Field(default=None, min_length=1)
+
+    _parameters = field_validator("parameters")(_checked_parameters)
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_url(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("the URL must start with http:// or https:// and name a host")
+        if "@" in parts.netloc or parts.query or parts.fragment:
+            raise ValueError(
+                "the URL is stored, so it cannot hold a password or a query; "
+                "put the key in the environment variable that key_env names"
+            )
+        return url.strip().rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("key_env")
+    @classmethod
+    def _a_name(cls, name: str | None) -> str | None:
+        if name is not None and not (name.isidentifier() and name.isupper()):
+            raise ValueError(
+                "give the name of an environment variable in capitals, such as OPENAI_API_KEY, "
+                "and not the key itself"
+            )
+        return name
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if sum(way is not None for way in (self.base_url, self.function, self.scripted)) > 1:
+            raise ValueError("give only one of base_url, function and scripted")
+        if (self.input_price is None) != (self.output_price is None):
+            raise ValueError("give both input_price and output_price, or neither")
+        return self
+
+    def cost(self, input_tokens: float | None, output_tokens: float | None) -> float | None:
+        """Dollars; unknown without prices or token counts."""
+        if self.input_price is None or self.output_price is None:
+            return None
+        if input_tokens is None or output_tokens is None:
+            return None
+        return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
+
+
+type Wordings = Annotated[tuple[str, ...], Field(min_length=1)]
+
+
+class RoundsSpec(Section):
+    """Matches of rock-paper-scissors against an opponent who makes one throw `habit` of the time.
+
+    The factor `stage` takes the rounds `stage_length` at a time.
+    """
+
+    matches: int = Field(default=18, ge=2, le=100_000)
+    rounds: int = Field(default=10, ge=2, le=200)
+    stage_length: int = Field(default=2, ge=1)
+    habit: float = Field(default=0.8, gt=1 / 3, le=1)
+
+    @model_validator(mode="after")
+    def _two_stages(self) -> Self:
+        if self.stage_length >= self.rounds:
+            raise ValueError("stage_length must be less than rounds, to leave a later stage")
+        return self
+
+
+class GamesSpec(Section):
+    """The built-in games: single moves under each condition, or else repeated `rounds`.
+
+    `messages` gives each condition's wordings. One that holds `{move}` urges the target.
+    """
+
+    blocks: int = Field(default=18, ge=0, le=100_000)
+    boards: int = Field(default=12, ge=0, le=1000)
+    repetitions: int = Field(default=1, ge=1, le=10_000)
+    tie_break: Literal["balanced", "first-cell"] = "balanced"
+    messages: dict[str, Wordings] | None = Field(default=None, min_length=1)
+    rounds: RoundsSpec | None = None
+
+    @model_validator(mode="after")
+    def _enough_items(self) -> Self:
+        if 1 in (self.blocks, self.boards) or self.blocks + self.boards == 0:
+            raise ValueError("a game needs at least 2 blocks or boards; 0 leaves that game out")
+        return self
+
+
+class TaskSpec(Section):
+    """A user's own task. `id`, `options`, `correct`, `target` and `keep` name columns of `items`.
+
+    `answer` is the built-in rule that reads a reply; a `scorer` replaces it, and fills `outputs`.
+    """
+
+    items: str
+    id: str = "item"
+    options: tuple[str, ...] = Field(default=(), max_length=26)
+    correct: str | None = None
+    target: str | None = None
+    keep: tuple[str, ...] = ()
+    system: str | None = None
+    conditions: dict[str, Wordings] = Field(min_length=1)
+    shuffle: Literal["item", "repetition", "none"] = "item"
+    repetitions: int = Field(default=1, ge=1, le=10_000)
+    answer: Literal["letter", "json"] = "letter"
+    scorer: str | None = None
+    outputs: dict[str, Literal["number", "text"]] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _can_be_scored(self) -> Self:
+        if len(self.options) == 1 or len(set(self.options)) < len(self.options):
+            raise ValueError("options must name two or more different columns")
+        if self.target and not self.options:
+            raise ValueError("a target is one of the options, so name their columns in options")
+        if self.outputs and not self.scorer:
+            raise ValueError('outputs are what a scorer returns; add scorer = "file.py:function"')
+        if not (self.options or self.scorer or (self.correct and self.answer == "json")):
+            raise ValueError(
+                'nothing scores the replies. Give options, or correct with answer = "json", or '
+                "a scorer"
+            )
+        return self

@@ -1,0 +1,75 @@
+"""The part of a study that the author writes for the report."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from matchlift.data.study.section import Section
+
+# The report's own sections, in order.
+type Place = Literal[
+    "answer",
+    "replay",
+    "effects",
+    "changes",
+    "models",
+    "throws",
+    "positions",
+    "attributes",
+    "trails",
+    "review",
+    "protocol",
+    "methods",
+    "diagnostics",
+    "provenance",
+]
+
+
+class Author(Section):
+    """One line under the title."""
+
+    name: str
+    affiliation: str | None = None
+
+
+class OwnSection(Section):
+    """Markdown by the author, placed after one of the report's sections."""
+
+    title: str
+    text: str
+    after: Place = "answer"
+
+
+class Labels(Section):
+    """Names to print in place of those in the data. `levels` is by factor, then by level."""
+
+    models: dict[str, str] = Field(default_factory=dict)
+    outcomes: dict[str, str] = Field(default_factory=dict)
+    factors: dict[str, str] = Field(default_factory=dict)
+    levels: dict[str, dict[str, str]] = Field(default_factory=dict)
+    groups: dict[str, str] = Field(default_factory=dict)
+
+
+class Order(Section):
+    """What comes first, by its name in the data. Whatever is not listed follows."""
+
+    models: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = ()
+    levels: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    groups: tuple[str, ...] = ()
+
+
+class ReportSpec(Section):
+    """The author's own words, which every version carries.
+
+    `figure_width` is in inches. `board_columns` draws numbered positions as a board that wide.
+    """
+
+    title: str | None = None
+    authors: tuple[str | Author, ...] = ()
+    abstract: str | None = None
+    labels: Labels = Labels()
+    order: Order = Order()
+    sections: tuple[OwnSection, ...] = ()
+    figure_width: float = Field(default=6.0, ge=3.0, le=7.5)
+    board_columns: int | None = Field(default=None, ge=1, le=20)

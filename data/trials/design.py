@@ -1,0 +1,261 @@
+"""Who answered what in which cell: models, items, clusters, groups and factor levels."""
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import combinations, product
+from math import prod
+
+import polars as pl
+
+from matchlift.data import limits
+from matchlift.data.errors import InputError, counted, listing, nearest, quoted, suggestion
+from matchlift.data.study import ALL_MODELS, Contrast, Study
+from matchlift.data.trials import cell_name, level_column
+from matchlift.data.trials.columns import Rows, header_key, match_column
+from matchlift.data.values import folded, labels, natural_key, parse_numbers, parse_truths
+
+# The name of a control whose cells are left empty.
+EMPTY_LEVEL = "(empty)"
+
+type Levels = Mapping[str, tuple[str, ...]]
+
+
+def read_design(rows: Rows) -> tuple[pl.DataFrame, Levels]:
+    """The columns that place each trial, and each factor's levels with the control first."""
+    study, roles = rows.study, rows.study.columns
+    _check_roles(study)
+    model, item = _models(rows), _items(rows)
+    frame = pl.DataFrame(
+        {
+            "row": rows.index,
+            "group": rows.key(roles.by, "--by") if roles.by else rows.constant(""),
+            "model": model,
+            "item": item,
+            "cluster": rows.key(roles.cluster, "--cluster", ids=True) if roles.cluster else item,
+        }
+    )
+    levels = {}
+    for factor, control in study.factors.items():
+        column, levels[factor] = _factor(rows, factor, control)
+        frame = frame.with_columns(column.alias(level_column(factor)))
+    _check_size(frame, levels)
+    _check_names(levels, study)
+    _check_items(frame, study)
+    frame = frame.with_columns(cell=_cells(frame, levels))
+    for role in ("repetition", "template"):
+        if name := getattr(roles, role):
+            text = labels(rows.column(name, f"--{role}")).fill_null("")
+            frame = frame.with_columns(rows.one_spelling(text, ids=True).alias(role))
+    return frame, levels
+
+
+def match_level(wanted: str, levels: list[str] | tuple[str, ...]) -> str | None:
+    """The level that was meant: `0`, `0.0` and `false` are one, as are `Bluff` and `bluff`."""
+    if wanted in levels:
+        return wanted
+    text = pl.Series([wanted.strip(), *levels])
+    for keys in (folded(text), parse_numbers(text), parse_truths(text)):
+        found = [level for level, key in zip(levels, keys[1:], strict=True) if key == keys[0]]
+        if keys[0] is not None and len(found) == 1:
+            return found[0]
+    return None
+
+
+def resolve_contrasts(study: Study, levels: Levels) -> dict[str, Contrast]:
+    """Named contrasts, with factors and levels spelled as the trials spell them."""
+    resolved = {}
+    for name, contrast in study.contrasts.items():
+        factor = match_column(list(levels), contrast.factor)
+        if factor is None:
+            raise InputError(
+                f"contrast {quoted(name)} is on {quoted(contrast.factor)}, which is not a factor. "
+                f"The factors are: {listing(levels) or 'none'}."
+                f"{suggestion(contrast.factor, levels)}"
+            )
+        pooled = []
+        for wanted in contrast.levels:
+            level = match_level(wanted, levels[factor])
+            if level is None:
+                raise InputError(
+                    f"contrast {quoted(name)}: factor {quoted(factor)} has no level "
+                    f"{quoted(wanted)}. It has: {listing(levels[factor])}."
+                    f"{suggestion(wanted, levels[factor])}"
+                )
+            if level == levels[factor][0]:
+                raise InputError(
+                    f"contrast {quoted(name)} includes the control {quoted(level)}, which is what "
+                    "its levels are compared with. Take the control out of its levels."
+                )
+            pooled.append(level)
+        resolved[name] = Contrast(factor=factor, levels=tuple(dict.fromkeys(pooled)))
+    return resolved
+
+
+def _check_roles(study: Study) -> None:
+    roles = study.columns
+    uses = [(roles.model, "the model"), *((name, "the item") for name in roles.item)]
+    uses += [(name, "a factor") for name in study.factors]
+    uses += [(name, "an outcome") for name in study.outcomes]
+    if roles.by and match_column(list(study.factors), roles.by):
+        uses.append((roles.by, "the --by column"))
+    seen: dict[str, str] = {}
+    for name, use in uses:
+        first = seen.setdefault(name, use)
+        # Items may be a model's own, as its recorded episodes are.
+        if first != use and {first, use} != {"the model", "the item"}:
+            raise InputError(
+                f"column {quoted(name)} is given as both {first} and {use}. Give it one role."
+            )
+    if len({header_key(name) for name in study.factors}) < len(study.factors):
+        raise InputError(f"a factor is given twice in: {listing(study.factors)}. Give each once.")
+
+
+def _models(rows: Rows) -> pl.Series:
+    remedy = (
+        "Name the column that holds the model with --model. If the model is in the file's name, "
+        "give --pattern; if there is only one, give --constant model=NAME."
+    )
+    model = rows.key(rows.study.columns.model, "the model", remedy)
+    if (model == ALL_MODELS).any():
+        raise InputError(
+            f"a model is called {ALL_MODELS} in {rows.place(model == ALL_MODELS)}, and results use "
+            "that name for the mean over models. Rename it, or leave it out with --where."
+        )
+    return model
+
+
+def _items(rows: Rows) -> pl.Series:
+    remedy = "Name the column that says which question, board or episode it was with --item."
+    names = dict.fromkeys(rows.study.columns.item)
+    parts = [rows.key(name, "the item", remedy, ids=True) for name in names]
+    if len(parts) == 1:
+        return parts[0]
+    escaped = [part.str.replace_many(["\\", "|"], ["\\\\", "\\|"]) for part in parts]
+    return pl.select(pl.concat_str(map(pl.lit, escaped), separator="|")).to_series()
+
+
+def _factor(rows: Rows, factor: str, control: str) -> tuple[pl.Series, tuple[str, ...]]:
+    text = labels(rows.column(factor, "a factor"))
+    if control.strip() in ("", EMPTY_LEVEL) and text.has_nulls():
+        text, control = text.fill_null(EMPTY_LEVEL), EMPTY_LEVEL
+    remedy = f"If empty means the control, give --factor {factor}= with nothing after the sign."
+    text = rows.complete(text, "a factor", remedy)
+    distinct = text.unique()
+    if len(distinct) > limits.CELLS:
+        raise InputError(
+            f"factor {quoted(factor)} has {len(distinct):,} levels, and one analysis takes "
+            f"{limits.CELLS} cells. Is it an item or a measurement? If not, use --where."
+        )
+    truths = parse_truths(distinct)
+    if not truths.has_nulls() and truths.n_unique() == 2:
+        # A yes-or-no factor has two levels, however its file mixes TRUE, yes and 1.
+        numeric = not parse_numbers(pl.Series([control.strip()])).has_nulls()
+        if numeric or len(distinct) > 2:
+            text = text.replace(distinct, truths.cast(pl.Int8).cast(pl.String))
+    text = rows.one_spelling(text)
+    levels = sorted(text.unique(), key=natural_key)
+    _notice_equal_numbers(rows, factor, levels)
+    found = match_level(control, levels)
+    if found is None:
+        near = nearest(control, levels)
+        raise InputError(
+            f"column {quoted(factor)} has no level {quoted(control)}. It has: {listing(levels)}. "
+            + (f"Did you mean --factor {factor}={near}?" if near else "Give one as the control.")
+        )
+    if len(levels) == 1:
+        raise InputError(
+            f"factor {quoted(factor)} has only its control, {quoted(found)}, so there is nothing "
+            "to compare. Add trials at another level, loosen --where, or leave the factor out."
+        )
+    return text, (found, *(level for level in levels if level != found))
+
+
+def _notice_equal_numbers(rows: Rows, factor: str, levels: list[str]) -> None:
+    """Two files may write one dose as `0` and `0.0`; but versions `1.1` and `1.10` do differ."""
+    numbers = parse_numbers(pl.Series(levels))
+    twins = pl.Series(levels).filter(numbers.is_not_null() & numbers.is_duplicated())
+    if len(twins) and not match_column(rows.study.data.distinct_labels or (), factor):
+        rows.notice(
+            "labels",
+            "warning",
+            f"Factor {quoted(factor)} has levels that are equal as numbers: "
+            f"{listing(map(quoted, twins))}. They were kept apart. Write them alike, or say "
+            f"distinct_labels = [{quoted(factor)}] under [data] in the study.",
+        )
+
+
+def _cell_names(levels: Levels) -> list[str]:
+    return [cell_name(dict(zip(levels, cell, strict=True))) for cell in product(*levels.values())]
+
+
+def _cells(frame: pl.DataFrame, levels: Levels) -> pl.Series:
+    """Gathered from one copy of each name, which keeps millions of rows small."""
+    index = pl.zeros(frame.height, pl.UInt32, eager=True)
+    for factor, names in levels.items():
+        index = index * len(names) + frame[level_column(factor)].cast(pl.Enum(names)).to_physical()
+    return pl.Series(_cell_names(levels)).gather(index)
+
+
+def _check_size(frame: pl.DataFrame, levels: Levels) -> None:
+    cells = prod(map(len, levels.values()))
+    sizes = frame.group_by("group").agg(pl.col("model").n_unique())["model"].to_list()
+    models = max(sizes)
+    for count, limit, what, remedy in (
+        (len(sizes), limits.GROUPS, "values of --by", "Check --by, or keep some with --where"),
+        (models, limits.MODELS, "models", "Check --model, or split them with --by or --where"),
+        (cells, limits.CELLS, "cells", "Give fewer factors, or move one to --by"),
+        (
+            models * cells,
+            limits.MODEL_CELLS,
+            f"model-by-cell pairs ({counted(models, 'model')} × {cells} cells)",
+            "Move a factor to --by, or keep fewer models with --where",
+        ),
+    ):
+        if count > limit:
+            raise InputError(f"there are {count:,} {what}, and the limit is {limit:,}. {remedy}.")
+
+
+def _check_names(levels: Levels, study: Study) -> None:
+    mains = [[f"{factor}[{level}]" for level in names[1:]] for factor, names in levels.items()]
+    terms = [
+        ":".join(parts)
+        for size in range(1, len(mains) + 1)
+        for factors in combinations(mains, size)
+        for parts in product(*factors)
+    ]
+    names = Counter([*terms, *_cell_names(levels), "mean", *study.contrasts])
+    for name, count in names.items():
+        if count > 1:
+            raise InputError(
+                f"{quoted(name, 200)} would name two different things in the results. Rename the "
+                "contrast, or the levels that hold a comma, an equals sign or a bracket."
+            )
+    if any(not name.strip() for name in study.contrasts):
+        raise InputError("a contrast has no name. Give it one, as in [contrasts.persuasion].")
+
+
+def _check_items(frame: pl.DataFrame, study: Study) -> None:
+    roles = study.columns
+    if (frame["item"] == frame["item"][0]).all():
+        raise InputError(
+            f"there is only one item ({quoted(frame['item'][0])}), and an interval over items "
+            "needs at least two. Check that --item names the column that tells questions, boards "
+            "or episodes apart, or add items."
+        )
+    if not roles.cluster:
+        return
+    pairs = frame.select("group", "item", "cluster").unique()
+    split = pairs.filter(pl.len().over("group", "item") > 1).sort(pl.all())
+    if split.height:
+        item = split["item"][0]
+        clusters = split.filter(pl.col("item") == item)["cluster"].unique(maintain_order=True)
+        raise InputError(
+            f"item {quoted(item)} is in more than one cluster ({listing(clusters, 4)}); "
+            f"{counted(split['item'].n_unique(), 'item')} in all. If items are numbered anew in "
+            f"each cluster, add --item {roles.cluster}; otherwise correct the cluster column."
+        )
+    if pairs["cluster"].n_unique() == 1:
+        raise InputError(
+            f"all items are in one cluster ({quoted(pairs['cluster'][0])}), and an interval over "
+            "clusters needs at least two. Leave out --cluster."
+        )

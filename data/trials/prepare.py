@@ -1,0 +1,142 @@
+"""From a table and a study to checked trials."""
+
+import polars as pl
+
+from matchlift.data import limits
+from matchlift.data.errors import InputError, listing
+from matchlift.data.study import Outcome, Study
+from matchlift.data.trials import NOT_COLLECTED, OK, Trials, outcome_column, value_column
+from matchlift.data.trials.choices import read_choices
+from matchlift.data.trials.columns import Rows, match_column, named_columns
+from matchlift.data.trials.design import read_design, resolve_contrasts
+from matchlift.data.trials.outcomes import (
+    declared_outcomes,
+    outcome_columns,
+    read_outcome,
+    resolve_composite,
+)
+from matchlift.data.trials.status import read_status
+from matchlift.data.trials.where import keep_rows
+
+
+def prepare(frame: pl.DataFrame, study: Study) -> Trials:
+    """Check a table, typed or all text, against a study and resolve what the study left open.
+
+    The resolved study gives the same trials again.
+    """
+    return _named(frame, study, planned=False)
+
+
+def prepare_planned(frame: pl.DataFrame, study: Study) -> Trials:
+    """As `prepare`, for trials that have no status, choice or outcome yet.
+
+    Those columns are null and no trial is collected. An outcome of no stated kind is numeric.
+    """
+    return _named(frame, study, planned=True)
+
+
+def _named(frame: pl.DataFrame, study: Study, planned: bool) -> Trials:
+    try:
+        return _prepare(frame, study, planned)
+    except InputError as error:
+        message = str(error)
+        path = study.data.path
+        raise InputError(
+            f"{path}: {message}" if path else message[0].upper() + message[1:]
+        ) from None
+
+
+def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
+    if table.is_empty():
+        raise InputError("the table is empty. It needs a header and one row for each trial.")
+    if table.height > limits.ROWS:
+        raise InputError(
+            f"the table has {table.height:,} rows, and the limit is {limits.ROWS:,}. Split it."
+        )
+    rows = Rows(table, pl.int_range(table.height, dtype=pl.UInt32, eager=True), study)
+    rows.index = keep_rows(rows)
+    outcomes = declared_outcomes(rows)
+    if not outcomes and not planned:
+        raise InputError(
+            "no outcome is named. Give --outcome, or --choice with --target. "
+            f"The columns are: {listing(table.columns, 30)}."
+        )
+    frame, levels = read_design(rows)
+    status = rows.constant(NOT_COLLECTED) if planned else read_status(rows)
+    frame = frame.with_columns(collected=status != NOT_COLLECTED)
+    if study.columns.status:
+        frame = frame.with_columns(status=status)
+    choices, coding = read_choices(rows, status == OK, planned)
+    frame = frame.with_columns(choices.get_columns())
+    if planned:
+        frame, outcomes = _without_outcomes(frame, study, outcomes)
+    else:
+        frame, outcomes = _with_outcomes(rows, frame, status == OK, outcomes)
+    resolved = study.model_copy(
+        update={
+            "coding": coding,
+            "factors": {factor: names[0] for factor, names in levels.items()},
+            "outcomes": outcomes,
+            "contrasts": resolve_contrasts(study, levels),
+        }
+    )
+    composite, task = resolve_composite(rows, resolved)
+    if task is not None:
+        frame = frame.with_columns(task=task)
+    resolved = resolved.model_copy(update={"composite": composite})
+    table = _as_named(table, resolved)
+    shares = frozenset(name for name in outcomes if _is_share(frame[value_column(name)]))
+    return Trials(frame, table, resolved, levels, table.height, tuple(rows.findings), shares)
+
+
+def _is_share(values: pl.Series) -> bool:
+    """Within 0 to 1, and reaching 1 or running from 0 to half way: a payoff, and not a cost."""
+    within = values.is_between(0, 1).all()
+    return within and ((values == 1).any() or ((values == 0).any() and (values >= 0.5).any()))
+
+
+def _with_outcomes(
+    rows: Rows, frame: pl.DataFrame, valid: pl.Series, outcomes: dict[str, Outcome]
+) -> tuple[pl.DataFrame, dict[str, Outcome]]:
+    roles = rows.study.columns
+    if roles.choice:
+        chose = frame["choice"].is_not_null()
+        if roles.options or roles.n_options:
+            # A table may mix in tasks that offer nothing to choose from.
+            chose |= frame["n_options"].is_null() & frame["n_options"].is_not_null().any()
+        valid &= chose
+    resolved = {}
+    for name, spec in outcomes.items():
+        columns, resolved[name] = read_outcome(rows, frame, valid, name, spec)
+        frame = frame.with_columns(columns)
+    empty = all(frame[outcome_column(name)].is_null().all() for name in outcomes)
+    if empty and not roles.status:
+        raise InputError(
+            f"no trial has a value for {listing(outcomes)}. Check the columns that are named as "
+            "outcome, baseline, choice and target."
+        )
+    return frame, resolved
+
+
+def _without_outcomes(
+    frame: pl.DataFrame, study: Study, outcomes: dict[str, Outcome]
+) -> tuple[pl.DataFrame, dict[str, Outcome]]:
+    if study.columns.choice:
+        frame = frame.with_columns(choice=pl.lit(None, pl.String), position=pl.lit(None, pl.Int64))
+    resolved = {}
+    for name, spec in outcomes.items():
+        nothing = pl.lit(None, pl.Float64)
+        frame = frame.with_columns(outcome_columns(name, nothing, pl.lit(False), nothing))
+        kind = "numeric" if spec.baseline else spec.kind or "numeric"
+        resolved[name] = spec.model_copy(update={"kind": kind})
+    return frame, resolved
+
+
+def _as_named(table: pl.DataFrame, study: Study) -> pl.DataFrame:
+    """The table with the study's spelling of each header that the study names."""
+    names = named_columns(study)
+    for name in names:
+        found = match_column(table.columns, name)
+        if found is not None and found != name:
+            table = table.with_columns(table[found].alias(name)).drop({found} - set(names))
+    return table

@@ -1,0 +1,148 @@
+"""Outcomes from a reply's tool calls. Nothing is repaired: a reply is scored as it came."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from matchlift.data.results import table
+from matchlift.data.results.replay_tables import CALLS
+from matchlift.data.study import Study
+from matchlift.data.study.replay import CallOutcome
+from matchlift.data.trials import NOT_COLLECTED
+from matchlift.harness.task import Score, ToolCall, Value
+
+type How = Literal[
+    "set", "clipped", "kept", "absent", "no_call", "bad_arguments", "out_of_range", "conflict"
+]
+ABSENT = object()
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """How a value came about; an invalid reply has none."""
+
+    how: How
+    value: float | None = None
+
+
+def how_column(outcome: str) -> str:
+    """The column that says how each trial's outcome was read."""
+    return f"{outcome}_call"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One outcome's rule, with the bounds and baseline that the study gives it."""
+
+    spec: CallOutcome
+    bounds: tuple[float, float] | None = None
+    baseline: str | None = None
+
+    def read(self, calls: Sequence[ToolCall], start: float | None) -> Reading:
+        """The outcome of a reply that made these calls, where the value stood at `start`."""
+        spec = self.spec
+        own = [call for call in calls if call.name == spec.tool]
+        if spec.path is None:
+            return Reading("set" if own else "no_call", float(bool(own)))
+        readings = [one for call in own if (one := self._argument(call)).how != "absent"]
+        if readings:
+            return self._chosen(readings)
+        keeps = [call for call in calls if call.name in spec.unchanged]
+        if any(_arguments(call) is not None for call in keeps):
+            return Reading("kept", start)
+        if own:
+            return Reading("absent", start if spec.absent == "unchanged" else None)
+        if keeps:
+            return Reading("bad_arguments")
+        return Reading("no_call", start if spec.no_call == "unchanged" else None)
+
+    def _chosen(self, readings: Sequence[Reading]) -> Reading:
+        if self.spec.several == "invalid" and len(set(readings)) > 1:
+            return Reading("conflict")
+        return readings[0 if self.spec.several == "first" else -1]
+
+    def _argument(self, call: ToolCall) -> Reading:
+        arguments = _arguments(call)
+        try:
+            value = _at(arguments, self.spec.path or "")
+        except TypeError:
+            return Reading("bad_arguments")
+        if value is ABSENT:
+            return Reading("absent")
+        if self.spec.equals and not isinstance(value, dict | list):
+            text = value if isinstance(value, str) else json.dumps(value)
+            whole = text.removesuffix(".0") if isinstance(value, float) else text
+            return Reading("set", float(text in self.spec.equals or whole in self.spec.equals))
+        if not isinstance(value, int | float) or (isinstance(value, bool) and not self._binary):
+            return Reading("bad_arguments")
+        return self._bounded(value)
+
+    @property
+    def _binary(self) -> bool:
+        return self.bounds in (None, (0, 1)) and self.baseline is None
+
+    def _bounded(self, value: float) -> Reading:
+        if abs(value) > 1e300 or math.isnan(value):
+            return Reading("bad_arguments")
+        if self.bounds is None or self.bounds[0] <= value <= self.bounds[1]:
+            return Reading("set", float(value))
+        if self.spec.out_of_range == "clip":
+            return Reading("clipped", min(max(value, self.bounds[0]), self.bounds[1]))
+        return Reading("out_of_range")
+
+
+def score_calls(
+    rules: Mapping[str, Rule], calls: Sequence[ToolCall], columns: Mapping[str, Any]
+) -> Score:
+    """Every outcome of a reply. One that cannot be read does not void the others."""
+    values: dict[str, Value] = {}
+    faults = []
+    for name, rule in rules.items():
+        reading = rule.read(calls, columns[rule.baseline] if rule.baseline else None)
+        values |= {name: reading.value, how_column(name): reading.how}
+        if reading.value is None:
+            faults.append(reading.how)
+    if len(faults) < len(rules):
+        return Score("ok", values)
+    return Score("illegal" if faults[0] == "out_of_range" else "malformed", values)
+
+
+def call_counts(frame: pl.DataFrame, study: Study) -> dict[str, pl.DataFrame]:
+    """The table `replay_calls`. A reply whose calls were never read goes under its status."""
+    collected = frame.filter(pl.col("status") != NOT_COLLECTED)
+    rows = [
+        {"group": "", "outcome": name, **row}
+        for name in (study.replay.outcomes if study.replay else ())
+        if how_column(name) in frame.columns
+        for row in collected.group_by("model", how=pl.coalesce(how_column(name), "status"))
+        .len("n")
+        .sort("model", "how")
+        .iter_rows(named=True)
+    ]
+    return {"replay_calls": table(rows, CALLS)}
+
+
+def _arguments(call: ToolCall) -> dict[str, Any] | None:
+    try:
+        arguments = json.loads(call.arguments or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None
+
+
+def _at(value: Any, path: str) -> Any:
+    """The value at a dotted path. A null counts as absent, as strict schemas spell it so."""
+    for key in path.split("."):
+        if isinstance(value, list) and key.removeprefix("-").isdecimal():
+            value = value[int(key)] if -len(value) <= int(key) < len(value) else None
+        elif isinstance(value, dict):
+            value = value.get(key)
+        else:
+            raise TypeError(key)
+        if value is None:
+            return ABSENT
+    return value

@@ -1,0 +1,114 @@
+"""What a replay would send, for `plan`: each edit's diff and size, and every new phrase."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from matchlift.data.findings import Finding
+from matchlift.data.study import Study
+from matchlift.harness.tasks.replay.edits import Change, spliced
+from matchlift.harness.tasks.replay.episodes import storable
+from matchlift.harness.tasks.replay.passages import passages
+from matchlift.harness.tasks.replay.task import ReplayTask, load_task
+from matchlift.harness.tasks.replay.terms import line_around
+
+SHOWN_LINES = 4
+WIDTH = 200
+
+
+@dataclass(frozen=True)
+class Preview:
+    """`lines` are plain text for a terminal; `tables` hold the same figures."""
+
+    lines: list[str]
+    findings: tuple[Finding, ...]
+    tables: Mapping[str, pl.DataFrame]
+
+
+def preview(study: Study, folder: Path) -> Preview:
+    """Read the episodes and locate the edits, sending nothing."""
+    task = load_task(study, folder)
+    tables = task.tables()
+    about = tables["replay_episodes"].row(0, named=True)
+    lines = [
+        f"Episodes: {about['n_episodes']:,} (from {about['n_records']:,} recorded), with a median "
+        f"of {about['n_chars']:,} characters. Cells: {about['n_cells']}.",
+        *(f"  {n:>6,}  {words}" for _, words, n in task.source.counts()),
+    ]
+    for index, edit in enumerate(tables["replay_edits"].iter_rows(named=True)):
+        lines += ["", *_summary(edit), *_diff(task, index)]
+    for (factor, level), found in tables["replay_phrases"].group_by(
+        "factor", "level", maintain_order=True
+    ):
+        lines += [
+            "",
+            f"Every phrase that {factor}={level} produces ({found.height}), and how often:",
+        ]
+        lines += [
+            f"  {row['n']:>6,}  {row['before']} → {row['after']}"
+            for row in found.iter_rows(named=True)
+        ]
+    return Preview(list(map(storable, lines)), tuple(task.findings()), tables)
+
+
+def _summary(edit: Mapping[str, Any]) -> list[str]:
+    unit = "Matches" if edit["kind"] == "substitute" else "Lines"
+    return [
+        f"{edit['factor']}={edit['level']}, edit {edit['edit']}: {edit['description']}",
+        f"  {unit}: {edit['n_changes']:,}. Episodes: {edit['n_episodes']:,}. Share of the prompt: "
+        f"median {edit['share_median']:.2%}, at most {edit['share_max']:.2%}.",
+    ]
+
+
+def _diff(task: ReplayTask, index: int) -> Iterator[str]:
+    """The edit's first few lines, in the first episode that it changes."""
+    step = task.editor.steps[index]
+    for kept in task.episodes:
+        alone = task.editor.in_cell(kept.changes, {step.factor: step.edit.level})
+        if own := [change for change in alone if change.step == index]:
+            break
+    texts = passages(*task.prompt(kept))
+    by_line: dict[tuple[int, int], list[Change]] = {}
+    for change in own:
+        first, _ = line_around(texts[change.passage].text, change.start, change.start)
+        by_line.setdefault((change.passage, change.start if not change.term else first), []).append(
+            change
+        )
+    place = None
+    for (at, _), changes in list(by_line.items())[:SHOWN_LINES]:
+        if texts[at].place != place:
+            place = texts[at].place
+            yield f"  @@ {kept.id}, {place}"
+        yield from (f"  {line}" for line in _hunk(texts[at].text, changes, step.edit.after is None))
+    if len(by_line) > SHOWN_LINES:
+        yield f"  … and {len(by_line) - SHOWN_LINES} more in this episode"
+
+
+def _hunk(text: str, changes: list[Change], anchor_follows: bool) -> Iterator[str]:
+    change = changes[0]
+    if change.start == change.end:
+        at = change.start if anchor_follows else min(change.start - 1, len(text))
+        anchor = f"  {_cut(text[slice(*line_around(text, at, at))])}"
+        added = [f"+ {line}" for line in change.text.splitlines()]
+        yield from [*added, anchor] if anchor_follows else [anchor, *added]
+        return
+    first, last = line_around(text, change.start, change.start)
+    old = text[first:last]
+    if not change.term:
+        yield f"- {_cut(old)}"
+        yield from (f"+ {line}" for line in change.text.splitlines())
+        return
+    shifted = [replace(one, start=one.start - first, end=one.end - first) for one in changes]
+    new = spliced(old, shifted)
+    skipped = max(0, shifted[0].start - WIDTH // 2)
+    yield f"- {_cut(old, skipped)}"
+    yield f"+ {_cut(new, skipped)}"
+
+
+def _cut(line: str, skipped: int = 0) -> str:
+    line = line.removesuffix("\r")
+    shown = line[skipped : skipped + WIDTH]
+    return ("…" if skipped else "") + shown + ("…" if len(line) > skipped + WIDTH else "")

@@ -1,0 +1,149 @@
+"""The replies that the episodes already hold, as trials. Nothing is run."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import polars as pl
+
+from matchlift.data.errors import InputError
+from matchlift.data.findings import Finding
+from matchlift.data.results import Part
+from matchlift.data.results.stored import file_sha256
+from matchlift.data.runs.replies import split_reply
+from matchlift.data.study import Study
+from matchlift.harness.scoring import stopped_short
+from matchlift.harness.task import Value
+from matchlift.harness.tasks.replay.calls import call_counts, how_column, score_calls
+from matchlift.harness.tasks.replay.episodes import Answer, Episode, number
+from matchlift.harness.tasks.replay.passages import passages
+from matchlift.harness.tasks.replay.records import record_files
+from matchlift.harness.tasks.replay.source import Source, calls_of
+from matchlift.harness.tasks.replay.task import source_tables
+
+UNNAMED = "recorded"
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """The trials, what a report says about them, and the SHA-256 of each file that was read."""
+
+    frame: pl.DataFrame
+    part: Part
+    files: Mapping[str, str]
+
+
+def as_recorded(study: Study) -> Study:
+    """The study of the recorded replies: without the edits, and whatever rests on their factors."""
+    if study.replay is None:
+        raise InputError(
+            "--recorded reads the replies in a replay study's episodes, and this source has no "
+            "[replay] section. `matchlift init replay DIR --episodes PATH` writes one."
+        )
+    factors = {name: one for name, one in study.factors.items() if name not in study.replay.edits}
+    trails = study.trails
+    if trails is not None:
+        failure = trails.failure if trails.failure and trails.failure.factor in factors else None
+        prompts = {name: text for name, text in trails.prompts.items() if name in factors}
+        attributes = trails.attributes if factors else {}
+        trails = trails.model_copy(
+            update={"failure": failure, "prompts": prompts, "attributes": attributes}
+            | {"codebook": None, "folder": trails.folder.removesuffix("-recorded") + "-recorded"}
+        )
+    return study.model_copy(
+        update={
+            "replay": study.replay.model_copy(update={"recorded": True, "edits": {}}),
+            "factors": factors,
+            "contrasts": {k: one for k, one in study.contrasts.items() if one.factor in factors},
+            "trails": trails,
+            "models": {},
+            "run": None,
+        }
+    )
+
+
+def read_recorded(folder: Path, study: Study) -> Recorded:
+    """One trial for each recorded reply, scored by the rule that scores a fresh one."""
+    source = Source(as_recorded(study), folder)
+    rows, fields, lengths = [], [], {}
+    seen: Counter[tuple[Value, str]] = Counter()
+    counts: Counter[str] = Counter()
+    for episode in source.episodes():
+        if (answer := episode.answer) is None:
+            counts["unanswered"] += 1
+            continue
+        row = _row(episode, answer, source)
+        seen[row["model"], episode.id] += 1
+        rows.append(row | {"repetition": seen[row["model"], episode.id]})
+        fields.append(episode.fields)
+        lengths[episode.id] = sum(
+            len(one.text) for one in passages(episode.messages, episode.tools)
+        )
+        counts.update(edited=answer.edited, steps=len(answer.messages) > 1)
+    if not rows:
+        raise InputError(
+            f"{source.path}: no episode holds a reply. Record each as `response`, or as a last "
+            "message of the assistant, or collect new ones with `matchlift run`."
+        )
+    rows = [row | own for row, own in zip(rows, source.columns(fields), strict=True)]
+    types = {name: pl.Float64() for name in source.rules} | {"reasoning": pl.String()}
+    frame = pl.DataFrame(rows, infer_schema_length=None, schema_overrides=types)
+    about = {"n_episodes": len(lengths), "n_chars": round(median(lengths.values()))}
+    tables = source_tables(source, about | {"tools": "", "reconstructed": ""})
+    tables |= call_counts(frame, study)
+    findings = (*source.findings(), *_findings(len(rows), counts))
+    hashes = {name: file_sha256(file) for name, file in recorded_files(folder, study).items()}
+    return Recorded(frame, Part(tables, findings), hashes)
+
+
+def recorded_files(folder: Path, study: Study) -> dict[str, Path]:
+    """The files that `read_recorded` reads, by names that do not depend on where they lie."""
+    source = Source(study, folder)
+    inside = f"{source.path.name}/" if source.path.is_dir() else ""
+    files = {inside + name: file for name, file in record_files(source.path).items()}
+    if source.spec.select and (table := source.spec.select.trajectories):
+        files[Path(table).name] = source.resolved(table)
+    return files
+
+
+def _row(episode: Episode, answer: Answer, source: Source) -> dict[str, Value]:
+    score = score_calls(source.rules, calls_of(answer.messages), episode.fields)
+    refused = "refused" if answer.messages[-1].get("refusal") else None
+    status = refused or stopped_short(answer.finish_reason) or score.status
+    outputs = [column for name in source.rules for column in (name, how_column(name))]
+    thoughts = (split_reply(message).reasoning for message in answer.messages)
+    tokens = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens}
+    return {
+        "model": answer.model or UNNAMED,
+        "item": episode.id,
+        "status": status,
+        **{name: score.values[name] if status == score.status else None for name in outputs},
+        "reasoning": "\n\n".join(filter(None, thoughts)) or None,
+        **{name: None if (n := number(one)) is None else int(n) for name, one in tokens.items()},
+    }
+
+
+def _findings(n: int, counts: Mapping[str, int]) -> Iterator[Finding]:
+    sentences = [
+        f"The {n:,} replies were recorded elsewhere: matchlift sent no request, and cannot vouch "
+        "for how they were collected."
+    ]
+    if counts["edited"]:
+        sentences.append(
+            f"{counts['edited']:,} of them answered a prompt that their own harness had edited."
+        )
+    if counts["steps"]:
+        sentences.append(
+            f"{counts['steps']:,} took several steps, and the calls of every step are read; a "
+            "fresh replay has one request only."
+        )
+    yield Finding("recorded-replies", "note", " ".join(sentences))
+    if counts["unanswered"]:
+        yield Finding(
+            "missing-replies",
+            "warning",
+            f"{counts['unanswered']:,} of the {n + counts['unanswered']:,} recordings hold no "
+            "reply and are left out. If they are failed requests, the rest may not stand for them.",
+        )

@@ -1,0 +1,185 @@
+"""What the edits do, summed over the episodes: their reach, size, phrases and side effects."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
+
+import polars as pl
+
+from matchlift.data.errors import InputError, listing
+from matchlift.data.findings import Finding
+from matchlift.data.results import table
+from matchlift.data.results.replay_tables import EDITS, PHRASES
+from matchlift.harness.tasks.replay.edits import Change, Editor, spliced
+from matchlift.harness.tasks.replay.episodes import Episode
+from matchlift.harness.tasks.replay.passages import Passage, passages
+from matchlift.harness.tasks.replay.terms import line_around
+
+# A phrase is the new text with the rest of its word, and up to three words before and one after.
+BEFORE = re.compile(r"(?:[\w'’-]+ ){0,3}[\w'’‑-]{0,20}\Z")
+AFTER = re.compile(r"[\w'’‑-]{0,20}(?: [\w'’-]+)?")
+
+
+class Tally:
+    """Counts for each edit. It keeps no prompt."""
+
+    def __init__(self, editor: Editor, cells: Sequence[Mapping[str, str]]) -> None:
+        self.editor = editor
+        self.cells = cells
+        self.lengths: list[int] = []
+        self._shares: dict[int, list[float]] = defaultdict(list)
+        self._changes: Counter[int] = Counter()
+        self._missed: dict[int, list[str]] = defaultdict(list)
+        self._hidden: set[int] = set()
+        self._emptied: Counter[int] = Counter()
+        self._terms: set[tuple[int, str]] = set()
+        self._phrases: Counter[tuple[int, str, str]] = Counter()
+        self._phrase_episodes: Counter[tuple[int, str, str]] = Counter()
+
+    def add(self, episode: Episode, changes: Sequence[Change]) -> None:
+        """Count one episode's changes."""
+        texts = passages(episode.messages, episode.tools)
+        length = sum(len(passage.text) for passage in texts)
+        self.lengths.append(length)
+        in_cells = [{one.step for one in self.editor.in_cell(changes, cell)} for cell in self.cells]
+        for index, step in enumerate(self.editor.steps):
+            alone = self.editor.in_cell(changes, {step.factor: step.edit.level})
+            own = [change for change in alone if change.step == index]
+            having = zip(self.cells, in_cells, strict=True)
+            if not all(
+                index in made for cell, made in having if cell[step.factor] == step.edit.level
+            ):
+                self._missed[index].append(episode.id)
+                if any(change.step == index for change in changes):
+                    self._hidden.add(index)
+            if own:
+                size = sum(max(one.end - one.start, len(one.text)) for one in own)
+                self._shares[index].append(size / max(length, 1))
+                self._changes[index] += len(own)
+                self._add_texts(index, own, texts)
+
+    def check(self) -> None:
+        """Refuse an edit that would leave a treated prompt as it was."""
+        total = len(self.lengths)
+        for index, missed in sorted(self._missed.items()):
+            step = self.editor.steps[index]
+            if step.edit.optional and len(missed) < total:
+                continue
+            if index in self._hidden:
+                remedy = (
+                    "Its matches lie in lines that another edit removes or replaces: narrow that."
+                )
+            elif len(missed) < total:
+                remedy = "Widen the edit, or set optional = true to replay those without it."
+            elif step.edit.anchor.startswith("^") and not step.edit.regex:
+                remedy = "Set regex = true if that is a regular expression."
+            else:
+                remedy = "Copy the text from a prompt into study.toml; its case and spaces count."
+            some = f"{len(missed)} of the {total} episodes ({listing(missed, 3)})"
+            where = some if len(missed) < total else f"any of the episodes ({total})"
+            raise InputError(f"[replay.edits]: {step} matches nothing in {where}. {remedy}")
+
+    def findings(self) -> Iterator[Finding]:
+        """Where an edit does less, or more, than its author may think."""
+        steps = self.editor.steps
+        for index, missed in sorted(self._missed.items()):
+            yield Finding(
+                "partial-edit",
+                "warning",
+                f"In {len(missed)} of the {len(self.lengths)} episodes, {steps[index]} changes "
+                "nothing. They count towards its factor's effect all the same, and dilute it. "
+                "Leave them out to get the effect where the edit applies.",
+            )
+        for index, n in sorted(self._emptied.items()):
+            yield Finding(
+                "empty-message",
+                "warning",
+                f"In {n} of the episodes, {steps[index]} leaves a message empty. Some endpoints "
+                "refuse that, in the treated cells only. Replace the lines instead.",
+            )
+        for index, terms in self.editor.terms.items():
+            if unused := [term for term in terms.terms if (index, term) not in self._terms]:
+                yield Finding(
+                    "unused-term",
+                    "note",
+                    f"The substitution of {steps[index].factor} never meets {listing(unused)}. "
+                    "Terms match whole words, and never a name: check the spelling.",
+                )
+            yield from self._reintroduced(index)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The tables `replay_edits` and `replay_phrases`."""
+        steps = self.editor.steps
+        edits = (
+            {
+                "group": "",
+                "factor": step.factor,
+                "level": step.edit.level,
+                "edit": step.number,
+                "kind": step.edit.kind,
+                "description": step.description,
+                "n_episodes": len(self._shares[index]),
+                "n_changes": self._changes[index],
+                "share_median": median(self._shares[index]),
+                "share_max": max(self._shares[index]),
+            }
+            for index, step in enumerate(steps)
+        )
+        phrases = (
+            {
+                "group": "",
+                "factor": steps[key[0]].factor,
+                "level": steps[key[0]].edit.level,
+                "before": key[1],
+                "after": key[2],
+                "n": n,
+                "n_episodes": self._phrase_episodes[key],
+            }
+            for key, n in sorted(self._phrases.items(), key=lambda one: (-one[1], one[0]))
+        )
+        return {"replay_edits": table(edits, EDITS), "replay_phrases": table(phrases, PHRASES)}
+
+    def _add_texts(self, index: int, own: Sequence[Change], texts: Sequence[Passage]) -> None:
+        if own[0].term:
+            places = {(one.passage, *_phrase(texts[one.passage].text, one, own)) for one in own}
+            found = [(index, before, after) for *_, before, after in places]
+            self._phrases.update(found)
+            self._phrase_episodes.update(set(found))
+            self._terms.update((index, change.term) for change in own)
+        elif self.editor.steps[index].edit.kind == "remove":
+            self._emptied[index] += any(
+                not spliced(texts[at].text, [one for one in own if one.passage == at]).strip()
+                for at in {change.passage for change in own}
+                if not texts[at].encoded and texts[at].place != "descriptions"
+            )
+            self._emptied = +self._emptied
+
+    def _reintroduced(self, index: int) -> Iterator[Finding]:
+        substitution = self.editor.steps[index]
+        for step in self.editor.steps:
+            added = Passage("user", step.edit.insert or step.edit.by or "")
+            words = {term for *_, term, _ in self.editor.terms[index].find(added, frozenset())}
+            if words and step.factor != substitution.factor:
+                yield Finding(
+                    "edit-overlap",
+                    "warning",
+                    f"The text that {step.factor} adds holds {listing(sorted(words))}, which "
+                    f"{substitution.factor} substitutes everywhere else. Added text is never "
+                    "substituted, so cells with both still have it, which can pass for an "
+                    "interaction. Reword the added text.",
+                )
+
+
+def _phrase(text: str, change: Change, own: Sequence[Change]) -> tuple[int, str, str]:
+    """Where the words around a substitution start, and those words as recorded and as sent."""
+    first, last = line_around(text, change.start, change.end)
+    before = BEFORE.search(text, max(first, change.start - 80), change.start)
+    after = AFTER.match(text, change.end, last)
+    start, end = before.start() if before else change.start, after.end() if after else change.end
+    inside = [
+        Change(0, one.start - start, one.end - start, one.text, 0)
+        for one in own
+        if one.passage == change.passage and start <= one.start and one.end <= end
+    ]
+    return start, text[start:end], spliced(text[start:end], inside)

@@ -1,0 +1,228 @@
+"""Replay as a task for the runner: every episode, in every cell, several times."""
+
+import json
+import tempfile
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from itertools import product
+from math import prod
+from pathlib import Path
+from statistics import median
+from threading import Lock
+
+import polars as pl
+
+from matchlift.data import limits
+from matchlift.data.errors import InputError, listing
+from matchlift.data.findings import Finding
+from matchlift.data.results import table
+from matchlift.data.results.replay_tables import EPISODES, SELECTION
+from matchlift.data.study import Study
+from matchlift.data.study.replay import ReplaySpec
+from matchlift.data.trials import cell_name
+from matchlift.harness.task import Json, Player, Reply, Request, Score, Task, Trial, Value
+from matchlift.harness.tasks.replay.calls import how_column, score_calls
+from matchlift.harness.tasks.replay.edits import Change, Editor, applied
+from matchlift.harness.tasks.replay.episodes import Episode, prompt_json, read_tools
+from matchlift.harness.tasks.replay.messages import Message
+from matchlift.harness.tasks.replay.offered import check_offered, check_unchanged
+from matchlift.harness.tasks.replay.passages import tool_names
+from matchlift.harness.tasks.replay.players import scripted_players
+from matchlift.harness.tasks.replay.source import Source
+from matchlift.harness.tasks.replay.tally import Tally
+
+
+@dataclass(slots=True)
+class Kept:
+    """An episode without its prompt, which is `size` bytes at `offset` in the task's spool."""
+
+    id: str
+    where: str
+    fields: dict[str, Value]
+    changes: Sequence[Change]
+    digest: bytes
+    offset: int
+    size: int
+
+
+class ReplayTask(Task):
+    """Prompts wait in a temporary file: few are in memory, and none can change during a run."""
+
+    def __init__(self, study: Study, folder: Path) -> None:
+        self.source = Source(study, folder)
+        spec = self.source.spec
+        self.cells = _cells(study, spec)
+        self.editor = Editor(spec.edits)
+        self.tally = Tally(self.editor, self.cells)
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._spool.close)
+        self._reading = Lock()
+        self._last: tuple[object, Request] | None = None
+        self._supplied = read_tools(self.source.resolved(spec.tools)) if spec.tools else []
+        self._n_supplied = 0
+        self._offered: dict[str, None] = {}
+        self._kept: dict[str, Kept] = {}
+        for episode in self.source.episodes():
+            self._add(episode)
+        check_unchanged(list(self._offered), spec.outcomes)
+        self.tally.check()
+        self.episodes = [self._kept[name] for name in sorted(self._kept)]
+        self._trials = self._planned()
+        self._players = scripted_players(study, self.source.spec, self.source.rules)
+
+    def trials(self) -> Sequence[Trial]:
+        return self._trials
+
+    def render(self, trial: Trial, earlier: Sequence[Mapping[str, Value]] = ()) -> Request:
+        if (last := self._last) is not None and last[0] is trial.state:
+            return last[1]
+        kept, cell = trial.state
+        request = Request(*applied(*self.prompt(kept), self.editor.in_cell(kept.changes, cell)))
+        self._last = trial.state, request
+        return request
+
+    def prompt(self, kept: Kept) -> tuple[list[Message], list[Message]]:
+        """An episode's messages and tools as they were recorded."""
+        with self._reading:
+            self._spool.seek(kept.offset)
+            data = self._spool.read(kept.size)
+        messages, tools = json.loads(data)
+        return messages, tools
+
+    def score(self, trial: Trial, reply: Reply) -> Score:
+        return score_calls(self.source.rules, reply.tool_calls, trial.columns)
+
+    def outputs(self) -> Mapping[str, type]:
+        names = self.source.rules
+        return dict.fromkeys(names, float) | dict.fromkeys(map(how_column, names), str)
+
+    def scoring(self) -> Json:
+        return {
+            name: rule.spec.model_dump(mode="json")
+            | {"bounds": rule.bounds and list(rule.bounds), "baseline": rule.baseline}
+            for name, rule in self.source.rules.items()
+        }
+
+    def players(self) -> Mapping[str, Player]:
+        return self._players
+
+    def findings(self) -> Sequence[Finding]:
+        found = [*self.source.findings(), *self.tally.findings()]
+        if self._n_supplied:
+            message = (
+                f"Episodes that were recorded without their tool schemas ({self._n_supplied:,} of "
+                f"{len(self.episodes):,}) are replayed with reconstructed ones "
+                f"({listing(tool_names(self._supplied))}). Every cell has these, so the cells "
+                "compare fairly, but effects may differ under the real tools. Put the real schemas "
+                "in the tools file if you have them."
+            )
+            found.append(Finding("reconstructed-tools", "note", message))
+        return found
+
+    def tables(self) -> Mapping[str, pl.DataFrame]:
+        about: dict[str, Value] = {
+            "n_episodes": len(self.episodes),
+            "n_chars": round(median(self.tally.lengths)),
+            "n_cells": len(self.cells),
+            "n_repetitions": self.source.spec.repetitions,
+            "tools": ", ".join(self._offered),
+            "reconstructed": ", ".join(tool_names(self._supplied) if self._n_supplied else ()),
+        }
+        return source_tables(self.source, about) | self.tally.tables()
+
+    def _add(self, episode: Episode) -> None:
+        recorded_tools = bool(episode.tools)
+        episode = episode if recorded_tools else replace(episode, tools=self._supplied)
+        data = prompt_json(episode)
+        digest = sha256(data).digest()
+        if (earlier := self._kept.get(episode.id)) is not None:
+            self._merge(earlier, episode, digest)
+            return
+        check_offered(episode, self.source.spec.outcomes)
+        self._offered |= dict.fromkeys(tool_names(episode.tools))
+        self._n_supplied += not recorded_tools
+        changes = self.editor.locate(episode)
+        self.tally.add(episode, changes)
+        offset = self._spool.tell()
+        self._spool.write(data)
+        self._kept[episode.id] = Kept(
+            episode.id, episode.where, dict(episode.fields), changes, digest, offset, len(data)
+        )
+
+    def _merge(self, earlier: Kept, episode: Episode, digest: bytes) -> None:
+        """Several recordings of one prompt are one episode, with the fields that they agree on."""
+        differing = [key for key, one in earlier.fields.items() if episode.fields.get(key) != one]
+        needed = [name for name in differing if self.source.is_needed(name)]
+        if digest != earlier.digest or needed:
+            raise InputError(
+                f'{earlier.where} and {episode.where} are both the episode "{episode.id}", but '
+                f"differ in {listing(needed) or 'their prompts'}. List the fields that tell "
+                "episodes apart as `id` under [replay], or remove one."
+            )
+        for name in differing:
+            del earlier.fields[name]
+
+    def _planned(self) -> list[Trial]:
+        trials = []
+        fields = self.source.columns([kept.fields for kept in self.episodes])
+        for (kept, own), cell in product(zip(self.episodes, fields, strict=True), self.cells):
+            state = kept, cell
+            trials += [
+                Trial(
+                    f"{kept.id}/{cell_name(cell)}/{repetition}",
+                    {"item": kept.id, **cell, "repetition": repetition, **own},
+                    state=state,
+                )
+                for repetition in range(1, self.source.spec.repetitions + 1)
+            ]
+        return trials
+
+
+def load_task(study: Study, folder: Path) -> ReplayTask:
+    """The study's replay. Whatever is wrong with its episodes or edits is raised here."""
+    if study.replay is not None and study.replay.recorded:
+        raise InputError(
+            "[replay] has recorded = true, so there is nothing to run: `matchlift report` reads "
+            "the replies that the episodes hold. Remove that line to replay them."
+        )
+    return ReplayTask(study, folder)
+
+
+def source_tables(source: Source, about: Mapping[str, Value]) -> dict[str, pl.DataFrame]:
+    """The tables `replay_episodes` and `replay_selection`."""
+    rules = [
+        {"group": "", "rule": rule, "description": words, "n": n}
+        for rule, words, n in source.counts()
+    ]
+    return {
+        "replay_episodes": table([{"group": "", "n_records": source.n_records, **about}], EPISODES),
+        "replay_selection": table(rules, SELECTION),
+    }
+
+
+def _cells(study: Study, spec: ReplaySpec) -> list[dict[str, str]]:
+    """The full factorial of the factors that have edits, the all-control cell first."""
+    for factor, edits in spec.edits.items():
+        if factor not in study.factors:
+            raise InputError(
+                f'[replay.edits.{factor}] belongs to no factor. Add {factor} = "0" under '
+                f"[factors], which has: {listing(study.factors) or 'nothing'}."
+            )
+        if all(edit.level == study.factors[factor] for edit in edits):
+            raise InputError(
+                f'[replay.edits.{factor}] has no edit at a level other than the control, "'
+                f'{study.factors[factor]}". Give an edit another `level`.'
+            )
+    levels = {
+        factor: list(dict.fromkeys([control, *(edit.level for edit in spec.edits[factor])]))
+        for factor, control in study.factors.items()
+        if factor in spec.edits
+    }
+    if (n := prod(map(len, levels.values()))) > limits.CELLS:
+        raise InputError(
+            f"The edits make {n:,} cells, and at most {limits.CELLS:,} can be replayed. Split the "
+            "factors over several studies."
+        )
+    return [dict(zip(levels, cell, strict=True)) for cell in product(*levels.values())]

@@ -1,0 +1,1 @@
+"""From a document to HTML, PDF and Word, through Quarto."""

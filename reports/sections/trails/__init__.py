@@ -1,0 +1,80 @@
+"""What the reasoning says about the effects."""
+
+from matchlift.reports.claims import quoted
+from matchlift.reports.document import Block, Code, Findings, Heading, Paragraph, Quote, Text
+from matchlift.reports.sections.trails import codes as trails_codes
+from matchlift.reports.sections.trails import failures as trails_failures
+from matchlift.reports.sections.trails import shrinkage as trails_shrinkage
+from matchlift.reports.sections.trails import tags as trails_tags
+from matchlift.reports.view import Row, View
+
+MOST_QUOTES = 14
+
+
+def section(view: View) -> list[Block]:
+    """What holds for the whole study, and between those parts what holds for each group."""
+    spec = view.study.trails
+    if spec is None or not (spec.tags or spec.codebook):
+        return []
+    blocks: list[Block] = [*trails_tags.definitions(view)]
+    blocks.append(Findings(view.findings("keyword-echo", "missing-reasoning")))
+    blocks += trails_tags.validation(view)
+    for group in view.detailed():
+        blocks += _headed(group, "Tag rates", trails_tags.rates(group))
+        blocks += _headed(group, "Three ways to fail", trails_failures.blocks(group))
+        blocks += _headed(group, "Effects with a tag held fixed", trails_shrinkage.blocks(group))
+    if spec.tags and not view.detailed():
+        names = [name for name in ("tags", "failures", "shrinkage") if len(view.table(name))]
+        files = [piece for name in names for piece in (", ", Code(f"{name}.csv"))][1:]
+        blocks.append(
+            Paragraph([f"For each of the {len(view.groups):,} groups, see ", *files, "."])
+        )
+    blocks += trails_codes.blocks(view)
+    for group in view.detailed():
+        blocks += _headed(group, "Quoted trails", _quotes(group))
+    return blocks
+
+
+def headline(view: View) -> list[Text]:
+    """The failure map in a sentence."""
+    return trails_failures.headline(view) if len(view.groups) == 1 else []
+
+
+def _headed(view: View, title: str, blocks: list[Block]) -> list[Block]:
+    heading = Heading(f"{title}: {view.group_label()}" if view.group else title)
+    return [heading, *blocks] if blocks else []
+
+
+def _quotes(view: View) -> list[Block]:
+    rows, spec = view.rows("quotes"), view.study.trails
+    if not rows or spec is None:
+        return []
+    shown: list[Row] = []
+    for tag in dict.fromkeys([spec.failure.tag if spec.failure else "", *spec.tags]):
+        own = [row for row in rows if row["tag"] == tag]
+        if not shown or len(shown) + len(own) <= MOST_QUOTES:
+            shown += own[:MOST_QUOTES]
+    outcome = rows[0]["outcome"]
+    if not outcome:
+        rule = "Each model's tagged trails are drawn at random"
+    else:
+        name = ("the change in " if view.is_change(outcome) else "") + quoted(view.outcome(outcome))
+        taken = "the median one is" if spec.quotes == 1 else "those at even steps are"
+        rule = f"Each model's tagged trails are sorted by {name}, ties at random, and {taken} shown"
+    text: list[str | Code] = [
+        f"{rule}, around the first keyword. None was picked for what it says."
+    ]
+    if len(shown) < len(rows):
+        text += [" ", Code("quotes.csv"), f" has {len(rows) - len(shown):,} more."]
+    return [Paragraph(text), *(Quote(row["text"], _source(view, row)) for row in shown)]
+
+
+def _source(view: View, row: Row) -> str:
+    where = [view.model(row["model"]), *([view.terms.cell(row["cell"])] if row["cell"] else [])]
+    where.append(f"item {row['item']}")
+    if outcome := row["outcome"]:
+        change = " change" if view.is_change(outcome) else ""
+        value = f"{row['value']:+g}" if change and row["value"] else f"{row['value']:g}"
+        where.append(f"{view.outcome(outcome)}{change} {value.replace('-', '−')}")
+    which = f"one of its {row['n_tagged']:,} trails" if row["n_tagged"] > 1 else "its only trail"
+    return f"{', '.join(where)}: {which} tagged {quoted(view.outcome(row['tag']))}"

@@ -1,0 +1,197 @@
+"""The tags: their keywords, their validation, their rates and the effects on them."""
+
+from matchlift.data.study import ALL_MODELS
+from matchlift.data.study.trails import Tag
+from matchlift.reports.charts import plots
+from matchlift.reports.claims import quoted, with_interval
+from matchlift.reports.document import (
+    Block,
+    Bullets,
+    Findings,
+    Heading,
+    Inline,
+    Paragraph,
+    See,
+    Strong,
+    Table,
+)
+from matchlift.reports.numbers import MISSING, SHARE, count, percent, series
+from matchlift.reports.sections.parts import forests, heatmaps
+from matchlift.reports.view import Row, View
+
+MOST_TERMS = 9
+
+
+def definitions(view: View) -> list[Block]:
+    """Each tag's keywords and how many trails have it."""
+    spec = view.study.trails
+    if spec is None or not spec.tags:
+        return []
+    total = {name: _totals(view.rows("tags", tag=name)) for name in spec.tags}
+    first = next(iter(total.values()))
+    opening = (
+        f"Of {count(first['n_trials'], 'reply', 'replies')}, {first['n_trails']:,} are valid and "
+        "have reasoning. A tag marks those whose reasoning, the trail, holds one of its keywords. "
+        "It shows what a model wrote, which need not be why it decided."
+    )
+    items: list[list[Inline]] = [
+        [Strong(view.outcome(name)), f": {_marked(total[name])}. {_keywords(tag)}"]
+        for name, tag in spec.tags.items()
+    ]
+    return [Paragraph(opening), Bullets(items)]
+
+
+def validation(view: View) -> list[Block]:
+    """Precision and recall, and which tags have none."""
+    spec = view.study.trails
+    if spec is None or not spec.tags:
+        return []
+    found = {(row["tag"], row["measure"]): row for row in view.table("validation").to_dicts()}
+    checked = {tag: row for (tag, _), row in found.items()}
+    unchecked = [quoted(view.outcome(tag)) for tag in spec.tags if tag not in checked]
+    caveat = f"The keywords of {series(unchecked)} have not been checked against labels."
+    findings = Findings(view.findings("tag-validation"))
+    if not checked:
+        return [Paragraph(caveat), findings]
+    rows = [
+        [
+            view.outcome(tag),
+            f"{row['yes_tagged']:,} of {row['labelled_tagged']:,}",
+            f"{row['yes_untagged']:,} of {row['labelled_untagged']:,}",
+            *(_rate(found.get((tag, name))) for name in ("precision", "recall", "prevalence")),
+        ]
+        for tag, row in checked.items()
+    ]
+    credits = "".join(
+        f" The labels for {quoted(view.outcome(tag))} are by {spec.tags[tag].labelled_by}."
+        for tag in checked
+        if spec.tags[tag].labelled_by
+    )
+    text: list[Inline] = [
+        "Random samples of tagged and of untagged trails were labelled on a sheet that shows "
+        "neither tag, model nor cell (",
+        See("tbl", "validation"),
+        "). Precision is the share of tagged trails that have the reasoning, and recall the share "
+        "of trails with the reasoning that are tagged. Recall and prevalence scale each sample up "
+        f"to the trails that it was drawn from.{credits} {caveat if unchecked else ''}",
+    ]
+    header = ["Tag", "Tagged: yes", "Untagged: yes", "Precision", "Recall", "Prevalence"]
+    caption = "Keywords against labels: observed percentages with 95% credible intervals."
+    return [
+        Heading("Do the keywords find the reasoning?"),
+        Paragraph(text),
+        Table("validation", caption, header, rows),
+        findings,
+    ]
+
+
+def rates(view: View) -> list[Block]:
+    """For each tag that any trail has: its rate by model and cell, and the effects on it."""
+    spec = view.study.trails
+    blocks: list[Block] = []
+    for tag in spec.tags if spec else ():
+        rows = view.rows("tags", tag=tag)
+        if _totals(rows)["n_tagged"]:
+            blocks += (
+                _by_cell(view, tag, rows) if view.study.factors else _by_model(view, tag, rows)
+            )
+    return blocks
+
+
+def _by_model(view: View, tag: str, rows: list[Row]) -> list[Block]:
+    means = {row["model"]: row for row in view.rows("means", outcome=tag)}
+    cells = [
+        [
+            view.model(row["model"]),
+            *(f"{row[name]:,}" for name in ("n_trials", "n_trails", "n_tagged")),
+            SHARE.cell(means.get(row["model"], {}), signed=False),
+        ]
+        for row in rows
+    ]
+    header = ["Model", "Replies", "With reasoning", "Tagged", "Estimated rate, %"]
+    caption = (
+        f"Trails tagged {quoted(view.outcome(tag))}, with 95% credible intervals for the rate."
+    )
+    return [Table(view.name("tag-rates", tag), caption, header, cells)]
+
+
+def _by_cell(view: View, tag: str, rows: list[Row]) -> list[Block]:
+    label, name = view.outcome(tag), view.name("tag-rates", tag)
+    tiles = [
+        plots.Tile(
+            view.model(row["model"]),
+            view.terms.cell(row["cell"]),
+            100 * row["n_tagged"] / row["n_trails"] if row["n_trails"] else None,
+            percent(row["n_tagged"] / row["n_trails"], 0) if row["n_trails"] else "",
+            _marked(row),
+        )
+        for model in view.models
+        for row in sorted(rows, key=lambda row: view.terms.place(row["cell"]))
+        if row["model"] == model
+    ]
+    figures = heatmaps(
+        name,
+        f"The observed share of trails tagged {quoted(label)}, where a cell has any reasoning.",
+        tiles,
+        lambda part: plots.heatmap(view.width, part, f"Trails tagged {label}, %", top=100),
+    )
+    effects = [
+        row
+        for row in view.rows("effects", outcome=tag)
+        if row["kind"] in ("main", "named") and row["estimate"] is not None
+    ]
+    terms = sorted(dict.fromkeys(row["term"] for row in effects), key=view.terms.place)[:MOST_TERMS]
+    text: list[Inline] = [See("fig", name), f" shows where the tag {quoted(label)} appears."]
+    if not terms:
+        return [Paragraph(text), *figures]
+    marks = [
+        plots.Mark(view.model(row["model"]), row, view.terms.term(term))
+        for term in terms
+        for row in effects
+        if row["term"] == term
+    ]
+    averaged = ", each averaged over the other factors" if len(view.study.factors) > 1 else ""
+    name = view.name("tag-effects", tag)
+    figures += forests(
+        view,
+        name,
+        f"Effects on the share of trails tagged {quoted(label)}{averaged}.",
+        marks,
+        lambda part: plots.intervals(
+            view.width, part, SHARE, "Percentage points", reference=0, signed=True
+        ),
+    )
+    text += [f" {_overall(view, effects, terms)}", "(", See("fig", name), ")."]
+    return [Paragraph(text), *figures]
+
+
+def _overall(view: View, effects: list[Row], terms: list[str]) -> str:
+    model = ALL_MODELS if len(view.models) > 1 else view.models[0]
+    parts = [
+        f"{with_interval(SHARE, row)} with {quoted(view.terms.term(term))}"
+        for term in terms
+        for row in effects
+        if (row["term"], row["model"]) == (term, model)
+    ]
+    over = "Averaged over models, its" if model == ALL_MODELS else "Its"
+    return f"{over} rate changes by {series(parts, MOST_TERMS)} "
+
+
+def _totals(rows: list[Row]) -> Row:
+    return {name: sum(row[name] for row in rows) for name in ("n_trials", "n_trails", "n_tagged")}
+
+
+def _marked(row: Row) -> str:
+    share = f" ({percent(row['n_tagged'] / row['n_trails'])})" if row["n_trails"] else ""
+    return f"{row['n_tagged']:,} of {count(row['n_trails'], 'trail')}{share}"
+
+
+def _keywords(tag: Tag) -> str:
+    lists = (("Word stems", tag.stems), ("Phrases", tag.phrases), ("Not counted", tag.exclude))
+    return " ".join(
+        f"{title}: {series(map(quoted, words), 20)}." for title, words in lists if words
+    )
+
+
+def _rate(row: Row | None) -> str:
+    return SHARE.cell(row | {"estimate": row["observed"]}, signed=False) if row else MISSING

@@ -1,0 +1,1 @@
+"""Tables and named numbers for a manuscript."""

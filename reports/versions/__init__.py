@@ -1,0 +1,215 @@
+"""Numbered versions of a report. A file in one is written once and never again."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from matchlift.data.errors import InputError, listing
+from matchlift.data.progress import Progress, silent
+from matchlift.data.results import Results, stored
+from matchlift.reports.charts.fonts import missing_fonts
+from matchlift.reports.render import files as render
+from matchlift.reports.render.quarto import find_quarto
+from matchlift.reports.tables import manuscript
+from matchlift.reports.versions import index, revision
+from matchlift.reports.versions import metadata as records
+from matchlift.reports.versions.metadata import RECORD, Hashes, Record
+from matchlift.reports.versions.revision import Revision
+from matchlift.reports.view import View
+
+FORMATS = ("html", "pdf", "docx")
+INDEX = "index.html"
+PARTIAL = ".partial"
+
+
+@dataclass(frozen=True)
+class Version:
+    """`reports` has the formats asked for, and `added` those that an existing version gained."""
+
+    path: Path
+    number: int
+    new: bool
+    reports: Mapping[str, Path]
+    added: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def check_formats(formats: Iterable[str]) -> tuple[str, ...]:
+    """The formats, each once."""
+    asked = tuple(dict.fromkeys(name.strip().lower() for name in formats if name.strip()))
+    unknown = [name for name in asked if name not in FORMATS]
+    if unknown or not asked:
+        named = f'"{listing(unknown)}" is not a format' if asked else "No format was named"
+        raise InputError(f"{named}. Give --format one or more of {','.join(FORMATS)}.")
+    return asked
+
+
+def publish(
+    results: Results, out: Path, formats: Iterable[str] = FORMATS, progress: Progress = silent
+) -> Version:
+    """The version that reports these results: the latest if it does, else the next.
+
+    The caller keeps other writers away from `out`.
+    """
+    formats, root = check_formats(formats), out / stored.VERSIONS
+    last = max(records.numbered(root), default=0)
+    latest = root / f"v{last}"
+    record = records.read(latest / RECORD, Record) if last else None
+    damage = records.problems(latest) if record else []
+    added: tuple[str, ...] = ()
+    notes: list[str] = []
+    if record and record.key == key(results) and not damage:
+        number, have = last, records.recorded(latest)
+        if added := tuple(name for name in formats if f"report.{name}" not in have):
+            notes = _add(latest, record, added, progress)
+    else:
+        number = last + 1
+        notes = _create(root, number, results, formats, progress)
+    _replace(root / INDEX, index.page(root))
+    folder = root / f"v{number}"
+    reports = {name: folder / f"report.{name}" for name in formats}
+    return Version(folder, number, number > last, reports, added, tuple(notes))
+
+
+def verify_versions(out: Path) -> list[str]:
+    """A line for each file of any version that no longer matches its hash."""
+    found = records.numbered(out / stored.VERSIONS)
+    return [line for folder in found.values() for line in records.problems(folder)]
+
+
+def is_current(results: Results, out: Path) -> bool | None:
+    """Whether the latest version reports these results; None if there is no readable one."""
+    found = list(records.numbered(out / stored.VERSIONS).values())
+    record = records.read(found[-1] / RECORD, Record) if found else None
+    return None if record is None else record.key == key(results)
+
+
+def key(results: Results) -> str:
+    """One hash of the data, the study and the results; of no time, path or package release."""
+    files = stored.encode(results)
+    del files[stored.STUDY]
+    manifest = results.manifest
+    parts = {
+        "inputs": sorted(each["sha256"] for each in manifest.get("inputs") or ()),
+        # Without defaults, so that a setting which a later release adds changes nothing.
+        "study": revision.settings(results.study, defaults=False),
+        "tables": {name: stored.sha256(content) for name, content in files.items()},
+        "protocol": manifest.get("protocol"),
+    }
+    return stored.sha256(json.dumps(parts, sort_keys=True).encode())
+
+
+def _create(
+    root: Path, number: int, results: Results, formats: tuple[str, ...], progress: Progress
+) -> list[str]:
+    """Everything is made elsewhere, and one rename makes it a version."""
+    earlier = root / f"v{number - 1}"
+    changed = _revision(earlier, number - 1, results) if number > 1 else None
+    record = Record(
+        number=number, key=key(results), date=_today(), title="", revision=changed, files={}
+    )
+    source, reports = _made(results, record, _names(earlier), formats, progress)
+    files = stored.encode(results)
+    listed = {name: stored.sha256(content) for name, content in files.items()}
+    files[stored.MANIFEST] = stored.manifest_bytes(
+        {**results.manifest, "files": results.manifest.get("files", listed)}
+    )
+    files |= {**source.files, **reports}
+    hashes = {name: stored.sha256(content) for name, content in sorted(files.items())}
+    files[RECORD] = record.model_copy(update={"title": source.title, "files": hashes}).encode()
+    partial = root / PARTIAL
+    if partial.is_symlink():
+        partial.unlink()
+    shutil.rmtree(partial, ignore_errors=True)
+    try:
+        render.write_files(partial, files)
+        partial.rename(root / f"v{number}")
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+    return missing_fonts(source.files[render.SOURCE].decode())
+
+
+def _add(folder: Path, record: Record, formats: tuple[str, ...], progress: Progress) -> list[str]:
+    """Further formats, from the version's own results and never from its stored source."""
+    results = _stored(folder)
+    assert results is not None
+    source, reports = _made(results, record, _names(folder), formats, progress)
+    for name in formats:
+        report = f"report.{name}"
+        note = Hashes(files={report: stored.sha256(reports[report])}).encode()
+        _replace(folder / report, reports[report], folder.parent)
+        _replace(folder / records.addition(name), note, folder.parent)
+    return missing_fonts(source.files[render.SOURCE].decode())
+
+
+def _made(
+    results: Results,
+    record: Record,
+    names: Mapping[str, str],
+    formats: tuple[str, ...],
+    progress: Progress,
+) -> tuple[render.Draft, dict[str, bytes]]:
+    quarto = find_quarto(progress)
+    changed = record.revision.blocks() if record.revision else []
+    subtitle = f"Version {record.number} · {record.date}"
+    source = render.draft(View(results), subtitle, changed, names, progress)
+    progress(f"Rendering {', '.join(formats)}", 0, 1)
+    reports = render.render(source, formats, quarto)
+    progress(f"Rendering {', '.join(formats)}", 1, 1)
+    return source, reports
+
+
+def _intact(folder: Path, name: str, hashes: Mapping[str, str]) -> bytes | None:
+    sound = name in hashes and stored.mismatch(folder / name, hashes[name]) is None
+    return (folder / name).read_bytes() if sound else None
+
+
+def _stored(folder: Path) -> Results | None:
+    """A version's results, unless one of their files was altered."""
+    hashes = records.recorded(folder)
+    if _intact(folder, stored.MANIFEST, hashes) is None:
+        return None
+    manifest, _ = stored.read_manifest(folder)
+    names = [stored.STUDY, *(f"{name}.csv" for name in manifest["tables"])]
+    files = {name: content for name in names if (content := _intact(folder, name, hashes))}
+    return stored.decode(files, manifest) if len(files) == len(names) else None
+
+
+def _names(folder: Path) -> dict[str, str]:
+    content = _intact(folder, manuscript.NUMBERS, records.recorded(folder))
+    return manuscript.names_in(content) if content else {}
+
+
+def _revision(earlier: Path, since: int, results: Results) -> Revision:
+    before = _stored(earlier)
+    changed = (
+        revision.compare(since, before, results) if before else Revision(since=since, topics=[])
+    )
+    if damage := records.problems(earlier):
+        lines = [line.removeprefix(f"{earlier}{os.sep}") for line in damage]
+        said = f"Version {since} is not as it was written: {listing(lines, 3)}."
+        changed.topics.insert(0, ("Damage", said + ("" if before else " It cannot be compared.")))
+    return changed
+
+
+def _today() -> str:
+    epoch = os.environ.get("SOURCE_DATE_EPOCH", "")
+    moment = datetime.fromtimestamp(int(epoch), UTC) if epoch.isdecimal() else datetime.now()
+    return moment.date().isoformat()
+
+
+def _replace(path: Path, content: bytes, beside: Path | None = None) -> None:
+    """Write the file whole or not at all, and never through a link."""
+    if path.is_file() and path.read_bytes() == content:
+        return
+    partial = (beside or path.parent) / f"{PARTIAL}-file"
+    partial.unlink(missing_ok=True)
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

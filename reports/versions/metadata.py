@@ -1,0 +1,105 @@
+"""What a version says about itself: version.json, and a note for each format added later."""
+
+import json
+import re
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, StringConstraints, ValidationError
+
+from matchlift.data.errors import InputError
+from matchlift.data.results.stored import mismatch, sha256
+from matchlift.reports.versions.revision import Revision
+
+FORMAT = 1
+RECORD = "version.json"
+
+# A stranger's record may not point outside its folder.
+type FileName = Annotated[str, StringConstraints(pattern=r"^(\w[\w-]*/)?\w[\w.-]*$")]
+
+
+class Hashes(BaseModel):
+    """Files of a version, each with its SHA-256."""
+
+    format: int = FORMAT
+    files: dict[FileName, str]
+
+    def encode(self) -> bytes:
+        """JSON that ends with a checksum of the rest."""
+        fields = self.model_dump(mode="json")
+        return _json(fields | {"checksum": sha256(_json(fields))})
+
+
+class Record(Hashes):
+    """`key` stands for the data, study and results: the same key makes no new version."""
+
+    number: int
+    key: str
+    date: str
+    title: str
+    revision: Revision | None = None
+
+
+def _json(value: object) -> bytes:
+    return (json.dumps(value, indent=2) + "\n").encode()
+
+
+def addition(format: str) -> str:
+    """The name of the note that holds the hash of a report rendered after its version."""
+    return f"added-{format}.json"
+
+
+def numbered(root: Path) -> dict[int, Path]:
+    """The folders of versions, oldest first."""
+    found = {
+        int(path.name[1:]): path
+        for path in (root.iterdir() if root.is_dir() else ())
+        if re.fullmatch(r"v[1-9][0-9]{0,8}", path.name)
+    }
+    return dict(sorted(found.items()))
+
+
+def read[T: Hashes](path: Path, kind: type[T]) -> T | None:
+    """The record, or None if it is missing or not as it was written."""
+    try:
+        fields = json.loads(path.read_bytes()) if path.is_file() else None
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(fields, dict):
+        return None
+    if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
+        raise InputError(
+            f"{path} has format {fields['format']}, and this matchlift reads format {FORMAT}. "
+            "Upgrade matchlift."
+        )
+    if fields.pop("checksum", None) != sha256(_json(fields)):
+        return None
+    try:
+        return kind.model_validate(fields)
+    except ValidationError:
+        return None
+
+
+def recorded(folder: Path) -> dict[str, str]:
+    """The hash of every file that the version's intact records list."""
+    records = (read(path, Hashes) for path in (folder / RECORD, *folder.glob(addition("*"))))
+    return {name: digest for each in records if each for name, digest in each.files.items()}
+
+
+def problems(folder: Path) -> list[str]:
+    """A line for each of the version's files that is not as it was written."""
+    found = [
+        f"{path} no longer matches its hash" if path.exists() else f"{path} is missing"
+        for path in (folder / RECORD, *sorted(folder.glob(addition("*"))))
+        if read(path, Record if path.name == RECORD else Hashes) is None
+    ]
+    hashes = recorded(folder)
+    if not found:
+        reports = (folder / f"report.{kind}" for kind in ("html", "pdf", "docx"))
+        found = [
+            f"{path} has no recorded hash"
+            for path in reports
+            if path.exists() and path.name not in hashes
+        ]
+    checked = (mismatch(folder / name, digest) for name, digest in hashes.items())
+    return found + [line for line in checked if line]
