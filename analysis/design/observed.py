@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
+from matchlift.analysis.design.clusters import effective_count, welch_df
 from matchlift.analysis.design.panel import Array, Mask, Panel, panel
-from matchlift.analysis.design.quantities import Quantity, average, effects, items_of, weights
+from matchlift.analysis.design.quantities import Quantity, addends, average, effects, weights
 from matchlift.data.results import schema, table
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.trials import Trials
@@ -52,36 +53,28 @@ def influence(panel: Panel, values: Array, items: Mask) -> Array:
 
 def effective_clusters(panel: Panel, items: Mask) -> Array:
     """The number of equal clusters that would carry as much weight (Kish), and at least two."""
-    sizes = panel.by_cluster(items)
-    return np.asarray(np.maximum(sizes.sum(axis=0) ** 2 / (sizes**2).sum(axis=0), 2))
+    return np.asarray(np.maximum(effective_count(panel.by_cluster(items)), 2))
 
 
 def measure(panel: Panel, quantity: Quantity) -> Measured:
     """Blocks on the same items are summed item by item, and the others share their clusters."""
-    merged: dict[frozenset[int], Quantity] = {}
-    for block in quantity:
-        merged.setdefault(frozenset(panel.pattern[column] for column in block), []).append(block)
     estimate, shares, dfs, still = 0.0, [], [], []
     reach = np.zeros(len(panel.mean))
     used = np.zeros(len(panel.values), dtype=bool)
-    for blocks in merged.values():
-        items = items_of(panel, blocks[0])
-        weight = weights(panel, blocks)
-        columns = np.flatnonzero(weight)
-        values = panel.values[:, columns] @ weight[columns]
-        mean = float(values[items].mean())
+    for addend in addends(panel, quantity):
+        items, mean = addend.items, addend.mean
         estimate += mean
-        shares.append(influence(panel, values, items))
+        shares.append(influence(panel, addend.values, items))
         dfs.append(float(effective_clusters(panel, items)) - 1)
-        if np.ptp(values[items]) <= 1e-12 * (panel.span[1] - panel.span[0]):
-            still.append((blocks, mean, dfs[-1] + 1))
-        reach += weight / items.sum()
+        if np.ptp(addend.values[items]) <= 1e-12 * (panel.span[1] - panel.span[0]):
+            still.append((addend.blocks, mean, dfs[-1] + 1))
+        reach += weights(panel, addend.blocks) / items.sum()
         used |= items
     df = float(effective_clusters(panel, used)) - 1
     variances = np.array([share @ share for share in shares])
     if len(shares) > 1 and variances.sum() > 0:
-        # Welch and Satterthwaite, which matters where the blocks have items of their own.
-        df = min(df, variances.sum() ** 2 / (variances**2 / np.array(dfs)).sum())
+        # This matters where the blocks have items of their own.
+        df = min(df, welch_df(variances, dfs))
     return Measured(estimate, np.sum(shares, axis=0), reach, df, int(used.sum()), still)
 
 

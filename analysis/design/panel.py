@@ -38,7 +38,8 @@ class Panel:
 
     Only a model's cell with valid trials in two clusters or more has a column, since less says
     nothing of the spread between items. `counts` covers the others too. `planned` marks the
-    entries that had any trial, `cluster` numbers each item's cluster, and items are sorted by it.
+    entries that had any trial, `cluster` numbers each item's cluster, and items are sorted by it;
+    `items` and `clusters` are their names.
     `bounds` are the outcome's known limits, and `span` those or else the range that was seen.
     """
 
@@ -53,6 +54,8 @@ class Panel:
     values: Array
     planned: Mask
     cluster: Index
+    items: pl.Series
+    clusters: pl.Series
     bounds: tuple[float, float] | None
     span: tuple[float, float]
     findings: tuple[Finding, ...]
@@ -130,7 +133,7 @@ def panel(trials: Trials, outcome: str) -> Panel:
         orient="row",
     )
     entries = entries.join(columns.with_row_index("column"), on=columns.columns)
-    values, planned, cluster = _arrays(entries, len(kept))
+    values, planned, items = _arrays(entries, len(kept))
     spec = trials.study.outcomes[outcome]
     fitted = trials.frame.select("model", value_column(outcome)).filter(
         pl.col("model").is_in({model for model, _ in kept})
@@ -147,14 +150,16 @@ def panel(trials: Trials, outcome: str) -> Panel:
         counts={p: Counts(*found[home][:-1]) for p, home in aliases.items() if home in found},
         values=values,
         planned=planned,
-        cluster=cluster,
+        cluster=items["cluster"].rle_id().to_numpy().astype(np.intp),
+        items=items["item"],
+        clusters=items["cluster"].unique(maintain_order=True),
         bounds=bounds,
         span=span,
         findings=scored.findings,
     )
 
 
-def _arrays(entries: pl.DataFrame, n_columns: int) -> tuple[Array, Mask, Index]:
+def _arrays(entries: pl.DataFrame, n_columns: int) -> tuple[Array, Mask, pl.DataFrame]:
     items = entries.select("cluster", "item").unique().sort("cluster", "item")
     if n_columns > MAX_COLUMNS or items.height * n_columns > MAX_ENTRIES:
         raise InputError(
@@ -168,7 +173,7 @@ def _arrays(entries: pl.DataFrame, n_columns: int) -> tuple[Array, Mask, Index]:
     values[where] = entries["score"].to_numpy()
     planned = np.zeros(values.shape, dtype=bool, order="F")
     planned[where] = True
-    return values, planned, items["cluster"].rle_id().to_numpy().astype(np.intp)
+    return values, planned, items
 
 
 def limits_of(

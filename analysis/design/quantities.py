@@ -30,6 +30,22 @@ class Effect:
         return all(len(parts) == 1 for parts in self.strata.values())
 
 
+@dataclass(frozen=True)
+class Addend:
+    """The blocks of a quantity that have the same `items`, and their sum on each of the panel's.
+
+    A quantity is the sum of its addends' means. It has one if it is paired and nothing is missing.
+    """
+
+    blocks: Quantity
+    items: Mask
+    values: Array
+
+    @property
+    def mean(self) -> float:
+        return float(self.values[self.items].mean())
+
+
 def effects(panel: Panel, term: str) -> dict[str, Effect]:
     """The term for each model that has any of its strata."""
     found = {}
@@ -82,6 +98,38 @@ def average(quantities: Sequence[Quantity]) -> Quantity:
         for quantity in quantities
         for block in quantity
     ]
+
+
+def side(quantity: Quantity, sign: int) -> Quantity:
+    """The treated (1) or control (-1) side of a difference, on the difference's own items."""
+    return [{column: max(sign * w, 0) for column, w in block.items()} for block in quantity]
+
+
+def addends(panel: Panel, quantity: Quantity) -> list[Addend]:
+    merged: dict[frozenset[int], Quantity] = {}
+    for block in quantity:
+        merged.setdefault(frozenset(panel.pattern[column] for column in block), []).append(block)
+    found = []
+    for blocks in merged.values():
+        weight = weights(panel, blocks)
+        columns = np.flatnonzero(weight)
+        values = panel.values[:, columns] @ weight[columns]
+        found.append(Addend(blocks, items_of(panel, blocks[0]), values))
+    return found
+
+
+def item_values(panel: Panel, quantity: Quantity) -> Array:
+    """Each item's value of the quantity, NaN where it takes no part. Their mean is the estimate.
+
+    An item that has every cell gives its own contrast. Where cells have items of their own, this is
+    the linearised value: the estimate, plus the item's pull on it times the number of items.
+    """
+    found = addends(panel, quantity)
+    used = np.any([addend.items for addend in found], axis=0)
+    if len(found) == 1:
+        return np.where(used, found[0].values, np.nan)
+    pull = sum(np.where(a.items, a.values - a.mean, 0) / a.items.sum() for a in found)
+    return np.where(used, sum(addend.mean for addend in found) + pull * used.sum(), np.nan)
 
 
 def weights(panel: Panel, quantity: Quantity) -> Array:
