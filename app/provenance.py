@@ -77,6 +77,7 @@ def describe(
         "n_items": frame["item"].n_unique(),
         "n_models": frame["model"].n_unique(),
         "levels": {factor: list(levels) for factor, levels in trials.levels.items()},
+        "scales": {name: trials.scale(name).to_json() for name in study.outcomes},
         "simulated": study.data.simulated,
         **({"protocol": json.loads(json.dumps(protocol))} if protocol else {}),
     }

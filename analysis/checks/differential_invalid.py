@@ -1,6 +1,6 @@
 """`differential-invalid`: whether a trial is valid depends on its cell."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -97,8 +97,7 @@ def _panel_of(design: Design, outcome: str, value: pl.Expr, spec: Outcome) -> Pa
     frame = design.collected.with_columns(
         value.alias(outcome_column(outcome)), value.alias(value_column(outcome))
     )
-    study = design.trials.study.model_copy(update={"outcomes": {outcome: spec}})
-    return panel(replace(design.trials, frame=frame, study=study), outcome)
+    return panel(design.trials.with_outcomes(frame, {outcome: spec}), outcome)
 
 
 def _sides(data: Panel, quantity: Quantity) -> tuple[float, float]:

@@ -180,15 +180,5 @@ def limits_of(
     trials: Trials, outcome: str
 ) -> tuple[tuple[float, float] | None, tuple[float, float]]:
     """The bounds of what is analysed, if they are known, and its span."""
-    spec = trials.study.outcomes[outcome]
-    values = trials.frame[value_column(outcome)].drop_nulls().to_numpy()
-    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
-    bounds = spec.bounds
-    if bounds is None and (spec.kind != "numeric" or outcome in trials.shares):
-        bounds = (0.0, 1.0)
-    if bounds is not None:
-        # An invalid rule may score outside the bounds.
-        low, high = bounds = (min(bounds[0], low), max(bounds[1], high)) if len(values) else bounds
-    if spec.baseline is not None:
-        return None, (low - high, high - low)
-    return bounds, (low, high)
+    scale = trials.scale(outcome)
+    return scale.bounds, scale.span(trials.frame[value_column(outcome)])

@@ -1,12 +1,13 @@
 """Trials in the one form that every analysis reads."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from matchlift.data.findings import Finding
-from matchlift.data.study import Study
+from matchlift.data.scale import Scale
+from matchlift.data.study import Outcome, Study
 
 OK = "ok"
 NOT_COLLECTED = "not_collected"
@@ -62,7 +63,7 @@ class Trials:
 
     For a `matched` outcome a trial with no target is null, and invalid only if its choice is.
     `levels` lists each factor's levels, the control first and the rest in natural order.
-    `shares` names the outcomes whose values, over all groups, show that they run from 0 to 1.
+    `scales` holds each outcome's scale, decided once over all groups.
     """
 
     frame: pl.DataFrame
@@ -71,7 +72,17 @@ class Trials:
     levels: Mapping[str, tuple[str, ...]]
     n_read: int
     findings: tuple[Finding, ...] = ()
-    shares: frozenset[str] = frozenset()
+    scales: Mapping[str, Scale] = field(default_factory=dict)
+
+    def scale(self, outcome: str) -> Scale:
+        """What kind of number the outcome is."""
+        return self.scales.get(outcome) or Scale.of(self.study.outcomes[outcome])
+
+    def with_outcomes(self, frame: pl.DataFrame, outcomes: Mapping[str, Outcome]) -> "Trials":
+        """These trials with only `outcomes`, which were worked out into `frame`."""
+        study = self.study.model_copy(update={"outcomes": dict(outcomes)})
+        scales = {name: Scale.of(spec) for name, spec in outcomes.items()}
+        return replace(self, frame=frame, study=study, scales=scales)
 
     def groups(self) -> Iterator[tuple[str, "Trials"]]:
         """Each value of `by` with its trials; `levels` stays that of the whole study."""

@@ -4,6 +4,7 @@ import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing
+from matchlift.data.scale import Scale
 from matchlift.data.study import Outcome, Study
 from matchlift.data.trials import NOT_COLLECTED, OK, Trials, outcome_column, value_column
 from matchlift.data.trials.choices import read_choices
@@ -85,14 +86,8 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
         frame = frame.with_columns(task=task)
     resolved = resolved.model_copy(update={"composite": composite})
     table = _as_named(table, resolved)
-    shares = frozenset(name for name in outcomes if _is_share(frame[value_column(name)]))
-    return Trials(frame, table, resolved, levels, table.height, tuple(rows.findings), shares)
-
-
-def _is_share(values: pl.Series) -> bool:
-    """Within 0 to 1, and reaching 1 or running from 0 to half way: a payoff, and not a cost."""
-    within = values.is_between(0, 1).all()
-    return within and ((values == 1).any() or ((values == 0).any() and (values >= 0.5).any()))
+    scales = {name: Scale.of(spec, frame[value_column(name)]) for name, spec in outcomes.items()}
+    return Trials(frame, table, resolved, levels, table.height, tuple(rows.findings), scales)
 
 
 def _with_outcomes(
