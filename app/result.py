@@ -99,7 +99,7 @@ class Result:
     @cached_property
     def charts(self) -> "dict[str, alt.TopLevelMixin]":
         """Every chart of the report as an Altair chart, by the name of its figure."""
-        from matchlift.reports.charts.notebook import charts
+        from matchlift.reports.notebook import charts
 
         return dict(charts(self._results))
 
@@ -107,7 +107,7 @@ class Result:
         self, *, outcome: str | None = None, term: str | None = None, group: str | None = None
     ) -> "alt.TopLevelMixin":
         """A forest plot of the effects, with the unpooled intervals beside them."""
-        from matchlift.reports.charts.notebook import plot_effects
+        from matchlift.reports.notebook import plot_effects
 
         return plot_effects(self._results, outcome=outcome, term=term, group=group)
 

@@ -48,6 +48,14 @@ def overall(rows: Sequence[Row]) -> Row | None:
     return next((row for row in estimated(rows) if row["model"] == ALL_MODELS), None)
 
 
+def of_groups(view: View, rows: Sequence[Row]) -> list[Row]:
+    """For each group, the mean over its models."""
+    groups: dict[str, list[Row]] = {group: [] for group in view.groups}
+    for row in rows:
+        groups[row["group"]].append(row)
+    return [mean for each in groups.values() if (mean := overall(each))]
+
+
 def shown(rows: Sequence[Row]) -> list[Row]:
     """The rows with an estimate, without a mean over just one model."""
     several = len({row["model"] for row in own(rows)}) > 1
@@ -97,6 +105,16 @@ def measure(view: View, outcome: str) -> str:
 def quoted(name: str) -> str:
     """A name from the data, set off from the sentence around it."""
     return f"“{name}”"
+
+
+def among(view: View, models: list[str]) -> str:
+    """Whom a figure is about, where that may be fewer than the study's models."""
+    if len(view.models) == 1:
+        return ""
+    if len(models) == 1:
+        return f" in {view.model(models[0])}"
+    some = f" of the {len(view.models):,}" if len(models) < len(view.models) else ""
+    return f", averaged over {len(models):,}{some} models,"
 
 
 def with_interval(scale: Scale, row: Row, *, signed: bool = True) -> str:

@@ -147,3 +147,10 @@ class Section:
 def pieces(text: Text) -> Sequence[Inline]:
     """Text as a sequence, however it was given."""
     return [text] if isinstance(text, str | Strong | Code | Cite | See) else text
+
+
+def plain(text: Text) -> str:
+    """Text without its formatting."""
+    return "".join(
+        piece if isinstance(piece, str) else getattr(piece, "text", "") for piece in pieces(text)
+    )

@@ -9,8 +9,8 @@ LONGEST = 32
 
 def fingerprint(text: str, length: int = 5) -> str:
     """Letters that tell apart texts which read alike once they are simplified."""
-    digest = hashlib.sha256(text.encode(errors="replace")).digest()
-    return "".join(chr(ord("a") + byte % 26) for byte in digest[:length])
+    hashed = hashlib.sha256(text.encode(errors="replace")).digest()
+    return "".join(chr(ord("a") + byte % 26) for byte in hashed[:length])
 
 
 def words(text: str) -> list[str]:

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import get_args
 
 from altair.utils.schemapi import debug_mode
 
-from matchlift.data.study.report import Place
 from matchlift.reports import document as doc
-from matchlift.reports.callouts import notices
+from matchlift.reports import opening
+from matchlift.reports.blocks.callouts import notices
 from matchlift.reports.names import slug
-from matchlift.reports.sections import SECTIONS, opening
+from matchlift.reports.sections import writers
 from matchlift.reports.view import View
 
 
@@ -50,16 +49,12 @@ class Outline:
 
 def outline(view: View, changed: Sequence[doc.Block] = ()) -> Outline:
     """The report of these results; `changed` says how they differ from the last version's."""
-    # Altair would otherwise check each object against its schema as it is made.
-    with debug_mode(False):
-        written = {
-            place: doc.Section(place, title if isinstance(title, str) else title(view), write(view))
-            for place, title, write in SECTIONS
-        }
     sections = []
-    for place in get_args(Place.__value__):
-        if place in written:
-            sections.append(written[place])
+    for place, writer in writers().items():
+        title = writer.title if isinstance(writer.title, str) else writer.title(view)
+        # Altair would otherwise check each object against its schema as it is made.
+        with debug_mode(False):
+            sections.append(doc.Section(place, title, writer.write(view)))
         sections += [
             doc.Section(f"own-{slug(own.title)}", own.title, [doc.Markdown(own.text)])
             for own in view.study.report.sections

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from matchlift.data.study.section import Section
 
-# The report's own sections, in order.
+# The report's own sections, in order. reports/sections has a module for each.
 type Place = Literal[
     "answer",
     "replay",

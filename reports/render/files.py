@@ -20,7 +20,7 @@ from matchlift.reports.charts import figures
 from matchlift.reports.document import Block
 from matchlift.reports.outline import outline
 from matchlift.reports.render.prose import Prose
-from matchlift.reports.render.qmd import Source
+from matchlift.reports.render.qmd import QmdWriter
 from matchlift.reports.render.quarto import Quarto
 from matchlift.reports.render.word import restyled
 from matchlift.reports.tables import manuscript
@@ -75,7 +75,7 @@ def draft(
 
     citations = re.findall(r"^@\w+\{(\w+),", files["references.bib"].decode(), re.MULTILINE)
     prose = Prose({each.name: each.text for each in numbers}, report.references, citations)
-    text = Source(prose, sizes).report(report, subtitle, view.study.report.authors)
+    text = QmdWriter(prose, sizes).report(report, subtitle, view.study.report.authors)
     return Draft(report.title, files | {SOURCE: text.encode()}, charts)
 
 

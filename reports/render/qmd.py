@@ -47,8 +47,8 @@ _SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Source:
-    """`sizes` gives each figure's width and height in inches."""
+class QmdWriter:
+    """Writes an outline as Markdown. `sizes` gives each figure's width and height in inches."""
 
     prose: Prose
     sizes: Mapping[str, tuple[float, float]]

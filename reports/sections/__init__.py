@@ -1,42 +1,32 @@
-"""The report's sections. Each is a function from a view to blocks; with no block it is left out."""
+"""The report's sections.
+
+Each is a module here that defines `SECTION`. Its name is a line of `Place` in data/study/report.py,
+which gives the order, and which a study's own sections refer to.
+"""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import get_args
 
 from matchlift.data.study.report import Place
-from matchlift.reports.document import Block
-from matchlift.reports.sections import (
-    answer,
-    changes,
-    diagnostics,
-    effects,
-    leaderboard,
-    methods,
-    positions,
-    protocol,
-    provenance,
-    replay,
-    review,
-    throws,
-    trails,
-)
-from matchlift.reports.sections.trails import attributes as trails_attributes
+from matchlift.reports.document import Block, Text
 from matchlift.reports.view import View
 
-type Writer = Callable[[View], Sequence[Block]]
 
-SECTIONS: list[tuple[Place, str | Callable[[View], str], Writer]] = [
-    ("answer", "Summary", answer.section),
-    ("replay", replay.title, replay.section),
-    ("effects", effects.title, effects.section),
-    ("changes", changes.title, changes.section),
-    ("models", "Models compared", leaderboard.section),
-    ("throws", "Throws and results", throws.section),
-    ("positions", "Position bias", positions.section),
-    ("attributes", "Effects by kind of item", trails_attributes.section),
-    ("trails", "Reasoning trails", trails.section),
-    ("review", "Design review", review.section),
-    ("protocol", "How the trials were collected", protocol.section),
-    ("methods", "Methods", methods.section),
-    ("diagnostics", "Diagnostics", diagnostics.section),
-    ("provenance", "Provenance", provenance.section),
-]
+@dataclass(frozen=True)
+class Writer:
+    """How to write one section. With no block it is left out.
+
+    `headline` gives the sentences that it adds to the summary.
+    """
+
+    title: str | Callable[[View], str]
+    write: Callable[[View], Sequence[Block]]
+    headline: Callable[[View], Sequence[Text]] = lambda _: ()
+
+
+def writers() -> dict[str, Writer]:
+    """Every section by name, in order."""
+    names = get_args(Place.__value__)
+    return {name: import_module(f"{__name__}.{name}").SECTION for name in names}

@@ -1,33 +1,20 @@
 """The answer, in sentences made from the numbers, each with what weakens it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from matchlift.data.study import COMPOSITE
 from matchlift.reports import claims
+from matchlift.reports.blocks.headings import titled, within
 from matchlift.reports.claims import Tally, by_term, overall, own, quoted, sentences, with_interval
-from matchlift.reports.document import Block, Bullets, Paragraph, Strong, Text, pieces
+from matchlift.reports.document import Block, Bullets, Paragraph, Strong, Text
 from matchlift.reports.numbers import count, series
-from matchlift.reports.sections import (
-    changes,
-    interactions,
-    leaderboard,
-    means,
-    positions,
-    protocol,
-    trails,
-)
-from matchlift.reports.sections.parts import titled, within
+from matchlift.reports.sections import Writer, changes, models, writers
+from matchlift.reports.sections.effects import interactions, means
 from matchlift.reports.view import Row, View
 
 # Beyond this many claims about effects, they are told over levels instead of over models.
 MOST_CLAIMS = 9
 TOPICS = ("Interactions", "Direction", "Threshold")
-
-HEADLINES: list[Callable[[View], Sequence[Text]]] = [
-    protocol.headline,
-    positions.headline,
-    trails.headline,
-]
 
 
 def section(view: View) -> list[Block]:
@@ -69,12 +56,12 @@ def statements(view: View) -> list[Text]:
             said += _in_one_group(group, outcome, told[group.group, outcome], brief=brief)
         if not view.detailed():
             said += _over_groups(view, outcome)
-    for scope in leaderboard.composite_scopes(view):
-        if claim := leaderboard.claim(scope, COMPOSITE):
+    for scope in models.composite_scopes(view):
+        if claim := models.claim(scope, COMPOSITE):
             rows = scope.rows("leaderboard", outcome=COMPOSITE)
             said.append(_statement(scope, f"Leaderboard{within(scope)}", claim, rows))
     said += _unestimated(view, outcomes)
-    return said + [text for headline in HEADLINES for text in headline(view)]
+    return said + [text for writer in writers().values() for text in writer.headline(view)]
 
 
 def _terms(view: View, outcome: str) -> dict[str, list[Row]]:
@@ -86,13 +73,6 @@ def _without_members(view: View, terms: dict[str, list[Row]]) -> dict[str, list[
     named = (each for name, each in view.study.contrasts.items() if name in terms)
     members = [[(each.factor, level)] for each in named for level in each.levels]
     return {term: rows for term, rows in terms.items() if view.terms.in_term(term) not in members}
-
-
-def plain(text: Text) -> str:
-    """A statement without its formatting."""
-    return "".join(
-        piece if isinstance(piece, str) else getattr(piece, "text", "") for piece in pieces(text)
-    )
 
 
 def _lead(view: View, outcome: str, topic: str) -> str:
@@ -131,7 +111,7 @@ def _in_one_group(
         rows = view.rows("effects", outcome=outcome, kind="interaction")
         said.append(_statement(view, _lead(view, outcome, "Interactions"), claim, rows))
     if not view.study.factors:
-        ranked = "" if view.is_change(outcome) else leaderboard.claim(view, outcome)
+        ranked = "" if view.is_change(outcome) else models.claim(view, outcome)
         if claim := sentences(means.claim(view, outcome), ranked):
             said.append(_statement(view, lead, claim, own(view.rows("means", outcome=outcome))))
     return said + _shares(view, outcome)
@@ -202,7 +182,7 @@ def _over_groups(view: View, outcome: str) -> list[Text]:
     terms = by_term(view, outcome, "main", "named")
     said: list[Text] = []
     for term, rows in list(terms.items())[:MOST_CLAIMS]:
-        entries = [(view.group_label(row["group"]), row) for row in means.of_groups(view, rows)]
+        entries = [(view.group_label(row["group"]), row) for row in claims.of_groups(view, rows)]
         claim = claims.effect_claim(view, outcome, term, Tally(scale, entries, "group"))
         if len(view.models) > 1:
             claim = sentences(
@@ -223,14 +203,14 @@ def _unestimated(view: View, outcomes: Sequence[str]) -> list[Text]:
     table = "effects" if view.study.factors else "means"
     for outcome in outcomes:
         have = {row["model"] for row in own(view.rows(table, outcome=outcome))}
-        if models := tuple(view.model(name) for name in view.models if name not in have):
-            lacking.setdefault(models, []).append(quoted(view.outcome(outcome)))
+        if absent := tuple(view.model(name) for name in view.models if name not in have):
+            lacking.setdefault(absent, []).append(quoted(view.outcome(outcome)))
     lead, why = "No estimate.", "valid trials"
     if view.study.factors:
         lead, why = "No estimate of an effect.", f"items with {why} on both sides of a comparison"
     said = [
-        f" For {series(models)}, {series(names)} {'have' if names[1:] else 'has'} too few {why}."
-        for models, names in lacking.items()
+        f" For {series(absent)}, {series(names)} {'have' if names[1:] else 'has'} too few {why}."
+        for absent, names in lacking.items()
     ]
     for outcome in outcomes if len(view.groups) > 1 else ():
         have = {row["group"] for row in own(view.rows(table, outcome=outcome))}
@@ -239,3 +219,6 @@ def _unestimated(view: View, outcomes: Sequence[str]) -> list[Text]:
         ):
             said.append(f" In {series(groups)}, {quoted(view.outcome(outcome))} has too few {why}.")
     return [[Strong(lead), *said]] if said else []
+
+
+SECTION = Writer("Summary", section)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
+from matchlift.reports.blocks.figures import MOST_ROWS, forests, heatmaps
+from matchlift.reports.blocks.headings import each_outcome, within
 from matchlift.reports.charts import plots, theme
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import capital, quoted, sentences
 from matchlift.reports.document import Block, Figure, Paragraph, Table
 from matchlift.reports.numbers import SHARE, count, exact, percent, series
-from matchlift.reports.sections import parts
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import Row, View
 
 DIRECTIONS = ("lower", "same", "higher")
@@ -27,7 +29,7 @@ def section(view: View) -> list[Block]:
     """Outcome by outcome; with many groups, only the totals."""
     outcomes = claims.reported(view)
     if view.detailed():
-        return parts.each_outcome(view, outcomes, _outcome)
+        return each_outcome(view, outcomes, _outcome)
     said = (
         sentences(direction(view, name), threshold(view, name), _disagreement(view, name))
         for name in outcomes
@@ -110,12 +112,12 @@ def _directions(view: View, outcome: str) -> list[Block]:
     name, baseline = view.name("direction", outcome), view.study.outcomes[outcome].baseline
     caption = (
         f"Shares of trials in which {quoted(view.outcome(outcome))} ended lower than, the same as "
-        f"and higher than {quoted(baseline or '')}{parts.within(view)}"
+        f"and higher than {quoted(baseline or '')}{within(view)}"
     )
     cells = list(dict.fromkeys(row["cell"] for row in rows))
     labels = list(dict.fromkeys(view.model(row["model"]) for row in rows))
     abreast = plots.Grid.fit(view.width, labels, cells, plots.BARS).columns
-    tall = (len(labels) + 4) * -(-len(cells) // abreast) > parts.MOST_ROWS
+    tall = (len(labels) + 4) * -(-len(cells) // abreast) > MOST_ROWS
     pooled = len(cells) > 1 and (tall or len(labels) == 1)
     if pooled:
         tiles = _pooled(view, rows)
@@ -146,7 +148,7 @@ def _pooled(view: View, rows: Sequence[Row]) -> list[Tile]:
         counts.setdefault(row["cell"], dict.fromkeys(DIRECTIONS, 0))[row["share"]] += row["n"]
     return [
         Tile(view.terms.cell(cell), way, n / sum(ways.values()))
-        for cell, ways in list(counts.items())[: parts.MOST_ROWS]
+        for cell, ways in list(counts.items())[:MOST_ROWS]
         for way, n in ways.items()
     ]
 
@@ -161,7 +163,7 @@ def _past(view: View, outcome: str) -> list[Block]:
     )
     caption = (
         f"Estimated share of trials in which {quoted(view.outcome(outcome))} ended at or above "
-        f"{limit}{parts.within(view)}, in percent."
+        f"{limit}{within(view)}, in percent."
     )
     axis = f"At or above {limit} (%)"
     if view.study.factors and len(view.models) > 1:
@@ -175,14 +177,14 @@ def _past(view: View, outcome: str) -> list[Block]:
             )
             for row in rows
         ]
-        figures = parts.heatmaps(
+        figures = heatmaps(
             name, caption, tiles, lambda some: plots.heatmap(view.width, some, axis, top=100)
         )
     else:
         label = "cell" if view.study.factors else "model"
         named = view.terms.cell if view.study.factors else view.model
         marks = [Mark(named(row[label]), row) for row in rows]
-        figures = parts.forests(
+        figures = forests(
             view, name, caption, marks, lambda some: plots.intervals(view.width, some, SHARE, axis)
         )
     return [Paragraph(said), *figures, _table(view, name, caption, rows)]
@@ -246,8 +248,11 @@ def _repetitions(view: View, outcome: str) -> list[Block]:
     ]
     caption = (
         f"How much repetitions of one item in one cell disagree on {quoted(view.outcome(outcome))}"
-        f"{parts.within(view)}."
+        f"{within(view)}."
     )
     header = ["Model", "Cases", "Differ", "SD within a case" + (" (points)" if scale.share else "")]
     table = Table(view.name("repetitions", outcome), caption, header, body)
     return [Paragraph(_disagreement(view, outcome)), table]
+
+
+SECTION = Writer(title, section)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from matchlift.reports.claims import sentences
 from matchlift.reports.document import Block, Findings, Paragraph, Table
 from matchlift.reports.numbers import count, number, probability
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import Row, View
 
 CHECKS = ("sampler", "predictive-check", "prior-sensitivity")
@@ -84,3 +85,6 @@ def _table(view: View, fits: Sequence[Row]) -> Table:
     header = ["Fit", "R-hat", "ESS", "Divergences", "Predictive p", "Prior shift", "Sampler"]
     caption = "Diagnostics of each fit" + (", least ESS first." if len(fits) > MOST_FITS else ".")
     return Table("diagnostics", caption, header, body, most=MOST_FITS)
+
+
+SECTION = Writer("Diagnostics", section)

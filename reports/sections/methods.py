@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from matchlift.reports.claims import capital, quoted, sentences
 from matchlift.reports.document import Block, Cite, Heading, Inline, Paragraph, Strong
 from matchlift.reports.numbers import count, exact, series
-from matchlift.reports.sections.opening import not_real, scripted
+from matchlift.reports.opening import not_real, scripted
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import Row, View
 
 
@@ -182,3 +183,6 @@ def _stop(text: str | None) -> str:
     """As a sentence."""
     text = capital((text or "").strip())
     return text if not text or text.endswith(".") else f"{text}."
+
+
+SECTION = Writer("Methods", section)

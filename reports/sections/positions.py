@@ -4,8 +4,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from matchlift.reports.blocks.figures import forests, heatmaps
+from matchlift.reports.blocks.headings import within
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark, Tile
+from matchlift.reports.charts.positions import CHOICES, DESIGN, bars, board_of, boards, split
 from matchlift.reports.document import (
     Block,
     Code,
@@ -18,12 +21,11 @@ from matchlift.reports.document import (
     Text,
 )
 from matchlift.reports.numbers import SHARE, count, percent, series
-from matchlift.reports.sections import positions_charts as charts
-from matchlift.reports.sections.parts import forests, heatmaps, within
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import Row, View, natural
 
 CHECKS = ("position-bias", "target-imbalance", "habit-confound")
-DESIGN = {"targets": "Targets", "correct": "Right answers"}
+PLACED = {"targets": "Targets", "correct": "Right answers"}
 MOST_BARS, MOST_PARTS, MOST_BOARDS, MOST_ROWS = 8, 6, 24, 30
 
 
@@ -33,9 +35,9 @@ def section(view: View) -> list[Block]:
         return []
     blocks: list[Block] = [
         Paragraph(
-            "A model has a taste for a position when it picks it more often than is explained by "
-            "which options were open and which were right. Taste is learned from the trials with "
-            "no urging, where there are any."
+            "A model has a position preference when it picks a position more often than is "
+            "explained by which options were open and which were right. It is estimated from the "
+            "trials with no urging, where there are any."
         )
     ]
     for group in view.detailed():
@@ -59,7 +61,7 @@ def headline(view: View) -> list[Text]:
     """A sentence for the opening summary if any model was flagged."""
     if not (biased := _flagged(view, "position-bias")):
         return []
-    text = f"{series(biased)} {'has' if len(biased) == 1 else 'have'} a taste for a position."
+    text = f"{series(biased)} {'has' if len(biased) == 1 else 'have'} a position preference."
     if confounded := _flagged(view, "habit-confound"):
         whose = "its" if len(confounded) == 1 else "their"
         who = (
@@ -67,7 +69,7 @@ def headline(view: View) -> list[Text]:
             if confounded == biased
             else f"the raw rates of {series(confounded)}"
         )
-        text += f" The design heaps targets or right answers there, so {who} mislead."
+        text += f" Targets or right answers are concentrated there, so {who} mislead."
     return [[Strong("Position bias."), f" {text}"]]
 
 
@@ -84,17 +86,17 @@ def _verdict(view: View) -> str:
         return "The choice model did not converge, so its estimates are not to be used."
     places = pl.concat([view.table("positions"), view.table("first_open")])
     if places["expected"].null_count() == places.height:
-        return "This design cannot separate a taste for position from what was right or urged."
+        return "This design cannot separate a position preference from what was right or urged."
     judged = count(places["model"].n_unique(), "model")
     if biased := _flagged(view, "position-bias"):
         verb = "has" if len(biased) == 1 else "have"
         return (
-            f"Of {judged} with valid choices, {series(biased)} probably {verb} a taste of more "
-            "than 10 points for a position."
+            f"Of {judged} with valid choices, {series(biased)} probably {verb} a position "
+            "preference of more than 10 points."
         )
     most = 100 * places.select("excess_upper").max().item()
     return (
-        f"Among {judged} with valid choices, no taste of more than 10 points for a position was "
+        f"Among {judged} with valid choices, no position preference of more than 10 points was "
         f"shown. The largest that the data allow is {most:.0f} points."
     )
 
@@ -109,13 +111,13 @@ def _places(view: View, layout: str) -> list[Block]:
     kind, name = own[0]["kind"], view.name("positions", layout)
     design = {
         label: {row["position"]: row[column] or 0.0 for row in own}
-        for column, label in DESIGN.items()
+        for column, label in PLACED.items()
         if any(row[column] is not None for row in own)
     }
     silent = any(row["observed"] != row["observed_all"] for row in rows)
     caption = f"Share of each model's choices{' with no urging' * silent} at each "
     beside = f", beside where the {series(label.lower() for label in design)} are" * bool(design)
-    board = charts.board_of([r["position"] for r in own], kind, view.study.report.board_columns)
+    board = board_of([r["position"] for r in own], kind, view.study.report.board_columns)
     caption += f"{'cell' if board else kind}{beside}{_scope(view, layout)}."
     figures: list[Block]
     if board and len(rows) <= MOST_BOARDS * len(own):
@@ -124,20 +126,18 @@ def _places(view: View, layout: str) -> list[Block]:
             label = view.model(row["model"])
             label += " (model)" * (label in design)
             panels.setdefault(label, {})[row["position"]] = row["observed"]
-        figures = [Figure(name, f"{caption} In percent.", charts.boards(view.width, board, panels))]
+        figures = [Figure(name, f"{caption} In percent.", boards(view.width, board, panels))]
     elif len(own) <= MOST_BARS:
         marks = [
-            Mark(label, {"estimate": share}, _spell(kind, position).capitalize(), charts.DESIGN)
+            Mark(label, {"estimate": share}, _spell(kind, position).capitalize(), DESIGN)
             for label, shares in design.items()
             for position, share in shares.items()
         ]
         marks += [
-            Mark(
-                view.model(r["model"]), r, _spell(kind, r["position"]).capitalize(), charts.CHOICES
-            )
+            Mark(view.model(r["model"]), r, _spell(kind, r["position"]).capitalize(), CHOICES)
             for r in rows
         ]
-        figures = forests(view, name, caption, marks, lambda some: charts.bars(view.width, some))
+        figures = forests(view, name, caption, marks, lambda some: bars(view.width, some))
     else:
         tiles = [_tile(label, *pair) for label, own in design.items() for pair in own.items()]
         tiles += [_tile(view.model(r["model"]), r["position"], r["observed"]) for r in rows]
@@ -171,10 +171,10 @@ def _favourites(view: View, layout: str, rows: Sequence[Row]) -> Table:
         lines.append((view.model(model), place, f"{row['n_trials']:,}", *shares, SHARE.cell(gap)))
     caption = (
         f"The position that each model most over-picks{_scope(view, layout)}: its observed share "
-        "and its share with no taste, in percent, and the estimated taste in points with its 95% "
-        "interval. Every model has such a position, biased or not."
+        "and its share with no preference, in percent, and the estimated preference in points "
+        "with its 95% interval. Every model has such a position, biased or not."
     )
-    header = ("Model", "Position", "Trials", "Observed", "No taste", "Taste")
+    header = ("Model", "Position", "Trials", "Observed", "No preference", "Preference")
     return Table(view.name("favourite-positions", layout), caption, header, lines, labels=2)
 
 
@@ -239,7 +239,7 @@ def _split(view: View, layout: str) -> list[Block]:
         "(its interval is with the effects). Chance is a blind pick among the open options."
     )
     header = ("Model", "Condition", "Naive", "Control", "Chance", "Lift")
-    figures = forests(view, name, caption, marks, lambda some: charts.split(view.width, some))
+    figures = forests(view, name, caption, marks, lambda some: split(view.width, some))
     return [*figures, Table(name, legend, header, lines, labels=2)]
 
 
@@ -281,3 +281,6 @@ def _diagnostics(fits: Sequence[Row]) -> str:
         f"R-hat is at most {max(known('rhat')):.3f} and bulk ESS at least "
         f"{min(known('ess')):,.0f}, with {count(round(sum(known('divergences'))), 'divergence')}."
     )
+
+
+SECTION = Writer("Position bias", section, headline)

@@ -5,7 +5,8 @@ from matchlift.reports import claims
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import Block, Bullets, Code, Inline, Paragraph, Strong, Table, Text
 from matchlift.reports.numbers import count, percent, series
-from matchlift.reports.sections.opening import not_real
+from matchlift.reports.opening import not_real
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import Row, View
 
 MOST_INPUTS = 6
@@ -118,3 +119,6 @@ def _by_model(view: View, rows: list[Row]) -> tuple[tuple[str, ...], ...]:
             (view.model(model), worst, f"{trials:,}", f"{invalid:,}", share, f"{uncollected:,}")
         )
     return tuple(body)
+
+
+SECTION = Writer("Provenance", section)

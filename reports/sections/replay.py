@@ -18,6 +18,7 @@ from matchlift.reports.document import (
     Text,
 )
 from matchlift.reports.numbers import count, percent, series
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import Row, View
 
 ABOUT_EPISODES = (
@@ -182,3 +183,6 @@ def _calls(view: View, outcome: str, rows: list[Row]) -> Table:
         [view.model(one), *(f"{counts.get((one, how), 0):,}" for how in hows)] for one in models
     ]
     return Table(name, caption, ["Model", *words.values()], wide)
+
+
+SECTION = Writer(title, section)

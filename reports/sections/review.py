@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from matchlift.reports.document import Block, Bullets, Heading, Paragraph, Strong, Text
 from matchlift.reports.numbers import count, series
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import Row, View
 
 STATES = {
@@ -45,3 +46,6 @@ def _detail(view: View, rows: Sequence[Row], state: str) -> str:
     if len(alike) == 1:
         return f"In {where}: {alike[0]['detail']}"
     return f"In {where}; in {groups[0]}, for example: {alike[0]['detail']}"
+
+
+SECTION = Writer("Design review", section)

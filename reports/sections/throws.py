@@ -5,6 +5,7 @@ from collections import Counter
 from matchlift.reports.charts import plots, theme
 from matchlift.reports.document import Block, Figure, Paragraph, See, Table
 from matchlift.reports.numbers import percent
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import Row, View
 
 _COLOURS = {
@@ -96,3 +97,6 @@ def _table(view: View, rows: list[Row]) -> Table:
     cells = [[*place, *(each[value] for value in values)] for place, each in counts.items()]
     header = ["Model", "Cell", *map(str.capitalize, values)]
     return Table("throws", "Throws and results, counted.", header, cells, labels=2, most=0)
+
+
+SECTION = Writer("Throws and results", section)

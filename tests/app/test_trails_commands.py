@@ -11,8 +11,7 @@ from matchlift.data.study.file import load_study
 from matchlift.harness.task import Score
 from matchlift.harness.tasks.coders import CodingTask, verify_coding
 from matchlift.reports import document as doc
-from matchlift.reports.sections import trails
-from matchlift.reports.sections.trails import attributes as trails_attributes
+from matchlift.reports.sections import attributes, trails
 from matchlift.reports.view import View
 
 STUDY = """
@@ -196,7 +195,7 @@ def test_labels_and_codes_are_hashed_inputs_of_the_resolved_study(cli, analysed)
 
 def test_the_report_says_what_the_tables_hold(analysed):
     view = View(read(analysed / "results")[0])
-    blocks = [*trails.section(view), *trails_attributes.section(view)]
+    blocks = [*trails.section(view), *attributes.section(view)]
     texts = [block.text for block in blocks if isinstance(block, doc.Paragraph)]
     texts += [item for block in blocks if isinstance(block, doc.Bullets) for item in block.items]
     prose = "".join(piece for text in texts for piece in doc.pieces(text) if isinstance(piece, str))
@@ -224,7 +223,7 @@ def test_a_figure_that_rests_on_one_model_names_it(analysed):
         for name in ("attributes", "shrinkage")
     }
     view = View(replace(results, tables={**results.tables, **fewer}))
-    blocks = [*trails.section(view), *trails_attributes.section(view)]
+    blocks = [*trails.section(view), *attributes.section(view)]
     prose = str([block.text for block in blocks if isinstance(block, doc.Paragraph)])
     assert "on “score” in heeds goes from" in prose
     assert "No effect on “score” in heeds clearly differs" in prose

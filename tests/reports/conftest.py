@@ -10,9 +10,8 @@ import tomli_w
 import matchlift
 from matchlift.data.results import Results
 from matchlift.reports import versions
-from matchlift.reports.document import Bullets, Figure, Heading, Notice, Paragraph, Table
+from matchlift.reports.document import Bullets, Figure, Heading, Notice, Paragraph, Table, plain
 from matchlift.reports.outline import outline
-from matchlift.reports.sections.answer import plain
 from matchlift.reports.view import View
 
 # Names that mean something to Quarto, Pandoc, Typst, HTML, LaTeX, Vega or a spreadsheet.

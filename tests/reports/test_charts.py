@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from matchlift.data.errors import InputError
+from matchlift.reports import notebook
 from matchlift.reports.charts import figures, fonts, plots
-from matchlift.reports.charts import notebook as charts
 from matchlift.reports.charts.labels import fitted
 from matchlift.reports.numbers import SHARE
 
@@ -15,13 +15,13 @@ ROW = {"estimate": 0.2, "lower": 0.1, "upper": 0.3, "observed": 0.25}
 
 
 def test_every_chart_is_valid_vega_lite_under_its_files_name(awkward, published):
-    named = charts.charts(awkward)
+    named = notebook.charts(awkward)
     assert set(named) == {path.stem for path in published.glob("figures/*.pdf")}
     assert all("config" in chart.to_dict(validate=True) for chart in named.values())
 
 
 def test_the_forest_plot_holds_the_estimates_and_the_unpooled_values(factorial):
-    spec = charts.plot_effects(factorial, outcome="score", term="calm[1]").to_dict()
+    spec = notebook.plot_effects(factorial, outcome="score", term="calm[1]").to_dict()
     (values,) = spec["datasets"].values() if "datasets" in spec else [spec["data"]["values"]]
     (row,) = (
         factorial.tables["effects"].filter(outcome="score", term="calm[1]", model="m2").to_dicts()
@@ -34,10 +34,10 @@ def test_the_forest_plot_holds_the_estimates_and_the_unpooled_values(factorial):
 
 
 def test_plot_effects_takes_any_design(factorial, drift):
-    assert len(charts.plot_effects(factorial).to_dict()["vconcat"]) == 2
-    assert "Change in score" in charts.plot_effects(drift).to_json()
+    assert len(notebook.plot_effects(factorial).to_dict()["vconcat"]) == 2
+    assert "Change in score" in notebook.plot_effects(drift).to_json()
     with pytest.raises(InputError, match=r'no term "calm". They have: calm\[1\]'):
-        charts.plot_effects(factorial, term="calm")
+        notebook.plot_effects(factorial, term="calm")
 
 
 @pytest.mark.parametrize(("models", "width"), [(1, 576), (40, 576), (6, 317)])

@@ -12,9 +12,9 @@ from matchlift.data.results.tables import FINDINGS, MEANS
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 from matchlift.reports.charts import figures
+from matchlift.reports.charts.positions import board_of
 from matchlift.reports.document import Figure, Paragraph, Table
 from matchlift.reports.sections import positions
-from matchlift.reports.sections.positions_charts import board_of
 from matchlift.reports.view import View
 
 STUDIES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "check_studies.py"))
@@ -58,18 +58,19 @@ def test_the_split_and_the_headline_tell_the_trap(trap):
     model, condition, naive, control, _, lift = blocks_of(trap, Table)["followed-split"].rows[0]
     assert (model, condition, control) == ("m0", "bluff", "66.7")
     assert float(lift) == pytest.approx(float(naive) - float(control), abs=0.11)
-    assert positions.headline(trap)[0][1].startswith(" m0 has a taste for a position. The design")
+    assert positions.headline(trap)[0][1].startswith(" m0 has a position preference. Targets")
 
 
 def test_a_list_has_bars_and_consistency():
     view = viewed(*STUDIES["judges"](np.random.default_rng(1), items=60, models=2))
     [figure] = blocks_of(view, Figure).values()
     assert (
-        b"With no taste" in figures.drawn(figures.specification(figure.chart), view.width)[0]["svg"]
+        b"no position pref"
+        in figures.drawn(figures.specification(figure.chart), view.width)[0]["svg"]
     )
     assert [row[1] for row in blocks_of(view, Table)["consistency"].rows] == ["60", "60"]
     texts = [block.text for block in positions.section(view) if isinstance(block, Paragraph)]
-    assert "no taste of more than 10 points for a position was shown" in texts[1]
+    assert "no position preference of more than 10 points" in texts[1]
     assert positions.headline(view) == []
 
 

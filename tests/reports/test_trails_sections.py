@@ -14,8 +14,7 @@ from matchlift.data.results.tables import FINDINGS, MEANS
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 from matchlift.reports import document as doc
-from matchlift.reports.sections import trails
-from matchlift.reports.sections.trails import attributes as trails_attributes
+from matchlift.reports.sections import attributes, trails
 from matchlift.reports.view import View
 
 TAGS = {"tags": {"ethics": {"stems": ["moral"]}, "absent": {"stems": ["zebra"]}}}
@@ -48,7 +47,7 @@ def blocks_of(folder, where=None, **settings):
     }
     stored = {name: storable(frame) for name, frame in tables.items()}
     view = View(Results(trials.study, stored, {"levels": trials.levels}))
-    return trails.section(view), trails_attributes.section(view)
+    return trails.section(view), attributes.section(view)
 
 
 def prose(blocks):

@@ -2,10 +2,8 @@
 
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import Block, Code, Findings, Heading, Paragraph, Quote, Text
-from matchlift.reports.sections.trails import codes as trails_codes
-from matchlift.reports.sections.trails import failures as trails_failures
-from matchlift.reports.sections.trails import shrinkage as trails_shrinkage
-from matchlift.reports.sections.trails import tags as trails_tags
+from matchlift.reports.sections import Writer
+from matchlift.reports.sections.trails import codes, failures, shrinkage, tags
 from matchlift.reports.view import Row, View
 
 MOST_QUOTES = 14
@@ -16,20 +14,20 @@ def section(view: View) -> list[Block]:
     spec = view.study.trails
     if spec is None or not (spec.tags or spec.codebook):
         return []
-    blocks: list[Block] = [*trails_tags.definitions(view)]
+    blocks: list[Block] = [*tags.definitions(view)]
     blocks.append(Findings(view.findings("keyword-echo", "missing-reasoning")))
-    blocks += trails_tags.validation(view)
+    blocks += tags.validation(view)
     for group in view.detailed():
-        blocks += _headed(group, "Tag rates", trails_tags.rates(group))
-        blocks += _headed(group, "Three ways to fail", trails_failures.blocks(group))
-        blocks += _headed(group, "Effects with a tag held fixed", trails_shrinkage.blocks(group))
+        blocks += _headed(group, "Tag rates", tags.rates(group))
+        blocks += _headed(group, "Three ways to fail", failures.blocks(group))
+        blocks += _headed(group, "Effects with a tag held fixed", shrinkage.blocks(group))
     if spec.tags and not view.detailed():
         names = [name for name in ("tags", "failures", "shrinkage") if len(view.table(name))]
         files = [piece for name in names for piece in (", ", Code(f"{name}.csv"))][1:]
         blocks.append(
             Paragraph([f"For each of the {len(view.groups):,} groups, see ", *files, "."])
         )
-    blocks += trails_codes.blocks(view)
+    blocks += codes.blocks(view)
     for group in view.detailed():
         blocks += _headed(group, "Quoted trails", _quotes(group))
     return blocks
@@ -37,7 +35,7 @@ def section(view: View) -> list[Block]:
 
 def headline(view: View) -> list[Text]:
     """The failure map in a sentence."""
-    return trails_failures.headline(view) if len(view.groups) == 1 else []
+    return failures.headline(view) if len(view.groups) == 1 else []
 
 
 def _headed(view: View, title: str, blocks: list[Block]) -> list[Block]:
@@ -78,3 +76,6 @@ def _source(view: View, row: Row) -> str:
         where.append(f"{view.outcome(outcome)}{change} {value.replace('-', '−')}")
     which = f"one of its {row['n_tagged']:,} trails" if row["n_tagged"] > 1 else "its only trail"
     return f"{', '.join(where)}: {which} tagged {quoted(view.outcome(row['tag']))}"
+
+
+SECTION = Writer("Reasoning trails", section, headline)

@@ -2,7 +2,7 @@
 
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports.charts import plots
-from matchlift.reports.claims import quoted, with_interval
+from matchlift.reports.claims import among, quoted, with_interval
 from matchlift.reports.document import Block, Code, Figure, Paragraph, See, Table, Text
 from matchlift.reports.numbers import MISSING, Scale
 from matchlift.reports.view import Row, View
@@ -82,16 +82,6 @@ def _of_outcome(view: View, outcome: str, found: Found) -> list[Block]:
         plots.intervals(view.width, marks, scale, title, reference=0, signed=True),
     )
     return [Paragraph([*text, ", ", See("fig", figure.name), ")."]), table, figure]
-
-
-def among(view: View, models: list[str]) -> str:
-    """Whom a figure is about, where that may be fewer than the study's models."""
-    if len(view.models) == 1:
-        return ""
-    if len(models) == 1:
-        return f" in {view.model(models[0])}"
-    some = f" of the {len(view.models):,}" if len(models) < len(view.models) else ""
-    return f", averaged over {len(models):,}{some} models,"
 
 
 def _sentence(view: View, models: str, rows: dict[str, Row]) -> str:

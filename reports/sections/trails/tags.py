@@ -2,6 +2,7 @@
 
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.study.trails import Tag
+from matchlift.reports.blocks.figures import forests, heatmaps
 from matchlift.reports.charts import plots
 from matchlift.reports.claims import quoted, with_interval
 from matchlift.reports.document import (
@@ -16,7 +17,6 @@ from matchlift.reports.document import (
     Table,
 )
 from matchlift.reports.numbers import MISSING, SHARE, count, percent, series
-from matchlift.reports.sections.parts import forests, heatmaps
 from matchlift.reports.view import Row, View
 
 MOST_TERMS = 9

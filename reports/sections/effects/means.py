@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from matchlift.reports import claims
+from matchlift.reports.blocks.figures import forests, heatmaps
+from matchlift.reports.blocks.headings import dagger_note, marked, within
 from matchlift.reports.charts import plots, theme
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import capital, measure, own, sentences, with_interval
 from matchlift.reports.document import Block, Chart, Table
 from matchlift.reports.numbers import count, number, series
-from matchlift.reports.sections import parts
 from matchlift.reports.view import Row, View
 
 NOT_AN_EFFECT = (
@@ -16,19 +17,11 @@ NOT_AN_EFFECT = (
 )
 
 
-def of_groups(view: View, rows: Sequence[Row]) -> list[Row]:
-    """For each group, the mean over its models."""
-    groups: dict[str, list[Row]] = {group: [] for group in view.groups}
-    for row in rows:
-        groups[row["group"]].append(row)
-    return [mean for each in groups.values() if (mean := claims.overall(each))]
-
-
 def _entries(view: View, outcome: str) -> list[tuple[str, Row]]:
     rows = view.rows("means", outcome=outcome)
     if len(view.groups) == 1:
         return [(view.model(row["model"]), row) for row in own(rows)]
-    return [(view.group_label(row["group"]), row) for row in of_groups(view, rows)]
+    return [(view.group_label(row["group"]), row) for row in claims.of_groups(view, rows)]
 
 
 def claim(view: View, outcome: str) -> str:
@@ -58,7 +51,7 @@ def without_factor(view: View, outcome: str) -> list[Block]:
     if not rows:
         return []
     name = view.name("means", outcome)
-    caption = capital(measure(view, outcome)) + parts.within(view)
+    caption = capital(measure(view, outcome)) + within(view)
     if len(view.groups) > 1:
         marks = [Mark(*entry) for entry in _entries(view, outcome)]
         caption += ", by group" + (" and averaged over models." if len(view.models) > 1 else ".")
@@ -71,7 +64,7 @@ def without_factor(view: View, outcome: str) -> list[Block]:
         line = 0 if change else None
         return plots.intervals(view.width, some, scale, title, reference=line, signed=change)
 
-    figures = parts.forests(view, name, caption, marks, draw)
+    figures = forests(view, name, caption, marks, draw)
     return [*figures, _table(view, outcome, rows, 45 if len(view.groups) == 1 else 0)]
 
 
@@ -121,7 +114,7 @@ def _beside_control(view: View, outcome: str, rows: Sequence[Row]) -> list[Block
             if row["model"] in having
         ]
     caption = (
-        f"{capital(measure(view, outcome))}{parts.within(view)} under the control and under "
+        f"{capital(measure(view, outcome))}{within(view)} under the control and under "
         f"{'each' if len(cells) > 1 else 'the treated'} level, with 95% credible intervals."
     )
 
@@ -137,7 +130,7 @@ def _beside_control(view: View, outcome: str, rows: Sequence[Row]) -> list[Block
             order=list(map(view.model, view.models)),
         )
 
-    return parts.forests(view, view.name("means", outcome), caption, marks, draw)
+    return forests(view, view.name("means", outcome), caption, marks, draw)
 
 
 def _map(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
@@ -154,9 +147,9 @@ def _map(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
     ]
     values = [tile.value or 0 for tile in tiles]
     title, top = _axis(view, outcome), max(map(abs, values))
-    return parts.heatmaps(
+    return heatmaps(
         view.name("means", outcome),
-        f"{capital(measure(view, outcome))}{parts.within(view)} in each cell.",
+        f"{capital(measure(view, outcome))}{within(view)} in each cell.",
         tiles,
         lambda some: plots.heatmap(view.width, some, title, diverging=min(values) < 0, top=top),
     )
@@ -164,7 +157,7 @@ def _map(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
 
 def _table(view: View, outcome: str, rows: Sequence[Row], most: int) -> Table:
     scale, change = view.scale(outcome), view.is_change(outcome)
-    labels = [("Model", [parts.marked(view, view.model(row["model"]), row) for row in rows])]
+    labels = [("Model", [marked(view, view.model(row["model"]), row) for row in rows])]
     if view.study.factors:
         labels.insert(0, ("Cell", [_cell(view, row) for row in rows]))
     if len(view.groups) > 1:
@@ -179,7 +172,7 @@ def _table(view: View, outcome: str, rows: Sequence[Row], most: int) -> Table:
         ("Invalid", [number(row["n_invalid"], 0) for row in rows]),
     ]
     body = list(zip(*(cells for _, cells in columns), strict=True))
-    caption = capital(measure(view, outcome)) + parts.within(view)
-    caption += (", in percent." if scale.share else ".") + parts.dagger_note(body)
+    caption = capital(measure(view, outcome)) + within(view)
+    caption += (", in percent." if scale.share else ".") + dagger_note(body)
     header = [head for head, _ in columns]
     return Table(view.name("means", outcome), caption, header, body, len(labels), most)

@@ -5,11 +5,12 @@ import altair as alt
 from matchlift.data.errors import InputError, listing
 from matchlift.data.results import Results
 from matchlift.reports import claims
+from matchlift.reports.blocks.effects import effect_chart, effect_marks
 from matchlift.reports.charts.theme import themed
-from matchlift.reports.document import Chart, Figure
+from matchlift.reports.document import Chart, Figure, plain
 from matchlift.reports.outline import outline
-from matchlift.reports.sections import answer, means
-from matchlift.reports.sections.forest import effect_chart, effect_marks
+from matchlift.reports.sections import answer
+from matchlift.reports.sections.effects import means
 from matchlift.reports.view import View
 
 
@@ -20,7 +21,7 @@ def charts(results: Results) -> dict[str, Chart]:
 
 def summary(results: Results) -> list[str]:
     """The report's opening claims, as plain text."""
-    return [answer.plain(text) for text in answer.statements(View(results))]
+    return [plain(text) for text in answer.statements(View(results))]
 
 
 def plot_effects(

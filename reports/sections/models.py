@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from matchlift.data.study import COMPOSITE
 from matchlift.reports import claims
+from matchlift.reports.blocks.figures import forests
+from matchlift.reports.blocks.headings import dagger_note, each_outcome, marked, within
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import measure, own, quoted, sentences, with_interval
 from matchlift.reports.document import Block, Figure, Heading, Paragraph, Table
 from matchlift.reports.numbers import count, exact, number, probability, series
-from matchlift.reports.sections import parts
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import Row, View
 
 MEAN = "mean"
@@ -26,11 +28,11 @@ def section(view: View) -> list[Block]:
     blocks: list[Block] = []
     for scope in composite_scopes(view):
         if written := _outcome(scope, COMPOSITE, drawn=True):
-            blocks += [Heading(f"Composite score{parts.within(scope)}"), *written]
+            blocks += [Heading(f"Composite score{within(scope)}"), *written]
     outcomes = claims.reported(view)
     first = "" if blocks else next(iter(outcomes), "")
     if view.detailed():
-        rest = parts.each_outcome(
+        rest = each_outcome(
             view, outcomes, lambda group, name: _outcome(group, name, drawn=name == first)
         )
     else:
@@ -142,7 +144,7 @@ def _table(view: View, outcome: str, rows: Sequence[Row]) -> Table:
     scale, signed = view.scale(outcome), view.is_change(outcome)
     body = [
         [
-            parts.marked(view, view.model(row["model"]), row | {"term": MEAN}),
+            marked(view, view.model(row["model"]), row | {"term": MEAN}),
             scale.cell(row, signed=signed),
             scale.plain(row["observed"], signed=signed),
             probability(row["p_best"]),
@@ -154,21 +156,21 @@ def _table(view: View, outcome: str, rows: Sequence[Row]) -> Table:
     if view.study.factors:
         shared += f" and {count(rows[0]['n_cells'] or 0, 'cell')}"
     caption = (
-        f"Models by {measure(view, outcome)}{parts.within(view)}"
+        f"Models by {measure(view, outcome)}{within(view)}"
         f"{', in percent' if scale.share else ''}, on the {shared} that all of them have."
     )
     header = ["Model", "Mean [95% CrI]", "Observed", "P(highest)", "Rank, 95% CrI"]
     # The sentence above has said all there is about two models.
     most = 50 if len(rows) > 2 else 0
-    caption += parts.dagger_note(body)
+    caption += dagger_note(body)
     return Table(view.name("leaderboard", outcome), caption, header, body, most=most)
 
 
 def _forest(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
-    scale, thing = view.scale(outcome), measure(view, outcome) + parts.within(view)
+    scale, thing = view.scale(outcome), measure(view, outcome) + within(view)
     title = view.outcome(outcome) + (" (%)" if scale.share else "")
     signed = view.is_change(outcome)
-    return parts.forests(
+    return forests(
         view,
         view.name("leaderboard", outcome),
         f"Models by {thing}, on shared items.",
@@ -180,7 +182,7 @@ def _forest(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
 
 
 def _ranks(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
-    thing = measure(view, outcome) + parts.within(view)
+    thing = measure(view, outcome) + within(view)
     place = {row["model"]: index for index, row in enumerate(rows)}
     ranks = [row for row in view.rows("ranks", outcome=outcome) if row["model"] in place]
     ranks.sort(key=lambda row: (place[row["model"]], row["rank"]))
@@ -243,7 +245,7 @@ def _pairs(view: View, outcome: str, pairs: Sequence[Row]) -> Table:
             pairs, key=lambda row: (row["term"] != MEAN, view.terms.place(row["term"]))
         )
     ]
-    caption = f"Differences between models in {measure(view, outcome)}{parts.within(view)}"
+    caption = f"Differences between models in {measure(view, outcome)}{within(view)}"
     caption += f", in {scale.unit}." if scale.unit else "."
     header = ["Quantity", "Models", "Difference [95% CrI]", "P(> 0)", "Items"]
     most = MOST_PAIRS if 2 < len(body) <= MOST_PAIRS else 0
@@ -268,3 +270,6 @@ def _over_groups(view: View, outcome: str) -> list[Block]:
     caption += ", in percent." if scale.share else "."
     header = [view.study.columns.by or "", "Model", "Mean [95% CrI]", "P(highest)"]
     return [Table(view.name("leaderboard", outcome), caption, header, body, labels=2, most=50)]
+
+
+SECTION = Writer("Models compared", section)

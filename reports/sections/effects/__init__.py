@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from matchlift.data.findings import Finding
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
+from matchlift.reports.blocks.effects import effect_chart, effect_marks, effects_table, tiled, unit
+from matchlift.reports.blocks.figures import forests
+from matchlift.reports.blocks.headings import each_outcome, within
 from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import by_term, measure, own, quoted, sentences, shown
 from matchlift.reports.document import Block, Chart, Findings, Heading, Paragraph
 from matchlift.reports.numbers import series
-from matchlift.reports.sections import interactions, means, parts
-from matchlift.reports.sections.forest import effect_chart, effect_marks, unit
-from matchlift.reports.sections.tabulate import effects_table
+from matchlift.reports.sections import Writer
+from matchlift.reports.sections.effects import interactions, means
 from matchlift.reports.terms import ABSENCE
 from matchlift.reports.view import Row, View
 
@@ -29,7 +31,7 @@ def section(view: View) -> list[Block]:
     """Outcome by outcome."""
     outcomes = claims.reported(view)
     if view.detailed():
-        blocks = parts.each_outcome(view, outcomes, _outcome)
+        blocks = each_outcome(view, outcomes, _outcome)
     else:
         blocks = []
         for outcome in outcomes:
@@ -110,9 +112,7 @@ def _forest(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> list[Bl
     def draw(marks: Sequence[Mark]) -> Chart:
         return effect_chart(view, outcome, marks)
 
-    return parts.forests(
-        view, view.name("effects", outcome), caption, effect_marks(view, terms), draw
-    )
+    return forests(view, view.name("effects", outcome), caption, effect_marks(view, terms), draw)
 
 
 def _what(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> str:
@@ -122,7 +122,7 @@ def _what(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> str:
     each = "each factor" if against == ABSENCE else "each level"
     level = quoted(view.terms.term(next(iter(terms)))) if len(terms) == 1 else each
     averaged = ", averaged over the other factors" if len(view.study.factors) > 1 else ""
-    on = measure(view, outcome) + parts.within(view)
+    on = measure(view, outcome) + within(view)
     return f"Effect of {level}, against {against}, on {on}{averaged}"
 
 
@@ -136,7 +136,7 @@ def _tables(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> list[Bl
     if len(rows) <= LONGEST_TABLE:
         return [effects_table(view, outcome, name, caption, rows, most=LONGEST_TABLE)]
     whole = effects_table(view, outcome, name, caption, rows, most=0)
-    brief = [row for each in terms.values() for row in means.of_groups(view, each)]
+    brief = [row for each in terms.values() for row in claims.of_groups(view, each)]
     if len(brief) > LONGEST_TABLE:
         return [whole, Paragraph(f"The numbers are in tables/{name}.csv.")]
     caption += f" Means over models; tables/{name}.csv has each model."
@@ -177,7 +177,8 @@ def _groups_by_model(view: View, outcome: str, terms: Mapping[str, list[Row]]) -
         rows = sorted(own(rows), key=lambda row: view.groups.index(row["group"]))
         places = [(view.group_label(row["group"]), view.model(row["model"]), row) for row in rows]
         caption = f"{_what(view, outcome, {term: rows})}, for each group and model."
-        blocks += interactions.tiled(
-            view, outcome, view.name("groups", outcome, term), caption, places
-        )
+        blocks += tiled(view, outcome, view.name("groups", outcome, term), caption, places)
     return blocks
+
+
+SECTION = Writer(title, section)

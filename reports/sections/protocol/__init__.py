@@ -6,7 +6,8 @@ from typing import Any
 
 from matchlift.reports.document import Block, Bullets, Code, Findings, Heading, Paragraph, Text
 from matchlift.reports.numbers import count, exact, series
-from matchlift.reports.sections import protocol_usage
+from matchlift.reports.sections import Writer
+from matchlift.reports.sections.protocol import usage
 from matchlift.reports.view import View
 
 type Protocol = Mapping[str, Any]
@@ -29,8 +30,8 @@ def section(view: View) -> list[Block]:
         *_changes(protocol),
         *_unplanned(protocol),
         *_excluded(view, protocol),
-        *protocol_usage.validity(view),
-        *protocol_usage.spending(view, protocol),
+        *usage.validity(view),
+        *usage.spending(view, protocol),
     ]
 
 
@@ -148,3 +149,6 @@ def _excluded(view: View, protocol: Protocol) -> list[Block]:
         for each in protocol["excluded"]
     ]
     return [Heading("Excluded models"), Bullets(items)] if items else []
+
+
+SECTION = Writer("How the trials were collected", section, headline)

@@ -15,7 +15,7 @@ from matchlift.reports.numbers import SHARE, percent
 
 type Board = dict[str, tuple[int, int]]
 
-CHOICES, DESIGN, EXPECTED = "Choices, 95% interval", "The design", "With no taste for position"
+CHOICES, DESIGN, EXPECTED = "Choices, 95% interval", "The design", "With no position preference"
 CONTROL, LIFT, DROP = "Already under the control", "Lift", "Fall below the control"
 
 
@@ -141,8 +141,8 @@ def split(width: int, marks: Sequence[Mark]) -> Chart:
 
 def _share(row: Mapping[str, Any]) -> str:
     expected = row.get("expected")
-    taste = "" if expected is None else f"; {percent(expected)} with no taste"
-    return f"{SHARE.cell(row, signed=False)} %{taste}"
+    neutral = "" if expected is None else f"; {percent(expected)} with no preference"
+    return f"{SHARE.cell(row, signed=False)} %{neutral}"
 
 
 def _placed(grid: Grid, mark: Mark) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """Whether an effect differs by an item's attribute."""
 
 from matchlift.data.study import ALL_MODELS
+from matchlift.reports.blocks.figures import forests
 from matchlift.reports.charts import plots, theme
-from matchlift.reports.claims import quoted, with_interval
+from matchlift.reports.claims import among, quoted, with_interval
 from matchlift.reports.document import Block, Code, Findings, Heading, Paragraph, See, Table
 from matchlift.reports.numbers import series
-from matchlift.reports.sections.parts import forests
-from matchlift.reports.sections.trails.shrinkage import among
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import Row, View
 
 MOST_TERMS = 9
@@ -113,3 +113,6 @@ def _sentences(view: View, name: str, outcome: str, models: str, differences: li
         )
     rest = ". The other intervals include zero" if len(clear) < len(differences) else ""
     return f"{meaning}The effect {effect} differs by {name}: {series(clear)}{rest}"
+
+
+SECTION = Writer("Effects by kind of item", section)

@@ -5,14 +5,13 @@ from typing import Literal
 
 from matchlift.data.findings import Finding
 from matchlift.reports import claims
-from matchlift.reports.charts import plots
-from matchlift.reports.charts.plots import Mark, Tile
+from matchlift.reports.blocks.effects import effect_chart, effect_marks, effects_table, tiled, unit
+from matchlift.reports.blocks.figures import forests
+from matchlift.reports.blocks.headings import within
+from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import by_term, overall, own, quoted, sentences, with_interval
 from matchlift.reports.document import Block, Chart, Findings, Heading, Paragraph
 from matchlift.reports.numbers import count, series
-from matchlift.reports.sections import parts
-from matchlift.reports.sections.forest import effect_chart, effect_marks, unit
-from matchlift.reports.sections.tabulate import effects_table
 from matchlift.reports.view import Row, View
 
 
@@ -64,7 +63,7 @@ def _interactions(view: View, outcome: str) -> list[Block]:
         return []
     name = view.name("interactions", outcome)
     which = f" {quoted(view.terms.term(*terms))}" if len(terms) == 1 else "s"
-    caption = f"Interaction{which} in {claims.measure(view, outcome)}{parts.within(view)}"
+    caption = f"Interaction{which} in {claims.measure(view, outcome)}{within(view)}"
     rows = [row for each in terms.values() for row in claims.shown(each)]
 
     def draw(marks: Sequence[Mark]) -> Chart:
@@ -73,7 +72,7 @@ def _interactions(view: View, outcome: str) -> list[Block]:
     return [
         Heading("Interactions", _depth(view)),
         *([Paragraph(_meaning(view))] if outcome == claims.reported(view)[0] else []),
-        *parts.forests(view, name, f"{caption}.", effect_marks(view, terms), draw),
+        *forests(view, name, f"{caption}.", effect_marks(view, terms), draw),
         effects_table(view, outcome, name, f"{caption}{unit(view, outcome, ', in {}')}.", rows, 0),
     ]
 
@@ -94,7 +93,7 @@ def _cells(view: View, outcome: str) -> list[Block]:
     if not terms:
         return []
     name, thing = view.name("cells", outcome), claims.measure(view, outcome)
-    caption = f"Each cell against the all-control cell, in {thing}{parts.within(view)}"
+    caption = f"Each cell against the all-control cell, in {thing}{within(view)}"
     caption += f"{unit(view, outcome, ', in {}')}."
     rows = claims.shown([row for each in terms.values() for row in each])
     mean = [row for each in terms.values() if (row := overall(each))]
@@ -108,7 +107,7 @@ def _cells(view: View, outcome: str) -> list[Block]:
         said = f"Against the all-control cell{start}, the differences run from {low} to {high}."
         found.append(Paragraph(said))
     if len({row["model"] for row in rows}) == 1:
-        found += parts.forests(
+        found += forests(
             view,
             name,
             caption,
@@ -124,28 +123,3 @@ def _cells(view: View, outcome: str) -> list[Block]:
 def _depth(view: View) -> Literal[1, 2]:
     """Below the outcome's own heading, if it has one."""
     return 2 if len(claims.reported(view)) > 1 or view.group else 1
-
-
-def tiled(
-    view: View, outcome: str, name: str, caption: str, places: Sequence[tuple[str, str, Row]]
-) -> list[Block]:
-    """Effects as a heat map, each at its row and column."""
-    scale = view.scale(outcome)
-    tiles = [
-        Tile(
-            label,
-            column,
-            row["estimate"] * scale.factor,
-            scale.plain(row["estimate"], signed=True) + ("*" if claims.resolved([row]) else ""),
-            scale.cell(row),
-        )
-        for label, column, row in places
-    ]
-    top = max((abs(tile.value or 0) for tile in tiles), default=0)
-    title = "Effect (points)" if scale.share else "Effect"
-    return parts.heatmaps(
-        name,
-        f"{caption} An asterisk marks a 95% credible interval that excludes zero.",
-        tiles,
-        lambda some: plots.heatmap(view.width, some, title, diverging=True, top=top),
-    )

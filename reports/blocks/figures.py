@@ -1,4 +1,4 @@
-"""Blocks that several sections build alike."""
+"""A chart too large for a page, as several figures."""
 
 from collections.abc import Callable, Sequence
 from itertools import batched
@@ -6,48 +6,12 @@ from itertools import batched
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.labels import text_width
 from matchlift.reports.charts.plots import Mark, Tile
-from matchlift.reports.claims import weakens
-from matchlift.reports.document import Block, Chart, Figure, Heading
-from matchlift.reports.view import Row, View
+from matchlift.reports.document import Block, Chart, Figure
+from matchlift.reports.view import View
 
 # What one figure holds before another is begun, and how many of a kind are drawn.
 MOST_ROWS, MOST_COLUMNS, MOST_FIGURES = 51, 16, 4
 MOST_WRAPPED = 27
-DAGGER = "† marks an estimate that a finding weakens."
-
-
-def each_outcome(
-    view: View, outcomes: Sequence[str], write: Callable[[View, str], list[Block]]
-) -> list[Block]:
-    """`write` for each outcome in each of a few groups, under headings if there are several."""
-    parts = [(group, name, write(group, name)) for group in view.detailed() for name in outcomes]
-    parts = [part for part in parts if part[2]]
-    blocks: list[Block] = []
-    for group, outcome, written in parts:
-        if len(parts) > 1 or group.group:
-            blocks.append(Heading(titled(group, outcome)))
-        blocks += written
-    return blocks
-
-
-def titled(view: View, outcome: str) -> str:
-    """An outcome's heading, with the group if the view has one."""
-    return view.outcome(outcome) + within(view)
-
-
-def within(view: View) -> str:
-    """` (task: sports)` for a view of one group."""
-    return f" ({view.study.columns.by}: {view.group_label()})" if view.group else ""
-
-
-def marked(view: View, label: str, row: Row) -> str:
-    """The label, with a dagger if a finding weakens the row."""
-    return label + " †" if any(weakens(view, each, row) for each in view.warnings) else label
-
-
-def dagger_note(rows: Sequence[Sequence[str]]) -> str:
-    """What to add to a caption if any cell has a dagger."""
-    return f" {DAGGER}" if any(cell.endswith(" †") for row in rows for cell in row) else ""
 
 
 def forests(

@@ -1,0 +1,1 @@
+"""What sections are built from: headings, figures, effects and call-outs."""
