@@ -1,16 +1,14 @@
-"""Folders that earlier releases wrote, from simulated trials. Never regenerate them."""
+"""Results and report versions that a release wrote."""
 
-import shutil
-from pathlib import Path
-
+import polars as pl
 import pytest
 
 import matchlift
 
 
 @pytest.fixture
-def study(tmp_path):
-    return shutil.copytree(Path(__file__).with_name("results-1"), tmp_path / "study")
+def study(released):
+    return released("results-1")
 
 
 def test_format_1_loads(study):
@@ -31,3 +29,27 @@ def test_format_1_verifies(study, cli):
 def test_format_1_is_used_without_its_trials(study):
     (study / "trials.csv").unlink()
     assert matchlift.analyze(study / "results").effects.equals(matchlift.load(study).effects)
+
+
+def test_a_version_loads_and_verifies(released, cli):
+    study = released("report-1")
+    version = matchlift.load(study / "results/versions/v1")
+    stored = pl.read_csv(study / "results/versions/v1/effects.csv")
+    assert version.effects["estimate"].to_list() == stored["estimate"].to_list()
+    assert cli("verify", study).out.endswith("Everything matches.\n")
+
+
+def test_a_new_version_leaves_the_old_one_and_keeps_its_names(released, cli):
+    study = released("report-1")
+    old, new = (study / "results/versions" / name for name in ("v1", "v2"))
+    files = {path.relative_to(old): path.read_bytes() for path in old.rglob("*") if path.is_file()}
+    ran = cli("report", study, "--format", "pdf", "--title", "Another title")
+    assert ran.code == 0, ran.err
+    assert all((old / name).read_bytes() == content for name, content in files.items())
+    assert [name for name in files if not (new / name).exists()] == []
+    for name in (name for name in files if name.suffix == ".csv" and len(name.parts) == 1):
+        was, now = (pl.read_csv(folder / name, n_rows=0).columns for folder in (old, new))
+        assert now[: len(was)] == was, name
+    was, now = (pl.read_csv(folder / "numbers.csv")["variable", "macro"] for folder in (old, new))
+    assert set(was.rows()) <= set(now.rows())
+    assert cli("verify", study).out.endswith("Everything matches.\n")
