@@ -3,15 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from matchlift.data.rows import Row
+
 Severity = Literal["note", "warning", "error"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class Finding(Row):
     """What was seen, what that does to the claims, and what to do.
 
-    `model`, `outcome` and `term` name the claim that it weakens; empty means every one.
+    `group`, `model`, `outcome` and `term` name the claim that it weakens; empty means every one.
+    `n_merged` counts the findings that this one stands for, if it stands for several.
     """
+
+    TABLE = "findings"
+    FIRST = ("check", "severity", "model")
 
     check: str
     severity: Severity
@@ -19,4 +25,11 @@ class Finding:
     model: str = ""
     outcome: str = ""
     term: str = ""
-    group: str = ""
+    n_merged: int = 0
+
+
+@dataclass(frozen=True)
+class MergedFinding(Finding):
+    """One of the findings that another stands for."""
+
+    TABLE = "review_details"

@@ -1,12 +1,14 @@
 """What an analysis hands to the results folder and the report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import polars as pl
 
 from matchlift.data.findings import Finding
+from matchlift.data.rows import Row
 from matchlift.data.study import Study
 
 type Schema = Mapping[str, pl.DataType]
@@ -30,19 +32,62 @@ def table(rows: Iterable[Mapping[str, Any]], columns: Schema) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Part:
-    """The tables and findings of one step of an analysis."""
+    """The rows and findings of one step of an analysis. Rows of all types go in one list.
 
-    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    A table is written if it has a row, or if its type is among `always`.
+    """
+
+    rows: Sequence[Row] | Mapping[str, pl.DataFrame] = ()
     findings: tuple[Finding, ...] = ()
+    always: tuple[type[Row], ...] = ()
+
+    @classmethod
+    def join(cls, parts: Iterable["Part"]) -> "Part":
+        """The parts, one after another."""
+        held = list(parts)
+        findings = tuple(finding for part in held for finding in part.findings)
+        if any(isinstance(part.rows, Mapping) for part in held):
+            names = dict.fromkeys(name for part in held for name in part.tables)
+            frames = {n: pl.concat(p.tables[n] for p in held if n in p.tables) for n in names}
+            return cls(frames, findings)
+        rows = [row for part in held for row in cast(Sequence[Row], part.rows)]
+        return cls(rows, findings, tuple(kind for part in held for kind in part.always))
+
+    def rows_of[R: Row](self, kind: type[R]) -> list[R]:
+        """The rows of one table."""
+        if isinstance(self.rows, Mapping):
+            return kind.from_frame(self.rows.get(kind.TABLE, pl.DataFrame()))
+        return [row for row in self.rows if type(row) is kind]
+
+    @cached_property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Each table by its name."""
+        if isinstance(self.rows, Mapping):
+            return dict(self.rows)
+        by_kind: dict[type[Row], list[Row]] = {kind: [] for kind in self.always}
+        for row in self.rows:
+            by_kind.setdefault(type(row), []).append(row)
+        return {kind.TABLE: kind.to_frame(rows) for kind, rows in by_kind.items()}
 
 
 @dataclass(frozen=True)
 class Results:
-    """A whole analysis. Each table is `<name>.csv` on disk, `findings` among them.
-
-    Text that does not apply, such as `group` without `by`, is empty rather than null.
-    """
+    """A whole analysis. `tables` is what is stored; read it through `rows_of` or `frame_of`."""
 
     study: Study
     tables: Mapping[str, pl.DataFrame]
     manifest: Mapping[str, Any]
+    _rows: dict[type[Row], Sequence[Row]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
+
+    def rows_of[R: Row](self, kind: type[R]) -> Sequence[R]:
+        """The rows of one table; none if this analysis did not write it."""
+        if kind not in self._rows:
+            self._rows[kind] = tuple(kind.from_frame(self.frame_of(kind)))
+        return cast(Sequence[R], self._rows[kind])
+
+    def frame_of(self, kind: type[Row]) -> pl.DataFrame:
+        """The same as a frame, which has every column of its type."""
+        stored = self.tables.get(kind.TABLE)
+        return kind.to_frame() if stored is None else kind.conform(stored)

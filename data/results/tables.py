@@ -1,5 +1,6 @@
 """The columns of the tables that estimation writes."""
 
+from matchlift.data.findings import Finding
 from matchlift.data.results import schema
 
 # `verdict` (present, practically zero, undecided) and `p_rope` need a rope. `paired` is false
@@ -65,7 +66,7 @@ FITS = schema(
     flag="passed",
 )
 
-FINDINGS = schema(text="check severity model message outcome term")
+FINDINGS = Finding.columns()
 
 ESTIMATES = {
     "effects": EFFECTS,

@@ -1,0 +1,216 @@
+"""The rows of the tables that estimation writes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from matchlift.data.numbers import Interval
+from matchlift.data.rows import Row
+
+type Verdict = Literal["", "present", "practically zero", "undecided"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EffectRow(Row):
+    """One term's effect on one model, or on `(all)`.
+
+    `verdict` and `p_rope` need a rope. `paired` is false where the levels have different items.
+    `control` and `treated` are the two posterior means whose difference is the effect; an
+    interaction has neither.
+    """
+
+    TABLE = "effects"
+
+    outcome: str
+    model: str
+    term: str
+    kind: str
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    p_positive: float | None = None
+    observed: float | None = None
+    observed_lower: float | None = None
+    observed_upper: float | None = None
+    n_items: int = 0
+    n_models: int = 0
+    verdict: Verdict = ""
+    p_rope: float | None = None
+    control: float | None = None
+    treated: float | None = None
+    ess: float | None = None
+    rhat: float | None = None
+    paired: bool | None = None
+
+    @property
+    def unpooled(self) -> Interval:
+        """The observed value and its interval."""
+        return Interval(self.observed, self.observed_lower, self.observed_upper)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanRow(Row):
+    """One model's mean in one cell.
+
+    `against` is the cell whose target was used, for a matched outcome. `n_trials` counts the
+    collected trials, `n_invalid` among them; `n_uncollected` is apart from both.
+    """
+
+    TABLE = "means"
+
+    outcome: str
+    model: str
+    cell: str
+    against: str = ""
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    observed: float | None = None
+    n_trials: int = 0
+    n_invalid: int = 0
+    observed_lower: float | None = None
+    observed_upper: float | None = None
+    n_uncollected: int = 0
+    n_items: int = 0
+    n_models: int = 0
+
+    @property
+    def unpooled(self) -> Interval:
+        """The observed value and its interval."""
+        return Interval(self.observed, self.observed_lower, self.observed_upper)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComparisonRow(Row):
+    """`model` minus `other`, once for each pair."""
+
+    TABLE = "comparisons"
+
+    outcome: str
+    term: str
+    model: str
+    other: str
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    p_positive: float | None = None
+    observed: float | None = None
+    observed_lower: float | None = None
+    observed_upper: float | None = None
+    n_items: int = 0
+
+    @property
+    def unpooled(self) -> Interval:
+        """The observed value and its interval."""
+        return Interval(self.observed, self.observed_lower, self.observed_upper)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaderboardRow(Row):
+    """The overall mean on the cells and items that all ranked models have; rank 1 is highest."""
+
+    TABLE = "leaderboard"
+
+    outcome: str
+    model: str
+    estimate: float
+    lower: float
+    upper: float
+    observed: float
+    p_best: float
+    mean_rank: float
+    rank_lower: int
+    rank_upper: int
+    n_items: int
+    n_cells: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankRow(Row):
+    """The probability that a model has a rank."""
+
+    TABLE = "ranks"
+
+    outcome: str
+    model: str
+    rank: int
+    probability: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpreadRow(Row):
+    """The standard deviation of the models' own effects."""
+
+    TABLE = "spread"
+
+    outcome: str
+    term: str
+    estimate: float
+    lower: float
+    upper: float
+    n_models: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShareRow(Row):
+    """`n` of a cell's `n_trials` valid trials.
+
+    `share` is lower, same or higher (than the baseline), or past (at or above the threshold).
+    """
+
+    TABLE = "shares"
+
+    outcome: str
+    model: str
+    cell: str
+    share: str
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    observed: float
+    n: int
+    n_trials: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class RepetitionRow(Row):
+    """Among items with several valid repetitions: the share that differ, and their SD."""
+
+    TABLE = "repetitions"
+
+    outcome: str
+    model: str
+    cell: str
+    disagree: float
+    sd: float
+    n_items: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitRow(Row):
+    """One fit.
+
+    `reason` says why it has this `likelihood`, and `method` and `priors` are sentences that state
+    the model as it was fitted. `ppc_p` is the posterior predictive p-value; `prior_shift` the most
+    that an estimate moves, in posterior SDs, when the priors weigh twice as much.
+    """
+
+    TABLE = "fits"
+
+    outcome: str
+    likelihood: str
+    reason: str
+    method: str
+    priors: str
+    rhat: float | None = None
+    ess: float | None = None
+    ppc_p: float | None = None
+    prior_shift: float | None = None
+    n_models: int
+    n_items: int
+    n_clusters: int
+    chains: int
+    tune: int
+    draws: int
+    runs: int
+    divergences: int
+    passed: bool

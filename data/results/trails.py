@@ -1,0 +1,210 @@
+"""The rows of the tables that the analysis of reasoning trails writes."""
+
+from dataclasses import dataclass
+
+from matchlift.data.rows import Row
+
+# The `outcome` of a finding that bears on the trails and on no effect of the decision.
+TRAILS = "(trails)"
+
+ONLY_PROMPTED = "only when prompted"
+NEVER = "not even when prompted"
+NO_CHANGE = "appears and changes nothing"
+WAYS = (ONLY_PROMPTED, NEVER, NO_CHANGE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TagRow(Row):
+    """Of `n_trials` collected, `n_trails` have reasoning. The rates themselves are in `means`."""
+
+    TABLE = "tags"
+
+    tag: str
+    model: str
+    cell: str
+    n_trials: int
+    n_trails: int
+    n_tagged: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValidationRow(Row):
+    """A tag's precision, recall or prevalence (corrected for its errors): the `measure`.
+
+    The counts are the trails that the tag marks or not, those of each that were labelled, and those
+    labelled yes.
+    """
+
+    TABLE = "validation"
+
+    tag: str
+    measure: str
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    observed: float | None = None
+    n_tagged: int
+    n_untagged: int
+    labelled_tagged: int
+    labelled_untagged: int
+    yes_tagged: int
+    yes_untagged: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShrinkageRow(Row):
+    """How much of an effect goes with a tag.
+
+    `quantity` is effect, adjusted (with the tag held fixed), shrinkage (their difference) or share
+    (shrinkage over effect). `reason` says why an estimate is empty.
+    """
+
+    TABLE = "shrinkage"
+
+    outcome: str
+    tag: str
+    model: str
+    term: str
+    quantity: str
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    n_items: int | None = None
+    n_models: int | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureRow(Row):
+    """Whether a model fails in one of the `WAYS`.
+
+    `answer` is yes, no or undecided. `reason` says why a probability is empty or only a bound.
+    """
+
+    TABLE = "failures"
+
+    model: str
+    way: str
+    probability: float | None = None
+    answer: str
+    reason: str = ""
+    tag: str
+    outcome: str
+    term: str
+    rope: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureEvidenceRow(Row):
+    """What a model's failures are judged from.
+
+    `quantity` is unprompted or prompted (tag rates), effect (the prompt's, on the outcome) or
+    association (tagged minus untagged trails of the same item).
+    """
+
+    TABLE = "failure_evidence"
+
+    model: str
+    quantity: str
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttributeRow(Row):
+    """With no `against`, the effect among items of a level; with one, that minus the other's."""
+
+    TABLE = "attributes"
+
+    outcome: str
+    attribute: str
+    model: str
+    term: str
+    level: str
+    against: str = ""
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    n_items: int | None = None
+    n_models: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeRow(Row):
+    """The weighted share of trails with a code."""
+
+    TABLE = "codes"
+
+    code: str
+    model: str
+    labels: str
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    n_coded: int
+    n_with: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CodeOutcomeRow(Row):
+    """The outcome with a code minus that without it, within model and cell."""
+
+    TABLE = "code_outcomes"
+
+    outcome: str
+    code: str
+    labels: str
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    n_with: int
+    n_without: int
+    n_items: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgreementRow(Row):
+    """Krippendorff's alpha for a code or an exclusive group (`kind`), over the whole sample."""
+
+    TABLE = "agreement"
+
+    code: str
+    kind: str
+    labels: str
+    alpha: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    n_trails: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoderRow(Row):
+    """One coder's answers, its weight in the vote, and how often it went with the vote."""
+
+    TABLE = "coders"
+
+    coder: str
+    weight: float | None = None
+    with_vote: float | None = None
+    cost: float | None = None
+    n_asked: int
+    n_valid: int
+    n_uncollected: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuoteRow(Row):
+    """A tagged trail at a `quantile` of the outcome, among a model's `n_tagged`."""
+
+    TABLE = "quotes"
+
+    tag: str
+    model: str
+    cell: str
+    item: str
+    outcome: str
+    text: str
+    value: float | None = None
+    quantile: float
+    n_tagged: int

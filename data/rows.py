@@ -1,0 +1,81 @@
+"""Typed rows. A result table is a frozen dataclass, and its file name and columns follow from it."""
+
+from collections.abc import Iterable
+from dataclasses import MISSING, dataclass, fields
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, ClassVar, Literal, Self, TypeAliasType, Union, get_args, get_origin
+
+import polars as pl
+
+_TYPES = {str: pl.String(), float: pl.Float64(), int: pl.Int64(), bool: pl.Boolean()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    """One row of `<TABLE>.csv`. The fields are its columns, in order.
+
+    Text that does not apply is empty, and a number that does not is None. A field added after a
+    release goes last and needs a default, which stands in for it in results stored before.
+    """
+
+    TABLE: ClassVar[str]
+    # Columns to put straight after `group`, where the constructor takes them in another order.
+    FIRST: ClassVar[tuple[str, ...]] = ()
+
+    group: str = ""
+
+    @classmethod
+    def columns(cls) -> dict[str, pl.DataType]:
+        """Each column's type."""
+        return dict(_columns(cls))
+
+    @classmethod
+    def to_frame(cls, rows: Iterable[Self] = ()) -> pl.DataFrame:
+        """The table of these rows. NaN becomes null."""
+        held = list(rows)
+        if strays := {type(row).__name__ for row in held if not isinstance(row, cls)}:
+            raise TypeError(f"{cls.__name__} expected, not {', '.join(sorted(strays))}")
+        return pl.DataFrame(
+            _series(name, [getattr(row, name) for row in held], kind)
+            for name, kind in _columns(cls).items()
+        ).fill_nan(None)
+
+    @classmethod
+    def from_frame(cls, frame: pl.DataFrame, **constants: Any) -> list[Self]:
+        """A row for each line of a frame, whose columns must all be fields."""
+        return [cls(**line, **constants) for line in frame.iter_rows(named=True)]
+
+    @classmethod
+    def conform(cls, stored: pl.DataFrame) -> pl.DataFrame:
+        """A table that another release wrote, with the columns of this one."""
+        columns = _columns(cls)
+        later = [
+            pl.lit(field.default, columns[field.name]).alias(field.name)
+            for field in fields(cls)
+            if field.name not in stored.columns and field.default is not MISSING
+        ]
+        return stored.with_columns(later).select(list(columns))
+
+
+def _series(name: str, values: list[Any], kind: pl.DataType) -> pl.Series:
+    # NumPy's scalars are taken for what they stand for.
+    plain = [value.item() if hasattr(value, "item") else value for value in values]
+    return pl.Series(name, plain, kind)
+
+
+@cache
+def _columns(kind: type[Row]) -> dict[str, pl.DataType]:
+    types = {field.name: _TYPES[_plain_type(field.type)] for field in fields(kind)}
+    return {name: types[name] for name in ("group", *kind.FIRST, *types)}
+
+
+def _plain_type(hint: Any) -> Any:
+    """`float` for `float | None`, and `str` for a choice of words."""
+    if isinstance(hint, TypeAliasType):
+        return _plain_type(hint.__value__)
+    if get_origin(hint) is Literal:
+        return type(get_args(hint)[0])
+    if get_origin(hint) in (Union, UnionType):
+        return _plain_type(next(each for each in get_args(hint) if each is not NoneType))
+    return hint
