@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from matchlift.data.numbers import counted as counted
+
 
 class InputError(ValueError):
     """Bad input. The message names the file, row or column, the cause and the remedy."""
@@ -33,8 +35,3 @@ def quoted(value: object, most: int = 60) -> str:
     text = str(value)
     shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text[:most])
     return f'"{shown}…"' if len(text) > most else f'"{shown}"'
-
-
-def counted(count: int, noun: str) -> str:
-    """`1 row`, `1,200 rows`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,8 +1,7 @@
-"""Typed rows. A result table is a frozen dataclass, and its file name and columns follow from it."""
+"""Typed rows. A result table is a frozen dataclass, from which its file and columns follow."""
 
 from collections.abc import Iterable
 from dataclasses import MISSING, dataclass, fields
-from functools import cache
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Self, TypeAliasType, Union, get_args, get_origin
 
@@ -28,7 +27,8 @@ class Row:
     @classmethod
     def columns(cls) -> dict[str, pl.DataType]:
         """Each column's type."""
-        return dict(_columns(cls))
+        types = {field.name: _TYPES[_plain_type(field.type)] for field in fields(cls)}
+        return {name: types[name] for name in ("group", *cls.FIRST, *types)}
 
     @classmethod
     def to_frame(cls, rows: Iterable[Self] = ()) -> pl.DataFrame:
@@ -38,7 +38,7 @@ class Row:
             raise TypeError(f"{cls.__name__} expected, not {', '.join(sorted(strays))}")
         return pl.DataFrame(
             _series(name, [getattr(row, name) for row in held], kind)
-            for name, kind in _columns(cls).items()
+            for name, kind in cls.columns().items()
         ).fill_nan(None)
 
     @classmethod
@@ -49,7 +49,7 @@ class Row:
     @classmethod
     def conform(cls, stored: pl.DataFrame) -> pl.DataFrame:
         """A table that another release wrote, with the columns of this one."""
-        columns = _columns(cls)
+        columns = cls.columns()
         later = [
             pl.lit(field.default, columns[field.name]).alias(field.name)
             for field in fields(cls)
@@ -62,12 +62,6 @@ def _series(name: str, values: list[Any], kind: pl.DataType) -> pl.Series:
     # NumPy's scalars are taken for what they stand for.
     plain = [value.item() if hasattr(value, "item") else value for value in values]
     return pl.Series(name, plain, kind)
-
-
-@cache
-def _columns(kind: type[Row]) -> dict[str, pl.DataType]:
-    types = {field.name: _TYPES[_plain_type(field.type)] for field in fields(kind)}
-    return {name: types[name] for name in ("group", *kind.FIRST, *types)}
 
 
 def _plain_type(hint: Any) -> Any:

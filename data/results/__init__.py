@@ -9,7 +9,9 @@ import polars as pl
 
 from matchlift.data.findings import Finding
 from matchlift.data.rows import Row
+from matchlift.data.scale import Scale, stored_scale
 from matchlift.data.study import Study
+from matchlift.data.terms import Levels, Setting, Term, cells_of, terms_of
 
 type Schema = Mapping[str, pl.DataType]
 
@@ -25,7 +27,11 @@ def schema(
 
 def table(rows: Iterable[Mapping[str, Any]], columns: Schema) -> pl.DataFrame:
     """Rows as a frame of that schema; a missing key or NaN is null, or empty text."""
-    missing = {name: "" if kind == pl.String else None for name, kind in columns.items()}
+    missing: dict[str, Any] = {
+        name: "" if kind == pl.String else None for name, kind in columns.items()
+    }
+    if "n_merged" in missing:
+        missing["n_merged"] = 0
     data = [[row.get(name, absent) for name, absent in missing.items()] for row in rows]
     return pl.DataFrame(data, schema=dict(columns), orient="row").fill_nan(None)
 
@@ -37,37 +43,29 @@ class Part:
     A table is written if it has a row, or if its type is among `always`.
     """
 
-    rows: Sequence[Row] | Mapping[str, pl.DataFrame] = ()
+    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
-    always: tuple[type[Row], ...] = ()
+    rows: Sequence[Row] = field(default=(), kw_only=True)
+    always: tuple[type[Row], ...] = field(default=(), kw_only=True)
+
+    def __post_init__(self) -> None:
+        by_kind: dict[type[Row], list[Row]] = {kind: [] for kind in self.always}
+        for row in self.rows:
+            by_kind.setdefault(type(row), []).append(row)
+        frames = {kind.TABLE: kind.to_frame(rows) for kind, rows in by_kind.items()}
+        object.__setattr__(self, "tables", frames | dict(self.tables))
 
     @classmethod
     def join(cls, parts: Iterable["Part"]) -> "Part":
         """The parts, one after another."""
         held = list(parts)
-        findings = tuple(finding for part in held for finding in part.findings)
-        if any(isinstance(part.rows, Mapping) for part in held):
-            names = dict.fromkeys(name for part in held for name in part.tables)
-            frames = {n: pl.concat(p.tables[n] for p in held if n in p.tables) for n in names}
-            return cls(frames, findings)
-        rows = [row for part in held for row in cast(Sequence[Row], part.rows)]
-        return cls(rows, findings, tuple(kind for part in held for kind in part.always))
+        names = dict.fromkeys(name for part in held for name in part.tables)
+        frames = {n: pl.concat(p.tables[n] for p in held if n in p.tables) for n in names}
+        return cls(frames, tuple(finding for part in held for finding in part.findings))
 
     def rows_of[R: Row](self, kind: type[R]) -> list[R]:
         """The rows of one table."""
-        if isinstance(self.rows, Mapping):
-            return kind.from_frame(self.rows.get(kind.TABLE, pl.DataFrame()))
-        return [row for row in self.rows if type(row) is kind]
-
-    @cached_property
-    def tables(self) -> dict[str, pl.DataFrame]:
-        """Each table by its name."""
-        if isinstance(self.rows, Mapping):
-            return dict(self.rows)
-        by_kind: dict[type[Row], list[Row]] = {kind: [] for kind in self.always}
-        for row in self.rows:
-            by_kind.setdefault(type(row), []).append(row)
-        return {kind.TABLE: kind.to_frame(rows) for kind, rows in by_kind.items()}
+        return kind.from_frame(self.tables.get(kind.TABLE, pl.DataFrame()))
 
 
 @dataclass(frozen=True)
@@ -91,3 +89,22 @@ class Results:
         """The same as a frame, which has every column of its type."""
         stored = self.tables.get(kind.TABLE)
         return kind.to_frame() if stored is None else kind.conform(stored)
+
+    def scale(self, outcome: str) -> Scale:
+        """What kind of number the outcome is."""
+        return stored_scale(self.manifest, self.study.outcomes.get(outcome), outcome)
+
+    @property
+    def levels(self) -> Levels:
+        """Each factor's levels, the control first."""
+        return cast(Levels, self.manifest.get("levels", {}))
+
+    @cached_property
+    def terms(self) -> Mapping[str, Term]:
+        """What each name in a `term` column stands for."""
+        return terms_of(self.study, self.levels)
+
+    @cached_property
+    def cells(self) -> Mapping[str, Setting]:
+        """The level of every factor, for each name in a `cell` column."""
+        return cells_of(self.levels)

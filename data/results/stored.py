@@ -82,7 +82,17 @@ def decode(files: Mapping[str, bytes], manifest: Manifest, study: Study | None =
         name: from_csv(files[f"{name}.csv"], {key: _TYPES[kind] for key, kind in columns.items()})
         for name, columns in manifest["tables"].items()
     }
+    if "findings" in tables and "n_merged" not in tables["findings"].columns:
+        tables["findings"] = _with_merged_counts(tables["findings"])
     return Results(study or parse_study(files[STUDY].decode(), STUDY), tables, manifest)
+
+
+def _with_merged_counts(findings: pl.DataFrame) -> pl.DataFrame:
+    """Release 0.1.0 said only in its message that a finding stands for several."""
+    count = pl.col("message").str.extract(
+        r"(?s) This is one of (\d+) such findings.*review_details\.csv has each\.$"
+    )
+    return findings.with_columns(n_merged=count.cast(pl.Int64).fill_null(0))
 
 
 def manifest_bytes(manifest: Manifest) -> bytes:
