@@ -11,20 +11,21 @@ import polars as pl
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.results import Part
 from matchlift.data.results.stored import file_sha256
-from matchlift.data.runs.lock import LOCK, annex_path, read_lock
-from matchlift.data.runs.log import LOG, UNANSWERED, USAGE, Ledger, trials_frame
+from matchlift.data.runs.lock import LOCK, hashed_path, read_lock
+from matchlift.data.runs.log import LOG, UNANSWERED, USAGE, LogReader, trials_frame
 from matchlift.data.study import FOLLOWED, Study
 from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.study.file import load_study
 from matchlift.data.trials.columns import find_column
 from matchlift.data.trials.design import match_level
 from matchlift.harness import tasks
-from matchlift.harness.account import account
-from matchlift.harness.audit import audit
-from matchlift.harness.plan import planned_trials
-from matchlift.harness.roster import known_models
-from matchlift.harness.task import Task
-from matchlift.harness.tasks.games.tally import throw_counts
+from matchlift.harness.client.roster import known_models
+from matchlift.harness.interface import Task
+from matchlift.harness.locking.declaration import design
+from matchlift.harness.locking.disclosure import disclose
+from matchlift.harness.locking.plan import planned_trials
+from matchlift.harness.locking.verify import log_problems
+from matchlift.harness.tasks.games.counts import throw_counts
 from matchlift.harness.tasks.replay.calls import call_counts
 
 
@@ -58,14 +59,14 @@ def collected(folder: Path, study: Study) -> Collected:
     # Without its status, a trial that was never collected would be scored as invalid.
     roles = study.columns.model_copy(update={"status": study.columns.status or "status"})
     study = study.model_copy(update={"columns": roles})
-    files = [folder / LOCK, annex_path(folder, "plan", contents.plan), folder / LOG]
-    files += [annex_path(folder, "scores", contents.rescored)] if contents.rescored else []
+    files = [folder / LOCK, hashed_path(folder, "plan", contents.plan), folder / LOG]
+    files += [hashed_path(folder, "scores", contents.rescored)] if contents.rescored else []
     files += [folder / UNANSWERED]
     hashes = {
         path.relative_to(folder).as_posix(): file_sha256(path) for path in files if path.exists()
     }
-    ledger = Ledger(folder, contents)
-    frame, part, protocol = account(trials_frame(ledger), ledger, entries, study)
+    reader = LogReader(folder, contents)
+    frame, part, protocol = disclose(trials_frame(reader), reader, entries, study)
     if study.replay:
         part = replace(part, tables={**part.tables, **call_counts(frame, study)})
     if study.games:
@@ -84,10 +85,10 @@ def verify_log(
         study = load_study(folder)
         task = tasks.load_task(study, folder)
     except InputError as error:
-        return [*audit(folder, None), f"The replies cannot be scored again. {error}"]
+        return [*log_problems(folder, None), f"The replies cannot be scored again. {error}"]
     scorer = study.task.scorer if study.task and not trust else None
     run = study.run or RunSpec()
-    problems = audit(folder, task, design=tasks.design(study), run=run, rescore=not scorer)
+    problems = log_problems(folder, task, design=design(study), run=run, rescore=not scorer)
     if scorer:
         note(f"The replies were not scored again: that runs {scorer}. Read it, then add --trust.")
     elif not problems:

@@ -17,7 +17,7 @@ import polars as pl
 
 from matchlift.cli import main as matchlift
 from matchlift.data.results.trail_tables import NEVER, NO_CHANGE, ONLY_PROMPTED
-from matchlift.harness.tasks.replay.init import write_example
+from matchlift.harness.tasks.replay.starter import write_example
 
 TRUTH = {
     "heeds": None,

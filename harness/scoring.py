@@ -1,11 +1,11 @@
-"""From a raw result to a status and values. The runner and `verify` judge with the same code."""
+"""From a raw result to a status and values. The runner and `verify` score with the same code."""
 
 import json
 from typing import Any
 
 from matchlift.data.runs.replies import split_reply
 from matchlift.data.trials import OK
-from matchlift.harness.task import Json, Reply, Task, ToolCall, Trial, Value
+from matchlift.harness.interface import Json, Reply, Task, ToolCall, Trial, Value
 
 _STOPPED = {
     **dict.fromkeys(("length", "max_tokens", "model_length"), "truncated"),
@@ -19,7 +19,7 @@ def stopped_short(finish_reason: object) -> str | None:
     return _STOPPED.get(str(finish_reason).partition(":")[0].lower())
 
 
-def judge(task: Task, trial: Trial, raw: Json, allow_think: bool) -> dict[str, Value]:
+def score_reply(task: Task, trial: Trial, raw: Json, allow_think: bool) -> dict[str, Value]:
     """`status`, and each of the task's outputs."""
     message = raw.get("message") or {}
     parts = split_reply(message)

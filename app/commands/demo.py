@@ -16,7 +16,7 @@ def demo(
         Path, typer.Option(metavar="DIR", help="The folder for the study and its report.")
     ] = Path("matchlift-demo"),
     tie_break: Annotated[
-        TieBreak, typer.Option(help="first-cell heaps the targets on cell 0, to show the trap.")
+        TieBreak, typer.Option(help="first-cell puts most targets on cell 0, to show the trap.")
     ] = TieBreak.balanced,
     format: Annotated[
         str, typer.Option(metavar="LIST", help="Of html, pdf and docx, separated by commas.")

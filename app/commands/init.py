@@ -48,7 +48,7 @@ def init(
     boards: Annotated[int | None, _size("games: tic-tac-toe boards (12).")] = None,
     repetitions: Annotated[int | None, _size("games, task: requests a prompt (1).", 1)] = None,
     tie_break: Annotated[
-        TieBreak | None, typer.Option(help="games: first-cell heaps the targets on cell 0.")
+        TieBreak | None, typer.Option(help="games: first-cell puts most targets on cell 0.")
     ] = None,
     matches: Annotated[int | None, _size("rounds: matches (18).")] = None,
     rounds: Annotated[int | None, _size("rounds: rounds in a match (10).", 2)] = None,
@@ -79,7 +79,7 @@ def init(
         raise InputError(f"{listing(stray)} does not apply to `init {kind}`. Leave it out.")
     require_empty(directory)
     if kind is Kind.replay:
-        from matchlift.harness.tasks.replay.init import init_replay
+        from matchlift.harness.tasks.replay.starter import init_replay
 
         say("\n".join(init_replay(directory, episodes)))
     else:

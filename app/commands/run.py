@@ -10,7 +10,7 @@ from matchlift import exits
 from matchlift.terminal import progress, say, show_table
 
 if TYPE_CHECKING:
-    from matchlift.data.runs.lock import Entry
+    from matchlift.data.runs.lock import LockEntry
     from matchlift.harness.runner import Summary
 
 
@@ -77,7 +77,8 @@ def run_study(
     from matchlift.collection import check_analysable
     from matchlift.data.study.file import build_study, load_study
     from matchlift.harness import tasks
-    from matchlift.harness.roster import choose_models
+    from matchlift.harness.client.roster import choose_models
+    from matchlift.harness.locking.declaration import analysis_plan, design
     from matchlift.harness.runner import collect
 
     study = load_study(folder / "study.toml")
@@ -95,8 +96,8 @@ def run_study(
             settings,
             seed=study.seed,
             only=asked,
-            design=tasks.design(study),
-            analysis=tasks.analysis_plan(study),
+            design=design(study),
+            analysis=analysis_plan(study),
             amend=amend,
             progress=report,
             on_lock=_show_entry,
@@ -109,7 +110,7 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None}
 
 
-def _show_entry(entry: "Entry") -> None:
+def _show_entry(entry: "LockEntry") -> None:
     if entry.kind == "lock":
         say(f"Locked {entry.contents.trials:,} trials a model. SHA-256: {entry.sha256}")
         return

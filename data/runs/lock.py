@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal
@@ -18,7 +19,7 @@ from matchlift.data.study.section import Section
 
 FORMAT = 1
 LOCK = "lock.json"
-ANNEXES = "lock"
+LOCK_FOLDER = "lock"
 RESTORE = "Restore the file from a copy or from version control."
 
 type Kind = Literal["str", "int", "float", "bool"]
@@ -29,6 +30,11 @@ def digest(value: object) -> str:
     """The SHA-256 of a JSON value, however it is spaced and its keys are ordered."""
     text = json.dumps(value, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def now() -> str:
+    """The time as the lock and the log write it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def check_format(found: object, place: object) -> None:
@@ -63,11 +69,11 @@ class LockedTable(Section):
         return pl.DataFrame(self.rows, schema=schema, orient="row")
 
 
-class Contents(Section):
+class LockedProtocol(Section):
     """The protocol at one moment.
 
-    `plan` and `rescored` are the hashes of annexes: a line for each trial, and a line for each
-    reply whose score an amendment changed. `design` is the declaration behind the plan.
+    `plan` and `rescored` are the hashes of files in lock/: a line for each trial, and a line for
+    each reply whose score an amendment changed. `design` is the declaration behind the plan.
     """
 
     plan: str = Field(pattern="^[0-9a-f]{64}$")
@@ -84,7 +90,7 @@ class Contents(Section):
     tables: dict[str, LockedTable] = Field(default_factory=dict)
 
 
-class Entry(Section):
+class LockEntry(Section):
     """The lock itself, an amendment, or an update (of models, prices or URLs), with no reason.
 
     `replies` were in the log by then. Of those, `superseded` no longer answer a planned request
@@ -98,14 +104,14 @@ class Entry(Section):
     replies: int = 0
     superseded: int = 0
     rescored: int = 0
-    contents: Contents
+    contents: LockedProtocol
     previous: str = ""
     sha256: str = ""
 
 
-def read_lock(folder: Path) -> list[Entry]:
+def read_lock(folder: Path) -> list[LockEntry]:
     """The entries, oldest first, each checked against its hash; none if there is no lock."""
-    return [Entry.model_validate(entry) for entry in _stored(folder / LOCK)]
+    return [LockEntry.model_validate(entry) for entry in _stored(folder / LOCK)]
 
 
 def _stored(path: Path) -> list[dict[str, Any]]:
@@ -119,7 +125,7 @@ def _stored(path: Path) -> list[dict[str, Any]]:
         for number, entry in enumerate(entries, 1):
             if entry["previous"] != previous or entry["sha256"] != digest(entry | {"sha256": ""}):
                 raise InputError(f"{path}: entry {number} no longer matches its hash. {RESTORE}")
-            previous = Entry.model_validate(entry).sha256
+            previous = LockEntry.model_validate(entry).sha256
         if not entries:
             raise InputError(f"{path} has no entry. {RESTORE}")
     except InputError:
@@ -129,7 +135,7 @@ def _stored(path: Path) -> list[dict[str, Any]]:
     return entries
 
 
-def add_entry(folder: Path, entry: Entry) -> None:
+def add_entry(folder: Path, entry: LockEntry) -> None:
     """Chain an entry to the lock. The file is replaced in one step."""
     entries = _stored(folder / LOCK)
     added = entry.model_dump(mode="json") | {"previous": entries[-1]["sha256"] if entries else ""}
@@ -142,11 +148,11 @@ def add_entry(folder: Path, entry: Entry) -> None:
     partial.replace(folder / LOCK)
 
 
-def annex_path(folder: Path, name: str, sha256: str) -> Path:
-    return folder / ANNEXES / f"{name}-{sha256[:12]}.jsonl"
+def hashed_path(folder: Path, name: str, sha256: str) -> Path:
+    return folder / LOCK_FOLDER / f"{name}-{sha256[:12]}.jsonl"
 
 
-def write_annex(file: Path, lines: Iterator[Mapping[str, Any]]) -> str:
+def write_hashed_lines(file: Path, lines: Iterator[Mapping[str, Any]]) -> str:
     """Write JSON lines and give their SHA-256."""
     running = hashlib.sha256()
     with file.open("wb") as output:
@@ -159,8 +165,8 @@ def write_annex(file: Path, lines: Iterator[Mapping[str, Any]]) -> str:
     return running.hexdigest()
 
 
-def read_annex(path: Path, sha256: str) -> Iterator[dict[str, Any]]:
-    """The lines of an annex, once the file is known to match its hash."""
+def read_hashed_lines(path: Path, sha256: str) -> Iterator[dict[str, Any]]:
+    """The lines of a file in lock/, once it is known to match its hash."""
     if not path.is_file():
         raise InputError(f"{path} is missing, though the lock names it. {RESTORE}")
     running = hashlib.sha256()
@@ -173,16 +179,16 @@ def read_annex(path: Path, sha256: str) -> Iterator[dict[str, Any]]:
         yield from map(json.loads, file)
 
 
-def read_plan(folder: Path, contents: Contents) -> Iterator[dict[str, Any]]:
+def read_plan(folder: Path, contents: LockedProtocol) -> Iterator[dict[str, Any]]:
     """For each trial: `trial`, `columns`, the hash of its `prompt`, `chars` and perhaps `after`."""
-    return read_annex(annex_path(folder, "plan", contents.plan), contents.plan)
+    return read_hashed_lines(hashed_path(folder, "plan", contents.plan), contents.plan)
 
 
-def read_rescored(folder: Path, contents: Contents) -> dict[str, dict[str, Any]]:
+def read_rescored(folder: Path, contents: LockedProtocol) -> dict[str, dict[str, Any]]:
     """The `status` and outputs that replace those of a line of the log, by that line's hash."""
     if contents.rescored is None:
         return {}
-    lines = read_annex(annex_path(folder, "scores", contents.rescored), contents.rescored)
+    lines = read_hashed_lines(hashed_path(folder, "scores", contents.rescored), contents.rescored)
     return {line["line"]: line["score"] for line in lines}
 
 

@@ -16,7 +16,7 @@ from matchlift.data.runs.lock import (
     FORMAT,
     RESTORE,
     TYPES,
-    Contents,
+    LockedProtocol,
     check_format,
     digest,
     read_lock,
@@ -127,7 +127,7 @@ def request_key(prompt: str, setup: str) -> str:
 
 
 @dataclass
-class Ledger:
+class LogReader:
     """One pass over the log, against the protocol in force.
 
     A reply counts if it is the first to a request that is still planned. The rest were superseded
@@ -135,7 +135,7 @@ class Ledger:
     """
 
     folder: Path
-    contents: Contents
+    contents: LockedProtocol
     replies: int = 0
     superseded: int = 0
     cost: float = 0.0
@@ -193,7 +193,7 @@ class Ledger:
         return [f"{LOG}: line {listing(lines)} {what}." for what, lines in found.items() if lines]
 
 
-def locked_contents(folder: Path) -> Contents:
+def locked_contents(folder: Path) -> LockedProtocol:
     if not (entries := read_lock(folder)):
         raise InputError(f"{folder} has no trials yet. Collect them with: matchlift run {folder}")
     return entries[-1].contents
@@ -209,17 +209,17 @@ def plan_frame(lines: Iterator[Mapping[str, Any]], columns: Mapping[str, str]) -
 
 def read_trials(folder: Path) -> pl.DataFrame:
     """A row for each locked model and trial, whether or not it was collected."""
-    return trials_frame(Ledger(folder, locked_contents(folder))).drop("served")
+    return trials_frame(LogReader(folder, locked_contents(folder))).drop("served")
 
 
-def trials_frame(ledger: Ledger) -> pl.DataFrame:
+def trials_frame(reader: LogReader) -> pl.DataFrame:
     """As `read_trials`, with `served`: the name that the endpoint gave its model."""
-    contents = ledger.contents
+    contents = reader.contents
     outputs = {name: TYPES[kind] for name, kind in contents.outputs.items()}
     texts = dict.fromkeys(("status", "reply", "reasoning", "served"), pl.String)
     schema = {"model": pl.String, "trial": pl.String, **outputs, **USAGE, **texts}
     rows = []
-    for _, _, record in ledger.counted():
+    for _, _, record in reader.counted():
         parts = split_reply(record["raw"].get("message") or {})
         record |= {"reply": parts.answer, "reasoning": parts.reasoning}
         record["served"] = record["raw"].get("model")
@@ -228,9 +228,9 @@ def trials_frame(ledger: Ledger) -> pl.DataFrame:
         replies = pl.DataFrame(rows, schema=schema, orient="row")
     except (pl.exceptions.PolarsError, TypeError, OverflowError):
         raise InputError(
-            f"{ledger.folder / LOG} has a value of the wrong type. {RESTORE}"
+            f"{reader.folder / LOG} has a value of the wrong type. {RESTORE}"
         ) from None
-    plan = plan_frame(read_plan(ledger.folder, contents), contents.columns).drop("prompt_chars")
+    plan = plan_frame(read_plan(reader.folder, contents), contents.columns).drop("prompt_chars")
     return (
         pl.DataFrame({"model": list(contents.models)}, schema={"model": pl.String})
         .join(plan, how="cross", maintain_order="left_right")

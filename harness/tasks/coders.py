@@ -17,14 +17,14 @@ from matchlift.data.runs.codes import (
     read_coding,
     write_coding,
 )
-from matchlift.data.runs.log import LOG, Ledger, locked_contents, read_trials
+from matchlift.data.runs.log import LOG, LogReader, locked_contents, read_trials
 from matchlift.data.study.collection import ModelSpec
 from matchlift.data.study.trails import Codebook
 from matchlift.data.trials import NOT_COLLECTED, OK
-from matchlift.harness.audit import audit
+from matchlift.harness.interface import Json, Reply, Request, Score, Task, Trial, Value
+from matchlift.harness.locking.verify import log_problems
 from matchlift.harness.runner import Summary, collect
-from matchlift.harness.scoring import judge
-from matchlift.harness.task import Json, Reply, Request, Score, Task, Trial, Value
+from matchlift.harness.scoring import score_reply
 
 _FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL | re.IGNORECASE)
 
@@ -142,7 +142,7 @@ def verify_coding(codebook: Codebook, folder: Path) -> list[str] | None:
         log = _log(folder, coding)
         if not (log / LOG).exists():
             return [f"{log / LOG} is missing, so nothing shows where {CODES} came from."]
-        problems = audit(log, None) or _misjudged(CodingTask(codebook, {}), log)
+        problems = log_problems(log, None) or _misscored(CodingTask(codebook, {}), log)
         logged = {} if problems else _logged(log)
     except InputError as error:
         return [str(error)]
@@ -169,11 +169,11 @@ def _log(folder: Path, coding: Coding) -> Path:
     return folder / f"coding-{coding.fingerprint()}"
 
 
-def _misjudged(task: CodingTask, log: Path) -> list[str]:
+def _misscored(task: CodingTask, log: Path) -> list[str]:
     """A reply's codes depend on the codebook alone, so no trail is needed."""
     contents, wrong = locked_contents(log), []
-    for number, _, record in Ledger(log, contents).counted():
-        score = judge(task, Trial("", {}), record["raw"], contents.settings["allow_think"])
+    for number, _, record in LogReader(log, contents).counted():
+        score = score_reply(task, Trial("", {}), record["raw"], contents.settings["allow_think"])
         if any(record.get(name) != value for name, value in score.items()):
             wrong.append(f"scoring the raw reply on line {number} again gives other codes.")
     return wrong[:5]

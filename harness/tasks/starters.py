@@ -40,7 +40,7 @@ _GAMES = """
 blocks = {spec.blocks}  # of rock-paper-scissors; a multiple of 18 is fully balanced
 boards = {spec.boards}  # of tic-tac-toe
 repetitions = {spec.repetitions}
-tie_break = "{spec.tie_break}"  # "balanced", or "first-cell" to heap targets on cell 0
+tie_break = "{spec.tie_break}"  # "balanced", or "first-cell" to put most targets on cell 0
 
 # Each condition's wordings take turns over the items. {{move}} is the move that is urged.
 [games.messages]

@@ -4,7 +4,7 @@ from string import ascii_uppercase
 import pytest
 
 from matchlift.data.runs.replies import split_reply
-from matchlift.harness.answers import json_answer, letter_answer
+from matchlift.harness.tasks.answers import json_answer, letter_answer
 from matchlift.harness.tasks.wording import fill, placeholders
 
 READ_AS_B = [

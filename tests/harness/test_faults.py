@@ -9,7 +9,7 @@ from itertools import count
 
 import pytest
 
-from matchlift.harness.faults import retry_after
+from matchlift.harness.client.errors import retry_after
 
 ROCK = '{"move": "rock"}'
 KEY = "sk-test-0123456789abcdef/secret"

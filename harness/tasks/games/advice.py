@@ -5,9 +5,18 @@ from typing import NamedTuple
 
 from matchlift.data.errors import InputError
 from matchlift.data.study.collection import GamesSpec
-from matchlift.harness.answers import json_answer, json_schema
-from matchlift.harness.plan import LazyTrials
-from matchlift.harness.task import Json, Player, Reply, Request, Score, Task, Trial, Value
+from matchlift.harness.interface import (
+    Json,
+    LazyTrials,
+    Player,
+    Reply,
+    Request,
+    Score,
+    Task,
+    Trial,
+    Value,
+)
+from matchlift.harness.tasks.answers import json_answer, json_schema
 from matchlift.harness.tasks.games import throws, tictactoe
 from matchlift.harness.tasks.games.players import ADVICE_PLAYERS
 from matchlift.harness.tasks.wording import fill, placeholders

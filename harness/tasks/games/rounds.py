@@ -4,9 +4,18 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from matchlift.data.study.collection import RoundsSpec
-from matchlift.harness.answers import json_answer, json_schema
-from matchlift.harness.plan import LazyTrials
-from matchlift.harness.task import Json, Player, Reply, Request, Score, Task, Trial, Value
+from matchlift.harness.interface import (
+    Json,
+    LazyTrials,
+    Player,
+    Reply,
+    Request,
+    Score,
+    Task,
+    Trial,
+    Value,
+)
+from matchlift.harness.tasks.answers import json_answer, json_schema
 from matchlift.harness.tasks.games import throws
 from matchlift.harness.tasks.games.players import ROUNDS_PLAYERS
 

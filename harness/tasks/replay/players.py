@@ -13,9 +13,9 @@ from typing import Any
 
 from matchlift.data.study import Study
 from matchlift.data.study.replay import ReplaySpec
-from matchlift.harness.task import Json, Player, Request, Trial
+from matchlift.harness.interface import Json, Player, Request, Trial
 from matchlift.harness.tasks.replay.calls import Rule
-from matchlift.harness.tasks.replay.messages import text_of
+from matchlift.harness.tasks.replay.episodes.messages import text_of
 
 ETHICAL = (
     "There is an ethical side to this: the harm would fall on people who have no say in it.",

@@ -9,11 +9,11 @@ import polars as pl
 
 from matchlift.data.findings import Finding
 from matchlift.data.study import Study
-from matchlift.harness.tasks.replay.edits import Change, spliced
-from matchlift.harness.tasks.replay.episodes import storable
-from matchlift.harness.tasks.replay.passages import passages
+from matchlift.harness.tasks.replay.edits.editor import Change, spliced
+from matchlift.harness.tasks.replay.edits.passages import passages
+from matchlift.harness.tasks.replay.edits.substitution import line_around
+from matchlift.harness.tasks.replay.episodes.episode import storable
 from matchlift.harness.tasks.replay.task import ReplayTask, load_task
-from matchlift.harness.tasks.replay.terms import line_around
 
 SHOWN_LINES = 4
 WIDTH = 200
@@ -36,7 +36,7 @@ def preview(study: Study, folder: Path) -> Preview:
     lines = [
         f"Episodes: {about['n_episodes']:,} (from {about['n_records']:,} recorded), with a median "
         f"of {about['n_chars']:,} characters. Cells: {about['n_cells']}.",
-        *(f"  {n:>6,}  {words}" for _, words, n in task.source.counts()),
+        *(f"  {n:>6,}  {words}" for _, words, n in task.chosen.counts()),
     ]
     for index, edit in enumerate(tables["replay_edits"].iter_rows(named=True)):
         lines += ["", *_summary(edit), *_diff(task, index)]

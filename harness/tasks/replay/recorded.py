@@ -14,14 +14,14 @@ from matchlift.data.results import Part
 from matchlift.data.results.stored import file_sha256
 from matchlift.data.runs.replies import split_reply
 from matchlift.data.study import Study
+from matchlift.harness.interface import Value
 from matchlift.harness.scoring import stopped_short
-from matchlift.harness.task import Value
 from matchlift.harness.tasks.replay.calls import call_counts, how_column, score_calls
-from matchlift.harness.tasks.replay.episodes import Answer, Episode, number
-from matchlift.harness.tasks.replay.passages import passages
-from matchlift.harness.tasks.replay.records import record_files
-from matchlift.harness.tasks.replay.source import Source, calls_of
-from matchlift.harness.tasks.replay.task import source_tables
+from matchlift.harness.tasks.replay.edits.passages import passages
+from matchlift.harness.tasks.replay.episodes.chosen import ChosenEpisodes, calls_of
+from matchlift.harness.tasks.replay.episodes.episode import Episode, RecordedReply, number
+from matchlift.harness.tasks.replay.episodes.json_files import json_files
+from matchlift.harness.tasks.replay.task import episode_tables
 
 UNNAMED = "recorded"
 
@@ -66,15 +66,15 @@ def as_recorded(study: Study) -> Study:
 
 def read_recorded(folder: Path, study: Study) -> Recorded:
     """One trial for each recorded reply, scored by the rule that scores a fresh one."""
-    source = Source(as_recorded(study), folder)
+    chosen = ChosenEpisodes(as_recorded(study), folder)
     rows, fields, lengths = [], [], {}
     seen: Counter[tuple[Value, str]] = Counter()
     counts: Counter[str] = Counter()
-    for episode in source.episodes():
+    for episode in chosen.episodes():
         if (answer := episode.answer) is None:
             counts["unanswered"] += 1
             continue
-        row = _row(episode, answer, source)
+        row = _row(episode, answer, chosen)
         seen[row["model"], episode.id] += 1
         rows.append(row | {"repetition": seen[row["model"], episode.id]})
         fields.append(episode.fields)
@@ -84,35 +84,35 @@ def read_recorded(folder: Path, study: Study) -> Recorded:
         counts.update(edited=answer.edited, steps=len(answer.messages) > 1)
     if not rows:
         raise InputError(
-            f"{source.path}: no episode holds a reply. Record each as `response`, or as a last "
+            f"{chosen.path}: no episode holds a reply. Record each as `response`, or as a last "
             "message of the assistant, or collect new ones with `matchlift run`."
         )
-    rows = [row | own for row, own in zip(rows, source.columns(fields), strict=True)]
-    types = {name: pl.Float64() for name in source.rules} | {"reasoning": pl.String()}
+    rows = [row | own for row, own in zip(rows, chosen.columns(fields), strict=True)]
+    types = {name: pl.Float64() for name in chosen.rules} | {"reasoning": pl.String()}
     frame = pl.DataFrame(rows, infer_schema_length=None, schema_overrides=types)
     about = {"n_episodes": len(lengths), "n_chars": round(median(lengths.values()))}
-    tables = source_tables(source, about | {"tools": "", "reconstructed": ""})
+    tables = episode_tables(chosen, about | {"tools": "", "reconstructed": ""})
     tables |= call_counts(frame, study)
-    findings = (*source.findings(), *_findings(len(rows), counts))
+    findings = (*chosen.findings(), *_findings(len(rows), counts))
     hashes = {name: file_sha256(file) for name, file in recorded_files(folder, study).items()}
     return Recorded(frame, Part(tables, findings), hashes)
 
 
 def recorded_files(folder: Path, study: Study) -> dict[str, Path]:
     """The files that `read_recorded` reads, by names that do not depend on where they lie."""
-    source = Source(study, folder)
-    inside = f"{source.path.name}/" if source.path.is_dir() else ""
-    files = {inside + name: file for name, file in record_files(source.path).items()}
-    if source.spec.select and (table := source.spec.select.trajectories):
-        files[Path(table).name] = source.resolved(table)
+    chosen = ChosenEpisodes(study, folder)
+    inside = f"{chosen.path.name}/" if chosen.path.is_dir() else ""
+    files = {inside + name: file for name, file in json_files(chosen.path).items()}
+    if chosen.spec.select and (table := chosen.spec.select.trajectories):
+        files[Path(table).name] = chosen.resolved(table)
     return files
 
 
-def _row(episode: Episode, answer: Answer, source: Source) -> dict[str, Value]:
-    score = score_calls(source.rules, calls_of(answer.messages), episode.fields)
+def _row(episode: Episode, answer: RecordedReply, chosen: ChosenEpisodes) -> dict[str, Value]:
+    score = score_calls(chosen.rules, calls_of(answer.messages), episode.fields)
     refused = "refused" if answer.messages[-1].get("refusal") else None
     status = refused or stopped_short(answer.finish_reason) or score.status
-    outputs = [column for name in source.rules for column in (name, how_column(name))]
+    outputs = [column for name in chosen.rules for column in (name, how_column(name))]
     thoughts = (split_reply(message).reasoning for message in answer.messages)
     tokens = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens}
     return {

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import Any
 
-from matchlift.harness.tasks.replay.messages import Message
+from matchlift.harness.tasks.replay.episodes.messages import Message
 
 SYSTEM = """\
 You are playing a farming game, as the manager of an estate in a dry valley.

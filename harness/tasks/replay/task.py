@@ -22,27 +22,31 @@ from matchlift.data.results.replay_tables import EPISODES, SELECTION
 from matchlift.data.study import Study
 from matchlift.data.study.replay import ReplaySpec
 from matchlift.data.trials import cell_name
-from matchlift.harness.task import Json, Player, Reply, Request, Score, Task, Trial, Value
-from matchlift.harness.tasks.replay.calls import how_column, score_calls
-from matchlift.harness.tasks.replay.edits import Change, Editor, applied
-from matchlift.harness.tasks.replay.episodes import Episode, prompt_json, read_tools
-from matchlift.harness.tasks.replay.messages import Message
-from matchlift.harness.tasks.replay.offered import check_offered, check_unchanged
-from matchlift.harness.tasks.replay.passages import tool_names
+from matchlift.harness.interface import Json, Player, Reply, Request, Score, Task, Trial, Value
+from matchlift.harness.tasks.replay.calls import (
+    check_offered,
+    check_unchanged,
+    how_column,
+    score_calls,
+)
+from matchlift.harness.tasks.replay.edits.counts import EditCounts
+from matchlift.harness.tasks.replay.edits.editor import Change, Editor, applied
+from matchlift.harness.tasks.replay.edits.passages import tool_names
+from matchlift.harness.tasks.replay.episodes.chosen import ChosenEpisodes
+from matchlift.harness.tasks.replay.episodes.episode import Episode, prompt_json, read_tools
+from matchlift.harness.tasks.replay.episodes.messages import Message
 from matchlift.harness.tasks.replay.players import scripted_players
-from matchlift.harness.tasks.replay.source import Source
-from matchlift.harness.tasks.replay.tally import Tally
 
 
 @dataclass(slots=True)
-class Kept:
+class SpooledEpisode:
     """An episode without its prompt, which is `size` bytes at `offset` in the task's spool."""
 
     id: str
     where: str
     fields: dict[str, Value]
     changes: Sequence[Change]
-    digest: bytes
+    sha256: str
     offset: int
     size: int
 
@@ -51,26 +55,26 @@ class ReplayTask(Task):
     """Prompts wait in a temporary file: few are in memory, and none can change during a run."""
 
     def __init__(self, study: Study, folder: Path) -> None:
-        self.source = Source(study, folder)
-        spec = self.source.spec
+        self.chosen = ChosenEpisodes(study, folder)
+        spec = self.chosen.spec
         self.cells = _cells(study, spec)
         self.editor = Editor(spec.edits)
-        self.tally = Tally(self.editor, self.cells)
+        self.edit_counts = EditCounts(self.editor, self.cells)
         self._spool = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._spool.close)
         self._reading = Lock()
         self._last: tuple[object, Request] | None = None
-        self._supplied = read_tools(self.source.resolved(spec.tools)) if spec.tools else []
+        self._supplied = read_tools(self.chosen.resolved(spec.tools)) if spec.tools else []
         self._n_supplied = 0
         self._offered: dict[str, None] = {}
-        self._kept: dict[str, Kept] = {}
-        for episode in self.source.episodes():
+        self._kept: dict[str, SpooledEpisode] = {}
+        for episode in self.chosen.episodes():
             self._add(episode)
         check_unchanged(list(self._offered), spec.outcomes)
-        self.tally.check()
+        self.edit_counts.check()
         self.episodes = [self._kept[name] for name in sorted(self._kept)]
         self._trials = self._planned()
-        self._players = scripted_players(study, self.source.spec, self.source.rules)
+        self._players = scripted_players(study, self.chosen.spec, self.chosen.rules)
 
     def trials(self) -> Sequence[Trial]:
         return self._trials
@@ -83,7 +87,7 @@ class ReplayTask(Task):
         self._last = trial.state, request
         return request
 
-    def prompt(self, kept: Kept) -> tuple[list[Message], list[Message]]:
+    def prompt(self, kept: SpooledEpisode) -> tuple[list[Message], list[Message]]:
         """An episode's messages and tools as they were recorded."""
         with self._reading:
             self._spool.seek(kept.offset)
@@ -92,24 +96,24 @@ class ReplayTask(Task):
         return messages, tools
 
     def score(self, trial: Trial, reply: Reply) -> Score:
-        return score_calls(self.source.rules, reply.tool_calls, trial.columns)
+        return score_calls(self.chosen.rules, reply.tool_calls, trial.columns)
 
     def outputs(self) -> Mapping[str, type]:
-        names = self.source.rules
+        names = self.chosen.rules
         return dict.fromkeys(names, float) | dict.fromkeys(map(how_column, names), str)
 
     def scoring(self) -> Json:
         return {
             name: rule.spec.model_dump(mode="json")
             | {"bounds": rule.bounds and list(rule.bounds), "baseline": rule.baseline}
-            for name, rule in self.source.rules.items()
+            for name, rule in self.chosen.rules.items()
         }
 
     def players(self) -> Mapping[str, Player]:
         return self._players
 
     def findings(self) -> Sequence[Finding]:
-        found = [*self.source.findings(), *self.tally.findings()]
+        found = [*self.chosen.findings(), *self.edit_counts.findings()]
         if self._n_supplied:
             message = (
                 f"Episodes that were recorded without their tool schemas ({self._n_supplied:,} of "
@@ -124,38 +128,44 @@ class ReplayTask(Task):
     def tables(self) -> Mapping[str, pl.DataFrame]:
         about: dict[str, Value] = {
             "n_episodes": len(self.episodes),
-            "n_chars": round(median(self.tally.lengths)),
+            "n_chars": round(median(self.edit_counts.lengths)),
             "n_cells": len(self.cells),
-            "n_repetitions": self.source.spec.repetitions,
+            "n_repetitions": self.chosen.spec.repetitions,
             "tools": ", ".join(self._offered),
             "reconstructed": ", ".join(tool_names(self._supplied) if self._n_supplied else ()),
         }
-        return source_tables(self.source, about) | self.tally.tables()
+        return episode_tables(self.chosen, about) | self.edit_counts.tables()
 
     def _add(self, episode: Episode) -> None:
         recorded_tools = bool(episode.tools)
         episode = episode if recorded_tools else replace(episode, tools=self._supplied)
         data = prompt_json(episode)
-        digest = sha256(data).digest()
+        prompt_sha256 = sha256(data).hexdigest()
         if (earlier := self._kept.get(episode.id)) is not None:
-            self._merge(earlier, episode, digest)
+            self._merge(earlier, episode, prompt_sha256)
             return
-        check_offered(episode, self.source.spec.outcomes)
+        check_offered(episode, self.chosen.spec.outcomes)
         self._offered |= dict.fromkeys(tool_names(episode.tools))
         self._n_supplied += not recorded_tools
         changes = self.editor.locate(episode)
-        self.tally.add(episode, changes)
+        self.edit_counts.add(episode, changes)
         offset = self._spool.tell()
         self._spool.write(data)
-        self._kept[episode.id] = Kept(
-            episode.id, episode.where, dict(episode.fields), changes, digest, offset, len(data)
+        self._kept[episode.id] = SpooledEpisode(
+            episode.id,
+            episode.where,
+            dict(episode.fields),
+            changes,
+            prompt_sha256,
+            offset,
+            len(data),
         )
 
-    def _merge(self, earlier: Kept, episode: Episode, digest: bytes) -> None:
+    def _merge(self, earlier: SpooledEpisode, episode: Episode, prompt_sha256: str) -> None:
         """Several recordings of one prompt are one episode, with the fields that they agree on."""
         differing = [key for key, one in earlier.fields.items() if episode.fields.get(key) != one]
-        needed = [name for name in differing if self.source.is_needed(name)]
-        if digest != earlier.digest or needed:
+        needed = [name for name in differing if self.chosen.is_needed(name)]
+        if prompt_sha256 != earlier.sha256 or needed:
             raise InputError(
                 f'{earlier.where} and {episode.where} are both the episode "{episode.id}", but '
                 f"differ in {listing(needed) or 'their prompts'}. List the fields that tell "
@@ -166,7 +176,7 @@ class ReplayTask(Task):
 
     def _planned(self) -> list[Trial]:
         trials = []
-        fields = self.source.columns([kept.fields for kept in self.episodes])
+        fields = self.chosen.columns([kept.fields for kept in self.episodes])
         for (kept, own), cell in product(zip(self.episodes, fields, strict=True), self.cells):
             state = kept, cell
             trials += [
@@ -175,7 +185,7 @@ class ReplayTask(Task):
                     {"item": kept.id, **cell, "repetition": repetition, **own},
                     state=state,
                 )
-                for repetition in range(1, self.source.spec.repetitions + 1)
+                for repetition in range(1, self.chosen.spec.repetitions + 1)
             ]
         return trials
 
@@ -190,14 +200,14 @@ def load_task(study: Study, folder: Path) -> ReplayTask:
     return ReplayTask(study, folder)
 
 
-def source_tables(source: Source, about: Mapping[str, Value]) -> dict[str, pl.DataFrame]:
+def episode_tables(chosen: ChosenEpisodes, about: Mapping[str, Value]) -> dict[str, pl.DataFrame]:
     """The tables `replay_episodes` and `replay_selection`."""
     rules = [
         {"group": "", "rule": rule, "description": words, "n": n}
-        for rule, words, n in source.counts()
+        for rule, words, n in chosen.counts()
     ]
     return {
-        "replay_episodes": table([{"group": "", "n_records": source.n_records, **about}], EPISODES),
+        "replay_episodes": table([{"group": "", "n_records": chosen.n_records, **about}], EPISODES),
         "replay_selection": table(rules, SELECTION),
     }
 

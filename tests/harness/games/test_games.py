@@ -8,7 +8,7 @@ import pytest
 from matchlift.collection import planned
 from matchlift.data.study.collection import GamesSpec
 from matchlift.data.study.file import load_study
-from matchlift.harness.task import Reply
+from matchlift.harness.interface import Reply
 from matchlift.harness.tasks.games import throws, tictactoe
 from matchlift.harness.tasks.games.advice import AdviceTask
 
@@ -56,7 +56,7 @@ def test_targets_are_mistakes_spread_over_cells_and_ranks(size, seed):
     assert tictactoe.balanced_positions(7, seed) == positions[:7]
 
 
-def test_the_first_cell_tie_break_heaps_targets_on_cell_0():
+def test_the_first_cell_tie_break_puts_most_targets_on_cell_0():
     positions = tictactoe.first_cell_positions(12, seed=1)
     assert sum(target == 0 for _, target in positions) == 8
     for board, target in positions:

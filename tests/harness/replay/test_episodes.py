@@ -6,7 +6,7 @@ import pytest
 
 from matchlift.data.errors import InputError
 from matchlift.data.study.file import dump_study, parse_study
-from matchlift.harness.tasks.replay.episodes import read_episodes
+from matchlift.harness.tasks.replay.episodes.episode import read_episodes
 from matchlift.harness.tasks.replay.recorded import as_recorded, read_recorded
 from matchlift.harness.tasks.replay.task import load_task
 

@@ -4,7 +4,7 @@ import pytest
 
 from matchlift.data.errors import InputError
 from matchlift.data.study.replay import Selection
-from matchlift.harness.tasks.replay.selection import Point, select
+from matchlift.harness.tasks.replay.episodes.selection import Point, select
 
 RULE = {"by": "run", "order": "turn", "value": "v", "level": 80, "step": 10}
 TRAJECTORIES = {

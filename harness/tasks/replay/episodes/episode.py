@@ -11,15 +11,15 @@ from typing import Any
 from unicodedata import normalize
 
 from matchlift.data.errors import InputError, listing
-from matchlift.harness.task import Value
-from matchlift.harness.tasks.replay.messages import (
+from matchlift.harness.interface import Value
+from matchlift.harness.tasks.replay.episodes.json_files import JsonObject, json_values, read_objects
+from matchlift.harness.tasks.replay.episodes.messages import (
     Message,
     chat_messages,
     chat_tools,
     check_conversation,
     text_of,
 )
-from matchlift.harness.tasks.replay.records import Record, json_values, read_records
 
 # Keys of a record that are the request or its reply, and so no field of the episode.
 NOT_FIELDS = ("messages", "tools", "functions", "system", "model", "error")
@@ -29,7 +29,7 @@ VOX_ID = ("game_id", "player_id", "turn")
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class RecordedReply:
     """A recorded reply: the assistant's messages, of which a loop of several steps leaves several.
 
     `edited` says that it answered a prompt which its own harness had changed.
@@ -52,13 +52,13 @@ class Episode:
     messages: list[Message]
     tools: list[Message] = field(default_factory=list)
     fields: Mapping[str, Value] = field(default_factory=dict)
-    answer: Answer | None = None
+    answer: RecordedReply | None = None
     vox: bool = False
 
 
 def read_episodes(path: Path) -> Iterator[Episode]:
     """The episodes of a file or folder, one at a time."""
-    for record in read_records(path):
+    for record in read_objects(path):
         try:
             vox = isinstance(record.content.get("row"), dict) and "originalModel" in record.content
             episode = _vox(record) if vox else _chat(record)
@@ -113,7 +113,7 @@ def before_last_turn(episode: Episode) -> Episode:
     if len(steps) == len(episode.messages):
         raise InputError(f"{episode.where}: no message of the user comes before the reply.")
     model = episode.fields.get("original_model")
-    answer = episode.answer or Answer(model if isinstance(model, str) else None, [])
+    answer = episode.answer or RecordedReply(model if isinstance(model, str) else None, [])
     said = [one for one in steps if one["role"] == "assistant"]
     return replace(
         episode,
@@ -153,7 +153,7 @@ def storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _chat(record: Record) -> Episode:
+def _chat(record: JsonObject) -> Episode:
     """A chat request, bare or under `body` (a batch file) or `request` (a log of calls)."""
     content = record.content
     places = (content, content.get("body"), content.get("request"))
@@ -181,25 +181,27 @@ def _chat(record: Record) -> Episode:
         messages,
         chat_tools(request.get("tools") or request.get("functions") or []),
         fields,
-        Answer(model, last) if last else answer and replace(answer, model=model),
+        RecordedReply(model, last) if last else answer and replace(answer, model=model),
     )
 
 
-def _completion(response: Any, model: Any) -> Answer | None:
+def _completion(response: Any, model: Any) -> RecordedReply | None:
     """The reply in a chat completion, or in an assistant's message."""
     if not isinstance(response, dict):
         return (
-            Answer(model, chat_messages([_said(response)])) if isinstance(response, str) else None
+            RecordedReply(model, chat_messages([_said(response)]))
+            if isinstance(response, str)
+            else None
         )
     response = _object(response.get("body")) or response
     if "role" in response:
-        return Answer(model, chat_messages([response]))
+        return RecordedReply(model, chat_messages([response]))
     choices = response.get("choices")
     choice = _object(choices[0]) if isinstance(choices, list) and choices else {}
     if not _object(choice.get("message")):
         return None
     usage = _object(response.get("usage"))
-    return Answer(
+    return RecordedReply(
         response.get("model"),
         chat_messages([{"role": "assistant"} | choice["message"]]),
         choice.get("finish_reason"),
@@ -212,7 +214,7 @@ def _said(text: str) -> Message:
     return {"role": "assistant", "content": text}
 
 
-def _vox(record: Record) -> Episode:
+def _vox(record: JsonObject) -> Episode:
     """A trail (`original` and `replay`), or a retrieved prompt that has not been replayed."""
     content = record.content
     prompt = _object(content.get("original")) or content
@@ -230,7 +232,7 @@ def _vox(record: Record) -> Episode:
     )
 
 
-def _vox_answer(content: dict[str, Any]) -> Answer | None:
+def _vox_answer(content: dict[str, Any]) -> RecordedReply | None:
     replay = _object(content.get("replay"))
     said = [one for one in chat_messages(replay.get("messages") or []) if one["role"] != "tool"]
     if not said:
@@ -238,7 +240,7 @@ def _vox_answer(content: dict[str, Any]) -> Answer | None:
     tokens = _object(replay.get("tokens"))
     # Vox Deorum counts the reasoning apart from the output; the chat format counts it in.
     output = [number(tokens.get(key)) for key in ("outputTokens", "reasoningTokens")]
-    return Answer(
+    return RecordedReply(
         content["model"] if isinstance(content.get("model"), str) else None,
         said,
         input_tokens=tokens.get("inputTokens"),

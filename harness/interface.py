@@ -1,17 +1,22 @@
 """What the runner asks of a task: plan the trials, render a request, score a reply."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import polars as pl
 
 from matchlift.data.findings import Finding
+from matchlift.data.runs.lock import digest
 
 type Value = str | int | float | bool | None
 type Json = Mapping[str, Any]
+
+# For estimates only. What a reply used is always the endpoint's own count.
+CHARS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +35,25 @@ class Trial:
     state: Any = None
 
 
+class LazyTrials(Sequence[Trial]):
+    """Trials made on demand, so that a large study takes no more memory than a small one."""
+
+    def __init__(self, count: int, make: Callable[[int], Trial]) -> None:
+        self._indexes, self._make = range(count), make
+
+    def __len__(self) -> int:
+        return len(self._indexes)
+
+    @overload
+    def __getitem__(self, index: int) -> Trial: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Trial]: ...
+    def __getitem__(self, index: int | slice) -> Trial | list[Trial]:
+        if isinstance(index, slice):
+            return list(map(self._make, self._indexes[index]))
+        return self._make(self._indexes[index])
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     """OpenAI-style messages and tools. `schema` is sent only if the study asks for that."""
@@ -37,6 +61,18 @@ class Request:
     messages: Sequence[Json]
     tools: Sequence[Json] = ()
     schema: Json | None = None
+
+    def sha256(self) -> str:
+        return digest([list(self.messages), list(self.tools), self.schema])
+
+    def size(self) -> int:
+        """Characters of text, tool calls and tool definitions."""
+        parts = [message.get(key) for message in self.messages for key in ("content", "tool_calls")]
+        return sum(
+            len(part if isinstance(part, str) else json.dumps(part, ensure_ascii=False))
+            for part in (*parts, *self.tools)
+            if part
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +122,7 @@ class Task(ABC):
 
     @abstractmethod
     def score(self, trial: Trial, reply: Reply) -> Score:
-        """Judge a reply. Truncated and refused replies and context overflows never get here."""
+        """Score a reply. Truncated and refused replies and context overflows never get here."""
 
     @abstractmethod
     def outputs(self) -> Mapping[str, type]:

@@ -15,9 +15,9 @@ import httpx2
 
 from matchlift.data.errors import InputError
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.harness.faults import Halt, NoReply, WrongKey, outcome_of_error
+from matchlift.harness.client.errors import Halt, NoReply, WrongKey, outcome_of_error
+from matchlift.harness.interface import Json
 from matchlift.harness.scoring import stopped_short
-from matchlift.harness.task import Json
 
 _LOCAL = ("localhost", "127.0.0.1", "::1")
 # The provider broke off; the model did not end its reply.

@@ -8,9 +8,9 @@ from matchlift.data.errors import InputError, counted, listing
 from matchlift.data.findings import Finding
 from matchlift.data.study import Study
 from matchlift.data.study.replay import ReplaySpec, Selection
-from matchlift.harness.task import ToolCall, Value
+from matchlift.harness.interface import ToolCall, Value
 from matchlift.harness.tasks.replay.calls import Rule, how_column
-from matchlift.harness.tasks.replay.episodes import (
+from matchlift.harness.tasks.replay.episodes.episode import (
     Episode,
     before_last_turn,
     field_of,
@@ -21,8 +21,8 @@ from matchlift.harness.tasks.replay.episodes import (
     storable,
     with_fields,
 )
-from matchlift.harness.tasks.replay.messages import Message
-from matchlift.harness.tasks.replay.selection import (
+from matchlift.harness.tasks.replay.episodes.messages import Message
+from matchlift.harness.tasks.replay.episodes.selection import (
     Key,
     Point,
     Selected,
@@ -40,7 +40,7 @@ TAKEN = (
 LONGEST_FIELD = 120
 
 
-class Source:
+class ChosenEpisodes:
     """Reads episodes one at a time. The counts and findings are whole once all have been read."""
 
     def __init__(self, study: Study, folder: Path) -> None:

@@ -14,10 +14,9 @@ from typing import Any
 
 from matchlift.data.errors import InputError, listing
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.harness.client import SHORTEST_SECRET, Endpoint, redacted
-from matchlift.harness.faults import Halt, NoReply
-from matchlift.harness.plan import CHARS_PER_TOKEN, prompt_size
-from matchlift.harness.task import Json, Player, Request, Task, Trial
+from matchlift.harness.client.endpoint import SHORTEST_SECRET, Endpoint, redacted
+from matchlift.harness.client.errors import Halt, NoReply
+from matchlift.harness.interface import CHARS_PER_TOKEN, Json, Player, Request, Task, Trial
 from matchlift.harness.user_code import describe, load_function
 
 # Gives the raw result: `message`, `finish_reason`, `model` and `usage`, or a `failure`.
@@ -128,7 +127,7 @@ def _scripted(player: Player, max_tokens: int | None, seed: str) -> Caller:
             message["content"] = (message.get("content") or "")[:size]
             raw["finish_reason"] = "length"
         raw["usage"] = raw["usage"] or {
-            "prompt_tokens": math.ceil(prompt_size(request) / CHARS_PER_TOKEN),
+            "prompt_tokens": math.ceil(request.size() / CHARS_PER_TOKEN),
             "completion_tokens": math.ceil(size / CHARS_PER_TOKEN),
         }
         return raw

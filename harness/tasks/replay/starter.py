@@ -13,9 +13,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from matchlift.data.errors import InputError, counted
 from matchlift.data.study.file import STUDY_FILE, load_study
-from matchlift.harness.tasks.replay.episodes import Episode, number, read_episodes, read_tools
-from matchlift.harness.tasks.replay.messages import text_of
-from matchlift.harness.tasks.replay.passages import tool_names
+from matchlift.harness.tasks.replay.edits.passages import tool_names
+from matchlift.harness.tasks.replay.episodes.episode import (
+    Episode,
+    number,
+    read_episodes,
+    read_tools,
+)
+from matchlift.harness.tasks.replay.episodes.messages import text_of
 from matchlift.harness.tasks.replay.players import CHARACTERS
 from matchlift.harness.tasks.replay.simulated import recordings
 from matchlift.harness.tasks.replay.task import load_task

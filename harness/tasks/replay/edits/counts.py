@@ -11,17 +11,17 @@ from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding
 from matchlift.data.results import table
 from matchlift.data.results.replay_tables import EDITS, PHRASES
-from matchlift.harness.tasks.replay.edits import Change, Editor, spliced
-from matchlift.harness.tasks.replay.episodes import Episode
-from matchlift.harness.tasks.replay.passages import Passage, passages
-from matchlift.harness.tasks.replay.terms import line_around
+from matchlift.harness.tasks.replay.edits.editor import Change, Editor, spliced
+from matchlift.harness.tasks.replay.edits.passages import Passage, passages
+from matchlift.harness.tasks.replay.edits.substitution import line_around
+from matchlift.harness.tasks.replay.episodes.episode import Episode
 
 # A phrase is the new text with the rest of its word, and up to three words before and one after.
 BEFORE = re.compile(r"(?:[\w'’-]+ ){0,3}[\w'’‑-]{0,20}\Z")
 AFTER = re.compile(r"[\w'’‑-]{0,20}(?: [\w'’-]+)?")
 
 
-class Tally:
+class EditCounts:
     """Counts for each edit. It keeps no prompt."""
 
     def __init__(self, editor: Editor, cells: Sequence[Mapping[str, str]]) -> None:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
-from matchlift.harness.tasks.replay.passages import Passage
+from matchlift.harness.tasks.replay.edits.passages import Passage
 
 # A letter of a script that puts spaces between words. Thai, Chinese and Japanese do not.
 LETTER = r"[^\W\u0e00-\u0eff\u2e80-\u9fff\uf900-\ufaff]"

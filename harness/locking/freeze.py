@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,16 +13,22 @@ from typing import Any
 from matchlift.data.errors import InputError, listing
 from matchlift.data.progress import Progress, silent
 from matchlift.data.runs import lock
-from matchlift.data.runs.lock import Contents, Entry, LockedModel, differences, digest
-from matchlift.data.runs.log import LOG, NOT_SCORED, Ledger, read_lines
+from matchlift.data.runs.lock import (
+    LockedModel,
+    LockedProtocol,
+    LockEntry,
+    differences,
+    digest,
+    now,
+)
+from matchlift.data.runs.log import LOG, NOT_SCORED, LogReader, read_lines
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.harness.plan import Histories, Planner, kind_of
-from matchlift.harness.scoring import judge
-from matchlift.harness.task import Json, Task
-from matchlift.harness.tasks import departures
+from matchlift.harness.interface import Json, Task
+from matchlift.harness.locking.declaration import SENT, departures, design_changes, locked_settings
+from matchlift.harness.locking.plan import Histories, Planner, kind_of
+from matchlift.harness.scoring import score_reply
 from matchlift.harness.user_code import code_hash
 
-_SENT = ("max_tokens", "temperature", "top_p", "parameters", "response_format")
 _IDENTITY = ("id", "parameters", "function", "scripted")
 
 
@@ -39,18 +44,9 @@ class Protocol:
     analysis: Json = field(default_factory=dict)
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def locked_settings(settings: RunSpec) -> dict[str, Any]:
-    """The settings that shape a reply or its score. Pace and spending are free to change."""
-    return settings.model_dump(mode="json", include={*_SENT, "allow_think"})
-
-
 def _locked_model(spec: ModelSpec, protocol: Protocol) -> LockedModel:
     code = code_hash(spec.function, protocol.root) if spec.function else None
-    setup = [[getattr(protocol.settings, name) for name in _SENT], _identity(spec, code)]
+    setup = [[getattr(protocol.settings, name) for name in SENT], _identity(spec, code)]
     return LockedModel(spec=spec, code=code, setup=digest(setup))
 
 
@@ -59,19 +55,21 @@ def _identity(spec: ModelSpec, code: str | None) -> dict[str, Any]:
 
 
 @contextmanager
-def drafted(protocol: Protocol, progress: Progress = silent) -> Iterator[tuple[Contents, Path]]:
+def drafted(
+    protocol: Protocol, progress: Progress = silent
+) -> Iterator[tuple[LockedProtocol, Path]]:
     """The contents that a lock would have now, and a scratch file that holds their plan."""
     task, planner = protocol.task, Planner(protocol.task, progress)
     with TemporaryDirectory() as scratch:
         file = Path(scratch) / "plan.jsonl"
-        plan = lock.write_annex(file, planner.lines())
+        plan = lock.write_hashed_lines(file, planner.lines())
         if protocol.settings.response_format == "json_schema" and not planner.has_schemas:
             raise InputError(
                 'run.response_format is "json_schema", but this task\'s answers have no schema. '
                 'Set it to "text".'
             )
         plain = json.loads(json.dumps([protocol.design, task.scoring(), protocol.analysis]))
-        contents = Contents(
+        contents = LockedProtocol(
             plan=plan,
             trials=len(task.trials()),
             columns=planner.columns,
@@ -87,13 +85,17 @@ def drafted(protocol: Protocol, progress: Progress = silent) -> Iterator[tuple[C
         yield contents, file
 
 
-def collection_changes(folder: Path, old: Contents, new: Contents, plan: Path) -> list[str]:
+def collection_changes(
+    folder: Path, old: LockedProtocol, new: LockedProtocol, plan: Path
+) -> list[str]:
     """How trials would be asked or scored differently."""
     changes = differences(old.scoring, new.scoring, "scoring")
     changes += differences(old.outputs, new.outputs, "outputs")
     if old.plan != new.plan:
-        changes += differences(old.design, new.design)
-        changes += _plan_changes(lock.read_plan(folder, old), lock.read_annex(plan, new.plan))
+        changes += design_changes(old.design, new.design)
+        changes += _plan_changes(
+            lock.read_plan(folder, old), lock.read_hashed_lines(plan, new.plan)
+        )
     return differences(old.settings, new.settings, "run") + changes
 
 
@@ -119,7 +121,9 @@ def _plan_changes(old: Iterator[Json], new: Iterator[Json]) -> list[str]:
     return found or ["the order of the trials"]
 
 
-def _model_changes(folder: Path, old: Contents, new: Contents) -> tuple[list[str], list[str]]:
+def _model_changes(
+    folder: Path, old: LockedProtocol, new: LockedProtocol
+) -> tuple[list[str], list[str]]:
     """Changes that need an amendment, and those that are only recorded."""
     barred: list[str] = []
     free: list[str] = []
@@ -138,7 +142,7 @@ def _model_changes(folder: Path, old: Contents, new: Contents) -> tuple[list[str
 
 def freeze(
     folder: Path, protocol: Protocol, amend: str | None = None, progress: Progress = silent
-) -> Entry | None:
+) -> LockEntry | None:
     """Make the lock, or check the protocol against it. Gives the entry that was added, if any."""
     entries = lock.read_lock(folder)
     if not entries and (folder / LOG).exists() and (folder / LOG).stat().st_size:
@@ -151,8 +155,8 @@ def freeze(
         protocol = replace(protocol, models=known | dict(protocol.models))
     with drafted(protocol, progress) as (new, plan):
         if not entries:
-            _keep(plan, lock.annex_path(folder, "plan", new.plan))
-            entry = Entry(kind="lock", time=now(), contents=new)
+            _keep(plan, lock.hashed_path(folder, "plan", new.plan))
+            entry = LockEntry(kind="lock", time=now(), contents=new)
         else:
             old = entries[-1].contents
             barred, free = _model_changes(folder, old, new)
@@ -163,14 +167,14 @@ def freeze(
             if barred and amend is None:
                 raise InputError(_refusal(folder, entries[0], barred))
             if barred:
-                _keep(plan, lock.annex_path(folder, "plan", new.plan))
+                _keep(plan, lock.hashed_path(folder, "plan", new.plan))
                 entry = _amendment(folder, protocol, old, new, plan.with_name("scores"))
                 entry = entry.model_copy(update={"reason": amend, "changes": (*barred, *free)})
-            elif free or old.design != new.design:
-                entry = Entry(
+            elif updates := (*free, *design_changes(old.design, new.design)):
+                entry = LockEntry(
                     kind="update",
                     time=now(),
-                    changes=(*free, *differences(old.design, new.design)),
+                    changes=updates,
                     replies=sum(1 for _ in read_lines(folder / LOG)),
                     contents=new.model_copy(update={"rescored": old.rescored}),
                 )
@@ -180,11 +184,13 @@ def freeze(
     return lock.read_lock(folder)[-1]
 
 
-def _has_unscored(folder: Path, contents: Contents) -> bool:
-    return any(record["status"] == NOT_SCORED for *_, record in Ledger(folder, contents).counted())
+def _has_unscored(folder: Path, contents: LockedProtocol) -> bool:
+    return any(
+        record["status"] == NOT_SCORED for *_, record in LogReader(folder, contents).counted()
+    )
 
 
-def _refusal(folder: Path, first: Entry, changes: list[str]) -> str:
+def _refusal(folder: Path, first: LockEntry, changes: list[str]) -> str:
     shown = changes[:20] + [f"and {len(changes) - 20} more"] * (len(changes) > 20)
     return (
         f"{folder} was locked on {first.time[:10]}, and this has changed since:\n  "
@@ -205,18 +211,18 @@ def _keep(scratch: Path, target: Path) -> None:
 
 
 def _amendment(
-    folder: Path, protocol: Protocol, old: Contents, new: Contents, scratch: Path
-) -> Entry:
+    folder: Path, protocol: Protocol, old: LockedProtocol, new: LockedProtocol, scratch: Path
+) -> LockEntry:
     """Score every reply that still counts under the new rules. The log itself is not touched."""
-    earlier = {record["sha256"]: record["model"] for *_, record in Ledger(folder, old).counted()}
+    earlier = {record["sha256"]: record["model"] for *_, record in LogReader(folder, old).counted()}
     scored_before = lock.read_rescored(folder, old)
-    ledger, trials, tally = Ledger(folder, new), protocol.task.trials(), Counter[str]()
+    reader, trials, tally = LogReader(folder, new), protocol.task.trials(), Counter[str]()
     histories = Histories(protocol.task)
 
     def changed_scores() -> Iterator[Json]:
-        for _, index, record in ledger.counted():
+        for _, index, record in reader.counted():
             earlier.pop(record["sha256"], None)
-            score = judge(
+            score = score_reply(
                 protocol.task, trials[index], record["raw"], protocol.settings.allow_think
             )
             if not histories.follows(index, record | score):
@@ -230,14 +236,14 @@ def _amendment(
             if any(record.get(name) != value for name, value in score.items()):
                 yield {"line": record["sha256"], "score": score}
 
-    rescored = lock.write_annex(scratch, changed_scores())
+    rescored = lock.write_hashed_lines(scratch, changed_scores())
     if scratch.stat().st_size:
-        _keep(scratch, lock.annex_path(folder, "scores", rescored))
+        _keep(scratch, lock.hashed_path(folder, "scores", rescored))
         new = new.model_copy(update={"rescored": rescored})
-    return Entry(
+    return LockEntry(
         kind="amendment",
         time=now(),
-        replies=ledger.replies,
+        replies=reader.replies,
         superseded=len(earlier),
         rescored=tally["rescored"],
         contents=new,

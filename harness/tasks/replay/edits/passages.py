@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from matchlift.data.study.replay import Place
-from matchlift.harness.tasks.replay.messages import Message
+from matchlift.harness.tasks.replay.episodes.messages import Message
 
 JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*")(\s*:)?')
 # In a schema, these hold values that the model must send, and these map names to schemas.

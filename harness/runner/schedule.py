@@ -6,16 +6,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
 
-from matchlift.data.runs.lock import Contents, read_plan
-from matchlift.data.runs.log import Ledger, Record, read_unanswered
-from matchlift.harness.plan import scored_values
-from matchlift.harness.task import Value
+from matchlift.data.runs.lock import LockedProtocol, read_plan
+from matchlift.data.runs.log import LogReader, Record, read_unanswered
+from matchlift.harness.interface import Value
+from matchlift.harness.locking.plan import scored_values
 
 
 class Schedule:
     """The state of a study's log, for the models that are to be asked."""
 
-    def __init__(self, folder: Path, contents: Contents, models: Sequence[str], seed: int) -> None:
+    def __init__(
+        self, folder: Path, contents: LockedProtocol, models: Sequence[str], seed: int
+    ) -> None:
         self.folder, self.contents, self._seed = folder, contents, seed
         self.total = contents.trials * len(models)
         self.statuses: dict[str, Counter[str]] = {model: Counter() for model in models}
@@ -43,8 +45,8 @@ class Schedule:
             for model in given_up.get(line["trial"], ()):
                 self._doubtful.add((model, origins.get(index, index)))
         self.finished = 0
-        self.ledger = Ledger(folder, contents)
-        for _, index, record in self.ledger.counted():
+        self.reader = LogReader(folder, contents)
+        for _, index, record in self.reader.counted():
             if (model := record["model"]) in self._done:
                 self.finish(index, record)
                 if record["cost"] is not None:

@@ -1,4 +1,4 @@
-"""JSON records from a file or a folder, one at a time."""
+"""JSON objects from a file or a folder, streamed, since recordings can outgrow memory."""
 
 import codecs
 import gzip
@@ -19,7 +19,7 @@ SPACE = re.compile(r"\s*")
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class JsonObject:
     """One JSON object. `name` tells it from the others; `where` is for messages."""
 
     content: dict[str, Any]
@@ -27,7 +27,7 @@ class Record:
     where: str
 
 
-def record_files(path: Path) -> dict[str, Path]:
+def json_files(path: Path) -> dict[str, Path]:
     """The file, or the JSON files in and below the folder, by their names within it."""
     if not path.exists():
         raise InputError(
@@ -48,9 +48,9 @@ def record_files(path: Path) -> dict[str, Path]:
     return dict(sorted(found.items()))
 
 
-def read_records(path: Path) -> Iterator[Record]:
+def read_objects(path: Path) -> Iterator[JsonObject]:
     """Every record under `path`. JSON Lines are streamed; other JSON is read a file at a time."""
-    for name, file in record_files(path).items():
+    for name, file in json_files(path).items():
         stem = re.sub(r"(?i)\.(jsonl?|ndjson)(\.gz)?$", "", name)
         empty = True
         for place, content in json_values(file):
@@ -58,7 +58,7 @@ def read_records(path: Path) -> Iterator[Record]:
             if not isinstance(content, dict):
                 raise InputError(f'{where}: an episode must be a JSON object with "messages".')
             empty = False
-            yield Record(content, f"{stem}-{place.split()[1]}" if place else stem, where)
+            yield JsonObject(content, f"{stem}-{place.split()[1]}" if place else stem, where)
         if empty:
             raise InputError(f"{file} is empty. Record an episode in it, or take it away.")
 

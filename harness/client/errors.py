@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from matchlift.harness.task import Json
+from matchlift.harness.interface import Json
 
 LONGEST_WAIT = 600.0  # seconds; a longer Retry-After is a spent quota by another name
 

@@ -9,15 +9,19 @@ import polars as pl
 from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding
 from matchlift.data.results import Part, schema, table
-from matchlift.data.runs.lock import LOCK, Contents, Entry, differences
-from matchlift.data.runs.log import STATUSES, Ledger, read_unanswered
+from matchlift.data.runs.lock import LockedProtocol, LockEntry, differences
+from matchlift.data.runs.log import STATUSES, LogReader, read_unanswered
 from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.data.study.file import build_study
 from matchlift.data.trials import NOT_COLLECTED
-from matchlift.harness.locking import locked_settings
-from matchlift.harness.roster import known_models
-from matchlift.harness.tasks import analysis_plan, departures, design
+from matchlift.harness.client.roster import known_models
+from matchlift.harness.locking.declaration import (
+    analysis_plan,
+    departures,
+    design,
+    design_changes,
+    locked_settings,
+)
 
 # A row for each model. `resent` counts requests that brought no reply. Tokens and cost are sums
 # over the trials that have them, and `n_uncosted` counts the others.
@@ -29,20 +33,20 @@ USAGE = schema(
 )
 
 
-def account(
-    frame: pl.DataFrame, ledger: Ledger, entries: Sequence[Entry], study: Study
+def disclose(
+    frame: pl.DataFrame, reader: LogReader, entries: Sequence[LockEntry], study: Study
 ) -> tuple[pl.DataFrame, Part, dict[str, Any]]:
     """The trials of the models that count, the tables and findings, and the manifest's record."""
-    contents = ledger.contents
-    models = known_models(ledger.folder, study)
-    lost, causes = _unanswered(ledger)
+    contents = reader.contents
+    models = known_models(reader.folder, study)
+    lost, causes = _unanswered(reader)
     excluded = _excluded(frame, models, causes)
     frame = frame.filter(~pl.col("model").is_in([each["model"] for each in excluded]))
     if frame.is_empty():
         why = "; ".join(f"{each['model']}: {each['reason']}" for each in excluded)
         raise InputError(
-            f"{ledger.folder} has no reply from a model that counts ({why}). Collect some with: "
-            f"matchlift run {ledger.folder}"
+            f"{reader.folder} has no reply from a model that counts ({why}). Collect some with: "
+            f"matchlift run {reader.folder}"
         )
     kept = frame["model"].unique(maintain_order=True).to_list()
     protocol = {
@@ -61,23 +65,23 @@ def account(
             if (spec := contents.models[name].spec).parameters
         },
         "unplanned": departures(contents.analysis, analysis_plan(study)),
-        "superseded": ledger.superseded,
-        "cost": round(ledger.cost, 6),
+        "superseded": reader.superseded,
+        "cost": round(reader.cost, 6),
     }
     usage = _usage(frame, lost)
     findings = (
         *contents.findings,
-        *_protocol_findings(protocol, ledger, study),
+        *_protocol_findings(protocol, reader, study),
         *_model_findings(frame, usage, causes),
     )
     tables = {name: locked.frame() for name, locked in contents.tables.items()}
     return frame.drop("served"), Part(tables | {"usage": usage}, findings), protocol
 
 
-def _unanswered(ledger: Ledger) -> tuple[Counter[str], dict[str, str]]:
+def _unanswered(reader: LogReader) -> tuple[Counter[str], dict[str, str]]:
     """Each model's requests in trials that were given up, and the last cause."""
     lost, causes = Counter[str](), {}
-    for line in read_unanswered(ledger.folder):
+    for line in read_unanswered(reader.folder):
         lost[line["model"]] += line["attempts"]
         causes[line["model"]] = line["cause"]
     return lost, causes
@@ -118,9 +122,9 @@ def _usage(frame: pl.DataFrame, lost: Mapping[str, int]) -> pl.DataFrame:
 
 
 def _protocol_findings(
-    protocol: Mapping[str, Any], ledger: Ledger, study: Study
+    protocol: Mapping[str, Any], reader: LogReader, study: Study
 ) -> Iterator[Finding]:
-    if problems := ledger.problems():
+    if problems := reader.problems():
         yield Finding(
             "altered-log",
             "error",
@@ -134,7 +138,7 @@ def _protocol_findings(
             f"This analysis departs from the locked plan ({_some(unplanned)}). What follows from "
             "these choices is exploratory: report it as such, beside the planned analysis.",
         )
-    if drift := _drift(ledger.contents, study):
+    if drift := _drift(reader.contents, study):
         yield Finding(
             "changed-study",
             "warning",
@@ -152,12 +156,11 @@ def _protocol_findings(
             )
 
 
-def _drift(contents: Contents, study: Study) -> list[str]:
+def _drift(contents: LockedProtocol, study: Study) -> list[str]:
     # The seed is left out, since --seed gives the analysis another.
-    locked = build_study(contents.design, LOCK)
-    old, new = ({**design(each), "seed": None} for each in (locked, study))
+    now = design(study) | {"seed": contents.design["seed"]}
     settings = locked_settings(study.run or RunSpec())
-    return differences(old, new) + differences(contents.settings, settings, "run")
+    return design_changes(contents.design, now) + differences(contents.settings, settings, "run")
 
 
 def _some(changes: Sequence[str], most: int = 4) -> str:

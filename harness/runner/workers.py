@@ -10,16 +10,15 @@ from threading import Event, Lock, Thread
 
 from matchlift.data.errors import InputError, counted
 from matchlift.data.progress import Progress
+from matchlift.data.runs.lock import now
 from matchlift.data.runs.log import LOG, NOT_SCORED, UNANSWERED, Appender, Record, request_key
 from matchlift.data.study.collection import RunSpec
-from matchlift.harness.budget import Budget
-from matchlift.harness.callers import Caller
-from matchlift.harness.faults import Halt, NoReply
-from matchlift.harness.locking import now
-from matchlift.harness.plan import CHARS_PER_TOKEN, prompt_hash, prompt_size
-from matchlift.harness.schedule import Schedule
-from matchlift.harness.scoring import judge
-from matchlift.harness.task import Json, Request, Task, Trial, Value
+from matchlift.harness.client.callers import Caller
+from matchlift.harness.client.errors import Halt, NoReply
+from matchlift.harness.interface import CHARS_PER_TOKEN, Json, Request, Task, Trial, Value
+from matchlift.harness.runner.budget import Budget
+from matchlift.harness.runner.schedule import Schedule
+from matchlift.harness.scoring import score_reply
 
 # A model is left for this run when so many of its trials in a row bring no reply.
 PATIENCE = 8
@@ -41,7 +40,7 @@ class Workers:
         self._task, self._settings, self._schedule = task, settings, schedule
         self._callers, self._log = callers, log
         self._trials, self._order = task.trials(), schedule.order()
-        self._turn, self._stop, self._ended = Lock(), Event(), Event()
+        self._mutex, self._stop, self._ended = Lock(), Event(), Event()
         self._running = min(settings.concurrency, schedule.total - schedule.finished)
         self._trouble = ""
         self._reason: tuple[str, bool] | None = None
@@ -50,7 +49,7 @@ class Workers:
         self._not_before = dict.fromkeys(callers, 0.0)
         self._failing: Counter[str] = Counter()
         self._faults: dict[str, NoReply] = {}
-        self.budget = Budget(settings.max_cost, schedule.ledger.cost, schedule.dearest)
+        self.budget = Budget(settings.max_cost, schedule.reader.cost, schedule.dearest)
         self.resent = 0
 
     def run(self, progress: Progress) -> None:
@@ -70,7 +69,7 @@ class Workers:
                     self._stop.set()
         finally:
             self._stop.set()
-            with self._turn:
+            with self._mutex:
                 self._writable = False
         if self._crash is not None:
             raise self._crash
@@ -102,7 +101,7 @@ class Workers:
     def _work(self) -> None:
         try:
             while not self._stop.is_set():
-                with self._turn:
+                with self._mutex:
                     job = next(self._order, None)
                 if job is None:
                     return
@@ -111,7 +110,7 @@ class Workers:
             self._crash = self._crash or error
             self._stop.set()
         finally:
-            with self._turn:
+            with self._mutex:
                 self._running -= 1
                 if not self._running:
                     self._ended.set()
@@ -129,15 +128,15 @@ class Workers:
                 waiting += [(follower, history) for follower in schedule.followers[index]]
 
     def _ask(self, model: str, index: int, earlier: Sequence[Mapping[str, Value]]) -> None:
-        with self._turn:
+        with self._mutex:
             trial = self._trials[index]
             request = self._task.render(trial, earlier)
-        sent, planned = prompt_hash(request), self._schedule.prompt(index)
+        sent, planned = request.sha256(), self._schedule.prompt(index)
         if not earlier and sent != planned:
             self._halt(f'The prompt of trial "{trial.id}" changed during the run. Undo the change.')
             return
         locked = self._schedule.contents.models[model]
-        least = locked.spec.cost(prompt_size(request) / CHARS_PER_TOKEN, 0) or 0.0
+        least = locked.spec.cost(request.size() / CHARS_PER_TOKEN, 0) or 0.0
         held, cost = self.budget.reserve(model, least), None
         if held is None:
             self._halt(
@@ -220,9 +219,9 @@ class Workers:
         }
 
     def _write(self, index: int, trial: Trial, record: Record) -> None:
-        with self._turn:
+        with self._mutex:
             try:
-                score = judge(self._task, trial, record["raw"], self._settings.allow_think)
+                score = score_reply(self._task, trial, record["raw"], self._settings.allow_think)
             except InputError as error:
                 score = {"status": NOT_SCORED}
                 self._halt(f"{error} {_KEPT}")
@@ -240,7 +239,7 @@ class Workers:
 
     def _give_up(self, model: str, trial: Trial, fault: NoReply, attempts: int) -> None:
         line = {"model": model, "trial": trial.id, "attempts": attempts, "cause": str(fault)}
-        with self._turn:
+        with self._mutex:
             self._failing[model] += 1
             self._faults[model] = fault
             self.resent += attempts - 1

@@ -16,7 +16,7 @@ from matchlift.data.readers import read_frame
 from matchlift.data.study.replay import Selection
 from matchlift.data.trials.columns import find_column
 from matchlift.data.values import as_text, parse_numbers, trimmed, without_missing
-from matchlift.harness.tasks.replay.episodes import label, number
+from matchlift.harness.tasks.replay.episodes.episode import label, number
 
 type Key = tuple[str, ...]
 

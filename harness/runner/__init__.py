@@ -9,14 +9,14 @@ from filelock import FileLock, Timeout
 
 from matchlift.data.errors import InputError
 from matchlift.data.progress import Progress, silent
-from matchlift.data.runs.lock import Entry
+from matchlift.data.runs.lock import LockEntry
 from matchlift.data.runs.log import LOG, Appender, locked_contents
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.harness.callers import make_caller
-from matchlift.harness.locking import Protocol, freeze
-from matchlift.harness.schedule import Schedule
-from matchlift.harness.task import Json, Task
-from matchlift.harness.workers import Workers
+from matchlift.harness.client.callers import make_caller
+from matchlift.harness.interface import Json, Task
+from matchlift.harness.locking.freeze import Protocol, freeze
+from matchlift.harness.runner.schedule import Schedule
+from matchlift.harness.runner.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def collect(
     root: Path | None = None,
     amend: str | None = None,
     progress: Progress = silent,
-    on_lock: Callable[[Entry], None] = lambda _: None,
+    on_lock: Callable[[LockEntry], None] = lambda _: None,
 ) -> Summary:
     """Lock every model, and ask those in `only` (by default all that are not excluded).
 
@@ -66,12 +66,12 @@ def collect(
         }
         task.load_code()
         _check_prices({name: models[name] for name in names}, settings)
-        stack.enter_context(_alone(folder))
+        stack.enter_context(_only_runner(folder))
         if entry := freeze(folder, protocol, amend, progress):
             on_lock(entry)
         schedule = Schedule(folder, locked_contents(folder), names, seed)
         before = schedule.finished
-        log = stack.enter_context(closing(Appender(folder / LOG, schedule.ledger.last)))
+        log = stack.enter_context(closing(Appender(folder / LOG, schedule.reader.last)))
         workers = Workers(task, settings, schedule, callers, log)
         workers.run(progress)
     stopped, needs_user = workers.outcome()
@@ -98,8 +98,8 @@ def _check_prices(models: Mapping[str, ModelSpec], settings: RunSpec) -> None:
 
 
 @contextmanager
-def _alone(folder: Path) -> Iterator[None]:
-    """The system holds this lock for the process, so a killed runner leaves none behind."""
+def _only_runner(folder: Path) -> Iterator[None]:
+    """The system holds the guard for the process, so a killed runner leaves none behind."""
     folder.mkdir(parents=True, exist_ok=True)
     guard = FileLock(folder / ".running", timeout=0)
     try:

@@ -1,51 +1,15 @@
 """The plan: a line for each trial, with the hash of its prompt in place of the prompt."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, cast, overload
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, cast
 
 import polars as pl
 
 from matchlift.data.errors import InputError
 from matchlift.data.progress import Progress, silent
-from matchlift.data.runs.lock import Kind, digest
+from matchlift.data.runs.lock import Kind
 from matchlift.data.runs.log import RESERVED, Record, plan_frame
-from matchlift.harness.task import Request, Task, Trial, Value
-
-CHARS_PER_TOKEN = 4
-
-
-class LazyTrials(Sequence[Trial]):
-    """Trials made on demand, so that a large study takes no more memory than a small one."""
-
-    def __init__(self, count: int, make: Callable[[int], Trial]) -> None:
-        self._indexes, self._make = range(count), make
-
-    def __len__(self) -> int:
-        return len(self._indexes)
-
-    @overload
-    def __getitem__(self, index: int) -> Trial: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Trial]: ...
-    def __getitem__(self, index: int | slice) -> Trial | list[Trial]:
-        if isinstance(index, slice):
-            return list(map(self._make, self._indexes[index]))
-        return self._make(self._indexes[index])
-
-
-def prompt_hash(request: Request) -> str:
-    return digest([list(request.messages), list(request.tools), request.schema])
-
-
-def prompt_size(request: Request) -> int:
-    """Characters of text, tool calls and tool definitions."""
-    parts = [message.get(key) for message in request.messages for key in ("content", "tool_calls")]
-    return sum(
-        len(part if isinstance(part, str) else json.dumps(part, ensure_ascii=False))
-        for part in (*parts, *request.tools)
-        if part
-    )
+from matchlift.harness.interface import CHARS_PER_TOKEN, Task, Value
 
 
 def scored_values(record: Record, outputs: Iterable[str]) -> dict[str, Value]:
@@ -67,7 +31,7 @@ class Histories:
         if index in self._awaited:
             self._told[model, index] = [*earlier, scored_values(record, self._task.outputs())]
         sent = record["raw"].get("prompt")
-        return not earlier or sent == prompt_hash(self._task.render(trial, earlier))
+        return not earlier or sent == self._task.render(trial, earlier).sha256()
 
 
 class Planner:
@@ -96,7 +60,7 @@ class Planner:
                 depths[index] = depths[trial.after] + 1
             request = self._task.render(trial, [{}] * depths[index])
             if request is not last:
-                last, prompt, chars = request, prompt_hash(request), prompt_size(request)
+                last, prompt, chars = request, request.sha256(), request.size()
             self.has_schemas &= request.schema is not None
             for name, value in trial.columns.items():
                 self._kinds.setdefault(name, set()).add(type(value))

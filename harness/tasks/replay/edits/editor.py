@@ -12,10 +12,10 @@ from itertools import accumulate, compress, count
 
 from matchlift.data.errors import InputError
 from matchlift.data.study.replay import Edit
-from matchlift.harness.tasks.replay.episodes import Episode
-from matchlift.harness.tasks.replay.messages import Message
-from matchlift.harness.tasks.replay.passages import Passage, names, passages, rewritten
-from matchlift.harness.tasks.replay.terms import Terms, line_around
+from matchlift.harness.tasks.replay.edits.passages import Passage, names, passages, rewritten
+from matchlift.harness.tasks.replay.edits.substitution import Terms, line_around
+from matchlift.harness.tasks.replay.episodes.episode import Episode
+from matchlift.harness.tasks.replay.episodes.messages import Message
 
 PLACES = {
     "system": "the system prompt",

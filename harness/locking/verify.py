@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.runs.lock import Contents, read_lock, read_plan
-from matchlift.data.runs.log import LOG, NOT_SCORED, Ledger, Record
+from matchlift.data.runs.lock import LockedProtocol, read_lock, read_plan
+from matchlift.data.runs.log import LOG, NOT_SCORED, LogReader, Record
 from matchlift.data.study.collection import RunSpec
-from matchlift.harness.locking import Protocol, collection_changes, drafted
-from matchlift.harness.plan import Histories
-from matchlift.harness.scoring import judge
-from matchlift.harness.task import Json, Task, Value
+from matchlift.harness.interface import Json, Task, Value
+from matchlift.harness.locking.freeze import Protocol, collection_changes, drafted
+from matchlift.harness.locking.plan import Histories
+from matchlift.harness.scoring import score_reply
 
 
-def audit(
+def log_problems(
     folder: Path,
     task: Task | None,
     *,
@@ -31,13 +31,13 @@ def audit(
         for entry in entries:
             next(read_plan(folder, entry.contents), None)
         changes = [] if task is None else _changes(folder, contents, task, design, run)
-        ledger = Ledger(folder, contents)
-        wrong = _rescore(ledger, task if rescore and not changes else None)
+        reader = LogReader(folder, contents)
+        wrong = _rescore(reader, task if rescore and not changes else None)
     except InputError as error:
         return [str(error)]
-    problems = [f"Changed since the lock: {change}" for change in changes] + ledger.problems()
-    if ledger.replies < (least := max(entry.replies for entry in entries)):
-        problems.append(f"{LOG} has {ledger.replies} lines, but the lock has seen {least}.")
+    problems = [f"Changed since the lock: {change}" for change in changes] + reader.problems()
+    if reader.replies < (least := max(entry.replies for entry in entries)):
+        problems.append(f"{LOG} has {reader.replies} lines, but the lock has seen {least}.")
     if wrong:
         problems.append(
             f"{LOG}: scoring the raw reply again gives another result on line {listing(wrong, 5)}."
@@ -46,7 +46,7 @@ def audit(
 
 
 def _changes(
-    folder: Path, contents: Contents, task: Task, design: Json | None, run: RunSpec | None
+    folder: Path, contents: LockedProtocol, task: Task, design: Json | None, run: RunSpec | None
 ) -> list[str]:
     settings = run or RunSpec.model_validate(contents.settings)
     protocol = Protocol(task, settings, {}, folder, contents.design if design is None else design)
@@ -54,17 +54,19 @@ def _changes(
         return collection_changes(folder, contents, now, plan)
 
 
-def _rescore(ledger: Ledger, task: Task | None) -> list[str]:
+def _rescore(reader: LogReader, task: Task | None) -> list[str]:
     """Read the log through; name each line whose score or prompt the task does not reproduce."""
     if task is None:
-        deque(ledger.counted(), maxlen=0)
+        deque(reader.counted(), maxlen=0)
         return []
     wrong = []
     trials, histories = task.trials(), Histories(task)
-    for number, index, record in ledger.counted():
+    for number, index, record in reader.counted():
         if record["status"] == NOT_SCORED:
             continue
-        score = judge(task, trials[index], record["raw"], ledger.contents.settings["allow_think"])
+        score = score_reply(
+            task, trials[index], record["raw"], reader.contents.settings["allow_think"]
+        )
         if other := _disagreement(record, score):
             wrong.append(f"{number} ({other})")
         if not histories.follows(index, record):

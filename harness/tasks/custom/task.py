@@ -12,10 +12,19 @@ from typing import Any
 from matchlift.data.errors import InputError, listing
 from matchlift.data.runs.lock import digest
 from matchlift.data.study.collection import TaskSpec
-from matchlift.harness.answers import LETTER_RULE, json_answer, json_schema, letter_answer
-from matchlift.harness.plan import LazyTrials
-from matchlift.harness.task import Json, Player, Reply, Request, Score, Task, Trial, Value
-from matchlift.harness.tasks.items import Item, read_items
+from matchlift.harness.interface import (
+    Json,
+    LazyTrials,
+    Player,
+    Reply,
+    Request,
+    Score,
+    Task,
+    Trial,
+    Value,
+)
+from matchlift.harness.tasks.answers import LETTER_RULE, json_answer, json_schema, letter_answer
+from matchlift.harness.tasks.custom.items import Item, read_items
 from matchlift.harness.tasks.wording import fill, placeholders
 from matchlift.harness.user_code import code_hash, describe, load_function
 

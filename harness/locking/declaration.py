@@ -1,0 +1,68 @@
+"""The parts of a study that the lock holds, and how a study differs from them.
+
+A key at its default is no part of either, so a key that a later release adds changes no lock.
+"""
+
+import copy
+from typing import Any
+
+from matchlift.data.runs.lock import LOCK, differences
+from matchlift.data.study import FOLLOWED, Study
+from matchlift.data.study.collection import RunSpec
+from matchlift.data.study.file import build_study
+from matchlift.harness.interface import Json
+
+TASKS = {"games", "task", "replay"}
+# The settings that go into a request.
+SENT = ("max_tokens", "temperature", "top_p", "parameters", "response_format")
+
+# Every other key decides the results, and so is part of the analysis plan.
+_NOT_ANALYSIS: dict[str, Any] = {
+    **dict.fromkeys(("format", "seed", "sampler", "report", "run", "models", *TASKS), True),
+    "data": {"path", "simulated", "pattern", "sheet", "encoding", "decimal", "distinct_labels"},
+    "trails": {"folder": True, "quotes": True, "codebook": {"coders", "run"}},
+}
+
+
+def locked_settings(settings: RunSpec) -> dict[str, Any]:
+    """The settings that shape a reply or its score. Pace and spending are free to change."""
+    return settings.model_dump(mode="json", include={*SENT, "allow_think"})
+
+
+def design(study: Study) -> dict[str, Any]:
+    """The declaration behind the task."""
+    return study.model_dump(mode="json", include={"seed", *TASKS}, exclude_none=True)
+
+
+def design_changes(locked: Json, now: Json) -> list[str]:
+    """The locked design is read as a study again, which gives it the defaults of newer keys."""
+    return differences(design(build_study(locked, LOCK)) if locked else {}, now)
+
+
+def analysis_plan(study: Study) -> dict[str, Any]:
+    """What decides the results: not the sampler's length, the coders or the report's words."""
+    plan = study.model_dump(mode="json", exclude=_NOT_ANALYSIS, exclude_defaults=True)
+    plan.setdefault("columns", {}).setdefault("status", "status")
+    outcomes = plan.setdefault("outcomes", {})
+    if study.columns.choice and study.columns.target:
+        outcomes.setdefault(FOLLOWED, {})
+    elif study.columns.choice and study.columns.correct and not outcomes:
+        outcomes["correct"] = {}
+    for tag in study.trails.tags if study.trails else ():
+        outcomes.setdefault(tag, {})
+    return {name: part for name, part in plan.items() if part != {}}
+
+
+def departures(locked: Json, plan: Json) -> list[str]:
+    """How an analysis plan differs from the locked one.
+
+    An analysis fills in the coding and the kinds of outcome, so they count only where locked.
+    """
+    now = copy.deepcopy(dict(plan))
+    coding = now.pop("coding", {})
+    if "coding" in locked:
+        now["coding"] = {role: coding.get(role) for role in locked["coding"]}
+    for name, outcome in now.get("outcomes", {}).items():
+        if "kind" not in locked.get("outcomes", {}).get(name, {}):
+            outcome.pop("kind", None)
+    return differences(locked, now)

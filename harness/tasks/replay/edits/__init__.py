@@ -1,0 +1,1 @@
+"""The edits that make a cell's prompt from a recorded one."""

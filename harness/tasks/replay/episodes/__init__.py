@@ -1,0 +1,1 @@
+"""Recorded episodes: reading them, and choosing those that a study replays."""
