@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.study import FOLLOWED, Coding, Columns, Source, Study
+from matchlift.data.errors import InputError, quoted
+from matchlift.data.study import EVERY_OUTCOME, FOLLOWED, Coding, Columns, DataSpec, Outcome, Study
 from matchlift.data.study.file import build_study
 
 type PerOutcome[T] = T | Mapping[str, T]
@@ -12,7 +12,8 @@ type PerOutcome[T] = T | Mapping[str, T]
 # In a setting by name, the key of the value for all that are not named.
 EVERY = ""
 _ORIGIN = "The options"
-_BY_OUTCOME = ("baseline", "bounds", "invalid", "rope", "threshold")
+# Top-level keys that an option does not simply replace.
+_MERGED = {"coding", "factors", "contrasts"}
 
 
 class Options(TypedDict, total=False):
@@ -53,28 +54,41 @@ class Options(TypedDict, total=False):
     title: str | None
 
 
-def overridden(study: Study, options: Options) -> Study:
-    """The study with every option applied but those that `with_outcome_settings` applies."""
+def apply_options(study: Study, options: Options) -> Study:
+    """The study with every option laid over it.
+
+    An option goes to the key of its name under [columns], under [data] or at the top of the study,
+    so most need no code here.
+    """
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     settings = study.model_dump(mode="json", exclude_unset=True, by_alias=True)
-    for section, fields in (("columns", Columns.model_fields), ("data", Source.model_fields)):
+    for section, fields in (("columns", Columns.model_fields), ("data", DataSpec.model_fields)):
         settings.setdefault(section, {}).update({n: given[n] for n in fields if n in given})
+    settings |= {name: given[name] for name in Study.model_fields if name in given.keys() - _MERGED}
     if given.keys() & {"choice", "target", "correct", "options", "n_options"}:
         settings.pop("coding", None)  # it was worked out for the file's columns
     if "coding" in given:
         codes = _by_name(given["coding"], Coding.model_fields)
         settings["coding"] = settings.get("coding", {}) | codes
-    if "seed" in given:
-        settings["seed"] = given["seed"]
     if "title" in given:
         settings.setdefault("report", {})["title"] = given["title"]
     if "outcome" in given:
-        _choose_outcomes(settings, given["outcome"])
+        _choose_outcomes(settings, given["outcome"], study)
     if "factors" in given:
         _choose_factors(settings, given["factors"])
     for name, contrast in _mapping("contrasts", given.get("contrasts", {})).items():
         settings.setdefault("contrasts", {})[name] = _contrast(name, contrast)
-    return build_study(settings, _ORIGIN)
+    return build_study(settings, _ORIGIN).with_overrides(_overrides(given))
+
+
+def _overrides(given: Mapping[str, Any]) -> dict[str, Outcome]:
+    """Each outcome's baseline, bounds and so on. A log may yet say which outcomes there are."""
+    outcomes: dict[str, dict[str, Any]] = {}
+    for setting in (name for name in Outcome.model_fields if name in given):
+        value = _mapping(setting, given[setting]) if setting == "invalid" else given[setting]
+        for name, each in _by_name(value, [EVERY_OUTCOME]).items():
+            outcomes.setdefault(name, {})[setting] = each
+    return build_study({"outcomes": outcomes}, _ORIGIN).outcomes
 
 
 def _by_name(value: object, names: Iterable[str]) -> dict[str, Any]:
@@ -92,13 +106,12 @@ def _mapping(name: str, value: object) -> dict[str, Any]:
     return dict(value)
 
 
-def _choose_outcomes(settings: dict[str, Any], chosen: str | Sequence[str]) -> None:
+def _choose_outcomes(settings: dict[str, Any], chosen: str | Sequence[str], study: Study) -> None:
     """Those that the file describes keep their settings."""
     names = [chosen] if isinstance(chosen, str) else list(chosen)
     known = settings.get("outcomes", {})
     # A target and tags add their outcomes whatever is chosen.
-    added = [FOLLOWED] if settings["columns"].get("target") else []
-    added += (settings.get("trails") or {}).get("tags", ())
+    added = [*([FOLLOWED] if settings["columns"].get("target") else []), *study.tags]
     names += [name for name in added if known.get(name)]
     settings["outcomes"] = {name: known.get(name, {}) for name in names}
     if not set((settings.get("composite") or {}).get("outcomes", ())) <= set(names):
@@ -117,33 +130,3 @@ def _contrast(name: str, contrast: object) -> dict[str, Any]:
         raise InputError(f"The contrast {quoted(name)} must list the levels of exactly one factor.")
     [(factor, levels)] = factors.items()
     return {"factor": factor, "levels": levels}
-
-
-def with_outcome_settings(study: Study, options: Options) -> Study:
-    """The study with each outcome's baseline, bounds and so on, once its outcomes are known.
-
-    A log implies outcomes, so this follows reading. A value that names no outcome is for all of
-    them, except reasoning tags and, where it is on a column's scale, the derived `followed`.
-    """
-    given: Mapping[str, Any] = options
-    settings = study.model_dump(mode="json", exclude_unset=True, by_alias=True)
-    outcomes = settings.setdefault("outcomes", {})
-    roles = study.columns
-    derived = [FOLLOWED] if roles.choice and roles.target else []
-    implied = derived or (["correct"] if roles.choice and roles.correct and not outcomes else [])
-    tags = list(study.trails.tags) if study.trails else []
-    names = list(dict.fromkeys([*outcomes, *implied, *tags]))
-    for setting in _BY_OUTCOME:
-        if (value := given.get(setting)) is None:
-            continue
-        if setting == "invalid":
-            value = _mapping(setting, value)
-        spared = tags if setting == "rope" else tags + derived
-        for name, each in _by_name(value, (n for n in names if n not in spared)).items():
-            if name not in names:
-                raise InputError(
-                    f"--{setting} names {quoted(name)}, which is not an outcome. The outcomes "
-                    f"are: {listing(names)}.{suggestion(name, names) or ' Add it with --outcome.'}"
-                )
-            outcomes.setdefault(name, {})[setting] = each
-    return build_study(settings, _ORIGIN)

@@ -105,7 +105,7 @@ def _pilot(path: Path, study: Study) -> Trials:
         tags = study.trails.tags if study.trails else ()
         outcomes = {name: spec for name, spec in study.outcomes.items() if name not in tags}
         source = replace(source, study=study.model_copy(update=harness | {"outcomes": outcomes}))
-    return read_trials(source, {})[0]
+    return read_trials(source)[0]
 
 
 def _same_group(pilot: Trials | None, group: str) -> Trials | None:

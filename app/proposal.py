@@ -14,7 +14,7 @@ import polars as pl
 from matchlift.data.errors import InputError, listing
 from matchlift.data.readers.file import SUFFIXES
 from matchlift.data.readers.pattern import match_names
-from matchlift.data.study import Source, Study
+from matchlift.data.study import DataSpec, Study
 from matchlift.data.trials.columns import match_column
 from matchlift.terminal import table_lines
 
@@ -108,7 +108,7 @@ def _from_file_names(frame: pl.DataFrame, study: Study) -> tuple[str, dict[str, 
         return "", {}
     for pattern, factors in _patterns(files, conditions=not _named(_FACTOR, frame.columns)):
         with suppress(InputError):
-            named, _ = match_names(files, Study(data=Source(pattern=pattern), factors=factors))
+            named, _ = match_names(files, Study(data=DataSpec(pattern=pattern), factors=factors))
             if len(named) == len(files):
                 return pattern, named
     return "", {}

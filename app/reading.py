@@ -13,15 +13,16 @@ from matchlift.data.errors import InputError
 from matchlift.data.readers import read_table
 from matchlift.data.results import Part, stored
 from matchlift.data.study import Study
+from matchlift.data.study.resolve import all_outcomes
 from matchlift.data.trials import Trials
 from matchlift.data.trials.prepare import prepare
-from matchlift.options import Options, overridden, with_outcome_settings
+from matchlift.options import Options, apply_options
 from matchlift.proposal import NoOutcomeError, propose
 from matchlift.sources import Source
 
 
 @dataclass(frozen=True)
-class Rows:
+class Loaded:
     """A source's rows, the study as they complete it, and what else came with them.
 
     `inputs` are for the manifest. `copy` holds trials that exist in no file of the user's.
@@ -37,7 +38,7 @@ class Rows:
 
 def with_options(source: Source, options: Options) -> Source:
     """The source, with the options laid over its study."""
-    study, out = overridden(source.study, options), source.default_out
+    study, out = apply_options(source.study, options), source.default_out
     if options.get("recorded") or (study.replay and study.replay.recorded):
         from matchlift.harness.tasks.replay.recorded import as_recorded
 
@@ -48,16 +49,14 @@ def with_options(source: Source, options: Options) -> Source:
     return replace(source, study=study, default_out=out)
 
 
-def read_trials(source: Source, options: Options) -> tuple[Trials, Rows]:
+def read_trials(source: Source) -> tuple[Trials, Loaded]:
     """The trials of a source whose study `with_options` has completed."""
     rows = _read_rows(source)
-    study, roles = rows.study, rows.study.columns
-    derived = roles.choice and (roles.target or roles.correct)
-    if not (study.outcomes or derived or (study.trails and study.trails.tags)):
-        raise NoOutcomeError(propose(rows.frame, study))
-    frame, study = add_tags(rows.frame, with_outcome_settings(study, options))
+    if not all_outcomes(rows.study.with_overrides({})):
+        raise NoOutcomeError(propose(rows.frame, rows.study))
+    frame, study = add_tags(rows.frame, rows.study)
     named = str(source.data) if isinstance(source.data, Path) else None
-    trials = prepare(frame, _with_data(study, path=named))
+    trials = prepare(frame, study.with_data(path=named))
     trails = [
         {"name": file.name, "sha256": stored.file_sha256(file), "kind": "trails"}
         for file in stored_files(study, source.base)
@@ -65,9 +64,9 @@ def read_trials(source: Source, options: Options) -> tuple[Trials, Rows]:
     return trials, replace(rows, inputs=rows.inputs + trails)
 
 
-def _read_rows(source: Source) -> Rows:
+def _read_rows(source: Source) -> Loaded:
     """The rows as they are stored, before any is checked."""
-    data, study = source.data, _with_data(source.study, path=None)
+    data, study = source.data, source.study.with_data(path=None)
     if not isinstance(data, Path):
         frame = read_table(data).frame
         return _with_copy(frame, _parquet(frame), study)
@@ -82,7 +81,7 @@ def _read_rows(source: Source) -> Rows:
         return _with_copy(data, data.read_bytes(), study)
     table = read_table(data, study)
     inputs = [{"name": each.name, "sha256": each.sha256} for each in table.inputs]
-    return Rows(table.frame, table.study, inputs, Part(findings=table.findings))
+    return Loaded(table.frame, table.study, inputs, Part(findings=table.findings))
 
 
 def _parquet(frame: pl.DataFrame) -> bytes:
@@ -91,20 +90,16 @@ def _parquet(frame: pl.DataFrame) -> bytes:
     return file.getvalue()
 
 
-def _with_copy(data: Path | pl.DataFrame, copy: bytes, study: Study) -> Rows:
+def _with_copy(data: Path | pl.DataFrame, copy: bytes, study: Study) -> Loaded:
     table = read_table(data, study)
     inputs = [{"name": stored.TRIALS, "sha256": stored.sha256(copy)}]
-    return Rows(table.frame, table.study, inputs, Part(findings=table.findings), copy=copy)
+    return Loaded(table.frame, table.study, inputs, Part(findings=table.findings), copy=copy)
 
 
-def _collected(folder: Path, study: Study) -> Rows:
+def _collected(folder: Path, study: Study) -> Loaded:
     from matchlift.collection import collected
 
     found = collected(folder, study)
     inputs = [{"name": name, "sha256": digest} for name, digest in found.files.items()]
-    study = _with_data(found.study, simulated=study.data.simulated or found.simulated)
-    return Rows(found.frame, study, inputs, found.part, found.protocol)
-
-
-def _with_data(study: Study, **settings: object) -> Study:
-    return study.model_copy(update={"data": study.data.model_copy(update=settings)})
+    study = found.study.with_data(simulated=study.data.simulated or found.simulated)
+    return Loaded(found.frame, study, inputs, found.part, found.protocol)

@@ -163,9 +163,7 @@ def analyze(
     located = with_options(locate(source, study), options)
     place = None if out is None else Path(out).expanduser()
     with terminal.progress() as progress:
-        analysis = workflow.analyse(
-            located, options, place, refit=refit, trust=trust, progress=progress
-        )
+        analysis = workflow.analyse(located, place, refit=refit, trust=trust, progress=progress)
         if place:
             workflow.save(analysis, place, progress)
     result = Result(analysis)

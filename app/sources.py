@@ -90,10 +90,8 @@ def _shortest(path: Path) -> Path:
 
 def with_paths(study: Study, data: str | None, trails: str) -> Study:
     """The study with the two paths that it can hold: to its trials, and to its trails' folder."""
-    update: dict[str, object] = {"data": study.data.model_copy(update={"path": data})}
-    if study.trails:
-        update["trails"] = study.trails.model_copy(update={"folder": trails})
-    return study.model_copy(update=update)
+    moved = study.trails and study.trails.model_copy(update={"folder": trails})
+    return study.with_data(path=data).model_copy(update={"trails": moved})
 
 
 def seen_from(out: Path, target: Path) -> str:

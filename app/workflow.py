@@ -15,8 +15,8 @@ from matchlift.data.results import Part, Results, folder, netcdf, stored, table
 from matchlift.data.results.review_tables import POSITIONS
 from matchlift.data.results.tables import COMPARISONS, EFFECTS, FINDINGS, MEANS
 from matchlift.data.study import Study
+from matchlift.data.study.resolve import resolve
 from matchlift.data.trials import Trials
-from matchlift.options import Options, with_outcome_settings
 from matchlift.reading import read_trials
 from matchlift.sources import Source, seen_from, with_paths
 
@@ -56,7 +56,6 @@ class Analysis:
 
 def analyse(
     source: Source,
-    options: Options,
     out: Path | None,
     *,
     refit: bool,
@@ -66,12 +65,12 @@ def analyse(
     """Analyse a source. Results in `out` are used again if nothing behind them has changed."""
     if out:
         _check_out(out, source.data, source.study_file, progress)
-    if not refit and (kept := _without_trials(source, options)):
+    if not refit and (kept := _without_trials(source)):
         return kept
     progress("Reading the trials", 0, 1)
     if trust and source.collected and isinstance(source.data, Path):
         _score_again(source.data)
-    trials, rows = read_trials(source, options)
+    trials, rows = read_trials(source)
     parts = [rows.part, Part(findings=trials.findings)]
     manifest = provenance.describe(trials, rows.inputs, rows.protocol)
     manifest["fingerprint"] = provenance.fingerprint(trials, manifest, parts)
@@ -119,11 +118,11 @@ def _stored(
     return None
 
 
-def _without_trials(source: Source, options: Options) -> Analysis | None:
+def _without_trials(source: Source) -> Analysis | None:
     """A results folder that was sent without its trials can still be reported as it is."""
     if not source.home or not isinstance(source.data, Path) or source.data.exists():
         return None
-    study = with_outcome_settings(source.study, options)
+    study = resolve(source.study)
     with folder.reading(source.home):
         fingerprint = stored.read_manifest(source.home)[0].get("fingerprint", {})
         if fingerprint.get("settings") != provenance.settings_digest(study):

@@ -4,9 +4,9 @@ import polars as pl
 
 from matchlift.analysis.trails.keywords import tagged, trail
 from matchlift.data.errors import InputError
-from matchlift.data.study import Outcome, Study
+from matchlift.data.study import Study
+from matchlift.data.study.resolve import resolve
 from matchlift.data.trials.columns import find_column, match_column
-from matchlift.data.trials.outcomes import CORRECT
 
 
 def add_tags(frame: pl.DataFrame, study: Study) -> tuple[pl.DataFrame, Study]:
@@ -21,14 +21,10 @@ def add_tags(frame: pl.DataFrame, study: Study) -> tuple[pl.DataFrame, Study]:
     marks = frame.select(
         tagged(text, tag).cast(pl.Int8).alias(name) for name, tag in spec.tags.items()
     )
-    outcomes, roles = dict(study.outcomes), study.columns
-    if not outcomes and roles.choice and roles.correct and not roles.target:
-        # Implied only where no outcome is named, which the tags would otherwise hide.
-        outcomes[CORRECT] = Outcome()
+    resolved = resolve(study, tags=True)
     for name in spec.tags:
-        outcomes[name] = _as_outcome(name, outcomes.get(name, Outcome()))
         _refuse_overwriting(frame, marks[name])
-    return frame.with_columns(marks), study.model_copy(update={"outcomes": outcomes})
+    return frame.with_columns(marks), resolved
 
 
 def text_column(frame: pl.DataFrame, name: str) -> str:
@@ -48,19 +44,6 @@ def named_column(frame: pl.DataFrame, name: str, key: str) -> str:
         return find_column(frame.columns, name, key, "Name the right one in the study.")
     except InputError as error:
         raise InputError(f"In the trials, {error}") from None
-
-
-def _as_outcome(name: str, outcome: Outcome) -> Outcome:
-    if outcome.invalid is not None:
-        raise InputError(
-            f'"{name}" is a tag, and a reply with no reasoning is unobserved: it cannot be scored '
-            f"{outcome.invalid:g}. Remove the invalid rule for it."
-        )
-    if outcome.kind not in (None, "binary") or outcome.baseline is not None:
-        raise InputError(
-            f'"{name}" names both a tag and an outcome that is not yes-or-no. Rename the tag.'
-        )
-    return outcome.model_copy(update={"kind": "binary"})
 
 
 def _refuse_overwriting(frame: pl.DataFrame, marks: pl.Series) -> None:

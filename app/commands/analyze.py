@@ -12,7 +12,6 @@ from matchlift.commands.flags import Given, with_study_flags
 from matchlift.data.errors import InputError
 
 if TYPE_CHECKING:
-    from matchlift.options import Options
     from matchlift.reports.versions import Version
     from matchlift.sources import Source
     from matchlift.workflow import Analysis
@@ -98,15 +97,12 @@ def _run(
     from matchlift.reading import with_options
     from matchlift.sources import locate
 
-    options = given.options
-    source = with_options(locate(path, study), options)
+    source = with_options(locate(path, study), given.options)
     command = ["matchlift", "report" if formats else "analyze", str(path)]
     try:
         with terminal.progress() as progress:
-            out = out or source.default_out or _ask_for_out(source, options)
-            analysis = workflow.analyse(
-                source, options, out, refit=refit, trust=trust, progress=progress
-            )
+            out = out or source.default_out or _ask_for_out(source)
+            analysis = workflow.analyse(source, out, refit=refit, trust=trust, progress=progress)
             workflow.save(analysis, out, progress)
     except NoOutcomeError as unnamed:
         command += [*unnamed.proposal.flags(), *given.words]
@@ -122,11 +118,11 @@ def _run(
     _exit(analysis, strict)
 
 
-def _ask_for_out(source: "Source", options: "Options") -> Path:
+def _ask_for_out(source: "Source") -> Path:
     """A first run should learn of the columns, and of any fault, before it learns of --out."""
     from matchlift.reading import read_trials
 
-    outcomes = ", ".join(read_trials(source, options)[0].study.outcomes)
+    outcomes = ", ".join(read_trials(source)[0].study.outcomes)
     raise InputError(
         f"The trials can be analysed for {outcomes}. Say where to write the results: add --out out"
     )

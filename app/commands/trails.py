@@ -144,7 +144,7 @@ def _read(path: Path, study: Path | None, given: Given) -> tuple["Trials", "Trai
 
     source = with_options(locate(path, study), given.options)
     spec = spec_of(source.study)
-    return read_trials(source, given.options)[0], spec, source.base
+    return read_trials(source)[0], spec, source.base
 
 
 def _tag(spec: "TrailsSpec", name: str | None) -> str:

@@ -77,7 +77,7 @@ def with_log_roles(sheet: Sheet, logs: Sequence[Log], study: Study) -> tuple[She
         update={"status": roles.status or "status", "repetition": roles.repetition or "repetition"}
     )
     outcomes = study.outcomes
-    if not outcomes and not (roles.choice and roles.target):
+    if not outcomes and not roles.imply_followed:
         outcomes = {name: Outcome() for log in logs for name in log.scores if name not in named}
         if partial := [name for name in outcomes if any(name not in log.scores for log in logs)]:
             message = (

@@ -17,7 +17,7 @@ from matchlift.data.readers.lm_eval import samples_of
 from matchlift.data.readers.logs import with_log_roles, without_retried
 from matchlift.data.readers.pattern import match_names
 from matchlift.data.readers.table import Input, NoTrialsError, Sheet, Table, remark
-from matchlift.data.study import Source, Study
+from matchlift.data.study import DataSpec, Study
 from matchlift.data.text import read_bytes
 
 # For each file, by its name below the source, the columns that its name gives.
@@ -45,7 +45,7 @@ def read_table(source: object, study: Study | None = None) -> Table:
 
 def read_frame(path: Path) -> pl.DataFrame:
     """A table that no study describes. Its commas stay: `0,5` may be a list of options."""
-    return read_table(path, Study(data=Source(decimal="."))).frame
+    return read_table(path, Study(data=DataSpec(decimal="."))).frame
 
 
 def source_files(folder: Path, study: Study) -> list[str]:

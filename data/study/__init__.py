@@ -1,8 +1,9 @@
 """The study: the one declaration that drives planning, running, analysis and report."""
 
+from collections.abc import Mapping
 from typing import Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, PrivateAttr
 
 from matchlift.data.study.collection import GamesSpec, ModelSpec, RunSpec, TaskSpec
 from matchlift.data.study.replay import ReplaySpec
@@ -12,13 +13,15 @@ from matchlift.data.study.trails import TrailsSpec
 
 FORMAT = 1
 FOLLOWED = "followed"
+CORRECT = "correct"
 COMPOSITE = "composite"
 ALL_MODELS = "(all)"
+EVERY_OUTCOME = "*"
 
 Code = Literal["label", "from0", "from1", "letter"]
 
 
-class Source(Section):
+class DataSpec(Section):
     """Where the trials are, how to read them and which rows count.
 
     `pattern` takes columns from file names, `constants` adds columns of one value, and `map`
@@ -54,6 +57,16 @@ class Columns(Section):
     correct: str | None = None
     options: str | None = None
     n_options: str | None = None
+
+    @property
+    def imply_followed(self) -> bool:
+        """Whether `followed` is worked out from the choice and the target."""
+        return bool(self.choice and self.target)
+
+    @property
+    def imply_correct(self) -> bool:
+        """Whether `correct` can be worked out from the choice and the right options."""
+        return bool(self.choice and self.correct)
 
 
 class Coding(Section):
@@ -115,7 +128,7 @@ class Study(Section):
 
     format: int = Field(default=FORMAT, ge=1)
     seed: int = Field(default=1, ge=0)
-    data: Source = Source()
+    data: DataSpec = DataSpec()
     columns: Columns = Columns()
     coding: Coding = Coding()
     factors: dict[str, str] = Field(default_factory=dict)
@@ -131,3 +144,24 @@ class Study(Section):
     games: GamesSpec | None = None
     task: TaskSpec | None = None
     replay: ReplaySpec | None = None
+
+    _overrides: Mapping[str, Outcome] = PrivateAttr(default_factory=dict)
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """The reasoning tags, each of which is an outcome."""
+        return tuple(self.trails.tags) if self.trails else ()
+
+    @property
+    def overrides(self) -> Mapping[str, Outcome]:
+        """What options set for an outcome or `EVERY_OUTCOME`, until `resolve` knows them all."""
+        return self._overrides
+
+    def with_overrides(self, overrides: Mapping[str, Outcome]) -> "Study":
+        study = self.model_copy()
+        study._overrides = dict(overrides)
+        return study
+
+    def with_data(self, **settings: object) -> "Study":
+        """The study with these keys of `[data]` changed."""
+        return self.model_copy(update={"data": self.data.model_copy(update=settings)})

@@ -49,7 +49,8 @@ def named_columns(study: Study) -> list[str]:
     roles = study.columns
     names = [*roles.item, *study.factors, *study.outcomes, *(study.data.map or ())]
     names += [name for _, name in roles if isinstance(name, str)]
-    names += [spec.baseline for spec in study.outcomes.values() if spec.baseline]
+    specs = (*study.outcomes.values(), *study.overrides.values())
+    names += [spec.baseline for spec in specs if spec.baseline]
     names += [study.composite.task] if study.composite and study.composite.task else []
     return list(dict.fromkeys(names))
 

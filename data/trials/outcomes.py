@@ -3,7 +3,7 @@
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.study import COMPOSITE, FOLLOWED, Composite, Outcome, Study
+from matchlift.data.study import COMPOSITE, CORRECT, FOLLOWED, Composite, Outcome, Study
 from matchlift.data.trials import invalid_column, outcome_column, value_column
 from matchlift.data.trials.columns import Rows, match_column
 from matchlift.data.trials.design import match_level
@@ -18,7 +18,6 @@ from matchlift.data.values import (
     without_missing,
 )
 
-CORRECT = "correct"
 _WORDS = {
     **TRUTHS,
     **dict.fromkeys(("correct", "pass", "passed"), 1.0),
@@ -26,31 +25,6 @@ _WORDS = {
 }
 # Squares and sums of squares must stay finite.
 _LARGEST = 1e100
-
-
-def declared_outcomes(rows: Rows) -> dict[str, Outcome]:
-    """The study's outcomes, with those that choice, target and correct imply."""
-    roles, outcomes = rows.study.columns, dict(rows.study.outcomes)
-    if roles.choice and roles.target:
-        given = match_column(list(outcomes), FOLLOWED)
-        outcomes = {FOLLOWED if name == given else name: spec for name, spec in outcomes.items()}
-        spec = outcomes.get(FOLLOWED, Outcome())
-        if spec.baseline or spec.invalid not in (None, 0, 1):
-            raise InputError(
-                f'"{FOLLOWED}" is 0 or 1, from --choice and --target, so it takes no baseline and '
-                "its invalid trials can only be scored 0 or 1. Change that outcome's settings."
-            )
-        matched = {FOLLOWED: spec.model_copy(update={"kind": "matched"})}
-        outcomes = outcomes | matched if given else matched | outcomes
-    for name, spec in outcomes.items():
-        if spec.kind == "matched" and not (name == FOLLOWED and roles.choice and roles.target):
-            raise InputError(
-                f'outcome {quoted(name)} has the kind "matched", which is only for "{FOLLOWED}" '
-                "with --choice and --target. Give those columns, or remove the kind."
-            )
-    if not outcomes and roles.choice and roles.correct:
-        outcomes[CORRECT] = Outcome()
-    return outcomes
 
 
 def read_outcome(
@@ -123,9 +97,9 @@ def resolve_composite(rows: Rows, study: Study) -> tuple[Composite | None, pl.Se
 def _is_derived(rows: Rows, name: str) -> bool:
     """`correct` comes from choice and the right options where no column stores it."""
     roles = rows.study.columns
-    if not (name == CORRECT and roles.choice and roles.correct):
+    if name != CORRECT or not roles.imply_correct:
         return False
-    return not rows.has(name) or match_column([roles.correct], name) is not None
+    return not rows.has(name) or match_column([str(roles.correct)], name) is not None
 
 
 def outcome_columns[T: (pl.Series, pl.Expr)](

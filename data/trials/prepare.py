@@ -6,12 +6,12 @@ from matchlift.data import limits
 from matchlift.data.errors import InputError, listing
 from matchlift.data.scale import Scale
 from matchlift.data.study import Outcome, Study
+from matchlift.data.study.resolve import resolve
 from matchlift.data.trials import NOT_COLLECTED, OK, Trials, outcome_column, value_column
 from matchlift.data.trials.choices import read_choices
 from matchlift.data.trials.columns import Rows, match_column, named_columns
 from matchlift.data.trials.design import read_design, resolve_contrasts
 from matchlift.data.trials.outcomes import (
-    declared_outcomes,
     outcome_columns,
     read_outcome,
     resolve_composite,
@@ -38,7 +38,7 @@ def prepare_planned(frame: pl.DataFrame, study: Study) -> Trials:
 
 def _named(frame: pl.DataFrame, study: Study, planned: bool) -> Trials:
     try:
-        return _prepare(frame, study, planned)
+        return _prepare(frame, resolve(study), planned)
     except InputError as error:
         message = str(error)
         path = study.data.path
@@ -56,7 +56,7 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
         )
     rows = Rows(table, pl.int_range(table.height, dtype=pl.UInt32, eager=True), study)
     rows.index = keep_rows(rows)
-    outcomes = declared_outcomes(rows)
+    outcomes = study.outcomes
     if not outcomes and not planned:
         raise InputError(
             "no outcome is named. Give --outcome, or --choice with --target. "

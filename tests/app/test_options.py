@@ -2,9 +2,10 @@ import pytest
 
 from matchlift.commands.flags import FLAGS
 from matchlift.data.errors import InputError
-from matchlift.data.study import Columns, Contrast, Outcome
+from matchlift.data.study import Columns, Contrast, Outcome, Study
 from matchlift.data.study.file import parse_study
-from matchlift.options import Options, overridden, with_outcome_settings
+from matchlift.data.study.resolve import resolve
+from matchlift.options import Options, apply_options
 
 FILE = """
 seed = 5
@@ -20,7 +21,7 @@ outcomes.valid = {}
 def study(text="", **flags):
     by_keyword = {flag.name.replace("-", "_"): flag for flag in FLAGS}
     options = {by_keyword[name].keyword: by_keyword[name].read(got) for name, got in flags.items()}
-    return with_outcome_settings(overridden(parse_study(text), options), options)
+    return resolve(apply_options(parse_study(text), options))
 
 
 def test_every_flag_is_a_keyword_and_every_role_a_flag():
@@ -104,7 +105,10 @@ def test_a_named_setting_wins_over_one_for_all():
 
 def test_the_derived_outcome_takes_a_rope_but_not_a_columns_scale():
     got = study(outcome=["a"], choice=["c"], target=["t"], rope=["0.1"], baseline=["start"])
-    assert got.outcomes == {"a": Outcome(rope=0.1, baseline="start"), "followed": Outcome(rope=0.1)}
+    assert got.outcomes == {
+        "a": Outcome(rope=0.1, baseline="start"),
+        "followed": Outcome(kind="matched", rope=0.1),
+    }
 
 
 def test_a_setting_for_all_spares_reasoning_tags():
@@ -131,3 +135,26 @@ def test_a_setting_for_all_spares_reasoning_tags():
 def test_a_bad_flag_says_how_to_write_it(flags, message):
     with pytest.raises(InputError, match=message):
         study(outcome=["score"], **flags)
+
+
+def test_settings_wait_for_the_outcomes_that_a_log_supplies():
+    waiting = apply_options(Study(), {"rope": {"": 0.1, "f1": 0.2}})
+    assert waiting.outcomes == {}
+    read = waiting.model_copy(update={"outcomes": {"acc": Outcome(), "f1": Outcome()}})
+    assert resolve(read).outcomes == {"acc": Outcome(rope=0.1), "f1": Outcome(rope=0.2)}
+
+
+@pytest.mark.parametrize(
+    ("roles", "rest", "outcomes"),
+    [
+        ("target = 't', correct = 'k'", "", ["followed"]),
+        ("target = 't'", "outcomes = ['a']", ["followed", "a"]),
+        ("target = 't'", "outcomes = ['a', 'Followed']", ["a", "followed"]),
+        ("correct = 'k'", "trails.tags.x.stems = ['x']", ["correct", "x"]),
+        ("correct = 'k'", "outcomes = ['a']", ["a"]),
+    ],
+)
+def test_implied_outcomes_are_resolved_once_and_for_all(roles, rest, outcomes):
+    resolved = resolve(parse_study(f"columns = {{ choice = 'c', {roles} }}\n{rest}"), tags=True)
+    assert list(resolved.outcomes) == outcomes
+    assert resolve(resolved) == resolved

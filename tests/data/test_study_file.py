@@ -9,10 +9,10 @@ from matchlift.data.study import (
     Columns,
     Composite,
     Contrast,
+    DataSpec,
     Outcome,
     Priors,
     Sampler,
-    Source,
     Study,
 )
 from matchlift.data.study.file import dump_study, load_study, parse_study
@@ -103,6 +103,6 @@ def test_a_missing_file_gets_a_suggestion(tmp_path):
 
 def test_the_manual_names_every_key():
     page = (Path(__file__).parents[2] / "docs/study-file.md").read_text()
-    sections = (Study, Source, Columns, Coding, Outcome, Contrast, Composite, Priors, Sampler)
+    sections = (Study, DataSpec, Columns, Coding, Outcome, Contrast, Composite, Priors, Sampler)
     keys = {key for section in (*sections, ReportSpec) for key in section.model_fields}
     assert {key for key in keys if not re.search(rf"(?m)[`\[.]{key}[`\].]|^{key} =", page)} == set()

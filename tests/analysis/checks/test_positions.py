@@ -185,7 +185,7 @@ def test_a_fit_that_fails_is_a_sampler_error_and_untrusted(reviewed):
 
 def test_the_real_small_models_recorded_games_show_its_favourite_cell():
     folder = Path(__file__).parents[3] / "examples" / "smollm2-games"
-    trials, _ = read_trials(locate(folder), {})
+    trials, _ = read_trials(locate(folder))
     boards = dict(trials.groups())["tic-tac-toe"]
     part = review(boards)
     favourite = boards.frame["choice"].drop_nulls().mode().item()

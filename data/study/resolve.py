@@ -1,0 +1,91 @@
+"""Which outcomes a study has: those it names, those it implies, and what the options set for them.
+
+A log may supply the outcomes, so this follows reading. What only the trials can tell, such as a
+level's spelling or whether an outcome is binary, is left to `prepare`.
+"""
+
+from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.study import CORRECT, EVERY_OUTCOME, FOLLOWED, Outcome, Study
+from matchlift.data.trials.columns import match_column
+
+
+def implied_outcomes(study: Study) -> list[str]:
+    """Outcomes that need no column: `followed`, or `correct` where none is named, and the tags."""
+    roles = study.columns
+    if roles.imply_followed:
+        return [FOLLOWED, *study.tags]
+    return [*([CORRECT] if roles.imply_correct and not study.outcomes else []), *study.tags]
+
+
+def all_outcomes(study: Study) -> dict[str, Outcome]:
+    """The named outcomes and then the implied, with the options' settings laid over them."""
+    names = dict(study.outcomes)
+    if study.columns.imply_followed and (typed := match_column(list(names), FOLLOWED)):
+        names = {FOLLOWED if name == typed else name: spec for name, spec in names.items()}
+    outcomes = names | {name: Outcome() for name in implied_outcomes(study) if name not in names}
+    for name, override in sorted(study.overrides.items(), key=lambda o: o[0] != EVERY_OUTCOME):
+        for setting, value in override.model_dump(exclude_none=True).items():
+            for each in _meant(study, list(outcomes), name, setting):
+                outcomes[each] = outcomes[each].model_copy(update={setting: value})
+    return outcomes
+
+
+def resolve(study: Study, *, tags: bool = False) -> Study:
+    """The study with its implied outcomes named. Resolving it again changes nothing.
+
+    `tags` is for trials that have a column for each tag.
+    """
+    outcomes = all_outcomes(study)
+    for name in study.tags:
+        if tags:
+            outcomes[name] = _tag(name, outcomes[name])
+        elif name not in study.outcomes:
+            del outcomes[name]
+    if study.columns.imply_followed:
+        followed = {FOLLOWED: _followed(outcomes[FOLLOWED])}
+        named = match_column(list(study.outcomes), FOLLOWED)
+        outcomes = outcomes | followed if named else followed | outcomes | followed
+    for name, spec in outcomes.items():
+        if spec.kind == "matched" and not (name == FOLLOWED and study.columns.imply_followed):
+            raise InputError(
+                f'outcome {quoted(name)} has the kind "matched", which is only for "{FOLLOWED}" '
+                "with --choice and --target. Give those columns, or remove the kind."
+            )
+    return study.model_copy(update={"outcomes": outcomes}).with_overrides({})
+
+
+def _meant(study: Study, outcomes: list[str], name: str, setting: str) -> list[str]:
+    """A setting for all spares the tags and, where it is on a column's scale, `followed`."""
+    if name == EVERY_OUTCOME:
+        derived = [FOLLOWED] if study.columns.imply_followed and setting != "rope" else []
+        return [each for each in outcomes if each not in (*study.tags, *derived)]
+    if study.columns.imply_followed and match_column([FOLLOWED], name):
+        return [FOLLOWED]
+    if name not in outcomes:
+        raise InputError(
+            f"--{setting} names {quoted(name)}, which is not an outcome. The outcomes "
+            f"are: {listing(outcomes)}.{suggestion(name, outcomes) or ' Add it with --outcome.'}"
+        )
+    return [name]
+
+
+def _followed(spec: Outcome) -> Outcome:
+    if spec.baseline or spec.invalid not in (None, 0, 1):
+        raise InputError(
+            f'"{FOLLOWED}" is 0 or 1, from --choice and --target, so it takes no baseline and '
+            "its invalid trials can only be scored 0 or 1. Change that outcome's settings."
+        )
+    return spec.model_copy(update={"kind": "matched"})
+
+
+def _tag(name: str, spec: Outcome) -> Outcome:
+    if spec.invalid is not None:
+        raise InputError(
+            f'"{name}" is a tag, and a reply with no reasoning is unobserved: it cannot be scored '
+            f"{spec.invalid:g}. Remove the invalid rule for it."
+        )
+    if spec.kind not in (None, "binary") or spec.baseline is not None:
+        raise InputError(
+            f'"{name}" names both a tag and an outcome that is not yes-or-no. Rename the tag.'
+        )
+    return spec.model_copy(update={"kind": "binary"})
