@@ -13,9 +13,10 @@ from matchlift.data.results import Part
 from matchlift.data.results.stored import file_sha256
 from matchlift.data.runs.lock import LOCK, hashed_path, read_lock
 from matchlift.data.runs.log import LOG, UNANSWERED, USAGE, LogReader, trials_frame
-from matchlift.data.study import FOLLOWED, Study
+from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.study.file import load_study
+from matchlift.data.study.resolve import implied_outcomes
 from matchlift.data.trials.columns import find_column
 from matchlift.data.trials.design import match_level
 from matchlift.harness import tasks
@@ -117,7 +118,7 @@ def check_analysable(task: Task, study: Study) -> None:
     roles = study.columns
     needed = dict.fromkeys(study.factors, "a factor") | dict.fromkeys(roles.item, "columns.item")
     needed |= {name: f"columns.{role}" for role, name in roles if isinstance(name, str)}
-    derived = {FOLLOWED, *(study.trails.tags if study.trails else ())}
+    derived = implied_outcomes(study)
     needed |= {name: "an outcome" for name in study.outcomes if name not in derived}
     try:
         for name, purpose in needed.items():

@@ -1,4 +1,9 @@
-"""Trials in the one form that every analysis reads."""
+"""Trials in the one form that every analysis reads.
+
+`prepare` makes them from a table, in this order: `where` keeps rows, `design` places each in a
+model, item and cell, `status` tells which are valid, `choices` reads options, and `outcomes` gives
+the numbers. `columns` finds headers and words the messages for them all.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace

@@ -10,11 +10,11 @@ from matchlift.data.study.resolve import resolve
 from matchlift.data.trials import NOT_COLLECTED, OK, Trials, outcome_column, value_column
 from matchlift.data.trials.choices import read_choices
 from matchlift.data.trials.columns import Rows, match_column, named_columns
+from matchlift.data.trials.composite import resolve_composite
 from matchlift.data.trials.design import read_design, resolve_contrasts
 from matchlift.data.trials.outcomes import (
     outcome_columns,
     read_outcome,
-    resolve_composite,
 )
 from matchlift.data.trials.status import read_status
 from matchlift.data.trials.where import keep_rows

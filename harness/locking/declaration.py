@@ -7,9 +7,10 @@ import copy
 from typing import Any
 
 from matchlift.data.runs.lock import LOCK, differences
-from matchlift.data.study import FOLLOWED, Study
+from matchlift.data.study import Study
 from matchlift.data.study.collection import RunSpec
 from matchlift.data.study.file import build_study
+from matchlift.data.study.resolve import all_outcomes
 from matchlift.harness.interface import Json
 
 TASKS = {"games", "task", "replay"}
@@ -43,13 +44,10 @@ def analysis_plan(study: Study) -> dict[str, Any]:
     """What decides the results: not the sampler's length, the coders or the report's words."""
     plan = study.model_dump(mode="json", exclude=_NOT_ANALYSIS, exclude_defaults=True)
     plan.setdefault("columns", {}).setdefault("status", "status")
-    outcomes = plan.setdefault("outcomes", {})
-    if study.columns.choice and study.columns.target:
-        outcomes.setdefault(FOLLOWED, {})
-    elif study.columns.choice and study.columns.correct and not outcomes:
-        outcomes["correct"] = {}
-    for tag in study.trails.tags if study.trails else ():
-        outcomes.setdefault(tag, {})
+    plan["outcomes"] = {
+        name: spec.model_dump(mode="json", exclude_defaults=True)
+        for name, spec in all_outcomes(study).items()
+    }
     return {name: part for name, part in plan.items() if part != {}}
 
 

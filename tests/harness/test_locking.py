@@ -11,6 +11,7 @@ from matchlift.data.runs.lock import digest, read_lock
 from matchlift.data.study import Outcome
 from matchlift.data.study.file import load_study
 from matchlift.data.trials.prepare import prepare
+from matchlift.options import apply_options
 
 ROCK = '{"move": "rock"}'
 
@@ -133,6 +134,12 @@ def test_an_unplanned_analysis_is_marked_and_a_resolved_study_is_not(done):
     found = collected(done.path, more)
     assert found.protocol["unplanned"] == ["outcomes.seconds: added"]
     assert [finding.check for finding in found.part.findings] == ["unplanned-analysis"]
+
+
+def test_an_option_that_rescores_an_outcome_is_an_unplanned_analysis(done):
+    study = apply_options(load_study(done.path), {"invalid": {"payoff": 1}})
+    [departure] = collected(done.path, study).protocol["unplanned"]
+    assert departure.startswith("outcomes.payoff.invalid")
 
 
 def test_the_outcome_that_a_planned_tag_adds_is_planned(small, server):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.study import Code
-from matchlift.data.trials.options import fold, letter_index, whole_number
+from matchlift.data.trials.choices.lists import fold, letter_index, whole_number
 
 _BASES: tuple[Code, ...] = ("from0", "from1")
 _MEANINGS: dict[Code, str] = {

@@ -8,9 +8,9 @@ import polars as pl
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.study import Code, Coding
-from matchlift.data.trials.coding import Mentions, Offer, resolve_coding
+from matchlift.data.trials.choices.coding import Mentions, Offer, resolve_coding
+from matchlift.data.trials.choices.lists import cell_texts, fold, splitter, token
 from matchlift.data.trials.columns import Rows
-from matchlift.data.trials.options import cell_texts, fold, splitter, token
 from matchlift.data.values import MISSING, blank_out, labels, per_value, without_missing
 
 _POSITIONS = {"choice": "position", "target": "target_position", "correct": "correct_positions"}
