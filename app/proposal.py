@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.readers.file import SUFFIXES
+from matchlift.data.readers.formats import SUFFIXES
 from matchlift.data.readers.pattern import match_names
 from matchlift.data.study import DataSpec, Study
 from matchlift.data.trials.columns import match_column

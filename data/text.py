@@ -1,19 +1,16 @@
 """Bytes and text from users' files, within the limits and in whatever encoding they were saved."""
 
 import codecs
+import json
+import logging
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError, quoted, suggestion
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+_FALLBACK = "windows-1252"
 _REMEDY = "Save it as UTF-8, or name a table's encoding, as in --encoding gbk."
 
 
@@ -53,54 +50,41 @@ def _unreadable(path: Path, error: OSError) -> InputError:
     return InputError(f"{path} cannot be read: {error.strerror}. Check the path and permissions.")
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+@dataclass(frozen=True)
+class Text:
+    """Text as UTF-8. `assumed` names the encoding, if nothing in the bytes showed it."""
+
+    utf8: bytes
+    assumed: str | None = None
+
+
+def decode(data: bytes, name: str, encoding: str | None = None) -> Text:
     """Text from UTF-8, UTF-16, UTF-32 or Windows-1252, or from the encoding that is named."""
-    return as_utf8(data, name, encoding).decode()
+    from bs4 import UnicodeDammit
 
-
-def as_utf8(data: bytes, name: str, encoding: str | None = None) -> bytes:
-    """As `decode`, but a large file that is UTF-8 already is not copied."""
-    marked = next((codec for mark, codec in _MARKS if data.startswith(mark)), None)
-    codec = marked or encoding or _unmarked(data, name)
-    if codec is None:
-        return data
     try:
-        return data.decode(codec).lstrip("\ufeff").encode()
+        offered = (
+            [codecs.lookup(encoding).name] if encoding else [json.detect_encoding(data), _FALLBACK]
+        )
     except LookupError:
-        raise InputError(f"{name}: there is no encoding {quoted(codec)}. {_REMEDY}") from None
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(f"{name}, line {line}: this is not {codec} text. {_REMEDY}") from None
+        raise InputError(f"{name}: there is no encoding {quoted(encoding)}. {_REMEDY}") from None
+    if not data.removeprefix(codecs.BOM_UTF8):
+        return Text(b"")
+    logging.getLogger("bs4").setLevel(logging.ERROR)
+    found = UnicodeDammit(data, user_encodings=offered)
+    text, used = found.unicode_markup or "", found.original_encoding
+    if len(re.findall(r"[\x00-\x08\x0e-\x1a]", text[:4096])) > max(4, len(text[:4096]) / 25):
+        raise InputError(f"{name} is not text, or is damaged. Save it again as CSV or Parquet.")
+    # The library goes on to guess, or to replace what it cannot read.
+    wanted = [found.detector.sniffed_encoding] if found.detector.sniffed_encoding else offered
+    if found.contains_replacement_characters or used not in wanted:
+        raise InputError(f"{name} is not text in {encoding or 'UTF-8'}. {_REMEDY}")
+    # A large file that is UTF-8 already is not kept twice.
+    utf8 = found.detector.markup if used == "utf-8" else text.encode()
+    return Text(_unfenced(utf8), _FALLBACK if used == _FALLBACK and not encoding else None)
 
 
-def unfenced(data: bytes) -> bytes:
+def _unfenced(data: bytes) -> bytes:
     """Without the code fence that comes along when text is copied from a chat or a README."""
     fenced = re.fullmatch(rb"\s*```\w*[ \r]*\n(.*\n)```\s*", data, re.DOTALL)
     return fenced[1] if fenced else data
-
-
-def _unmarked(data: bytes, name: str) -> str | None:
-    head = data[:4096]
-    even, odd = head[::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 4 and min(even, odd) < len(head) / 50:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if len(re.findall(rb"[\x00-\x08\x0e-\x1a]", head)) > max(4, len(head) / 25):
-        raise InputError(f"{name} is not text, or is damaged. Save it again as CSV or Parquet.")
-    if data.isascii() or _is_utf8(data):
-        return None
-    # Western text has a stray accent; runs of them are another alphabet, or UTF-8 mixed in.
-    runs = [len(run[0]) for run in re.finditer(rb"[\x80-\xff]+", data[: 2**24])]
-    mixed = re.search(rb"\xc3[\x80-\xbf]|\xe2\x80[\x80-\xbf]", data)
-    if mixed or sum(run for run in runs if run > 2) > sum(runs) / 3:
-        raise InputError(f"{name} is not UTF-8, and its encoding cannot be told. {_REMEDY}")
-    return "cp1252"
-
-
-def _is_utf8(data: bytes) -> bool:
-    decoder, step = codecs.getincrementaldecoder("utf-8")(), 2**22
-    try:
-        for start in range(0, len(data), step):
-            decoder.decode(data[start : start + step], final=start + step >= len(data))
-    except UnicodeDecodeError:
-        return False
-    return True

@@ -11,7 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import gammaln, ndtr, ndtri, stdtrit, xlog1py, xlogy
+from scipy.optimize import brentq
+from scipy.special import ndtr, ndtri, stdtrit
+from scipy.stats import binom
 
 from matchlift.analysis.executors import run_seeded
 from matchlift.data.progress import Progress, silent
@@ -170,15 +172,12 @@ def _one_size(job: tuple[Truth, Size, int], rng: np.random.Generator) -> dict[st
 
 
 def _binomial(rates: Array, trials: int) -> Array:
-    hits = np.arange(trials + 1)
-    ways = gammaln(trials + 1) - gammaln(hits + 1) - gammaln(trials - hits + 1)
-    rate = rates[:, None]
-    return np.asarray(np.exp(ways + xlogy(hits, rate) + xlog1py(trials - hits, -rate)))
+    """The chance of each number of hits, a row for each rate."""
+    return np.asarray(binom.pmf(np.arange(trials + 1), trials, rates[:, None]))
 
 
 def _solve(rising: Callable[[float], float], low: float, high: float) -> float:
     """Where a rising function crosses zero, or the nearer end if it does not."""
-    for _ in range(20):
-        middle = (low + high) / 2
-        low, high = (middle, high) if rising(middle) < 0 else (low, middle)
-    return (low + high) / 2
+    if rising(low) >= 0:
+        return low
+    return high if rising(high) <= 0 else float(brentq(rising, low, high, xtol=1e-6))

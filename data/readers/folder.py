@@ -9,9 +9,8 @@ import polars as pl
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.findings import Finding
-from matchlift.data.readers.grid import check_shape
-from matchlift.data.readers.records import stack
-from matchlift.data.readers.table import remark
+from matchlift.data.readers.frames import stack
+from matchlift.data.readers.table import check_shape, remark
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import header_key, match_column
 from matchlift.data.values import natural_key

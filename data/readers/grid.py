@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from matchlift.data import limits
-from matchlift.data.errors import InputError, quoted
-from matchlift.data.readers.table import Sheet, remark
+from matchlift.data.errors import quoted
+from matchlift.data.readers.table import Contents, check_shape, remark
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import header_key, named_columns
 
@@ -40,17 +39,7 @@ def find_header(rows: Sequence[Cells], study: Study) -> tuple[int, int]:
     return index, matches[index] if matches else 0
 
 
-def check_shape(name: str, rows: int = 0, columns: int = 0) -> None:
-    if columns > limits.COLUMNS:
-        raise InputError(
-            f"{name} has more than the limit of {limits.COLUMNS:,} columns. A table needs one row "
-            "for each trial; leave out the columns that are not needed."
-        )
-    if rows > limits.ROWS:
-        raise InputError(f"{name} has more than the limit of {limits.ROWS:,} rows. Split it.")
-
-
-def tidy(header: Cells, body: pl.DataFrame, name: str) -> Sheet:
+def tidy(header: Cells, body: pl.DataFrame, name: str) -> Contents:
     """The body under its header, without the rows and columns that hold no trial."""
     check_shape(name, body.height, body.width)
     titles = [" ".join((title or "").replace("\ufeff", "").split()) for title in header]
@@ -71,8 +60,8 @@ def tidy(header: Cells, body: pl.DataFrame, name: str) -> Sheet:
         labels = frame.to_series(0)
         if (labels[-1] or "").strip(" :").lower() in _TOTALS and (labels == labels[-1]).sum() == 1:
             note = f"The last row of {name.rpartition('/')[2]}, {quoted(labels[-1])}, was left out."
-            return Sheet(frame.head(-1), (remark(note),))
-    return Sheet(frame)
+            return Contents(frame.head(-1), (remark(note),))
+    return Contents(frame)
 
 
 def _titled(titles: Sequence[str], body: pl.DataFrame) -> pl.DataFrame:

@@ -14,8 +14,8 @@ import polars as pl
 
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
-from matchlift.data.readers.records import Record, flatten
-from matchlift.data.readers.table import Log, Sheet, remark
+from matchlift.data.readers.frames import Record, flatten
+from matchlift.data.readers.table import Contents, Log, remark
 from matchlift.data.study import Outcome, Study
 from matchlift.data.trials.columns import header_key, match_column, named_columns
 
@@ -44,21 +44,21 @@ def numeric(frame: pl.DataFrame, names: Iterable[str]) -> tuple[str, ...]:
     return tuple(name for name, kind in kinds.items() if kind.is_numeric() or kind == pl.Boolean)
 
 
-def without_retried(sheets: Mapping[str, Sheet]) -> tuple[dict[str, Sheet], list[Finding]]:
+def without_retried(parts: Mapping[str, Contents]) -> tuple[dict[str, Contents], list[Finding]]:
     """A retry's log repeats the samples that the first try finished, so only the last counts."""
-    logs = {name: sheet.log for name, sheet in sheets.items() if sheet.log and sheet.log.run}
+    logs = {name: part.log for name, part in parts.items() if part.log and part.log.run}
     last = {logs[name].run: name for name in sorted(logs, key=lambda name: logs[name].created)}
     earlier = [name for name, log in logs.items() if last[log.run] != name]
     note = (
         f"These logs are earlier tries or copies of another, and were left out: {listing(earlier)}."
     )
-    kept = {name: sheet for name, sheet in sheets.items() if name not in earlier}
+    kept = {name: part for name, part in parts.items() if name not in earlier}
     return kept, [remark(note)] if earlier else []
 
 
-def with_log_roles(sheet: Sheet, logs: Sequence[Log], study: Study) -> tuple[Sheet, Study]:
+def with_log_roles(part: Contents, logs: Sequence[Log], study: Study) -> tuple[Contents, Study]:
     """Items that are apart across tasks, and the roles and outcomes that the study left open."""
-    frame, named = sheet.frame, named_columns(study)
+    frame, named = part.frame, named_columns(study)
     for identity in {log.identity for log in logs if log.identity}:
         first = pl.struct("model", "task", identity).is_first_distinct()
         frame = frame.filter(first | pl.col(identity).is_null())
@@ -66,7 +66,7 @@ def with_log_roles(sheet: Sheet, logs: Sequence[Log], study: Study) -> tuple[She
         bare = name.partition(".")[2]
         if name.startswith(_PREFIXES) and name not in frame.columns and bare in frame.columns:
             frame = frame.with_columns(frame[bare].alias(name))
-    findings = [*sheet.findings, *_pooled_settings(frame, logs, study)]
+    findings = [*part.findings, *_pooled_settings(frame, logs, study)]
     frame = frame.with_columns(sample_id=frame["item"])
     # Tasks number their samples alike. They are the same items only if the task is the condition.
     varied = match_column([*study.factors, *(study.data.map or ())], "task")
@@ -86,7 +86,7 @@ def with_log_roles(sheet: Sheet, logs: Sequence[Log], study: Study) -> tuple[She
             )
             findings.append(remark(message, "warning"))
     study = study.model_copy(update={"columns": roles, "outcomes": outcomes})
-    return replace(sheet, frame=frame, findings=tuple(findings)), study
+    return replace(part, frame=frame, findings=tuple(findings)), study
 
 
 def _pooled_settings(frame: pl.DataFrame, logs: Sequence[Log], study: Study) -> list[Finding]:

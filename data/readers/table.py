@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from matchlift.data import limits
 from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.study import Study
@@ -44,7 +45,7 @@ class Log:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Contents:
     """One file's rows. `beside` holds other files that were needed, named from its folder."""
 
     frame: pl.DataFrame
@@ -53,8 +54,26 @@ class Sheet:
     beside: tuple[Input, ...] = ()
 
 
+def check_shape(name: str, rows: int = 0, columns: int = 0) -> None:
+    if columns > limits.COLUMNS:
+        raise InputError(
+            f"{name} has more than the limit of {limits.COLUMNS:,} columns. A table needs one row "
+            "for each trial; leave out the columns that are not needed."
+        )
+    if rows > limits.ROWS:
+        raise InputError(f"{name} has more than the limit of {limits.ROWS:,} rows. Split it.")
+
+
 class NoTrialsError(InputError):
     """A sound file that holds no trials, which a folder of logs may have beside them."""
+
+
+class SamplesElsewhereError(NoTrialsError):
+    """A file of totals, whose trials are in the files `samples` beside it."""
+
+    def __init__(self, message: str, samples: list[str]) -> None:
+        super().__init__(message)
+        self.samples = samples
 
 
 def remark(message: str, severity: Severity = "note") -> Finding:

@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, nearest, quoted
 from matchlift.data.study import FORMAT, Study
-from matchlift.data.text import as_utf8, read_bytes, unfenced
+from matchlift.data.text import decode, read_bytes
 
 STUDY_FILE = "study.toml"
 
@@ -25,7 +25,7 @@ def load_study(path: Path | str) -> Study:
     path = Path(path)
     if path.is_dir():
         path /= STUDY_FILE
-    text = unfenced(as_utf8(read_bytes(path, limits.STUDY_BYTES), str(path))).decode()
+    text = decode(read_bytes(path, limits.STUDY_BYTES), str(path)).utf8.decode()
     return parse_study(text, str(path))
 
 

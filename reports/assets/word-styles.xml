@@ -1,3 +1,4 @@
+<w:styles xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main">
 <w:docDefaults><w:rPrDefault><w:rPr><w:rFonts w:ascii="Times New Roman" w:hAnsi="Times New Roman" w:cs="Times New Roman"/><w:sz w:val="22"/><w:lang w:val="en-GB"/></w:rPr></w:rPrDefault><w:pPrDefault><w:pPr><w:spacing w:after="120"/></w:pPr></w:pPrDefault></w:docDefaults>
 <w:style w:type="paragraph" w:styleId="Title"><w:name w:val="Title"/><w:basedOn w:val="Normal"/><w:qFormat/><w:pPr><w:jc w:val="center"/></w:pPr><w:rPr><w:b/><w:sz w:val="36"/></w:rPr></w:style>
 <w:style w:type="paragraph" w:styleId="Subtitle"><w:name w:val="Subtitle"/><w:basedOn w:val="Normal"/><w:qFormat/><w:pPr><w:jc w:val="center"/></w:pPr><w:rPr><w:color w:val="555555"/></w:rPr></w:style>
@@ -15,3 +16,4 @@
 <w:style w:type="paragraph" w:customStyle="1" w:styleId="Noticewarning"><w:name w:val="Notice warning"/><w:basedOn w:val="Noticenote"/><w:pPr><w:pBdr><w:left w:val="single" w:sz="18" w:space="6" w:color="E69F00"/></w:pBdr><w:shd w:val="clear" w:color="auto" w:fill="FDF7EA"/></w:pPr></w:style>
 <w:style w:type="paragraph" w:customStyle="1" w:styleId="Noticeerror"><w:name w:val="Notice error"/><w:basedOn w:val="Noticenote"/><w:pPr><w:pBdr><w:left w:val="single" w:sz="18" w:space="6" w:color="C03A00"/></w:pBdr><w:shd w:val="clear" w:color="auto" w:fill="FCF0EA"/></w:pPr></w:style>
 <w:style w:type="table" w:default="1" w:styleId="Table"><w:name w:val="Table"/><w:tblPr><w:jc w:val="center"/><w:tblBorders><w:top w:val="single" w:sz="8" w:color="000000"/><w:bottom w:val="single" w:sz="8" w:color="000000"/></w:tblBorders><w:tblCellMar><w:left w:w="70" w:type="dxa"/><w:right w:w="70" w:type="dxa"/></w:tblCellMar></w:tblPr><w:tblStylePr w:type="firstRow"><w:tcPr><w:tcBorders><w:top w:val="single" w:sz="8" w:color="000000"/><w:bottom w:val="single" w:sz="4" w:color="000000"/></w:tcBorders><w:vAlign w:val="bottom"/></w:tcPr></w:tblStylePr></w:style>
+</w:styles>

@@ -1,6 +1,8 @@
 import polars as pl
 import pytest
 
+from matchlift.data.trials.sql import Expression
+
 TYPED = pl.DataFrame(
     {
         "model": "m",
@@ -48,6 +50,33 @@ def test_where_reads_columns_as_the_condition_does(prepared, frame, where, rows)
     assert trials.n_read == 4
 
 
+@pytest.mark.parametrize("frame", [TYPED, TYPED.cast(pl.String)], ids=["typed", "text"])
+@pytest.mark.parametrize(
+    ("sql", "rows"),
+    [
+        ("item > 7 AND item LIKE '0%'", [2]),
+        ("length(item) = 3 OR abs(n) > 5", [0, 1]),
+        ("flag AND word AND flag + word = 2", [0]),
+        ("flag IS TRUE AND y = flag", [0, 2]),
+        ("COALESCE(n, 0) < 3", [0, 3]),
+        ("n BETWEEN 3 AND 10", [1, 2]),
+        ("CASE WHEN word THEN y = 1 ELSE n > 5 END", [0, 1]),
+        ("CASE item WHEN '007' THEN TRUE ELSE FALSE END", [0]),
+        ("`Prompt Style` ~ '^s' OR starts_with(item, '08')", [0, 2]),
+        ("item || 'x' == '08x'", [2]),
+        (" AND ".join(["flag", "word"] * 8), [0]),
+    ],
+)
+def test_each_mention_has_the_type_of_its_use(frame, sql, rows):
+    assert Expression(sql, "--where", condition=True).evaluate(frame).arg_true().to_list() == rows
+
+
+def test_an_expression_gives_numbers_and_reaches_inner_fields():
+    frame = pl.DataFrame({"usage.tokens": ["3", "NA", "1,5"], "won": ["yes", "no", "no"]})
+    values = Expression("usage.tokens / 2 + won", "--outcome").evaluate(frame)
+    assert values.to_list() == [2.5, None, 0.75]
+
+
 def test_rows_lost_to_an_empty_cell_are_reported(prepared):
     trials = prepared(TYPED, outcomes="y", data={"where": "n != 2"})
     assert "also left out 1 row (row 4)" in trials.findings[0].message
@@ -67,7 +96,7 @@ def test_bad_rows_can_be_left_out(prepared, refusal):
         ('word = "no"', "Text goes in single quotes"),
         ("n >", "cannot be applied"),
         ("n + 1", "not true or false"),
-        ("model > 3", "cannot be applied"),
+        ("model > 3", '"model" holds "m", which is not a number'),
         ("n" + " + 1" * 5000 + " > 0", "too long"),
     ],
     ids=lambda value: value[:20],

@@ -181,11 +181,28 @@ def test_nested_and_mixed_fields(tmp_path):
 
 def test_settings_settle_what_a_file_leaves_open(prepared, refusal, tmp_path):
     path = save(tmp_path, "t.csv", 'model,item,y\n通义千问,1,"1,234"\n通义千问,2,5\n'.encode("gbk"))
-    assert "--encoding gbk" in refusal(path, outcomes="y")
+    assert "--encoding gbk" in read_table(path, build_study({"outcomes": "y"})).findings[0].message
+    assert "is not text in ascii" in refusal(path, outcomes="y", data={"encoding": "ascii"})
+    assert 'no encoding "gkb"' in refusal(path, outcomes="y", data={"encoding": "gkb"})
     assert "decimals or thousands" in refusal(path, outcomes="y", data={"encoding": "gbk"})
     for decimal, value in ((",", 1.234), (".", 1234)):
         trials = prepared(path, outcomes="y", data={"encoding": "gbk", "decimal": decimal})
         assert trials.frame.select("model", "outcome:y").row(0) == ("通义千问", value)
+
+
+def test_another_code_page_is_never_misread_in_silence(tmp_path):
+    path = save(tmp_path, "t.csv", "model,item,y\nŁódź,1,0\n".encode("cp1250"))
+    (finding,) = read_table(path).findings
+    assert finding.severity == "warning"
+    assert 'read as windows-1252, which gives "£ódŸ"' in finding.message
+    table = read_table(path, build_study({"data": {"encoding": "windows-1250"}}))
+    assert (table.frame["model"][0], table.findings) == ("Łódź", ())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+def test_unicode_needs_no_remark(tmp_path, encoding):
+    table = read_table(save(tmp_path, "t.csv", "model,item,y\nŁódź,1,0\n".encode(encoding)))
+    assert (table.frame["model"][0], table.findings) == ("Łódź", ())
 
 
 def test_a_list_of_options_is_not_a_decimal(prepared, tmp_path):

@@ -2,32 +2,30 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from matchlift.data.errors import counted
+from matchlift.data.readers.file import File, Reader
+from matchlift.data.readers.frames import Record, from_records
+from matchlift.data.readers.json_text import parse_json
 from matchlift.data.readers.logs import add_fields, numeric
-from matchlift.data.readers.records import Record, from_records, parse_json
-from matchlift.data.readers.table import Input, Log, Sheet, remark
-from matchlift.data.text import as_utf8, read_bytes
+from matchlift.data.readers.table import Contents, Input, Log, SamplesElsewhereError, remark
+from matchlift.data.text import decode, read_bytes
 from matchlift.data.trials import OK
 
 _NAME = re.compile(r"samples_(?P<task>.+)_(?P<stamp>\d{4}-\d\d-\d\dT[\d.-]*\d)\.jsonl?(\.\w+)?")
 _NOT_METRICS = ("doc_id", "target", "doc_hash", "prompt_hash", "target_hash")
 
 
-def is_lm_eval(record: Any) -> bool:
-    return isinstance(record, dict) and {"doc_id", "filtered_resps"} <= record.keys()
+def _recognises(file: File) -> bool:
+    first = file.first_record
+    is_sample = isinstance(first, dict) and {"doc_id", "filtered_resps"} <= first.keys()
+    return is_sample or _is_results(file.document)
 
 
-def is_lm_eval_results(document: Any) -> bool:
+def _is_results(document: Any) -> bool:
     return isinstance(document, dict) and {"results", "configs", "versions"} <= document.keys()
-
-
-def samples_of(results: Path) -> list[Path]:
-    """The sample files of the run that wrote a results file."""
-    return [path for path in sorted(results.parent.iterdir()) if _results_of(path) == results]
 
 
 def _results_of(samples: Path) -> Path | None:
@@ -35,8 +33,15 @@ def _results_of(samples: Path) -> Path | None:
     return samples.with_name(f"results_{found['stamp']}.json") if found else None
 
 
-def read_lm_eval(records: Iterable[Record], path: Path) -> Sheet:
+def _read(file: File) -> Contents:
     """One row for each document, though the file has a line for each of its filters."""
+    path = file.path
+    if _is_results(file.document):
+        raise SamplesElsewhereError(
+            f"{path} has only totals, and no samples file is beside it. "
+            "Run lm_eval with --log_samples.",
+            [other.name for other in sorted(path.parent.iterdir()) if _results_of(other) == path],
+        )
     found = _NAME.fullmatch(path.name)
     task = found["task"] if found else path.name.partition(".json")[0].removeprefix("samples_")
     results, beside = _results(path)
@@ -47,7 +52,7 @@ def read_lm_eval(records: Iterable[Record], path: Path) -> Sheet:
     run["num_fewshot"] = (results.get("n-shot") or {}).get(task)
     run["system_instruction"] = results.get("system_instruction")
     documents: dict[Any, list[Record]] = {}
-    for record in records:
+    for record in file.records():
         # The prompts are most of a file, and are not needed.
         lean = {key: value for key, value in record.items() if key not in ("arguments", "resps")}
         documents.setdefault(record["doc_id"], []).append(lean)
@@ -73,7 +78,7 @@ def read_lm_eval(records: Iterable[Record], path: Path) -> Sheet:
         )
     # Under "perplexity" each sample has a log-likelihood, whose mean is not that score.
     means = numeric(frame, (name for name in scores if "perplexity" not in name))
-    return Sheet(frame, tuple(map(remark, notes)), Log(means, tuple(settings)), beside)
+    return Contents(frame, tuple(map(remark, notes)), Log(means, tuple(settings)), beside)
 
 
 def _results(samples: Path) -> tuple[Record, tuple[Input, ...]]:
@@ -81,7 +86,7 @@ def _results(samples: Path) -> tuple[Record, tuple[Input, ...]]:
     if path is None or not path.is_file():
         return {}, ()
     data = read_bytes(path)
-    document = parse_json(as_utf8(data, str(path)), str(path))
+    document = parse_json(decode(data, str(path)).utf8, str(path))
     return document, (Input(path.name, hashlib.sha256(data).hexdigest()),)
 
 
@@ -94,3 +99,6 @@ def _metrics(lines: list[Record]) -> Record:
             if name not in _NOT_METRICS and isinstance(line.get(name), int | float):
                 metrics[name + suffix] = float(line[name])
     return metrics
+
+
+READER = Reader(("jsonl", "json"), _recognises, _read)

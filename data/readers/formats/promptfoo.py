@@ -1,20 +1,23 @@
 """Results that promptfoo writes as JSON or JSON Lines."""
 
 from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
+from matchlift.data.readers.file import File, Reader
+from matchlift.data.readers.frames import Record, from_records
 from matchlift.data.readers.logs import add_fields, numeric, short_hash
-from matchlift.data.readers.records import Record, from_records
-from matchlift.data.readers.table import Log, Sheet
+from matchlift.data.readers.table import Contents, Log
 from matchlift.data.trials import OK
 
 # Values of `failureReason`. Both kinds of failure fill the field `error`.
 _ASSERTION, _ERROR = 1, 2
 
 
-def is_promptfoo_result(record: Any) -> bool:
+def _recognises(file: File) -> bool:
+    return _is_result(file.first_record) or _results(file.document) is not None
+
+
+def _is_result(record: Any) -> bool:
     if not isinstance(record, dict):
         return False
     return "success" in record and all(
@@ -22,16 +25,17 @@ def is_promptfoo_result(record: Any) -> bool:
     )
 
 
-def promptfoo_results(document: Any) -> list[Record] | None:
+def _results(document: Any) -> list[Record] | None:
     """The results in a whole output file, if that is what the document is."""
     while isinstance(document, dict):
         document = document.get("results")
-    found = isinstance(document, list) and document and is_promptfoo_result(document[0])
+    found = isinstance(document, list) and document and _is_result(document[0])
     return document if found else None
 
 
-def read_promptfoo(results: Iterable[Record], path: Path) -> Sheet:
+def _read(file: File) -> Contents:
     """An item is a test case. `testIdx` is not: it counts each repeat as a new test."""
+    results, path = _results(file.document) or file.records(), file.path
     ordered = sorted(results, key=lambda r: (r.get("promptIdx", 0), r.get("testIdx", 0)))
     rows = []
     repeats = Counter[tuple[str, ...]]()
@@ -73,7 +77,7 @@ def read_promptfoo(results: Iterable[Record], path: Path) -> Sheet:
         rows.append(row)
     frame = from_records(rows, str(path))
     graded = ["score"] if any(row["score"] != row["success"] for row in rows) else []
-    return Sheet(frame, log=Log(("success", *numeric(frame, graded)), ("prompt",)))
+    return Contents(frame, log=Log(("success", *numeric(frame, graded)), ("prompt",)))
 
 
 def _errored(result: Record) -> bool:
@@ -81,3 +85,6 @@ def _errored(result: Record) -> bool:
     if reason in (_ASSERTION, _ERROR):
         return bool(reason == _ERROR)
     return bool(result.get("error")) and not result.get("gradingResult")
+
+
+READER = Reader(("json", "jsonl"), _recognises, _read)

@@ -8,19 +8,31 @@ import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.readers.archives import Archive, damaged
+from matchlift.data.readers.archives import Archive, check_unpacked, damaged
+from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.grid import HEAD_ROWS, filled, find_header, tidy
-from matchlift.data.readers.table import Sheet, remark
+from matchlift.data.readers.table import Contents, remark
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import match_column
 
+_MEMBERS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
 _FILLED_CELL = rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>'
 
 
-def read_workbook(data: bytes, name: str, study: Study) -> Sheet:
+def _recognises(file: File) -> bool:
+    if file.archive:
+        return any(member in file.archive.sizes for member in _MEMBERS)
+    return file.data.startswith(b"\xd0\xcf\x11\xe0")
+
+
+def _read(file: File) -> Contents:
     """The sheet that the study names, or else the only one that has the study's columns."""
+    name, study = file.name, file.study
+    if file.archive:
+        check_unpacked(sum(file.archive.sizes.values()), name)
+        _check_extent(file.archive)
     try:
-        book = fastexcel.read_excel(data)
+        book = fastexcel.read_excel(file.data)
         title, note = _choose(book, name, study)
         cells = _cells(book, title)
     except (fastexcel.FastExcelError, pl.exceptions.PolarsError) as error:
@@ -29,10 +41,10 @@ def read_workbook(data: bytes, name: str, study: Study) -> Sheet:
         raise InputError(f"{name}: sheet {quoted(title)} is empty. Name another with --sheet.")
     index, _ = find_header(cells.head(HEAD_ROWS).rows(), study)
     sheet = tidy(cells.row(index), cells.slice(index + 1), name)
-    return Sheet(sheet.frame, (*sheet.findings, *([remark(note)] if note else [])))
+    return Contents(sheet.frame, (*sheet.findings, *([remark(note)] if note else [])))
 
 
-def check_extent(archive: Archive) -> None:
+def _check_extent(archive: Archive) -> None:
     """A sheet is loaded as one block, so a stray value far from the table would fill the memory."""
     for member in archive.sizes:
         if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
@@ -94,3 +106,6 @@ def _column(shown: pl.Series, number: pl.Series) -> pl.Series:
         # Beside a typed `0,5`, the number 1.125 must not pass for a thousand and more.
         return text.str.replace(r"^(-?[1-9]\d{0,2}\.\d{3})$", "${1}0")
     return text
+
+
+READER = Reader(("xlsx", "xlsm", "xlsb", "xls", "ods"), _recognises, _read)

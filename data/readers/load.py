@@ -10,13 +10,19 @@ import polars as pl
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.findings import Finding
 from matchlift.data.readers.derived import add_derived, set_columns
-from matchlift.data.readers.file import SUFFIXES, SamplesElsewhereError, read_file
 from matchlift.data.readers.folder import join_files, list_files
+from matchlift.data.readers.formats import SUFFIXES, read_file
 from matchlift.data.readers.frames import FRAME, as_frame, frame_hash
-from matchlift.data.readers.lm_eval import samples_of
 from matchlift.data.readers.logs import with_log_roles, without_retried
 from matchlift.data.readers.pattern import match_names
-from matchlift.data.readers.table import Input, NoTrialsError, Sheet, Table, remark
+from matchlift.data.readers.table import (
+    Contents,
+    Input,
+    NoTrialsError,
+    SamplesElsewhereError,
+    Table,
+    remark,
+)
 from matchlift.data.study import DataSpec, Study
 from matchlift.data.text import read_bytes
 
@@ -37,10 +43,10 @@ def read_table(source: object, study: Study | None = None) -> Table:
         return _read_files(path, path, files, study, findings)
     try:
         return _read_named([path.name], path, study)
-    except SamplesElsewhereError:
-        if not (samples := samples_of(path)):
+    except SamplesElsewhereError as error:
+        if not error.samples:
             raise
-        return _read_named([sample.name for sample in samples], path, study)
+        return _read_named(error.samples, path, study)
 
 
 def read_frame(path: Path) -> pl.DataFrame:
@@ -91,18 +97,18 @@ def _select(names: list[str], source: Path, study: Study) -> tuple[Files, list[F
 def _read_files(
     source: Path, folder: Path, files: Files, study: Study, findings: list[Finding]
 ) -> Table:
-    sheets, hashes, refused = {}, {}, {}
+    parts, hashes, refused = {}, {}, {}
     for name in files:
         data = read_bytes(folder / name)
         hashes[name] = hashlib.sha256(data).hexdigest()
         try:
-            sheets[name] = read_file(data, folder / name, study)
+            parts[name] = read_file(data, folder / name, study)
         except NoTrialsError as error:
             refused[name] = error
         del data
-    if logs := {name: sheet for name, sheet in sheets.items() if sheet.log}:
+    if logs := {name: part for name, part in parts.items() if part.log}:
         others = [name for name in files if name not in logs]
-        sheets, retried = without_retried(logs)
+        parts, retried = without_retried(logs)
         findings += retried
     elif refused:
         raise next(iter(refused.values()))
@@ -110,37 +116,37 @@ def _read_files(
         others = []
     beside = {
         str(PurePosixPath(name).with_name(other.name)): other.sha256
-        for name, sheet in sheets.items()
-        for other in sheet.beside
+        for name, part in parts.items()
+        for other in part.beside
     }
     if others := [name for name in others if name not in beside]:
         findings.append(
             remark(f"These files hold no logged samples and were left out: {listing(others)}.")
         )
-    sheet = _joined(sheets, files, study, source)
+    part = _joined(parts, files, study, source)
     if logs:
-        sheet, study = with_log_roles(sheet, [s.log for s in sheets.values() if s.log], study)
+        part, study = with_log_roles(part, [s.log for s in parts.values() if s.log], study)
     return Table(
-        add_derived(sheet.frame, study, str(source)),
+        add_derived(part.frame, study, str(source)),
         study,
         tuple(Input(*entry) for entry in (hashes | beside).items()),
-        (*findings, *sheet.findings),
+        (*findings, *part.findings),
     )
 
 
-def _joined(sheets: Mapping[str, Sheet], files: Files, study: Study, source: Path) -> Sheet:
-    empty = [name for name, sheet in sheets.items() if sheet.frame.is_empty()]
-    if len(empty) == len(sheets):
+def _joined(parts: Mapping[str, Contents], files: Files, study: Study, source: Path) -> Contents:
+    empty = [name for name, part in parts.items() if part.frame.is_empty()]
+    if len(empty) == len(parts):
         raise InputError(f"{source} has no rows. It needs a header and one row for each trial.")
     frames = {
-        name: set_columns(sheet.frame, files[name])
-        for name, sheet in sheets.items()
+        name: set_columns(part.frame, files[name])
+        for name, part in parts.items()
         if name not in empty
     }
-    findings = [finding for sheet in sheets.values() for finding in sheet.findings]
+    findings = [finding for part in parts.values() for finding in part.findings]
     if empty:
         findings.append(remark(f"These files have no rows: {listing(empty)}.", "warning"))
     if len(files) == 1 and not source.is_dir():
-        return Sheet(next(iter(frames.values())), tuple(findings))
+        return Contents(next(iter(frames.values())), tuple(findings))
     frame, more = join_files(frames, study, source)
-    return Sheet(frame, (*findings, *more))
+    return Contents(frame, (*findings, *more))

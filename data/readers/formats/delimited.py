@@ -5,23 +5,25 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import batched, islice
 
 import polars as pl
 
 from matchlift.data.errors import InputError, quoted
-from matchlift.data.readers.decimals import with_points
+from matchlift.data.findings import Finding
+from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.grid import (
     HEAD_ROWS,
-    check_shape,
     filled,
     find_header,
     is_comment,
     tidy,
 )
-from matchlift.data.readers.table import Sheet
+from matchlift.data.readers.table import Contents, check_shape, remark
 from matchlift.data.study import Study
+from matchlift.data.trials.columns import match_column
+from matchlift.data.values import decimal_mark, parse_numbers, per_value, trimmed, without_missing
 
 _SEPARATORS = ",\t;|"
 _HEAD_BYTES = 2**20
@@ -38,8 +40,8 @@ class _Layout:
     fit: tuple[bool, int, bool, bool, int, int]
 
 
-def read_delimited(data: bytes, name: str, study: Study) -> Sheet:
-    """A table of text from UTF-8 bytes."""
+def _read(file: File) -> Contents:
+    data, name, study = file.text.utf8, file.name, file.study
     # Replies and prompts are longer than the module's default of 131,072 characters.
     csv.field_size_limit(2**31 - 1)
     if b"\r" in data:
@@ -54,11 +56,15 @@ def read_delimited(data: bytes, name: str, study: Study) -> Sheet:
         raise InputError(f"{name} is empty. It needs a header and one row for each trial.")
     check_shape(name, columns=len(layout.header))
     body = _quickly(data, layout)
-    sheet = tidy(layout.header, _carefully(data, layout, name) if body is None else body, name)
-    return with_points(sheet, layout.separator, study)
+    part = tidy(layout.header, _carefully(data, layout, name) if body is None else body, name)
+    return _with_points(part, layout.separator, study)
 
 
 def _layout(head: str, separator: str, study: Study) -> _Layout:
+    """How the file looks when split at one mark.
+
+    `csv.Sniffer` and CleverCSV take a mark inside a quoted reply or a header for the separator.
+    """
     reader = csv.reader(io.StringIO(head), delimiter=separator, skipinitialspace=True)
     read = [(row, reader.line_num) for row in islice(reader, HEAD_ROWS)] or [([], 0)]
     rows = [row for row, _ in read]
@@ -154,3 +160,56 @@ def _rows(data: bytes, layout: _Layout, name: str, *, padded: bool) -> Iterator[
         raise InputError(
             f"{name}, line {line}: a quote is not closed where its field ends. {_QUOTING}"
         ) from None
+
+
+def _with_points(part: Contents, separator: str, study: Study) -> Contents:
+    """Decimal commas as points, where the study or the file as a whole says that they are."""
+    frame, roles = part.frame, study.columns
+    if study.data.decimal == "." or (study.data.decimal is None and separator == ","):
+        return part
+    # `0,5` is a list of options, and the id `1.100` is not `1100`.
+    names = (roles.options, roles.correct, roles.model, roles.cluster, *roles.item)
+    texts = {match_column(frame.columns, name) for name in names if name}
+    numeric = {}
+    for column in frame.drop(filter(None, texts)):
+        marked = column.str.contains(r"^[\s\-+−\d]*\d[,.]\d").any()
+        values = without_missing(trimmed(column.unique())).drop_nulls() if marked else None
+        if values is not None and not parse_numbers(values, ",").has_nulls():
+            numeric[column.name] = values
+    marks = {decimal_mark(values) for values in numeric.values()} - {None}
+    commas = any(values.str.contains(",").any() for values in numeric.values())
+    # Spreadsheets separate with semicolons where the comma is taken for decimals.
+    if not (study.data.decimal or marks == {","} or (not marks and commas and separator == ";")):
+        return part
+    frame = frame.with_columns(per_value(frame[name], _pointed) for name in numeric)
+    guesses = [] if study.data.decimal else _guesses(numeric, bool(marks), study)
+    return replace(part, frame=frame, findings=(*part.findings, *guesses))
+
+
+def _guesses(numeric: dict[str, pl.Series], proved: bool, study: Study) -> list[Finding]:
+    """Outcomes that would be a thousand times larger or smaller under the other mark."""
+    measured = [*study.outcomes, *(spec.baseline for spec in study.outcomes.values())]
+    findings = []
+    for name in dict.fromkeys(match_column(list(numeric), name) for name in measured if name):
+        if name is None or decimal_mark(numeric[name]):
+            continue
+        # Other columns' decimal commas speak for this one's commas, but may be lists like `1,2`.
+        doubtful = numeric[name].filter(numeric[name].str.contains(r"\." if proved else "[,.]"))
+        if not doubtful.is_empty():
+            example = doubtful.sort().head(1)
+            message = (
+                f"The file seems to have decimal commas, so {quoted(example[0])} in column "
+                f"{quoted(name)} was read as {_pointed(example)[0]}. Give --decimal "
+                '"," if that is right, and --decimal "." if not.'
+            )
+            findings.append(remark(message, "warning"))
+    return findings
+
+
+def _pointed(text: pl.Series) -> pl.Series:
+    grouped = text.str.contains(r"^\s*[-+−]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?\s*%?\s*$")
+    bare = text.str.replace_all(".", "", literal=True).zip_with(grouped, text)
+    return bare.str.replace(",", ".", literal=True)
+
+
+READER = Reader(("csv", "tsv", "tab"), lambda file: not file.archive, _read)

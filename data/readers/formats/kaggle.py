@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from matchlift.data.errors import counted
+from matchlift.data.readers.file import File, Reader
+from matchlift.data.readers.frames import Record, from_records
 from matchlift.data.readers.logs import add_fields, numeric, short_hash
-from matchlift.data.readers.records import Record, from_records
-from matchlift.data.readers.table import Log, Sheet, remark
+from matchlift.data.readers.table import Contents, Log, remark
 from matchlift.data.trials import NOT_COLLECTED, OK
 from matchlift.data.values import natural_key
 
@@ -17,12 +17,13 @@ _STATES = {"COMPLETED": OK, "QUEUED": NOT_COLLECTED, "RUNNING": NOT_COLLECTED}
 _IDS = ("item", "item_id", "question_id", "sample_id", "id")
 
 
-def is_kaggle(document: Any) -> bool:
-    return isinstance(document, dict) and {"taskVersion", "state"} <= document.keys()
+def _recognises(file: File) -> bool:
+    return isinstance(file.document, dict) and {"taskVersion", "state"} <= file.document.keys()
 
 
-def read_kaggle(document: Record, path: Path) -> Sheet:
+def _read(file: File) -> Contents:
     """One row for each innermost run. The outer run's score is its author's own formula."""
+    document, path = file.document, file.path
     rows, fields = [], dict[str, None]()
     places, repeats, by_order = Counter[tuple[str, str]](), Counter[tuple[str, str, str]](), 0
     for run, model in _innermost(document, path.name):
@@ -66,7 +67,7 @@ def read_kaggle(document: Record, path: Path) -> Sheet:
             )
         )
     scores = tuple(dict.fromkeys(scores)) or numeric(frame, ["passed"])
-    return Sheet(frame, tuple(findings), Log(scores, identity="run_id"))
+    return Contents(frame, tuple(findings), Log(scores, identity="run_id"))
 
 
 def _innermost(run: Record, model: str) -> Iterator[tuple[Record, str]]:
@@ -94,3 +95,6 @@ def _item(run: Record, returned: Record, path: Path | None) -> str | None:
     )
     first = next(asked, None)
     return short_hash(first) if first else None
+
+
+READER = Reader(("json",), _recognises, _read)

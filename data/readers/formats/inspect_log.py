@@ -9,9 +9,11 @@ from typing import Any
 from matchlift.data import limits
 from matchlift.data.errors import InputError, counted, quoted
 from matchlift.data.readers.archives import Archive, check_unpacked
+from matchlift.data.readers.file import File, Reader
+from matchlift.data.readers.frames import Record, flatten, from_records
+from matchlift.data.readers.json_text import parse_json
 from matchlift.data.readers.logs import add_fields, numeric
-from matchlift.data.readers.records import Record, flatten, from_records, parse_json
-from matchlift.data.readers.table import Log, NoTrialsError, Sheet, remark
+from matchlift.data.readers.table import Contents, Log, NoTrialsError, remark
 from matchlift.data.trials import OK
 
 _VERSION = 2
@@ -24,23 +26,19 @@ _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort", "system_message")
 
 
-def is_inspect(document: Any) -> bool:
-    spec = document.get("eval") if isinstance(document, dict) else None
+def _recognises(file: File) -> bool:
+    if file.archive:
+        return any(header in file.archive.sizes for header in _HEADERS)
+    spec = file.document.get("eval") if isinstance(file.document, dict) else None
     return isinstance(spec, dict) and "task" in spec and "model" in spec
 
 
-def is_inspect_archive(archive: Archive) -> bool:
-    return any(header in archive.sizes for header in _HEADERS)
-
-
-def read_inspect(document: Record, path: Path) -> Sheet:
-    return _read(document, document.get("samples") or (), path)
-
-
-def read_inspect_archive(archive: Archive, path: Path) -> Sheet:
-    """A run that was cut short has only the journal's header."""
+def _read(file: File) -> Contents:
+    if not (archive := file.archive):
+        return _contents(file.document, file.document.get("samples") or (), file.path)
+    # A run that was cut short has only the journal's header.
     header = next(name for name in _HEADERS if name in archive.sizes)
-    return _read(parse_json(archive.read(header), archive.name), _samples(archive), path)
+    return _contents(parse_json(archive.read(header), file.name), _samples(archive), file.path)
 
 
 def _samples(archive: Archive) -> Iterator[Record]:
@@ -55,7 +53,7 @@ def _samples(archive: Archive) -> Iterator[Record]:
         yield sample
 
 
-def _read(header: Record, samples: Iterable[Record], path: Path) -> Sheet:
+def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents:
     if header.get("version", _VERSION) > _VERSION:
         raise InputError(
             f"{path} is an Inspect log of format {header['version']}, and this matchlift reads up "
@@ -87,12 +85,12 @@ def _read(header: Record, samples: Iterable[Record], path: Path) -> Sheet:
     frame = from_records(rows, str(path)).sort("item", "repetition")
     log = Log(numeric(frame, scores), tuple(settings), spec.get("task_id"), spec.get("created", ""))
     if (status := header.get("status", "started")) == "success":
-        return Sheet(frame, log=log)
+        return Contents(frame, log=log)
     message = (
         f"The run in {path.name} did not finish (its status is {quoted(status)}), so the results "
         f"rest on the {counted(len(rows), 'sample')} that it logged. Finish it with eval-retry."
     )
-    return Sheet(frame, (remark(message, "warning"),), log)
+    return Contents(frame, (remark(message, "warning"),), log)
 
 
 def _status(sample: Record) -> str:
@@ -150,3 +148,6 @@ def _reply(sample: Record) -> Record:
         "input_tokens": usage.get("input_tokens"),
         "output_tokens": usage.get("output_tokens"),
     }
+
+
+READER = Reader(("eval", "json"), _recognises, _read)

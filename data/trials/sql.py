@@ -1,0 +1,204 @@
+"""A user's SQL expression over a table, whatever types the file gave its columns.
+
+Each mention of a column is read as the expression uses it there: as a number in `n > 2`, as text
+in `n LIKE '0%'`, as a truth value in `NOT n`. SQLGlot finds the uses, and Polars evaluates.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import polars as pl
+from sqlglot import exp, parse_one
+from sqlglot.dialects import Postgres
+from sqlglot.errors import SqlglotError
+
+from matchlift.data import limits
+from matchlift.data.errors import InputError, quoted
+from matchlift.data.trials.columns import find_column
+from matchlift.data.values import (
+    as_text,
+    labels,
+    parse_numbers,
+    parse_truths,
+    per_value,
+    without_missing,
+)
+
+type Use = Literal["number", "text", "truth", "any"]
+
+_QUOTED = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`""")
+# A query is the only way from an expression to a file, and every query has one of these words.
+_QUERY = re.compile(r"(?<![a-z_])(select|from|table|values|with)(?![a-z_0-9])", re.IGNORECASE)
+_READER = re.compile(r"\b(read|scan)_\w+\W*\(", re.IGNORECASE)
+_MOST_TERMS = 2000
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Pow, exp.Neg)
+_ON_TEXT = re.compile(
+    r".*(like|length|trim|with|regexp.*)|lower|upper|initcap|substr(ing)?|left|right|replace"
+    r"|reverse|split.*|strposition|normalize"
+)
+
+
+class _Polars(Postgres):
+    class Tokenizer(Postgres.Tokenizer):
+        IDENTIFIERS: ClassVar = ['"', "`"]
+
+
+@dataclass(frozen=True)
+class Mention:
+    """A column at one place in an expression, and the texts that it is compared with there."""
+
+    name: str
+    use: Use
+    texts: frozenset[str]
+
+
+class Expression:
+    """`flag` names it in messages. A `condition` must be true or false."""
+
+    def __init__(self, sql: str, flag: str, *, condition: bool = False) -> None:
+        self.sql, self.flag, self.condition = sql, flag, condition
+        self._refuse_queries()
+        try:
+            nodes = list(parse_one(sql, dialect=_Polars).find_all(exp.Column))
+            nodes = [node for node in nodes if "start" in node.this.meta]
+            nodes.sort(key=lambda node: node.this.meta["start"])
+            self.mentions = [_mention(node, condition) for node in nodes]
+            for i, node in reversed(list(enumerate(nodes))):
+                start, end = node.parts[0].meta["start"], node.this.meta["end"]
+                sql = f'{sql[:start]}"{i}"{sql[end + 1 :]}'
+            self._expression = pl.sql_expr(sql)
+        except (SqlglotError, RecursionError, pl.exceptions.PolarsError) as error:
+            raise self._failed(error) from None
+
+    def evaluate(self, table: pl.DataFrame, decimal: str | None = None) -> pl.Series:
+        """A value for each row."""
+        return self.apply(self.columns(table, decimal), table.height)
+
+    def columns(self, table: pl.DataFrame, decimal: str | None = None) -> list[pl.Series]:
+        """The column of each mention, in the type that its use needs."""
+        remedy = "Text goes in single quotes, and a column's name in double quotes or none."
+        typed = {}
+        for mention in dict.fromkeys(self.mentions):
+            column = table[find_column(table.columns, mention.name, self.flag, remedy)]
+            try:
+                typed[mention] = _typed(column, mention, decimal).alias(mention.name)
+            except InputError as error:
+                raise self._failed(error) from None
+        return [typed[mention] for mention in self.mentions]
+
+    def apply(self, columns: Sequence[pl.Series], height: int) -> pl.Series:
+        frame = pl.DataFrame([column.alias(str(i)) for i, column in enumerate(columns)])
+        frame = frame if columns else pl.repeat(0, height, eager=True).to_frame()
+        try:
+            values = frame.with_columns(value=self._expression)["value"]
+        except pl.exceptions.PolarsError as error:
+            raise self._failed(error) from None
+        if self.condition and values.dtype != pl.Boolean:
+            raise self._failed(ValueError("it is not true or false"))
+        return values
+
+    def _refuse_queries(self) -> None:
+        sql, bare = self.sql, _QUOTED.sub(" ", self.sql)
+        # Comments, escapes and other ways of quoting could hide a query from the search below.
+        unusual = re.search(r"--|/\*|[$#'\"`\\]|\\['\"]", bare) or re.search(r"\\['\"]|'''", sql)
+        words = re.sub(r"(?i)\bdistinct\s+from\b", " ", sql if unusual else bare)
+        if _QUERY.search(words) or _READER.search(words):
+            raise InputError(
+                f"{self.flag} {quoted(sql, 200)} holds a query, and may only use this table's "
+                "columns. Give an expression such as shots = 'zero' AND round > 1; put a column "
+                "called select, from, table, values or with in double quotes."
+            )
+        terms = len(re.findall(r"(?i)[-+*/%|&^=<>:]|\b(?:and|or|not|is)\b", bare))
+        if terms > _MOST_TERMS or bare.count("(") > 10 * limits.NESTING:
+            raise InputError(f"{self.flag} is too long to read. Use IN (…) for a list of values.")
+
+    def _failed(self, error: Exception) -> InputError:
+        cause = re.sub(r" for <class .*|\. Line \d.*|\.$", "", str(error).strip().splitlines()[0])
+        return InputError(
+            f"{self.flag} {quoted(self.sql, 200)} cannot be applied: {cause}. Give SQL such as "
+            "shots = 'zero' AND round > 1, and compare numbers only with columns that hold no text."
+        )
+
+
+def _mention(column: exp.Column, condition: bool) -> Mention:
+    use, others = _use(column, condition)
+    texts = frozenset(other.name for other in others if other.is_string)
+    return Mention(".".join(part.name for part in column.parts), use, texts)
+
+
+def _use(node: exp.Expr, condition: bool) -> tuple[Use, list[exp.Expr]]:
+    """What the place of a node asks for, and what it is compared with."""
+    parent, first = node.parent, node.arg_key == "this"
+    if parent is None:
+        return "truth" if condition else "any", []
+    if isinstance(parent, exp.Paren):
+        return _use(parent, condition)
+    if isinstance(parent, exp.Connector | exp.Not):
+        return "truth", []
+    if isinstance(parent, _ARITHMETIC):
+        return "number", []
+    if isinstance(parent, exp.If) and first:
+        subject = parent.parent.this if isinstance(parent.parent, exp.Case) else None
+        return ("any" if subject else "truth"), []
+    function = parent.name.lower() if isinstance(parent, exp.Anonymous) else parent.key
+    on_text = _ON_TEXT.fullmatch(function) and (first or node.index == 0)
+    if on_text or isinstance(parent, exp.DPipe | exp.Concat | exp.ConcatWs):
+        return "text", []
+    if isinstance(parent, exp.Case) and first:
+        others = [branch.this for branch in parent.args["ifs"]]
+    elif isinstance(parent, exp.Predicate | exp.Coalesce | exp.Nullif):
+        others = [other.unnest() for other in parent.iter_expressions() if other is not node]
+    else:
+        others = []
+    for other in others:
+        if other.is_string:
+            return "text", others
+        if other.is_number or isinstance(other, _ARITHMETIC):
+            return "number", others
+        if isinstance(other, exp.Boolean):
+            return "truth", others
+    # `COALESCE(flag, other)` is what its own place asks for.
+    return _use(parent, condition) if isinstance(parent, exp.Coalesce) else ("any", others)
+
+
+def _typed(column: pl.Series, mention: Mention, decimal: str | None) -> pl.Series:
+    use = mention.use
+    if column.dtype.is_nested() or (
+        column.dtype.is_temporal() and (mention.texts or use != "text")
+    ):
+        return column
+    if column.dtype.is_numeric() and use in ("number", "any"):
+        return column.fill_nan(None) if column.dtype.is_float() else column
+    text = labels(column)
+    known = without_missing(text.unique()).drop_nulls().sort()
+    truths = parse_truths(known)
+    if use == "text":
+        return _as_compared(column, text, dict(zip(known, truths, strict=True)), mention.texts)
+    if use != "truth" and not known.cast(pl.Int64, strict=False).has_nulls():
+        return text.cast(pl.Int64, strict=False)
+    numbers = parse_numbers(known, decimal)
+    if use != "truth" and not numbers.has_nulls():
+        return per_value(text, lambda values: parse_numbers(values, decimal).fill_nan(None))
+    if not truths.has_nulls():
+        return per_value(text, parse_truths).cast(pl.Boolean if use == "truth" else pl.Int64)
+    if use == "any":
+        return text
+    odd = known.filter((truths if use == "truth" else numbers).is_null())[0]
+    wanted = "true or false" if use == "truth" else "a number"
+    raise InputError(f"column {quoted(column.name)} holds {quoted(odd)}, which is not {wanted}")
+
+
+def _as_compared(
+    column: pl.Series, text: pl.Series, truths: dict[str, float | None], texts: frozenset[str]
+) -> pl.Series:
+    """Text as the expression spells it: its 'yes' means the file's TRUE, and '1.0' stays."""
+    if not texts or text.is_in(texts).any():
+        return text
+    if None not in truths.values():
+        words = pl.Series(sorted(texts), dtype=pl.String)
+        spelled = dict(zip(parse_truths(words), words, strict=True))
+        return text.replace({value: spelled.get(truth, value) for value, truth in truths.items()})
+    raw = as_text(column)
+    return raw if raw.is_in(texts).any() else text
