@@ -11,7 +11,7 @@ from typing import ClassVar, Literal
 
 import polars as pl
 from sqlglot import exp, parse_one
-from sqlglot.dialects import Postgres
+from sqlglot.dialects.postgres import Postgres
 from sqlglot.errors import SqlglotError
 
 from matchlift.data import limits
