@@ -1,7 +1,7 @@
 """A study folder as the other workflows see it: its trials, its plan, and whether it holds up."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,14 +9,14 @@ from typing import Any
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.files import file_sha256
 from matchlift.data.results import Part
-from matchlift.data.results.stored import file_sha256
 from matchlift.data.runs.lock import LOCK, hashed_path, read_lock
 from matchlift.data.runs.log import LOG, UNANSWERED, USAGE, LogReader, trials_frame
 from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.study.file import load_study
-from matchlift.data.study.resolve import implied_outcomes
+from matchlift.data.study.resolve import all_outcomes, implied_outcomes
 from matchlift.data.trials.columns import find_column
 from matchlift.data.trials.design import match_level
 from matchlift.harness import tasks
@@ -69,9 +69,9 @@ def collected(folder: Path, study: Study) -> Collected:
     reader = LogReader(folder, contents)
     frame, part, protocol = disclose(trials_frame(reader), reader, entries, study)
     if study.replay:
-        part = replace(part, tables={**part.tables, **call_counts(frame, study)})
+        part = Part.join([part, call_counts(frame, study)])
     if study.games:
-        part = replace(part, tables={**part.tables, "throws": throw_counts(frame, study)})
+        part = Part.join([part, throw_counts(frame, study)])
     simulated = set(frame["model"].unique()) <= set(protocol["scripted"])
     return Collected(frame, part, protocol, hashes, study, simulated)
 
@@ -119,7 +119,7 @@ def check_analysable(task: Task, study: Study) -> None:
     needed = dict.fromkeys(study.factors, "a factor") | dict.fromkeys(roles.item, "columns.item")
     needed |= {name: f"columns.{role}" for role, name in roles if isinstance(name, str)}
     derived = implied_outcomes(study)
-    needed |= {name: "an outcome" for name in study.outcomes if name not in derived}
+    needed |= {name: "an outcome" for name in all_outcomes(study) if name not in derived}
     try:
         for name, purpose in needed.items():
             find_column(sorted(known), name, purpose)

@@ -61,7 +61,8 @@ def make_plan(
             from matchlift.harness.tasks.replay.preview import preview as preview_edits
 
             edits = preview_edits(study, source.data)
-            preview, findings, tables = edits.lines, list(edits.findings), dict(edits.tables)
+            preview = edits.lines
+            findings, tables = list(edits.part.findings), dict(edits.part.tables)
         frame = collection.planned(source.data, study)
         models = collection.planned_models(source.data, study)
         tables["cost"] = _cost(frame, study, models, pilot)

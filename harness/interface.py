@@ -7,10 +7,8 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Literal, overload
 
-import polars as pl
-
-from matchlift.data.findings import Finding
-from matchlift.data.runs.lock import digest
+from matchlift.data.files import unordered_json_sha256
+from matchlift.data.results import Part
 
 type Value = str | int | float | bool | None
 type Json = Mapping[str, Any]
@@ -63,7 +61,7 @@ class Request:
     schema: Json | None = None
 
     def sha256(self) -> str:
-        return digest([list(self.messages), list(self.tools), self.schema])
+        return unordered_json_sha256([list(self.messages), list(self.tools), self.schema])
 
     def size(self) -> int:
         """Characters of text, tool calls and tool definitions."""
@@ -143,10 +141,6 @@ class Task(ABC):
         """The built-in scripted players that a model can name."""
         return {}
 
-    def findings(self) -> Sequence[Finding]:
-        """What every analysis of these trials must be told; kept in the lock."""
-        return ()
-
-    def tables(self) -> Mapping[str, pl.DataFrame]:
-        """Small tables about the task for its reports; kept in the lock."""
-        return {}
+    def about(self) -> Part:
+        """The findings and small tables that every analysis needs; kept in the lock."""
+        return Part()

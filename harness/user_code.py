@@ -1,6 +1,5 @@
 """A study's own Python, named as `file.py:function`."""
 
-import hashlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from matchlift.data.errors import InputError
+from matchlift.data.files import sha256
 
 
 def _source(reference: str, root: Path) -> tuple[Path, str]:
@@ -22,7 +22,7 @@ def _source(reference: str, root: Path) -> tuple[Path, str]:
 def code_hash(reference: str, root: Path) -> str:
     """The SHA-256 of the function's file, which is not run."""
     path, _ = _source(reference, root)
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
+    return sha256(path.read_bytes().replace(b"\r\n", b"\n"))
 
 
 def load_function(reference: str, root: Path) -> Callable[..., Any]:

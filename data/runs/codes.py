@@ -1,13 +1,12 @@
 """The sample that model coders read and what they answered: codes.json in the trails' folder."""
 
 import json
-import os
 from pathlib import Path
 
 from pydantic import Field, ValidationError
 
 from matchlift.data.errors import InputError
-from matchlift.data.results.stored import json_sha256
+from matchlift.data.files import json_sha256, write_durably
 from matchlift.data.study.section import Section
 from matchlift.data.study.trails import Codebook
 
@@ -47,13 +46,13 @@ class Coding(Section):
 
     def fingerprint(self) -> str:
         """Equal for two codings that put the same questions."""
-        return _digest([self.codebook, [trail.id for trail in self.sample]])
+        return _fingerprint([self.codebook, [trail.id for trail in self.sample]])
 
 
 def codebook_fingerprint(codebook: Codebook) -> str:
     """Of what a coder is told; the coders and their weights are no part of it."""
     groups = sorted(sorted(codes) for codes in codebook.exclusive.values())
-    return _digest([sorted(codebook.codes.items()), groups, codebook.instructions])
+    return _fingerprint([sorted(codebook.codes.items()), groups, codebook.instructions])
 
 
 def read_coding(folder: Path) -> Coding | None:
@@ -78,10 +77,8 @@ def read_coding(folder: Path) -> Coding | None:
 
 def write_coding(folder: Path, coding: Coding) -> None:
     """Whole or not at all."""
-    partial = folder / f".{CODES}.{os.getpid()}"
-    partial.write_text(coding.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    partial.replace(folder / CODES)
+    write_durably(folder / CODES, (coding.model_dump_json(indent=1) + "\n").encode())
 
 
-def _digest(value: object) -> str:
+def _fingerprint(value: object) -> str:
     return json_sha256(value)[:12]

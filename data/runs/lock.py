@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import takewhile
@@ -13,7 +12,11 @@ import polars as pl
 from pydantic import Field, ValidationError
 
 from matchlift.data.errors import InputError
+from matchlift.data.files import unordered_json_sha256, write_durably
 from matchlift.data.findings import Finding
+from matchlift.data.results import Part
+from matchlift.data.results.replay import EditRow, EpisodesRow, PhraseRow, SelectionRow
+from matchlift.data.rows import Row
 from matchlift.data.study.collection import ModelSpec
 from matchlift.data.study.section import Section
 
@@ -24,12 +27,7 @@ RESTORE = "Restore the file from a copy or from version control."
 
 type Kind = Literal["str", "int", "float", "bool"]
 TYPES = {"str": pl.String, "int": pl.Int64, "float": pl.Float64, "bool": pl.Boolean}
-
-
-def digest(value: object) -> str:
-    """The SHA-256 of a JSON value, however it is spaced and its keys are ordered."""
-    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
-    return hashlib.sha256(text.encode()).hexdigest()
+_LOCKED_ROWS: tuple[type[Row], ...] = (EpisodesRow, SelectionRow, EditRow, PhraseRow)
 
 
 def now() -> str:
@@ -89,6 +87,12 @@ class LockedProtocol(Section):
     findings: tuple[Finding, ...] = ()
     tables: dict[str, LockedTable] = Field(default_factory=dict)
 
+    def about(self) -> Part:
+        """What the task had to tell every analysis."""
+        kinds = tuple(kind for kind in _LOCKED_ROWS if kind.TABLE in self.tables)
+        rows = [row for kind in kinds for row in kind.from_frame(self.tables[kind.TABLE].frame())]
+        return Part(rows=rows, findings=self.findings, always=kinds)
+
 
 class LockEntry(Section):
     """The lock itself, an amendment, or an update (of models, prices or URLs), with no reason.
@@ -123,7 +127,9 @@ def _stored(path: Path) -> list[dict[str, Any]]:
         entries: list[dict[str, Any]] = stored["entries"]
         previous = ""
         for number, entry in enumerate(entries, 1):
-            if entry["previous"] != previous or entry["sha256"] != digest(entry | {"sha256": ""}):
+            if entry["previous"] != previous or entry["sha256"] != unordered_json_sha256(
+                entry | {"sha256": ""}
+            ):
                 raise InputError(f"{path}: entry {number} no longer matches its hash. {RESTORE}")
             previous = LockEntry.model_validate(entry).sha256
         if not entries:
@@ -139,13 +145,9 @@ def add_entry(folder: Path, entry: LockEntry) -> None:
     """Chain an entry to the lock. The file is replaced in one step."""
     entries = _stored(folder / LOCK)
     added = entry.model_dump(mode="json") | {"previous": entries[-1]["sha256"] if entries else ""}
-    entries.append(added | {"sha256": digest(added)})
-    partial = folder / f".{LOCK}.partial"
-    with partial.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(json.dumps({"format": FORMAT, "entries": entries}, indent=1) + "\n")
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(folder / LOCK)
+    entries.append(added | {"sha256": unordered_json_sha256(added)})
+    text = json.dumps({"format": FORMAT, "entries": entries}, indent=1) + "\n"
+    write_durably(folder / LOCK, text.encode())
 
 
 def hashed_path(folder: Path, name: str, sha256: str) -> Path:
@@ -154,15 +156,8 @@ def hashed_path(folder: Path, name: str, sha256: str) -> Path:
 
 def write_hashed_lines(file: Path, lines: Iterator[Mapping[str, Any]]) -> str:
     """Write JSON lines and give their SHA-256."""
-    running = hashlib.sha256()
-    with file.open("wb") as output:
-        for line in lines:
-            data = json.dumps(line, separators=(",", ":")).encode() + b"\n"
-            running.update(data)
-            output.write(data)
-        output.flush()
-        os.fsync(output.fileno())
-    return running.hexdigest()
+    texts = (json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
+    return write_durably(file, map(str.encode, texts))
 
 
 def read_hashed_lines(path: Path, sha256: str) -> Iterator[dict[str, Any]]:

@@ -12,13 +12,13 @@ from typing import Any
 import polars as pl
 
 from matchlift.data.errors import InputError, listing
+from matchlift.data.files import unordered_json_sha256
 from matchlift.data.runs.lock import (
     FORMAT,
     RESTORE,
     TYPES,
     LockedProtocol,
     check_format,
-    digest,
     read_lock,
     read_plan,
     read_rescored,
@@ -72,7 +72,7 @@ class Appender:
 
     def append(self, record: Mapping[str, Any]) -> None:
         line = {"format": FORMAT, **record}
-        sha256 = digest([self._previous, line])
+        sha256 = unordered_json_sha256([self._previous, line])
         data = memoryview(json.dumps(line | {"sha256": sha256}).encode() + b"\n")
         start = self._file.seek(0, os.SEEK_END)
         try:
@@ -123,7 +123,7 @@ def read_unanswered(folder: Path) -> Iterator[Record]:
 
 def request_key(prompt: str, setup: str) -> str:
     """Names a request: the planned prompt, the sampling settings and the model."""
-    return digest([prompt, setup])[:32]
+    return unordered_json_sha256([prompt, setup])[:32]
 
 
 @dataclass
@@ -172,7 +172,7 @@ class LogReader:
 
     def _tally(self, number: int, record: Record) -> None:
         body = {name: value for name, value in record.items() if name != "sha256"}
-        if record["sha256"] != digest([self.last, body]):
+        if record["sha256"] != unordered_json_sha256([self.last, body]):
             self.altered.append(number)
         numbers = all(isinstance(record[name], int | float | None) for name in USAGE)
         if not (numbers and isinstance(record["raw"], dict) and isinstance(record["sha256"], str)):

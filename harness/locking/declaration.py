@@ -4,9 +4,11 @@ A key at its default is no part of either, so a key that a later release adds ch
 """
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
-from matchlift.data.runs.lock import LOCK, differences
+from matchlift.data.errors import InputError
+from matchlift.data.runs.lock import differences
 from matchlift.data.study import Study
 from matchlift.data.study.collection import RunSpec
 from matchlift.data.study.file import build_study
@@ -36,18 +38,14 @@ def design(study: Study) -> dict[str, Any]:
 
 
 def design_changes(locked: Json, now: Json) -> list[str]:
-    """The locked design is read as a study again, which gives it the defaults of newer keys."""
-    return differences(design(build_study(locked, LOCK)) if locked else {}, now)
+    return differences(_read_again(locked, design), now)
 
 
 def analysis_plan(study: Study) -> dict[str, Any]:
     """What decides the results: not the sampler's length, the coders or the report's words."""
+    study = study.model_copy(update={"outcomes": all_outcomes(study)})
     plan = study.model_dump(mode="json", exclude=_NOT_ANALYSIS, exclude_defaults=True)
     plan.setdefault("columns", {}).setdefault("status", "status")
-    plan["outcomes"] = {
-        name: spec.model_dump(mode="json", exclude_defaults=True)
-        for name, spec in all_outcomes(study).items()
-    }
     return {name: part for name, part in plan.items() if part != {}}
 
 
@@ -56,7 +54,7 @@ def departures(locked: Json, plan: Json) -> list[str]:
 
     An analysis fills in the coding and the kinds of outcome, so they count only where locked.
     """
-    now = copy.deepcopy(dict(plan))
+    locked, now = _read_again(locked, analysis_plan), copy.deepcopy(dict(plan))
     coding = now.pop("coding", {})
     if "coding" in locked:
         now["coding"] = {role: coding.get(role) for role in locked["coding"]}
@@ -64,3 +62,11 @@ def departures(locked: Json, plan: Json) -> list[str]:
         if "kind" not in locked.get("outcomes", {}).get(name, {}):
             outcome.pop("kind", None)
     return differences(locked, now)
+
+
+def _read_again(locked: Json, part: Callable[[Study], Json]) -> Json:
+    """A locked part as this release would write it, with the defaults of any newer keys."""
+    try:
+        return part(build_study(locked)) if locked else locked
+    except InputError:
+        return locked

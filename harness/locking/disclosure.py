@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding
-from matchlift.data.results import Part, schema, table
+from matchlift.data.results import Part
+from matchlift.data.results.protocol import UsageRow
 from matchlift.data.runs.lock import LockedProtocol, LockEntry, differences
 from matchlift.data.runs.log import STATUSES, LogReader, read_unanswered
 from matchlift.data.study import Study
@@ -21,15 +23,6 @@ from matchlift.harness.locking.declaration import (
     design,
     design_changes,
     locked_settings,
-)
-
-# A row for each model. `resent` counts requests that brought no reply. Tokens and cost are sums
-# over the trials that have them, and `n_uncosted` counts the others.
-USAGE = schema(
-    text="model",
-    count=f"n_planned {' '.join(STATUSES)} resent input_tokens output_tokens n_uncosted",
-    real="cost median_seconds",
-    order=f"model n_planned {' '.join(STATUSES)} resent input_tokens output_tokens cost",
 )
 
 
@@ -70,12 +63,11 @@ def disclose(
     }
     usage = _usage(frame, lost)
     findings = (
-        *contents.findings,
         *_protocol_findings(protocol, reader, study),
         *_model_findings(frame, usage, causes),
     )
-    tables = {name: locked.frame() for name, locked in contents.tables.items()}
-    return frame.drop("served"), Part(tables | {"usage": usage}, findings), protocol
+    part = Part.join([contents.about(), Part(rows=usage, findings=findings)])
+    return frame.drop("served"), part, protocol
 
 
 def _unanswered(reader: LogReader) -> tuple[Counter[str], dict[str, str]]:
@@ -101,7 +93,7 @@ def _excluded(
     return found
 
 
-def _usage(frame: pl.DataFrame, lost: Mapping[str, int]) -> pl.DataFrame:
+def _usage(frame: pl.DataFrame, lost: Mapping[str, int]) -> list[UsageRow]:
     status = pl.col("status")
     sums = frame.group_by("model", maintain_order=True).agg(
         *((status == name).sum().alias(name) for name in STATUSES),
@@ -114,11 +106,8 @@ def _usage(frame: pl.DataFrame, lost: Mapping[str, int]) -> pl.DataFrame:
         n_uncosted=((status != NOT_COLLECTED) & pl.col("cost").is_null()).sum(),
         median_seconds=pl.col("seconds").median(),
     )
-    rows = sums.with_columns(pl.col("cost").round(8)).iter_rows(named=True)
-    return table(
-        (row | {"group": "", "resent": row["resent"] + lost.get(row["model"], 0)} for row in rows),
-        USAGE,
-    )
+    rows = UsageRow.from_frame(sums.with_columns(pl.col("cost").round(8)))
+    return [replace(row, resent=row.resent + lost.get(row.model, 0)) for row in rows]
 
 
 def _protocol_findings(
@@ -168,15 +157,15 @@ def _some(changes: Sequence[str], most: int = 4) -> str:
 
 
 def _model_findings(
-    frame: pl.DataFrame, usage: pl.DataFrame, causes: Mapping[str, str]
+    frame: pl.DataFrame, usage: Sequence[UsageRow], causes: Mapping[str, str]
 ) -> Iterator[Finding]:
-    for row in usage.filter(pl.col(NOT_COLLECTED) > 0).iter_rows(named=True):
-        model = row["model"]
+    for row in (row for row in usage if row.not_collected):
+        model = row.model
         cause = f" (the last cause: {causes[model]})" if model in causes else ""
         yield Finding(
             "not-collected",
-            "warning" if row[NOT_COLLECTED] > 0.1 * row["n_planned"] else "note",
-            f"{model} has no reply in {row[NOT_COLLECTED]:,} of its {row['n_planned']:,} trials"
+            "warning" if row.not_collected > 0.1 * row.n_planned else "note",
+            f"{model} has no reply in {row.not_collected:,} of its {row.n_planned:,} trials"
             f"{cause}. Such trials are not scored, and its estimates rest on the others. "
             "matchlift run collects them.",
             model,

@@ -1,7 +1,6 @@
 """Freezing a protocol, and holding later runs to it."""
 
 import json
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from matchlift.data.errors import InputError, listing
+from matchlift.data.files import unordered_json_sha256, write_durably
 from matchlift.data.progress import Progress, silent
 from matchlift.data.runs import lock
 from matchlift.data.runs.lock import (
@@ -18,7 +18,6 @@ from matchlift.data.runs.lock import (
     LockedProtocol,
     LockEntry,
     differences,
-    digest,
     now,
 )
 from matchlift.data.runs.log import LOG, NOT_SCORED, LogReader, read_lines
@@ -47,7 +46,7 @@ class Protocol:
 def _locked_model(spec: ModelSpec, protocol: Protocol) -> LockedModel:
     code = code_hash(spec.function, protocol.root) if spec.function else None
     setup = [[getattr(protocol.settings, name) for name in SENT], _identity(spec, code)]
-    return LockedModel(spec=spec, code=code, setup=digest(setup))
+    return LockedModel(spec=spec, code=code, setup=unordered_json_sha256(setup))
 
 
 def _identity(spec: ModelSpec, code: str | None) -> dict[str, Any]:
@@ -69,6 +68,7 @@ def drafted(
                 'Set it to "text".'
             )
         plain = json.loads(json.dumps([protocol.design, task.scoring(), protocol.analysis]))
+        about = task.about()
         contents = LockedProtocol(
             plan=plan,
             trials=len(task.trials()),
@@ -79,8 +79,8 @@ def drafted(
             analysis=plain[2],
             settings=locked_settings(protocol.settings),
             models={name: _locked_model(spec, protocol) for name, spec in protocol.models.items()},
-            findings=tuple(task.findings()),
-            tables={name: lock.LockedTable.of(frame) for name, frame in task.tables().items()},
+            findings=about.findings,
+            tables={name: lock.LockedTable.of(frame) for name, frame in about.tables.items()},
         )
         yield contents, file
 
@@ -202,12 +202,8 @@ def _refusal(folder: Path, first: LockEntry, changes: list[str]) -> str:
 
 def _keep(scratch: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_suffix(".partial")
-    with scratch.open("rb") as source, partial.open("wb") as copy:
-        copy.writelines(source)
-        copy.flush()
-        os.fsync(copy.fileno())
-    partial.replace(target)
+    with scratch.open("rb") as lines:
+        write_durably(target, lines)
 
 
 def _amendment(

@@ -8,7 +8,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from threading import Event, Lock, Thread
 
-from matchlift.data.errors import InputError, counted
+from matchlift.data.errors import InputError
+from matchlift.data.numbers import counted
 from matchlift.data.progress import Progress
 from matchlift.data.runs.lock import now
 from matchlift.data.runs.log import LOG, NOT_SCORED, UNANSWERED, Appender, Record, request_key

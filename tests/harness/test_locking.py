@@ -7,10 +7,12 @@ import pytest
 from matchlift.analysis.trails import add_tags
 from matchlift.collection import collected
 from matchlift.data.errors import InputError
-from matchlift.data.runs.lock import digest, read_lock
-from matchlift.data.study import Outcome
+from matchlift.data.files import unordered_json_sha256
+from matchlift.data.runs.lock import read_lock
+from matchlift.data.study import Outcome, Study
 from matchlift.data.study.file import load_study
 from matchlift.data.trials.prepare import prepare
+from matchlift.harness.locking.declaration import analysis_plan, departures, design, design_changes
 from matchlift.options import apply_options
 
 ROCK = '{"move": "rock"}'
@@ -179,7 +181,7 @@ def rewrite(study, lines, rehash=False):
     previous = ""
     for line in lines if rehash else ():
         del line["sha256"]
-        previous = line["sha256"] = digest([previous, line])
+        previous = line["sha256"] = unordered_json_sha256([previous, line])
     study.log.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
@@ -258,3 +260,17 @@ def test_an_amendment_cannot_rewrite_a_match_that_was_played(new_study, server):
     study.edit("allow_think = false", "allow_think = true")
     study.edit("habit = 0.8", "habit = 0.4")
     assert (study.run("--amend", "A weaker habit.").code, study.problems()) == (0, [])
+
+
+def test_a_key_that_a_later_release_adds_is_locked_only_once_it_is_set(done):
+    class Later(Study):
+        tails: int = 2
+
+    study = load_study(done.path)
+    locked = read_lock(done.path)[-1].contents
+    assert departures(locked.analysis, analysis_plan(Later(**dict(study)))) == []
+    changed = analysis_plan(Later(**dict(study), tails=0))
+    assert departures(locked.analysis, changed) == ["tails: not set → 0"]
+
+    del locked.design["games"]["repetitions"]
+    assert design_changes(locked.design, design(study)) == []

@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from typing import Any
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.runs.lock import digest
+from matchlift.data.files import unordered_json_sha256
 from matchlift.data.study.collection import TaskSpec
 from matchlift.harness.interface import (
     Json,
@@ -174,7 +174,7 @@ class CustomTask(Task):
     def scoring(self) -> Json:
         if self._spec.scorer:
             # A scorer sees every column of its item, shown or not.
-            items = digest([item.row for item in self._items])
+            items = unordered_json_sha256([item.row for item in self._items])
             return {"scorer": self._spec.scorer, "code": self._code, "items": items}
         return {"answer": LETTER_RULE if self._spec.answer == "letter" else "json"}
 

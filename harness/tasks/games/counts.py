@@ -2,20 +2,17 @@
 
 import polars as pl
 
-from matchlift.data.results import schema, table
+from matchlift.data.results import Part
+from matchlift.data.results.protocol import ThrowRow
 from matchlift.data.study import Study
 from matchlift.data.trials import NOT_COLLECTED, OK
 from matchlift.harness.tasks.games import advice
 from matchlift.harness.tasks.games.throws import THROWS
 
 RESULTS = {1.0: "win", 0.5: "draw", 0.0: "loss"}
-# `aspect` is throw or result. Shares are of the collected trials, so "invalid" is a value of both.
-COUNTS = schema(
-    text="model cell aspect value", real="share", count="n", order="model cell aspect value n"
-)
 
 
-def throw_counts(frame: pl.DataFrame, study: Study) -> pl.DataFrame:
+def throw_counts(frame: pl.DataFrame, study: Study) -> Part:
     """The table `throws`, for each model and condition or stage of rock-paper-scissors."""
     factor = "condition" if "game" in frame.columns else "stage"
     if "game" in frame.columns:
@@ -31,8 +28,15 @@ def throw_counts(frame: pl.DataFrame, study: Study) -> pl.DataFrame:
         for aspect, values in (("throw", THROWS), ("result", RESULTS.values())):
             played = part[aspect].fill_null("invalid").to_list()
             rows += [
-                {"group": group, "model": model, "cell": f"{factor}={level}", "aspect": aspect}
-                | {"value": value, "n": (n := played.count(value)), "share": n / len(played)}
+                ThrowRow(
+                    group=group,
+                    model=model,
+                    cell=f"{factor}={level}",
+                    aspect=aspect,
+                    value=value,
+                    n=played.count(value),
+                    share=played.count(value) / len(played),
+                )
                 for value in (*values, "invalid")
             ]
-    return table(rows, COUNTS)
+    return Part(rows=rows, always=(ThrowRow,))

@@ -12,8 +12,8 @@ from typing import Any, Literal
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, suggestion
-from matchlift.data.results import table
-from matchlift.data.results.replay_tables import CALLS
+from matchlift.data.results import Part
+from matchlift.data.results.replay import CallRow
 from matchlift.data.study import Study
 from matchlift.data.study.replay import CallOutcome
 from matchlift.data.trials import NOT_COLLECTED
@@ -117,11 +117,11 @@ def score_calls(
     return Score("illegal" if faults[0] == "out_of_range" else "malformed", values)
 
 
-def call_counts(frame: pl.DataFrame, study: Study) -> dict[str, pl.DataFrame]:
+def call_counts(frame: pl.DataFrame, study: Study) -> Part:
     """The table `replay_calls`. A reply whose calls were never read goes under its status."""
     collected = frame.filter(pl.col("status") != NOT_COLLECTED)
     rows = [
-        {"group": "", "outcome": name, **row}
+        CallRow(outcome=name, **row)
         for name in (study.replay.outcomes if study.replay else ())
         if how_column(name) in frame.columns
         for row in collected.group_by("model", how=pl.coalesce(how_column(name), "status"))
@@ -129,7 +129,7 @@ def call_counts(frame: pl.DataFrame, study: Study) -> dict[str, pl.DataFrame]:
         .sort("model", "how")
         .iter_rows(named=True)
     ]
-    return {"replay_calls": table(rows, CALLS)}
+    return Part(rows=rows, always=(CallRow,))
 
 
 def _arguments(call: ToolCall) -> dict[str, Any] | None:

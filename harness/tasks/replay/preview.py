@@ -1,13 +1,12 @@
 """What a replay would send, for `plan`: each edit's diff and size, and every new phrase."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-import polars as pl
-
-from matchlift.data.findings import Finding
+from matchlift.data.numbers import percent
+from matchlift.data.results import Part
+from matchlift.data.results.replay import EditRow, EpisodesRow, PhraseRow, SelectionRow
 from matchlift.data.study import Study
 from matchlift.harness.tasks.replay.edits.editor import Change, spliced
 from matchlift.harness.tasks.replay.edits.passages import passages
@@ -21,45 +20,39 @@ WIDTH = 200
 
 @dataclass(frozen=True)
 class Preview:
-    """`lines` are plain text for a terminal; `tables` hold the same figures."""
+    """`lines` are plain text for a terminal; `part` holds the same figures."""
 
     lines: list[str]
-    findings: tuple[Finding, ...]
-    tables: Mapping[str, pl.DataFrame]
+    part: Part
 
 
 def preview(study: Study, folder: Path) -> Preview:
     """Read the episodes and locate the edits, sending nothing."""
     task = load_task(study, folder)
-    tables = task.tables()
-    about = tables["replay_episodes"].row(0, named=True)
+    part = task.about()
+    (about,) = part.rows_of(EpisodesRow)
     lines = [
-        f"Episodes: {about['n_episodes']:,} (from {about['n_records']:,} recorded), with a median "
-        f"of {about['n_chars']:,} characters. Cells: {about['n_cells']}.",
-        *(f"  {n:>6,}  {words}" for _, words, n in task.chosen.counts()),
+        f"Episodes: {about.n_episodes:,} (from {about.n_records:,} recorded), with a median "
+        f"of {about.n_chars:,} characters. Cells: {about.n_cells}.",
+        *(f"  {row.n:>6,}  {row.description}" for row in part.rows_of(SelectionRow)),
     ]
-    for index, edit in enumerate(tables["replay_edits"].iter_rows(named=True)):
+    for index, edit in enumerate(part.rows_of(EditRow)):
         lines += ["", *_summary(edit), *_diff(task, index)]
-    for (factor, level), found in tables["replay_phrases"].group_by(
-        "factor", "level", maintain_order=True
-    ):
-        lines += [
-            "",
-            f"Every phrase that {factor}={level} produces ({found.height}), and how often:",
-        ]
-        lines += [
-            f"  {row['n']:>6,}  {row['before']} → {row['after']}"
-            for row in found.iter_rows(named=True)
-        ]
-    return Preview(list(map(storable, lines)), tuple(task.findings()), tables)
+    phrases: dict[str, list[PhraseRow]] = {}
+    for row in part.rows_of(PhraseRow):
+        phrases.setdefault(f"{row.factor}={row.level}", []).append(row)
+    for level, found in phrases.items():
+        lines += ["", f"Every phrase that {level} produces ({len(found)}), and how often:"]
+        lines += [f"  {row.n:>6,}  {row.before} → {row.after}" for row in found]
+    return Preview(list(map(storable, lines)), part)
 
 
-def _summary(edit: Mapping[str, Any]) -> list[str]:
-    unit = "Matches" if edit["kind"] == "substitute" else "Lines"
+def _summary(edit: EditRow) -> list[str]:
+    unit = "Matches" if edit.kind == "substitute" else "Lines"
     return [
-        f"{edit['factor']}={edit['level']}, edit {edit['edit']}: {edit['description']}",
-        f"  {unit}: {edit['n_changes']:,}. Episodes: {edit['n_episodes']:,}. Share of the prompt: "
-        f"median {edit['share_median']:.2%}, at most {edit['share_max']:.2%}.",
+        f"{edit.factor}={edit.level}, edit {edit.edit}: {edit.description}",
+        f"  {unit}: {edit.n_changes:,}. Episodes: {edit.n_episodes:,}. Share of the prompt: "
+        f"median {percent(edit.share_median, 2)}, at most {percent(edit.share_max, 2)}.",
     ]
 
 

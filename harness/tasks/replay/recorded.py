@@ -9,9 +9,10 @@ from statistics import median
 import polars as pl
 
 from matchlift.data.errors import InputError
+from matchlift.data.files import file_sha256
 from matchlift.data.findings import Finding
 from matchlift.data.results import Part
-from matchlift.data.results.stored import file_sha256
+from matchlift.data.results.replay import EpisodesRow, SelectionRow
 from matchlift.data.runs.replies import split_reply
 from matchlift.data.study import Study
 from matchlift.harness.interface import Value
@@ -21,7 +22,6 @@ from matchlift.harness.tasks.replay.edits.passages import passages
 from matchlift.harness.tasks.replay.episodes.chosen import ChosenEpisodes, calls_of
 from matchlift.harness.tasks.replay.episodes.episode import Episode, RecordedReply, number
 from matchlift.harness.tasks.replay.episodes.json_files import json_files
-from matchlift.harness.tasks.replay.task import episode_tables
 
 UNNAMED = "recorded"
 
@@ -90,12 +90,15 @@ def read_recorded(folder: Path, study: Study) -> Recorded:
     rows = [row | own for row, own in zip(rows, chosen.columns(fields), strict=True)]
     types = {name: pl.Float64() for name in chosen.rules} | {"reasoning": pl.String()}
     frame = pl.DataFrame(rows, infer_schema_length=None, schema_overrides=types)
-    about = {"n_episodes": len(lengths), "n_chars": round(median(lengths.values()))}
-    tables = episode_tables(chosen, about | {"tools": "", "reconstructed": ""})
-    tables |= call_counts(frame, study)
+    episodes = EpisodesRow(
+        n_records=chosen.n_records,
+        n_episodes=len(lengths),
+        n_chars=round(median(lengths.values())),
+    )
     findings = (*chosen.findings(), *_findings(len(rows), counts))
+    about = Part(rows=[episodes, *chosen.counts()], findings=findings, always=(SelectionRow,))
     hashes = {name: file_sha256(file) for name, file in recorded_files(folder, study).items()}
-    return Recorded(frame, Part(tables, findings), hashes)
+    return Recorded(frame, Part.join([about, call_counts(frame, study)]), hashes)
 
 
 def recorded_files(folder: Path, study: Study) -> dict[str, Path]:

@@ -11,7 +11,8 @@ from typing import Any
 import tomli_w
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from matchlift.data.errors import InputError, counted
+from matchlift.data.errors import InputError
+from matchlift.data.numbers import counted
 from matchlift.data.study.file import STUDY_FILE, load_study
 from matchlift.harness.tasks.replay.edits.passages import tool_names
 from matchlift.harness.tasks.replay.episodes.episode import (

@@ -5,20 +5,18 @@ import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from hashlib import sha256
 from itertools import product
 from math import prod
 from pathlib import Path
 from statistics import median
 from threading import Lock
 
-import polars as pl
-
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing
+from matchlift.data.files import sha256
 from matchlift.data.findings import Finding
-from matchlift.data.results import table
-from matchlift.data.results.replay_tables import EPISODES, SELECTION
+from matchlift.data.results import Part
+from matchlift.data.results.replay import EditRow, EpisodesRow, PhraseRow, SelectionRow
 from matchlift.data.study import Study
 from matchlift.data.study.replay import ReplaySpec
 from matchlift.data.trials import cell_name
@@ -112,8 +110,9 @@ class ReplayTask(Task):
     def players(self) -> Mapping[str, Player]:
         return self._players
 
-    def findings(self) -> Sequence[Finding]:
-        found = [*self.chosen.findings(), *self.edit_counts.findings()]
+    def about(self) -> Part:
+        counts = self.edit_counts
+        found = [*self.chosen.findings(), *counts.findings()]
         if self._n_supplied:
             message = (
                 f"Episodes that were recorded without their tool schemas ({self._n_supplied:,} of "
@@ -123,24 +122,24 @@ class ReplayTask(Task):
                 "in the tools file if you have them."
             )
             found.append(Finding("reconstructed-tools", "note", message))
-        return found
-
-    def tables(self) -> Mapping[str, pl.DataFrame]:
-        about: dict[str, Value] = {
-            "n_episodes": len(self.episodes),
-            "n_chars": round(median(self.edit_counts.lengths)),
-            "n_cells": len(self.cells),
-            "n_repetitions": self.chosen.spec.repetitions,
-            "tools": ", ".join(self._offered),
-            "reconstructed": ", ".join(tool_names(self._supplied) if self._n_supplied else ()),
-        }
-        return episode_tables(self.chosen, about) | self.edit_counts.tables()
+        episodes = EpisodesRow(
+            n_records=self.chosen.n_records,
+            n_episodes=len(self.episodes),
+            n_chars=round(median(counts.lengths)),
+            n_cells=len(self.cells),
+            n_repetitions=self.chosen.spec.repetitions,
+            tools=", ".join(self._offered),
+            reconstructed=", ".join(tool_names(self._supplied) if self._n_supplied else ()),
+        )
+        rows = [episodes, *self.chosen.counts(), *counts.edit_rows(), *counts.phrase_rows()]
+        always = (EpisodesRow, SelectionRow, EditRow, PhraseRow)
+        return Part(rows=rows, findings=tuple(found), always=always)
 
     def _add(self, episode: Episode) -> None:
         recorded_tools = bool(episode.tools)
         episode = episode if recorded_tools else replace(episode, tools=self._supplied)
         data = prompt_json(episode)
-        prompt_sha256 = sha256(data).hexdigest()
+        prompt_sha256 = sha256(data)
         if (earlier := self._kept.get(episode.id)) is not None:
             self._merge(earlier, episode, prompt_sha256)
             return
@@ -198,18 +197,6 @@ def load_task(study: Study, folder: Path) -> ReplayTask:
             "the replies that the episodes hold. Remove that line to replay them."
         )
     return ReplayTask(study, folder)
-
-
-def episode_tables(chosen: ChosenEpisodes, about: Mapping[str, Value]) -> dict[str, pl.DataFrame]:
-    """The tables `replay_episodes` and `replay_selection`."""
-    rules = [
-        {"group": "", "rule": rule, "description": words, "n": n}
-        for rule, words, n in chosen.counts()
-    ]
-    return {
-        "replay_episodes": table([{"group": "", "n_records": chosen.n_records, **about}], EPISODES),
-        "replay_selection": table(rules, SELECTION),
-    }
 
 
 def _cells(study: Study, spec: ReplaySpec) -> list[dict[str, str]]:

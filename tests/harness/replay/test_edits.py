@@ -198,7 +198,7 @@ def test_side_effects_are_findings(task_of, episode):
         "c": {"substitute": {"game": "world", "gmaes": "worlds"}},
     }
     task = task_of([episode("Top game", "rare"), episode("Top game")], edits=edits)
-    found = {finding.check: finding.message for finding in task.findings()}
+    found = {finding.check: finding.message for finding in task.about().findings}
     assert "In 1 of the 2 episodes, edit 1 of a" in found["partial-edit"]
     assert "leaves a message empty" in found["empty-message"]
     assert "never meets gmaes" in found["unused-term"]
@@ -214,12 +214,12 @@ def test_preview_shows_diffs_shares_and_every_phrase(study_of, episode, tmp_path
     }
     records = [episode(text, "x" * 51), episode(text, "Your game" + "." * 142)]
     shown = preview(study_of(records, edits=edits), tmp_path)
-    assert shown.tables["replay_phrases"].select("after", "n", "n_episodes").rows() == [
+    assert shown.part.tables["replay_phrases"].select("after", "n", "n_episodes").rows() == [
         ("A world-world", 2, 2),
         ("end of the world", 2, 2),
         ("Your world", 1, 1),
     ]
-    sizes = shown.tables["replay_edits"].select("n_changes", "share_max").rows()
+    sizes = shown.part.tables["replay_edits"].select("n_changes", "share_max").rows()
     assert sizes == [(7, 0.15), (2, 0.1), (2, 0.09)]
     lines = "\n".join(shown.lines)
     assert "  - Win by the end of the game.\n  + Win by the end of the world.\n" in lines

@@ -210,14 +210,14 @@ def test_a_whole_transcript_does_not_replay_its_own_decision(
         {"role": "tool", "tool_call_id": "c", "content": "ok"},
         *closing,
     ]
-    (finding,) = task_of([record]).findings()
+    (finding,) = task_of([record]).about().findings
     assert finding.check == "decision-in-prompt" and 'reply = "turn"' in finding.message
     task = task_of([record], reply="turn")
-    assert task.render(task.trials()[0]).messages == prompt and not task.findings()
+    assert task.render(task.trials()[0]).messages == prompt and not task.about().findings
     frame = read_recorded(tmp_path, study_of([record], reply="turn")).frame
     assert frame["model", "y"].rows() == [("m", 90)]
     again = record | {"response": {"role": "assistant", "tool_calls": [call]}}
-    assert not task_of([again]).findings()
+    assert not task_of([again]).about().findings
 
 
 def test_a_recorded_reply_that_was_cut_short_is_judged_as_a_fresh_one(episode, study_of, tmp_path):

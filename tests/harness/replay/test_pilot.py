@@ -59,7 +59,10 @@ def test_removing_rationales_drops_1060_lines_and_nothing_else(folder, pilot):
             assert after == before | {"content": "\n".join(kept)}
             dropped += len(lines) - len(kept)
     assert dropped == 1060
-    assert task.tables()["replay_edits"].filter(factor="no_rationale")["n_changes"].item() == 1060
+    assert (
+        task.about().tables["replay_edits"].filter(factor="no_rationale")["n_changes"].item()
+        == 1060
+    )
 
 
 def test_the_episodes_replay_in_all_8_cells(folder, cli, server):

@@ -85,7 +85,7 @@ def test_episodes_are_selected_by_what_their_recorded_replies_set(task_of, episo
     for value in ("v", "y"):
         task = task_of(records, id=["run", "turn"], select=RULE | {"value": value})
         assert [one.columns["item"] for one in task.trials()] == ["both-10", "level-9", "step-9"]
-        (note,) = task.findings()
+        (note,) = task.about().findings
         assert (note.check, note.severity) == ("selected-on-outcome", "note")
         assert "freshly replayed control" in note.message
 
@@ -97,8 +97,11 @@ def test_a_table_selects_and_lends_its_columns(task_of, episode, tmp_path):
     task = task_of(records, select=RULE | {"trajectories": "t.csv"})
     (trial,) = task.trials()
     assert (trial.columns["turn"], trial.columns["team"]) == (2, "x")
-    counts = dict(task.tables()["replay_selection"].select("rule", "n").rows())
+    counts = dict(task.about().tables["replay_selection"].select("rule", "n").rows())
     assert (counts["kept"], counts["recorded"]) == (2, 1)
-    assert "1 of the 2 selected peaks have no recorded prompt (b/2)" in task.findings()[1].message
+    assert (
+        "1 of the 2 selected peaks have no recorded prompt (b/2)"
+        in task.about().findings[1].message
+    )
     with pytest.raises(InputError, match=r"keeps no episode.*reached 99: 0"):
         task_of(records, select=RULE | {"trajectories": "t.csv", "level": 99, "step": 99})

@@ -5,12 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
-import polars as pl
-
 from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding
-from matchlift.data.results import table
-from matchlift.data.results.replay_tables import EDITS, PHRASES
+from matchlift.data.results.replay import EditRow, PhraseRow
 from matchlift.harness.tasks.replay.edits.editor import Change, Editor, spliced
 from matchlift.harness.tasks.replay.edits.passages import Passage, passages
 from matchlift.harness.tasks.replay.edits.substitution import line_around
@@ -108,37 +105,38 @@ class EditCounts:
                 )
             yield from self._reintroduced(index)
 
-    def tables(self) -> dict[str, pl.DataFrame]:
-        """The tables `replay_edits` and `replay_phrases`."""
+    def edit_rows(self) -> list[EditRow]:
+        return [
+            EditRow(
+                factor=step.factor,
+                level=step.edit.level,
+                edit=step.number,
+                kind=step.edit.kind,
+                description=step.description,
+                n_episodes=len(self._shares[index]),
+                n_changes=self._changes[index],
+                share_median=median(self._shares[index]),
+                share_max=max(self._shares[index]),
+            )
+            for index, step in enumerate(self.editor.steps)
+        ]
+
+    def phrase_rows(self) -> list[PhraseRow]:
+        """The commonest first."""
         steps = self.editor.steps
-        edits = (
-            {
-                "group": "",
-                "factor": step.factor,
-                "level": step.edit.level,
-                "edit": step.number,
-                "kind": step.edit.kind,
-                "description": step.description,
-                "n_episodes": len(self._shares[index]),
-                "n_changes": self._changes[index],
-                "share_median": median(self._shares[index]),
-                "share_max": max(self._shares[index]),
-            }
-            for index, step in enumerate(steps)
-        )
-        phrases = (
-            {
-                "group": "",
-                "factor": steps[key[0]].factor,
-                "level": steps[key[0]].edit.level,
-                "before": key[1],
-                "after": key[2],
-                "n": n,
-                "n_episodes": self._phrase_episodes[key],
-            }
-            for key, n in sorted(self._phrases.items(), key=lambda one: (-one[1], one[0]))
-        )
-        return {"replay_edits": table(edits, EDITS), "replay_phrases": table(phrases, PHRASES)}
+        return [
+            PhraseRow(
+                factor=steps[index].factor,
+                level=steps[index].edit.level,
+                before=before,
+                after=after,
+                n=n,
+                n_episodes=self._phrase_episodes[index, before, after],
+            )
+            for (index, before, after), n in sorted(
+                self._phrases.items(), key=lambda one: (-one[1], one[0])
+            )
+        ]
 
     def _add_texts(self, index: int, own: Sequence[Change], texts: Sequence[Passage]) -> None:
         if own[0].term:

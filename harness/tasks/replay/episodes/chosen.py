@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from matchlift.data.errors import InputError, counted, listing
+from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted
+from matchlift.data.results.replay import SelectionRow
 from matchlift.data.study import Study
 from matchlift.data.study.replay import ReplaySpec, Selection
 from matchlift.harness.interface import ToolCall, Value
@@ -78,17 +80,18 @@ class ChosenEpisodes:
                 fields = {**self._selected.peaks[key].fields, **episode.fields}
                 yield self._finished(replace(episode, fields=fields))
         if self._selected is not None and not self._found:
-            counts = "; ".join(f"{words}: {n}" for _, words, n in self.counts())
+            counts = "; ".join(f"{row.description}: {row.n}" for row in self.counts())
             raise InputError(
                 f"[replay.select] keeps no episode. {counts}. Lower `level` or `step`, and check "
                 "that `by` and `order` have the same values in the trajectories and the episodes."
             )
 
-    def counts(self) -> list[tuple[str, str, int]]:
+    def counts(self) -> list[SelectionRow]:
         """How many each rule of the selection kept."""
         if self._selected is None:
             return []
-        return [*self._selected.counts, ("recorded", "Kept, and recorded", len(self._found))]
+        counts = [*self._selected.counts, ("recorded", "Kept, and recorded", len(self._found))]
+        return [SelectionRow(rule=rule, description=words, n=n) for rule, words, n in counts]
 
     def findings(self) -> list[Finding]:
         """What the selection does to the claims."""

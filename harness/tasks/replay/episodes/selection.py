@@ -11,7 +11,8 @@ from unicodedata import normalize
 
 import polars as pl
 
-from matchlift.data.errors import InputError, counted, listing, quoted
+from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.numbers import counted
 from matchlift.data.readers import read_frame
 from matchlift.data.study.replay import Selection
 from matchlift.data.trials.columns import find_column
