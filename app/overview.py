@@ -1,23 +1,24 @@
 """What a terminal or a notebook shows of the results: a few lines, however large the study."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import median
 
-import polars as pl
 
 from matchlift.data.errors import listing
 from matchlift.data.results import Results
 from matchlift.data.study import ALL_MODELS
-from matchlift.reports.numbers import Scale, count, digits_for
+from matchlift.data.findings import Finding
+from matchlift.data.numbers import NumberFormat, ascii_signs, counted, digits_for
+from matchlift.data.results.estimates import EffectRow, MeanRow
 
 MOST_ROWS = 24
 MOST_TERMS = 4
 MOST_FINDINGS = 8
 UNTRUSTED = "Do not use these numbers: a fit failed its checks. The sampler finding says why."
 
-type Row = Mapping[str, Any]
+type Estimate = EffectRow | MeanRow
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,12 @@ def headline(results: Results) -> str:
     """How much data there is, and how much of it could not be used."""
     manifest = results.manifest
     text = (
-        f"{count(manifest['n_kept'], 'simulated trial' if manifest['simulated'] else 'trial')}, "
-        f"{count(manifest['n_items'], 'item')}, "
-        f"{count(manifest['n_models'], 'model')}"
+        f"{counted(manifest['n_kept'], 'simulated trial' if manifest['simulated'] else 'trial')}, "
+        f"{counted(manifest['n_items'], 'item')}, "
+        f"{counted(manifest['n_models'], 'model')}"
     )
     if dropped := manifest["n_read"] - manifest["n_kept"]:
-        text += f"; {count(dropped, 'row')} of {manifest['n_read']:,} left out"
+        text += f"; {counted(dropped, 'row')} of {manifest['n_read']:,} left out"
     if manifest["n_uncollected"]:
         text += f"; {manifest['n_uncollected']:,} not collected"
     # A reply with no reasoning has no tag, which does not make it invalid.
@@ -60,15 +61,10 @@ def headline(results: Results) -> str:
 
 def excerpt(results: Results, most_terms: int = MOST_TERMS) -> Excerpt:
     """The effects, or the means where there is no factor."""
-    if results.manifest["n_models"] == 1:
-        own = {
-            name: results.tables[name].filter(pl.col("model") != ALL_MODELS)
-            for name in ("effects", "means")
-        }
-        results = replace(results, tables=own)
-    effects = results.tables["effects"]
-    if effects.is_empty():
-        return _long(results, "means", "Means, with 95% credible intervals")
+    effects = _worth_showing(results, results.rows_of(EffectRow))
+    if not effects:
+        means = _worth_showing(results, results.rows_of(MeanRow))
+        return _long(results, means, MeanRow, "Means, with 95% credible intervals")
     controls = ", ".join(f"{name}={level}" for name, level in results.study.factors.items())
     caption = f"Effects against {controls}, with 95% credible intervals"
     if len(results.study.factors) > 1:
@@ -76,112 +72,126 @@ def excerpt(results: Results, most_terms: int = MOST_TERMS) -> Excerpt:
             f"Effects against each factor's control ({controls}), with 95% credible intervals. "
             "A main effect is averaged over the other factors."
         )
-    if effects.height <= MOST_ROWS:
-        return _long(results, "effects", caption)
-    return _wide(results, caption, most_terms)
+    if len(effects) <= MOST_ROWS:
+        return _long(results, effects, EffectRow, caption)
+    return _wide(results, effects, caption, most_terms)
 
 
-def _long(results: Results, name: str, caption: str) -> Excerpt:
-    """One row for each estimate."""
-    table, signed = results.tables[name], name == "effects"
-    extra = ["verdict"] if signed and (table["verdict"] != "").any() else []
-    scales = _scales(table)
+def _worth_showing[R: Estimate](results: Results, rows: Sequence[R]) -> list[R]:
+    """The mean over one model would only repeat it."""
+    return [row for row in rows if row.model != ALL_MODELS or results.manifest["n_models"] != 1]
 
-    def cells(line: pl.DataFrame) -> list[str]:
-        row = line.row(0, named=True)
-        scale = scales[row["outcome"]]
-        estimate = _estimate(scale, row, signed=signed)
-        observed = _ascii(scale.plain(row["observed"], signed=signed))
-        return [estimate, observed, *(row[column] for column in extra)]
+
+def _long[R: Estimate](results: Results, rows: list[R], kind: type[R], caption: str) -> Excerpt:
+    """One line for each estimate."""
+    signed = kind is EffectRow
+    verdicts = any(isinstance(row, EffectRow) and row.verdict for row in rows)
+    formats = _formats(rows)
+
+    def cells(line: list[R]) -> list[str]:
+        row = line[0]
+        written = formats[row.outcome]
+        observed = ascii_signs(written.plain(row.observed, signed=signed))
+        verdict = [row.verdict] if verdicts and isinstance(row, EffectRow) else []
+        return [_estimate(written, row, signed=signed), observed, *verdict]
 
     keys = ["term"] if signed else ["cell", "against"]
-    columns, sections, shown = _arranged(results, table, keys, cells)
-    header = [*columns, "estimate", "observed", *extra]
-    return Excerpt(caption, header, sections, len(columns), _rest(shown, table.height, name))
+    columns, sections, shown = _arranged(results, rows, keys, cells)
+    header = [*columns, "estimate", "observed", *["verdict"] * verdicts]
+    return Excerpt(caption, header, sections, len(columns), _rest(shown, len(rows), kind))
 
 
-def _wide(results: Results, caption: str, most_terms: int) -> Excerpt:
-    """One row for each model, and a column for each of the first main or named effects."""
-    table = results.tables["effects"]
-    main = table.filter(pl.col("kind").is_in(["main", "named"]))
-    terms = main["term"].unique(maintain_order=True).head(most_terms).to_list()
-    scales = _scales(table)
+def _wide(results: Results, rows: list[EffectRow], caption: str, most_terms: int) -> Excerpt:
+    """One line for each model, and a column for each of the first terms."""
+    first = [row for row in rows if row.kind not in ("interaction", "cell")]
+    terms = list(dict.fromkeys(row.term for row in first))[:most_terms]
+    formats = _formats(rows)
 
-    def cells(line: pl.DataFrame) -> list[str]:
-        rows = line.iter_rows(named=True)
-        found = {row["term"]: _estimate(scales[row["outcome"]], row) for row in rows}
+    def cells(line: list[EffectRow]) -> list[str]:
+        found = {row.term: _estimate(formats[row.outcome], row) for row in line}
         return [found.get(term, "") for term in terms]
 
     columns, sections, shown = _arranged(
-        results, main.filter(pl.col("term").is_in(terms)), [], cells
+        results, [row for row in first if row.term in terms], [], cells
     )
-    rest = _rest(shown, table.height, "effects")
+    rest = _rest(shown, len(rows), EffectRow)
     return Excerpt(caption, [*columns, *terms], sections, len(columns), rest)
 
 
-def _arranged(
-    results: Results,
-    table: pl.DataFrame,
-    keys: Sequence[str],
-    cells: Callable[[pl.DataFrame], list[str]],
+def _arranged[R: Estimate](
+    results: Results, rows: list[R], keys: Sequence[str], cells: Callable[[list[R]], list[str]]
 ) -> tuple[list[str], dict[str, list[list[str]]], int]:
     """The columns that name a line, the lines by section, and how many estimates they show."""
-    used = [key for key in ("group", "outcome", *keys, "model") if (table[key] != "").any()]
+
+    def split(by: Sequence[str]) -> list[list[R]]:
+        parts: dict[tuple[str, ...], list[R]] = {}
+        for row in rows:
+            parts.setdefault(tuple(getattr(row, key) for key in by), []).append(row)
+        return list(parts.values())
+
+    naming = ("group", "outcome", *keys, "model")
+    used = [key for key in naming if any(getattr(row, key) for row in rows)]
     above = [key for key in used if key in ("group", "outcome")]
-    overall = table.filter(model=ALL_MODELS)
-    if table.n_unique(used) > MOST_ROWS and table.n_unique(above) > 1 and overall.height:
-        table = overall  # the models themselves would not fit
-    if table.n_unique(used) == table.n_unique(above):
+    overall = [row for row in rows if row.model == ALL_MODELS]
+    if len(split(used)) > MOST_ROWS and len(split(above)) > 1 and overall:
+        rows = overall  # the models themselves would not fit
+    if len(split(used)) == len(split(above)):
         above = []  # a heading over each line would only double the length
     columns = [key for key in used if key not in above]
-    lines = table.partition_by(used, maintain_order=True)[:MOST_ROWS]
+    lines = split(used)[:MOST_ROWS]
     sections: dict[str, list[list[str]]] = {}
     for line in lines:
-        row = line.row(0, named=True)
-        heading = ": ".join(_label(results, row, key) for key in above)
-        labels = [_label(results, row, key) for key in columns]
+        heading = ": ".join(_label(results, line[0], key) for key in above)
+        labels = [_label(results, line[0], key) for key in columns]
         sections.setdefault(heading, []).append([*labels, *cells(line)])
-    return columns, sections, sum(line.height for line in lines)
+    return columns, sections, sum(map(len, lines))
 
 
-def _label(results: Results, row: Row, key: str) -> str:
-    outcome = results.study.outcomes.get(row["outcome"]) if key == "outcome" else None
+def _label(results: Results, row: Estimate, key: str) -> str:
+    outcome = results.study.outcomes.get(row.outcome) if key == "outcome" else None
     change = f", change from {outcome.baseline}" if outcome and outcome.baseline else ""
-    return f"{row[key]}{change}"
+    return f"{getattr(row, key)}{change}"
 
 
-def _scales(table: pl.DataFrame) -> dict[str, Scale]:
-    widths = table.group_by("outcome").agg((pl.col("upper") - pl.col("lower")).median())
-    return {name: Scale(digits=max(digits_for(width), 1)) for name, width in widths.iter_rows()}
+def _formats(rows: Iterable[Estimate]) -> dict[str, NumberFormat]:
+    """Shares stay between 0 and 1 here, as in the tables that the overview is taken from."""
+    widths: dict[str, list[float]] = {}
+    for row in rows:
+        own = widths.setdefault(row.outcome, [])
+        if row.lower is not None and row.upper is not None:
+            own.append(row.upper - row.lower)
+    return {
+        outcome: NumberFormat(digits=max(digits_for(median(own or [0])), 1))
+        for outcome, own in widths.items()
+    }
 
 
-def _estimate(scale: Scale, row: Row, *, signed: bool = True) -> str:
-    return "no estimate" if row["estimate"] is None else _ascii(scale.cell(row, signed=signed))
+def _estimate(written: NumberFormat, row: Estimate, *, signed: bool = True) -> str:
+    return "no estimate" if row.estimate is None else ascii_signs(written.cell(row, signed=signed))
 
 
-def _ascii(number: str) -> str:
-    """Not every terminal has a real minus sign."""
-    return number.replace("−", "-").replace("–", "")
+def _rest(shown: int, total: int, kind: type[Estimate]) -> str:
+    if shown == total:
+        return ""
+    return f"{shown:,} of {total:,} estimates; the {kind.TABLE} table has them all."
 
 
-def _rest(shown: int, total: int, name: str) -> str:
-    return (
-        f"{shown:,} of {total:,} estimates; the {name} table has them all." if shown < total else ""
-    )
-
-
-def chosen_findings(findings: pl.DataFrame) -> tuple[list[Row], str]:
+def chosen_findings(findings: Iterable[Finding]) -> tuple[list[Finding], str]:
     """The gravest findings, one of each check before a second of any, and a count of the rest."""
-    gravity = pl.col("severity").replace_strict({"error": 0, "warning": 1, "note": 2})
-    turn = pl.int_range(pl.len()).over("check", "severity")
-    ranked = findings.sort(gravity, turn, maintain_order=True)
-    shown = ranked.head(MOST_FINDINGS).sort(gravity, "check", maintain_order=True)
-    left = Counter(ranked[MOST_FINDINGS:].select("check", "severity").iter_rows())
-    kinds = ", ".join(count(n, f"{check} {severity}") for (check, severity), n in left.items())
-    return [*shown.iter_rows(named=True)], f"Also in the findings table: {kinds}." if left else ""
+    seen = Counter[tuple[str, str]]()
+
+    def rank(finding: Finding) -> tuple[int, int]:
+        seen[finding.check, finding.severity] += 1
+        return finding.gravity, seen[finding.check, finding.severity]
+
+    ranked = sorted(findings, key=rank)
+    shown = sorted(ranked[:MOST_FINDINGS], key=lambda finding: (finding.gravity, finding.check))
+    left = Counter(f"{finding.check} {finding.severity}" for finding in ranked[MOST_FINDINGS:])
+    kinds = ", ".join(counted(n, kind) for kind, n in left.items())
+    return shown, f"Also in the findings table: {kinds}." if left else ""
 
 
-def finding_title(finding: Row) -> str:
+def finding_title(finding: Finding) -> str:
     """`warning position-bias`, with the group where there is one."""
-    group = f" [{finding['group']}]" if finding["group"] else ""
-    return f"{finding['severity']} {finding['check']}{group}"
+    group = f" [{finding.group}]" if finding.group else ""
+    return f"{finding.severity} {finding.check}{group}"

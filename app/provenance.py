@@ -11,7 +11,10 @@ from typing import Any
 
 import polars as pl
 
-from matchlift.data.results import Part, stored
+from matchlift.data.results import Part
+from matchlift.data.files import json_sha256
+from matchlift.data.files import sha256
+from matchlift.data.results.manifest import FORMAT
 from matchlift.data.results.export import to_csv
 from matchlift.data.study import Study
 from matchlift.data.trials import Trials, invalid_column
@@ -34,28 +37,28 @@ def code_digest() -> str:
         spec = importlib.util.find_spec(f"matchlift.{package}")
         assert spec is not None and spec.origin is not None
         files += sorted(Path(spec.origin).parent.rglob("*.py"))
-    sources = [stored.sha256(file.read_bytes()) for file in files if file.is_file()]
-    return stored.json_sha256([version("matchlift"), packages(), sources])
+    sources = [sha256(file.read_bytes()) for file in files if file.is_file()]
+    return json_sha256([version("matchlift"), packages(), sources])
 
 
 def settings_digest(study: Study) -> str:
     """A hash of all that a study says about the numbers: not its wording, nor where files are."""
     # Without defaults, so that a later release's new settings leave it as it is.
     unplaced = with_paths(study, None, "")
-    return stored.json_sha256(
+    return json_sha256(
         unplaced.model_dump(mode="json", exclude={"report"}, exclude_defaults=True)
     )
 
 
 def fingerprint(trials: Trials, known: Mapping[str, Any], parts: Iterable[Part]) -> dict[str, str]:
     """Equal fingerprints mean equal tables. `known` and `parts` are what precedes the fit."""
-    tables = {name: stored.sha256(to_csv(t)) for part in parts for name, t in part.tables.items()}
-    rows = stored.sha256(trials.frame.hash_rows().to_numpy().tobytes())
+    tables = {name: sha256(to_csv(t)) for part in parts for name, t in part.tables.items()}
+    rows = sha256(trials.frame.hash_rows().to_numpy().tobytes())
     findings = sorted(repr(finding) for part in parts for finding in part.findings)
     return {
         "code": code_digest(),
         "settings": settings_digest(trials.study),
-        "data": stored.json_sha256([known, rows, tables, findings]),
+        "data": json_sha256([known, rows, tables, findings]),
     }
 
 
@@ -65,7 +68,7 @@ def describe(
     """The part of the manifest that needs no fit."""
     frame, study = trials.frame, trials.study
     return {
-        "format": stored.FORMAT,
+        "format": FORMAT,
         "matchlift": version("matchlift"),
         "packages": packages(),
         "seed": study.seed,

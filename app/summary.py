@@ -1,14 +1,15 @@
-"""The digest of the results, set for a terminal or a notebook."""
+"""The overview of the results, set for a terminal or a notebook."""
 
 import shutil
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html import escape
 from itertools import islice
 
 import polars as pl
 
-from matchlift import overview as digest
+from matchlift import overview
+from matchlift.data.findings import Finding
 from matchlift.data.results import Results
 from matchlift.terminal import safe, say, table_lines
 
@@ -23,8 +24,10 @@ def show(results: Results) -> None:
         say(text, style=style)
 
 
-def show_findings(findings: pl.DataFrame) -> None:
-    """Print the gravest rows of a findings table."""
+def show_findings(findings: Iterable[Finding] | pl.DataFrame) -> None:
+    """Print the gravest findings."""
+    if isinstance(findings, pl.DataFrame):
+        findings = Finding.from_frame(findings)
     for text, style in _finding_lines(findings):
         say(text, style=style)
 
@@ -37,8 +40,8 @@ def as_text(results: Results) -> str:
 def _lines(results: Results) -> Iterator[Line]:
     table, (header, *rows) = _fitting(results)
     if not results.manifest["diagnostics"]["passed"]:
-        yield digest.UNTRUSTED, _STYLES["error"]
-    yield _wrapped(digest.headline(results)) + "\n", ""
+        yield overview.UNTRUSTED, _STYLES["error"]
+    yield _wrapped(overview.headline(results)) + "\n", ""
     yield _wrapped(table.caption), ""
     yield header, "bold"
     remaining = iter(rows)
@@ -49,13 +52,13 @@ def _lines(results: Results) -> Iterator[Line]:
     if table.rest:
         yield table.rest, "dim"
     yield "", ""
-    yield from _finding_lines(results.tables["findings"])
+    yield from _finding_lines(results.rows_of(Finding))
 
 
-def _fitting(results: Results) -> tuple[digest.Excerpt, list[str]]:
+def _fitting(results: Results) -> tuple[overview.Excerpt, list[str]]:
     """The excerpt with as many terms as fit across the screen, and its lines."""
-    for most_terms in range(digest.MOST_TERMS, 0, -1):
-        table = digest.excerpt(results, most_terms)
+    for most_terms in range(overview.MOST_TERMS, 0, -1):
+        table = overview.excerpt(results, most_terms)
         lines = table_lines(table.header, table.rows, right=table.header[table.first_number :])
         lines = [f"  {line}" for line in lines]
         if max(map(len, lines)) <= _screen_width():
@@ -67,11 +70,11 @@ def _screen_width() -> int:
     return max(shutil.get_terminal_size((120, 24)).columns, 40)
 
 
-def _finding_lines(findings: pl.DataFrame) -> Iterator[Line]:
-    shown, rest = digest.chosen_findings(findings)
+def _finding_lines(findings: Iterable[Finding]) -> Iterator[Line]:
+    shown, rest = overview.chosen_findings(findings)
     for finding in shown:
-        text = f"{digest.finding_title(finding)}: {finding['message']}"
-        yield _wrapped(text, indent="    "), _STYLES[finding["severity"]]
+        text = f"{overview.finding_title(finding)}: {finding.message}"
+        yield _wrapped(text, indent="    "), _STYLES[finding.severity]
     if rest or not shown:
         yield _wrapped(rest or "No findings."), ""
 
@@ -85,8 +88,8 @@ def _wrapped(text: str, indent: str = "") -> str:
 
 def as_html(results: Results) -> str:
     """The same for a notebook. The classes keep MathJax from reading users' dollar signs."""
-    table = digest.excerpt(results)
-    shown, rest = digest.chosen_findings(results.tables["findings"])
+    table = overview.excerpt(results)
+    shown, rest = overview.chosen_findings(results.rows_of(Finding))
 
     def row(cells: list[str], tag: str) -> str:
         sides = ["left"] * table.first_number + ["right"] * len(cells)
@@ -102,14 +105,14 @@ def as_html(results: Results) -> str:
         return f"<tbody>{title}{''.join(row(cells, 'td') for cells in rows)}</tbody>"
 
     findings = "".join(
-        f"<li><b>{escape(digest.finding_title(found))}</b>: {escape(found['message'])}</li>"
+        f"<li><b>{escape(overview.finding_title(found))}</b>: {escape(found.message)}</li>"
         for found in shown
     )
-    alarm = f'<p style="background:#b00020;color:white;padding:0.6em"><b>{digest.UNTRUSTED}</b></p>'
+    alarm = f'<p style="background:#b00020;color:white;padding:0.6em"><b>{overview.UNTRUSTED}</b></p>'
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
         f"{'' if results.manifest['diagnostics']['passed'] else alarm}"
-        f"<p>{escape(digest.headline(results))}</p><p><b>{escape(table.caption)}</b></p>"
+        f"<p>{escape(overview.headline(results))}</p><p><b>{escape(table.caption)}</b></p>"
         f"<table><thead>{row(table.header, 'th')}</thead>"
         f"{''.join(section(*each) for each in table.sections.items())}</table>"
         f"<p>{escape(table.rest)}</p><ul>{findings}</ul>"

@@ -5,9 +5,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from matchlift.analysis.trails import stored_files
-from matchlift.data.errors import InputError, counted
+from matchlift.data.errors import InputError
+from matchlift.data.numbers import counted
 from matchlift.data.readers import read_table
-from matchlift.data.results import folder, stored
+from matchlift.data.results import folder
+from matchlift.data.results.manifest import holds_results
+from matchlift.data.results.manifest import MANIFEST
+from matchlift.data.results.manifest import VERSIONS
+from matchlift.data.files import mismatch
+from matchlift.data.results.manifest import damaged_files
+from matchlift.data.study.file import STUDY_FILE
+from matchlift.data.results.manifest import Manifest
+from matchlift.data.results.manifest import read_manifest
 from matchlift.data.runs.lock import LOCK
 from matchlift.data.runs.log import LOG
 from matchlift.data.study.file import STUDY_FILE
@@ -29,7 +38,7 @@ def verify(place: Path, *, trust: bool) -> Audit:
     if not place.is_dir():
         raise InputError(f"{place} is not a folder. Name a results folder or a study folder.")
     if folder.is_version(place):
-        place = next(up for up in place.resolve().parents if stored.holds_results(up))
+        place = next(up for up in place.resolve().parents if holds_results(up))
     audit, studies = Audit(), {place.resolve(): place}
     for out in _results_folders(place):
         with folder.reading(out):
@@ -55,21 +64,21 @@ def _results_folders(place: Path) -> list[Path]:
 
 def _check_results(out: Path, audit: Audit) -> Source | None:
     """Check the folder's files, and give the source that it names unless that is in doubt."""
-    if reports := sorted((out / stored.VERSIONS).glob("v[0-9]*")):
+    if reports := sorted((out / VERSIONS).glob("v[0-9]*")):
         audit.problems += versions.verify_versions(out)
-        audit.checked.append(f"{out / stored.VERSIONS}: {counted(len(reports), 'version')}")
-    if not stored.holds_results(out):
-        audit.problems.append(f"{out / stored.MANIFEST} is missing or cannot be read")
+        audit.checked.append(f"{out / VERSIONS}: {counted(len(reports), 'version')}")
+    if not holds_results(out):
+        audit.problems.append(f"{out / MANIFEST} is missing or cannot be read")
         return None
-    manifest, intact = stored.read_manifest(out)
-    damaged = stored.damaged_files(out)
+    manifest, intact = read_manifest(out)
+    damaged = damaged_files(out)
     audit.problems += damaged
     audit.checked.append(f"{out}: {len(manifest['files'])} files of results")
     if not damaged and versions.is_current(folder.read(out)[0], out) is False:
         audit.problems.append(
             f"{out}: the latest report is of other results than these. Run: matchlift report {out}"
         )
-    if not intact or stored.mismatch(out / stored.STUDY, manifest["files"][stored.STUDY]):
+    if not intact or mismatch(out / STUDY_FILE, manifest["files"][STUDY_FILE]):
         return None
     source = locate(out)
     _check_inputs(source, manifest, audit)
@@ -77,7 +86,7 @@ def _check_results(out: Path, audit: Audit) -> Source | None:
     return source
 
 
-def _check_inputs(source: Source, manifest: stored.Manifest, audit: Audit) -> None:
+def _check_inputs(source: Source, manifest: Manifest, audit: Audit) -> None:
     data, trails = source.data, source.study.trails
     assert isinstance(data, Path)
     try:
@@ -91,7 +100,7 @@ def _check_inputs(source: Source, manifest: stored.Manifest, audit: Audit) -> No
             hashes[source.base / trails.folder / entry["name"]] = entry["sha256"]
         else:
             hashes[present.get(entry["name"], root / entry["name"])] = entry["sha256"]
-    changed = [problem for item in hashes.items() if (problem := stored.mismatch(*item))]
+    changed = [problem for item in hashes.items() if (problem := mismatch(*item))]
     read_now = [*present.values(), *stored_files(source.study, source.base)]
     added = [f"{path} was added after the analysis" for path in read_now if path not in hashes]
     problems = (changed or unreadable) + added
@@ -107,14 +116,14 @@ def _check_inputs(source: Source, manifest: stored.Manifest, audit: Audit) -> No
     audit.checked.append(f"{data}: {counted(len(hashes), 'file')} of trials")
 
 
-def _has_grown(log: Path, sha256: str | None) -> bool:
+def _has_grown(log: Path, expected: str | None) -> bool:
     """Whether the log starts with the lines that had this hash, and goes on."""
     if not log.is_file():
         return False
     running = hashlib.sha256()
     with log.open("rb") as file:
         for line in file:
-            if running.hexdigest() == sha256:
+            if running.hexdigest() == expected:
                 return True
             running.update(line)
     return False

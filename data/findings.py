@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import polars as pl
+
 from matchlift.data.rows import Row
 
 Severity = Literal["note", "warning", "error"]
@@ -26,6 +28,20 @@ class Finding(Row):
     outcome: str = ""
     term: str = ""
     n_merged: int = 0
+
+    @property
+    def gravity(self) -> int:
+        """A sort key that puts errors first and notes last."""
+        return ("error", "warning", "note").index(self.severity)
+
+    @classmethod
+    def conform(cls, stored: pl.DataFrame) -> pl.DataFrame:
+        """Release 0.1.0 said only in its message that a finding stands for several."""
+        if "n_merged" not in stored.columns:
+            said = r"(?s) This is one of (\d+) such findings.*review_details\.csv has each\.$"
+            count = pl.col("message").str.extract(said).cast(pl.Int64)
+            stored = stored.with_columns(n_merged=count.fill_null(0))
+        return super().conform(stored)
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,20 @@ from filelock import FileLock, Timeout
 
 from matchlift.data.errors import InputError, listing
 from matchlift.data.progress import Progress, silent
-from matchlift.data.results import Results, stored
-from matchlift.data.results.stored import MANIFEST, STUDY, VERSIONS
+from matchlift.data.results import Results
+from matchlift.data.results.manifest import holds_results
+from matchlift.data.files import checksummed_json
+from matchlift.data.results.encoding import encode
+from matchlift.data.results.encoding import decode
+from matchlift.data.files import mismatch
+from matchlift.data.results.manifest import TRIALS
+from matchlift.data.files import sha256
+from matchlift.data.results.manifest import damaged_files
+from matchlift.data.results.manifest import POSTERIOR
+from matchlift.data.results.manifest import read_manifest
+from matchlift.data.files import write_durably
+from matchlift.data.results.manifest import MANIFEST, VERSIONS
+from matchlift.data.study.file import STUDY_FILE
 from matchlift.data.study import Study
 
 _STATE = ".matchlift"
@@ -27,14 +39,14 @@ def is_version(folder: Path) -> bool:
     """Whether this is a version of a report, or anything else under a results folder's versions."""
     folder = folder.resolve()
     return any(
-        place.name == VERSIONS and stored.holds_results(place.parent)
+        place.name == VERSIONS and holds_results(place.parent)
         for place in (folder, *folder.parents)
     )
 
 
 def is_ours(folder: Path) -> bool:
     """Whether results were written here, whatever has become of them since."""
-    return stored.holds_results(folder) or (folder / _STATE).is_dir()
+    return holds_results(folder) or (folder / _STATE).is_dir()
 
 
 def check_writable(out: Path, study_file: Path | None, names: Collection[str] = ()) -> None:
@@ -52,13 +64,13 @@ def check_writable(out: Path, study_file: Path | None, names: Collection[str] = 
     if nearest != out:
         return
     present = {path.name for path in out.iterdir()} - _HARMLESS
-    if not stored.holds_results(out):
+    if not holds_results(out):
         _refuse_foreign(out, present)
         return
-    own = stored.read_manifest(out)[0]["files"]
+    own = read_manifest(out)[0]["files"]
     _refuse_foreign(out, present.intersection(names).difference(own, [MANIFEST]))
-    study = out / STUDY
-    edited = study.is_file() and stored.mismatch(study, own.get(STUDY, ""))
+    study = out / STUDY_FILE
+    edited = study.is_file() and mismatch(study, own.get(STUDY_FILE, ""))
     if edited and not (study_file and study_file.samefile(study)):
         raise InputError(
             f"{study} was edited after matchlift wrote it, and this run would overwrite it. "
@@ -109,19 +121,19 @@ def write(
     out: Path, results: Results, attachments: Mapping[str, bytes], study_file: Path | None
 ) -> Results:
     """Replace the results in a locked folder, and give them with the files' hashes added."""
-    files = {**stored.encode(results), **attachments}
+    files = {**encode(results), **attachments}
     check_writable(out, study_file, files)
-    hashes = {name: stored.sha256(content) for name, content in sorted(files.items())}
+    hashes = {name: sha256(content) for name, content in sorted(files.items())}
     manifest = {**results.manifest, "files": hashes}
-    files[MANIFEST] = stored.manifest_bytes(manifest)
+    files[MANIFEST] = checksummed_json(manifest)
 
     new = out / _STATE / "new"
     shutil.rmtree(new, ignore_errors=True)
     try:
         new.mkdir()
         for name, content in files.items():
-            if name == MANIFEST or stored.mismatch(out / name, hashes[name]):
-                _write_durably(new / name, content)
+            if name == MANIFEST or mismatch(out / name, hashes[name]):
+                write_durably(new / name, content)
         new.rename(new.with_name("ready"))
         _move_into_place(out)
     except KeyboardInterrupt:
@@ -132,21 +144,14 @@ def write(
     return Results(results.study, results.tables, manifest)
 
 
-def _write_durably(path: Path, content: bytes) -> None:
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
 def _move_into_place(out: Path) -> None:
     """Safe to repeat: until the old manifest is replaced, it says which files are stale."""
     ready = out / _STATE / "ready"
     if not ready.is_dir():
         return
     if (ready / MANIFEST).exists():
-        wanted = stored.read_manifest(ready)[0]["files"]
-        earlier = stored.read_manifest(out)[0]["files"] if stored.holds_results(out) else {}
+        wanted = read_manifest(ready)[0]["files"]
+        earlier = read_manifest(out)[0]["files"] if holds_results(out) else {}
         for name in earlier.keys() - wanted.keys():
             (out / name).unlink(missing_ok=True)
         for name in (*wanted, MANIFEST):
@@ -161,13 +166,13 @@ def read(folder: Path, study: Study | None = None) -> tuple[Results, dict[str, b
     A `study` takes the place of the folder's own, which may then have been edited. A version
     of a report keeps only the tables.
     """
-    attached = (stored.POSTERIOR, stored.TRIALS)
-    skip = [*([STUDY] if study else []), *(attached if is_version(folder) else [])]
-    if problems := stored.damaged_files(folder, skip):
+    attached = (POSTERIOR, TRIALS)
+    skip = [*([STUDY_FILE] if study else []), *(attached if is_version(folder) else [])]
+    if problems := damaged_files(folder, skip):
         raise InputError(
             f"{'; '.join(problems)}. Restore the folder, or run: matchlift analyze {folder}"
         )
-    manifest = stored.read_manifest(folder)[0]
+    manifest = read_manifest(folder)[0]
     files = {name: (folder / name).read_bytes() for name in manifest["files"] if name not in skip}
     attachments = {name: files[name] for name in attached if name in files}
-    return stored.decode(files, manifest, study), attachments
+    return decode(files, manifest, study), attachments

@@ -9,21 +9,30 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from matchlift.data.errors import InputError, listing
+from matchlift.data.files import PARTIAL, write_durably
 from matchlift.data.progress import Progress, silent
-from matchlift.data.results import Results, stored
+from matchlift.data.results import Results
+from matchlift.data.results.manifest import MANIFEST
+from matchlift.data.results.manifest import VERSIONS
+from matchlift.data.files import checksummed_json
+from matchlift.data.results.encoding import encode
+from matchlift.data.results.encoding import decode
+from matchlift.data.files import mismatch
+from matchlift.data.files import sha256
+from matchlift.data.study.file import STUDY_FILE
+from matchlift.data.results.manifest import read_manifest
 from matchlift.reports.charts.fonts import missing_fonts
 from matchlift.reports.render import files as render
 from matchlift.reports.render.quarto import find_quarto
 from matchlift.reports.tables import manuscript
 from matchlift.reports.versions import index, revision
-from matchlift.reports.versions import metadata as records
-from matchlift.reports.versions.metadata import RECORD, Hashes, Record
+from matchlift.reports.versions import records
+from matchlift.reports.versions.records import RECORD, Hashes, Record
 from matchlift.reports.versions.revision import Revision
 from matchlift.reports.view import View
 
 FORMATS = ("html", "pdf", "docx")
 INDEX = "index.html"
-PARTIAL = ".partial"
 
 
 @dataclass(frozen=True)
@@ -55,7 +64,7 @@ def publish(
 
     The caller keeps other writers away from `out`.
     """
-    formats, root = check_formats(formats), out / stored.VERSIONS
+    formats, root = check_formats(formats), out / VERSIONS
     last = max(records.numbered(root), default=0)
     latest = root / f"v{last}"
     record = records.read(latest / RECORD, Record) if last else None
@@ -69,7 +78,9 @@ def publish(
     else:
         number = last + 1
         notes = _create(root, number, results, formats, progress)
-    _replace(root / INDEX, index.page(root))
+    page = index.page(root)
+    if mismatch(root / INDEX, sha256(page)):
+        write_durably(root / INDEX, page)
     folder = root / f"v{number}"
     reports = {name: folder / f"report.{name}" for name in formats}
     return Version(folder, number, number > last, reports, added, tuple(notes))
@@ -77,30 +88,30 @@ def publish(
 
 def verify_versions(out: Path) -> list[str]:
     """A line for each file of any version that no longer matches its hash."""
-    found = records.numbered(out / stored.VERSIONS)
+    found = records.numbered(out / VERSIONS)
     return [line for folder in found.values() for line in records.problems(folder)]
 
 
 def is_current(results: Results, out: Path) -> bool | None:
     """Whether the latest version reports these results; None if there is no readable one."""
-    found = list(records.numbered(out / stored.VERSIONS).values())
+    found = list(records.numbered(out / VERSIONS).values())
     record = records.read(found[-1] / RECORD, Record) if found else None
     return None if record is None else record.key == key(results)
 
 
 def key(results: Results) -> str:
     """One hash of the data, the study and the results; of no time, path or package release."""
-    files = stored.encode(results)
-    del files[stored.STUDY]
+    files = encode(results)
+    del files[STUDY_FILE]
     manifest = results.manifest
     parts = {
         "inputs": sorted(each["sha256"] for each in manifest.get("inputs") or ()),
         # Without defaults, so that a setting which a later release adds changes nothing.
         "study": revision.settings(results.study, defaults=False),
-        "tables": {name: stored.sha256(content) for name, content in files.items()},
+        "tables": {name: sha256(content) for name, content in files.items()},
         "protocol": manifest.get("protocol"),
     }
-    return stored.sha256(json.dumps(parts, sort_keys=True).encode())
+    return sha256(json.dumps(parts, sort_keys=True).encode())
 
 
 def _create(
@@ -113,13 +124,13 @@ def _create(
         number=number, key=key(results), date=_today(), title="", revision=changed, files={}
     )
     source, reports = _made(results, record, _names(earlier), formats, progress)
-    files = stored.encode(results)
-    listed = {name: stored.sha256(content) for name, content in files.items()}
-    files[stored.MANIFEST] = stored.manifest_bytes(
+    files = encode(results)
+    listed = {name: sha256(content) for name, content in files.items()}
+    files[MANIFEST] = checksummed_json(
         {**results.manifest, "files": results.manifest.get("files", listed)}
     )
     files |= {**source.files, **reports}
-    hashes = {name: stored.sha256(content) for name, content in sorted(files.items())}
+    hashes = {name: sha256(content) for name, content in sorted(files.items())}
     files[RECORD] = record.model_copy(update={"title": source.title, "files": hashes}).encode()
     partial = root / PARTIAL
     if partial.is_symlink():
@@ -140,9 +151,9 @@ def _add(folder: Path, record: Record, formats: tuple[str, ...], progress: Progr
     source, reports = _made(results, record, _names(folder), formats, progress)
     for name in formats:
         report = f"report.{name}"
-        note = Hashes(files={report: stored.sha256(reports[report])}).encode()
-        _replace(folder / report, reports[report], folder.parent)
-        _replace(folder / records.addition(name), note, folder.parent)
+        note = Hashes(files={report: sha256(reports[report])}).encode()
+        write_durably(folder / report, reports[report], folder.parent)
+        write_durably(folder / records.addition(name), note, folder.parent)
     return missing_fonts(source.files[render.SOURCE].decode())
 
 
@@ -164,19 +175,19 @@ def _made(
 
 
 def _intact(folder: Path, name: str, hashes: Mapping[str, str]) -> bytes | None:
-    sound = name in hashes and stored.mismatch(folder / name, hashes[name]) is None
+    sound = name in hashes and mismatch(folder / name, hashes[name]) is None
     return (folder / name).read_bytes() if sound else None
 
 
 def _stored(folder: Path) -> Results | None:
     """A version's results, unless one of their files was altered."""
     hashes = records.recorded(folder)
-    if _intact(folder, stored.MANIFEST, hashes) is None:
+    if _intact(folder, MANIFEST, hashes) is None:
         return None
-    manifest, _ = stored.read_manifest(folder)
-    names = [stored.STUDY, *(f"{name}.csv" for name in manifest["tables"])]
+    manifest, _ = read_manifest(folder)
+    names = [STUDY_FILE, *(f"{name}.csv" for name in manifest["tables"])]
     files = {name: content for name in names if (content := _intact(folder, name, hashes))}
-    return stored.decode(files, manifest) if len(files) == len(names) else None
+    return decode(files, manifest) if len(files) == len(names) else None
 
 
 def _names(folder: Path) -> dict[str, str]:
@@ -202,14 +213,3 @@ def _today() -> str:
     return moment.date().isoformat()
 
 
-def _replace(path: Path, content: bytes, beside: Path | None = None) -> None:
-    """Write the file whole or not at all, and never through a link."""
-    if path.is_file() and path.read_bytes() == content:
-        return
-    partial = (beside or path.parent) / f"{PARTIAL}-file"
-    partial.unlink(missing_ok=True)
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

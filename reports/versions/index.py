@@ -5,8 +5,8 @@ from pathlib import Path
 from jinja2 import Environment
 
 from matchlift.reports.render.files import asset
-from matchlift.reports.versions import metadata as records
-from matchlift.reports.versions.metadata import Record
+from matchlift.reports.versions import records
+from matchlift.reports.versions.records import Record
 
 LINKS = {
     "report.html": "HTML",

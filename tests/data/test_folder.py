@@ -8,13 +8,16 @@ import polars as pl
 import pytest
 
 from matchlift.data.errors import InputError
-from matchlift.data.results import Results, folder, stored
+from matchlift.data.results import Results, folder
+from matchlift.data.results.encoding import table_types
+from matchlift.data.results.manifest import damaged_files
+from matchlift.data.results.encoding import storable
 from matchlift.data.study import Study
 
 
 def save(out, seed, names=("effects", "means"), study_file=None):
     tables = {name: pl.DataFrame({"model": ["=a"], "seed": [seed]}) for name in names}
-    manifest = {"format": 1, "matchlift": "0.1.0", "tables": stored.table_types(tables)}
+    manifest = {"format": 1, "matchlift": "0.1.0", "tables": table_types(tables)}
     results = Results(Study(seed=seed), tables, manifest)
     with folder.locked(out):
         folder.write(out, results, {"posterior.nc": bytes([seed])}, study_file)
@@ -115,7 +118,7 @@ def test_ctrl_c_while_files_move_finishes_the_move(tmp_path, monkeypatch):
     stop_at(monkeypatch, 3, KeyboardInterrupt)
     with pytest.raises(KeyboardInterrupt):
         save(tmp_path, 2)
-    assert stored.damaged_files(tmp_path) == []
+    assert damaged_files(tmp_path) == []
     assert (tmp_path / "posterior.nc").read_bytes() == bytes([2])
 
 
@@ -154,4 +157,4 @@ def test_stored_tables_have_four_types_and_no_null_text():
     frame = pl.DataFrame(
         {"a": [None, "x"], "b": [float("nan"), 0.1 + 0.2], "c": pl.Series([1, 2], dtype=pl.UInt8)}
     )
-    assert stored.storable(frame).rows() == [("", None, 1), ("x", 0.3, 2)]
+    assert storable(frame).rows() == [("", None, 1), ("x", 0.3, 2)]

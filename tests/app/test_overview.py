@@ -1,13 +1,11 @@
-from dataclasses import asdict
 from itertools import product
 
 import pytest
 
 from matchlift import summary
 from matchlift.data.findings import Finding
-from matchlift.data.results import Results, table
-from matchlift.data.results.stored import storable
-from matchlift.data.results.tables import EFFECTS, FINDINGS, MEANS
+from matchlift.data.results import Part, Results
+from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import Study
 
 NUMBERS = {"estimate": -0.3, "lower": -0.4, "upper": -0.2, "observed": -0.31}
@@ -29,12 +27,9 @@ def screen(monkeypatch):
 
 
 def results(effects=(), means=(), findings=(), **study):
-    tables = {
-        "effects": table(({"outcome": "score", **NUMBERS, **row} for row in effects), EFFECTS),
-        "means": table(({"outcome": "score", **NUMBERS, **row} for row in means), MEANS),
-        "findings": table(map(asdict, findings), FINDINGS),
-    }
-    return Results(Study(**study), {name: storable(t) for name, t in tables.items()}, MANIFEST)
+    rows = [EffectRow(outcome="score", **NUMBERS | row) for row in effects]
+    rows += [MeanRow(outcome="score", cell="", **NUMBERS | row) for row in means]
+    return Results(Study(**study), Part(rows=[*rows, *findings]).tables, MANIFEST)
 
 
 def models(n):

@@ -1,6 +1,5 @@
 """What a version says about itself: version.json, and a note for each format added later."""
 
-import json
 import re
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +7,7 @@ from typing import Annotated
 from pydantic import BaseModel, StringConstraints, ValidationError
 
 from matchlift.data.errors import InputError
-from matchlift.data.results.stored import mismatch, sha256
+from matchlift.data.files import checksummed_json, mismatch, read_checksummed_json
 from matchlift.reports.versions.revision import Revision
 
 FORMAT = 1
@@ -26,8 +25,7 @@ class Hashes(BaseModel):
 
     def encode(self) -> bytes:
         """JSON that ends with a checksum of the rest."""
-        fields = self.model_dump(mode="json")
-        return _json(fields | {"checksum": sha256(_json(fields))})
+        return checksummed_json(self.model_dump(mode="json"))
 
 
 class Record(Hashes):
@@ -38,10 +36,6 @@ class Record(Hashes):
     date: str
     title: str
     revision: Revision | None = None
-
-
-def _json(value: object) -> bytes:
-    return (json.dumps(value, indent=2) + "\n").encode()
 
 
 def addition(format: str) -> str:
@@ -61,18 +55,13 @@ def numbered(root: Path) -> dict[int, Path]:
 
 def read[T: Hashes](path: Path, kind: type[T]) -> T | None:
     """The record, or None if it is missing or not as it was written."""
-    try:
-        fields = json.loads(path.read_bytes()) if path.is_file() else None
-    except (ValueError, RecursionError):
-        return None
-    if not isinstance(fields, dict):
-        return None
+    fields, intact = read_checksummed_json(path)
     if isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
         raise InputError(
             f"{path} has format {fields['format']}, and this matchlift reads format {FORMAT}. "
             "Upgrade matchlift."
         )
-    if fields.pop("checksum", None) != sha256(_json(fields)):
+    if not intact:
         return None
     try:
         return kind.model_validate(fields)
@@ -83,7 +72,7 @@ def read[T: Hashes](path: Path, kind: type[T]) -> T | None:
 def recorded(folder: Path) -> dict[str, str]:
     """The hash of every file that the version's intact records list."""
     records = (read(path, Hashes) for path in (folder / RECORD, *folder.glob(addition("*"))))
-    return {name: digest for each in records if each for name, digest in each.files.items()}
+    return {name: expected for each in records if each for name, expected in each.files.items()}
 
 
 def problems(folder: Path) -> list[str]:
@@ -101,5 +90,5 @@ def problems(folder: Path) -> list[str]:
             for path in reports
             if path.exists() and path.name not in hashes
         ]
-    checked = (mismatch(folder / name, digest) for name, digest in hashes.items())
+    checked = (mismatch(folder / name, expected) for name, expected in hashes.items())
     return found + [line for line in checked if line]
