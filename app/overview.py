@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-
 from matchlift.data.errors import listing
-from matchlift.data.results import Results
-from matchlift.data.study import ALL_MODELS
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import NumberFormat, ascii_signs, counted, digits_for
+from matchlift.data.results import Results
 from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.data.study import ALL_MODELS
 
 MOST_ROWS = 24
 MOST_TERMS = 4
@@ -98,7 +97,7 @@ def _long[R: Estimate](results: Results, rows: list[R], kind: type[R], caption: 
     keys = ["term"] if signed else ["cell", "against"]
     columns, sections, shown = _arranged(results, rows, keys, cells)
     header = [*columns, "estimate", "observed", *["verdict"] * verdicts]
-    return Excerpt(caption, header, sections, len(columns), _rest(shown, len(rows), kind))
+    return Excerpt(caption, header, sections, len(columns), _rest(shown, len(rows), kind.TABLE))
 
 
 def _wide(results: Results, rows: list[EffectRow], caption: str, most_terms: int) -> Excerpt:
@@ -114,7 +113,7 @@ def _wide(results: Results, rows: list[EffectRow], caption: str, most_terms: int
     columns, sections, shown = _arranged(
         results, [row for row in first if row.term in terms], [], cells
     )
-    rest = _rest(shown, len(rows), EffectRow)
+    rest = _rest(shown, len(rows), EffectRow.TABLE)
     return Excerpt(caption, [*columns, *terms], sections, len(columns), rest)
 
 
@@ -170,10 +169,10 @@ def _estimate(written: NumberFormat, row: Estimate, *, signed: bool = True) -> s
     return "no estimate" if row.estimate is None else ascii_signs(written.cell(row, signed=signed))
 
 
-def _rest(shown: int, total: int, kind: type[Estimate]) -> str:
+def _rest(shown: int, total: int, table: str) -> str:
     if shown == total:
         return ""
-    return f"{shown:,} of {total:,} estimates; the {kind.TABLE} table has them all."
+    return f"{shown:,} of {total:,} estimates; the {table} table has them all."
 
 
 def chosen_findings(findings: Iterable[Finding]) -> tuple[list[Finding], str]:

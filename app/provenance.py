@@ -11,11 +11,10 @@ from typing import Any
 
 import polars as pl
 
+from matchlift.data.files import json_sha256, sha256
 from matchlift.data.results import Part
-from matchlift.data.files import json_sha256
-from matchlift.data.files import sha256
-from matchlift.data.results.manifest import FORMAT
 from matchlift.data.results.export import to_csv
+from matchlift.data.results.manifest import FORMAT
 from matchlift.data.study import Study
 from matchlift.data.trials import Trials, invalid_column
 from matchlift.sources import with_paths
@@ -45,9 +44,7 @@ def settings_digest(study: Study) -> str:
     """A hash of all that a study says about the numbers: not its wording, nor where files are."""
     # Without defaults, so that a later release's new settings leave it as it is.
     unplaced = with_paths(study, None, "")
-    return json_sha256(
-        unplaced.model_dump(mode="json", exclude={"report"}, exclude_defaults=True)
-    )
+    return json_sha256(unplaced.model_dump(mode="json", exclude={"report"}, exclude_defaults=True))
 
 
 def fingerprint(trials: Trials, known: Mapping[str, Any], parts: Iterable[Part]) -> dict[str, str]:

@@ -10,8 +10,10 @@ import polars as pl
 
 from matchlift.analysis.trails import add_tags, stored_files
 from matchlift.data.errors import InputError
+from matchlift.data.files import file_sha256, sha256
 from matchlift.data.readers import read_table
-from matchlift.data.results import Part, stored
+from matchlift.data.results import Part
+from matchlift.data.results.manifest import TRIALS, holds_results
 from matchlift.data.study import Study
 from matchlift.data.study.resolve import all_outcomes
 from matchlift.data.trials import Trials
@@ -58,7 +60,7 @@ def read_trials(source: Source) -> tuple[Trials, Loaded]:
     named = str(source.data) if isinstance(source.data, Path) else None
     trials = prepare(frame, study.with_data(path=named))
     trails = [
-        {"name": file.name, "sha256": stored.file_sha256(file), "kind": "trails"}
+        {"name": file.name, "sha256": file_sha256(file), "kind": "trails"}
         for file in stored_files(study, source.base)
     ]
     return trials, replace(rows, inputs=rows.inputs + trails)
@@ -77,7 +79,7 @@ def _read_rows(source: Source) -> Loaded:
         )
     if source.collected:
         return _collected(data, study)
-    if data.name == stored.TRIALS and stored.holds_results(data.parent):
+    if data.name == TRIALS and holds_results(data.parent):
         return _with_copy(data, data.read_bytes(), study)
     table = read_table(data, study)
     inputs = [{"name": each.name, "sha256": each.sha256} for each in table.inputs]
@@ -92,7 +94,7 @@ def _parquet(frame: pl.DataFrame) -> bytes:
 
 def _with_copy(data: Path | pl.DataFrame, copy: bytes, study: Study) -> Loaded:
     table = read_table(data, study)
-    inputs = [{"name": stored.TRIALS, "sha256": stored.sha256(copy)}]
+    inputs = [{"name": TRIALS, "sha256": sha256(copy)}]
     return Loaded(table.frame, table.study, inputs, Part(findings=table.findings), copy=copy)
 
 

@@ -11,10 +11,13 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from matchlift import overview as digest
-from matchlift import summary, terminal, workflow
+from matchlift import overview, summary, terminal, workflow
 from matchlift.data.errors import InputError, suggestion
-from matchlift.data.results import folder, netcdf, stored
+from matchlift.data.findings import Finding
+from matchlift.data.results import folder, netcdf
+from matchlift.data.results.estimates import ComparisonRow, EffectRow, MeanRow
+from matchlift.data.results.manifest import POSTERIOR, holds_results
+from matchlift.data.results.review import PositionRow
 from matchlift.options import Options
 from matchlift.reading import with_options
 from matchlift.sources import locate
@@ -37,7 +40,29 @@ class StrictError(RuntimeError):
 
 
 class Result:
-    """An analysis. Get one from `analyze` or `load`. Its tables are Polars frames."""
+    """An analysis: its tables, draws, charts and report. Get one from `analyze` or `load`.
+
+    Attributes
+    ----------
+    effects, means, comparisons, positions, findings : polars.DataFrame
+        The main tables, with the columns of their CSV files. Shares are between 0 and 1.
+    tables : dict of str to polars.DataFrame
+        Every table.
+    trusted : bool
+        Whether every fit passed its checks.
+    posterior : xarray.DataTree
+        The draws, for ArviZ.
+    charts : dict of str to Altair chart
+        The report's figures.
+    manifest : dict
+        What the results were made from.
+
+    Examples
+    --------
+    >>> result = matchlift.load("out")
+    >>> result.effects.filter(model="(all)").select("term", "estimate", "lower", "upper")
+    >>> result.plot_effects()
+    """
 
     def __init__(self, analysis: workflow.Analysis) -> None:
         self._analysis = analysis
@@ -50,27 +75,27 @@ class Result:
     @property
     def effects(self) -> pl.DataFrame:
         """Each model's effects against the control, and their mean as the model `(all)`."""
-        return self._table("effects")
+        return self._table(EffectRow.TABLE)
 
     @property
     def means(self) -> pl.DataFrame:
         """Each model's mean in each cell, with its counts of trials and invalid trials."""
-        return self._table("means")
+        return self._table(MeanRow.TABLE)
 
     @property
     def comparisons(self) -> pl.DataFrame:
         """Differences between models, on the cells and items that both have."""
-        return self._table("comparisons")
+        return self._table(ComparisonRow.TABLE)
 
     @property
     def positions(self) -> pl.DataFrame:
-        """Each model's taste for each position. Empty without `choice`."""
-        return self._table("positions")
+        """How often each model picks each position. Empty without `choice`."""
+        return self._table(PositionRow.TABLE)
 
     @property
     def findings(self) -> pl.DataFrame:
         """What the checks say about the design and the fit, the gravest first."""
-        return self._table("findings")
+        return self._table(Finding.TABLE)
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
@@ -90,11 +115,11 @@ class Result:
     @cached_property
     def posterior(self) -> "xr.DataTree":
         """The draws, for ArviZ. Only the variables `effect` and `mean` are promised."""
-        if stored.POSTERIOR not in self._analysis.attachments:
+        if POSTERIOR not in self._analysis.attachments:
             raise InputError(
                 "A version of a report keeps no draws. Load its results folder instead."
             )
-        return netcdf.from_bytes(self._analysis.attachments[stored.POSTERIOR])
+        return netcdf.from_bytes(self._analysis.attachments[POSTERIOR])
 
     @cached_property
     def charts(self) -> "dict[str, alt.TopLevelMixin]":
@@ -106,21 +131,52 @@ class Result:
     def plot_effects(
         self, *, outcome: str | None = None, term: str | None = None, group: str | None = None
     ) -> "alt.TopLevelMixin":
-        """A forest plot of the effects, with the unpooled intervals beside them."""
+        """A forest plot of the effects, with the unpooled intervals beside them.
+
+        Parameters
+        ----------
+        outcome, term, group : str, optional
+            Which effects to plot, by their names in `effects`.
+
+        Returns
+        -------
+        Altair chart
+        """
         from matchlift.reports.notebook import plot_effects
 
         return plot_effects(self._results, outcome=outcome, term=term, group=group)
 
     def save(self, out: Place) -> Path:
-        """Write the results folder, as `matchlift analyze` does, and give its path."""
+        """Write the results folder, as `matchlift analyze` does.
+
+        Parameters
+        ----------
+        out : path
+            A new or empty folder, or one that holds earlier results.
+
+        Returns
+        -------
+        pathlib.Path
+            The folder.
+        """
         place = Path(out).expanduser()
         workflow.save(self._analysis, place)
         return place
 
     def report(self, out: Place, *, format: str | Sequence[str] | None = None) -> Path:
-        """Save, write a version of the report unless the latest says the same, and give its folder.
+        """Save the results, and write a version of the report unless the latest says the same.
 
-        `format` is any of html, pdf and docx; the default is all three.
+        Parameters
+        ----------
+        out : path
+            The results folder.
+        format : str or list of str, optional
+            Any of "html", "pdf" and "docx". The default is all three.
+
+        Returns
+        -------
+        pathlib.Path
+            The version's folder, such as `out/versions/v1`.
         """
         formats = workflow.chosen_formats(format)
         with terminal.progress() as progress:
@@ -149,13 +205,47 @@ def analyze(
 ) -> Result:
     """Estimate the effects and review the design.
 
-    `source` is a Polars or pandas frame, or any path that `matchlift analyze` takes. The options
-    mirror its flags, as in `analyze(trials, outcome="followed", factors={"condition": "neutral"})`,
-    and override the `study` file. Nothing is written without `out`; with it, the results are saved
-    there and are not fitted again while nothing changes.
+    Parameters
+    ----------
+    source : DataFrame or path
+        A Polars or pandas frame with a row for each trial, or any path that `matchlift analyze`
+        takes.
+    study : path, optional
+        A study.toml, whose settings the options override.
+    out : path, optional
+        Where to save the results, which are then not fitted again while nothing changes.
+        Nothing is written without it.
+    strict : bool
+        Raise if a fit cannot be trusted or a finding is an error.
+    refit : bool
+        Fit even if `out` holds these results.
+    trust : bool
+        Run a collected study's own scorer, to check the logged scores.
+    **options
+        The flags of `matchlift analyze`, such as `outcome`, `factors`, `item`, `by` and `rope`.
 
-    Bad input raises `InputError`. A fit that cannot be trusted gives a `FitWarning`. With `strict`,
-    that or any error finding raises `StrictError`.
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        The input is bad. The message gives the cause and the remedy.
+    StrictError
+        See `strict`. Its `result` holds the analysis.
+
+    Warns
+    -----
+    FitWarning
+        A fit failed its checks.
+
+    Examples
+    --------
+    >>> result = matchlift.analyze(
+    ...     "examples/trials.csv", outcome="followed", factors={"condition": "neutral"}
+    ... )
+    >>> result.effects.filter(model="(all)")
     """
     for name in options.keys() - Options.__annotations__.keys():
         hint = suggestion(name, Options.__annotations__)
@@ -176,12 +266,28 @@ def analyze(
 
 
 def load(out: Place) -> Result:
-    """The results in a folder: an `out`, one of its versions, or a study that has `results`.
+    """Open stored results. Nothing is fitted, and the trials are not needed.
 
-    Nothing is fitted. A file that no longer matches its hash raises `InputError`.
+    Parameters
+    ----------
+    out : path
+        A results folder, one of its versions, or a study folder that has `results`.
+
+    Returns
+    -------
+    Result
+
+    Raises
+    ------
+    InputError
+        The folder holds no results, or a file no longer matches its hash.
+
+    Examples
+    --------
+    >>> matchlift.load("out/versions/v1").effects
     """
     place = Path(out).expanduser()
-    if not stored.holds_results(place) and stored.holds_results(place / "results"):
+    if not holds_results(place) and holds_results(place / "results"):
         place /= "results"
     with folder.reading(place):
         results, attachments = folder.read(place)
@@ -191,13 +297,14 @@ def load(out: Place) -> Result:
 
 
 def _errors(result: Result) -> str:
-    shown, _ = digest.chosen_findings(result.findings.filter(severity="error"))
-    return "\n".join(f"{digest.finding_title(found)}: {found['message']}" for found in shown)
+    findings = result._results.rows_of(Finding)
+    shown, _ = overview.chosen_findings(each for each in findings if each.severity == "error")
+    return "\n".join(f"{overview.finding_title(found)}: {found.message}" for found in shown)
 
 
 def _warn_if_untrusted(result: Result) -> None:
     """Every time: `warnings.warn` would speak once for a line in a loop over many studies."""
     if not result.trusted:
         caller = sys._getframe(2)
-        message = f"{digest.UNTRUSTED}\n{_errors(result)}"
+        message = f"{overview.UNTRUSTED}\n{_errors(result)}"
         warnings.warn_explicit(message, FitWarning, caller.f_code.co_filename, caller.f_lineno)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from matchlift.data.errors import InputError, suggestion
-from matchlift.data.results import folder, stored
+from matchlift.data.results import folder
+from matchlift.data.results.manifest import holds_results, read_manifest
 from matchlift.data.study import Study
 from matchlift.data.study.file import STUDY_FILE, load_study
 
@@ -56,7 +57,7 @@ def _existing(named: str | os.PathLike[str]) -> Path:
 
 
 def _at(path: Path) -> Source:
-    if path.is_dir() and ((path / STUDY_FILE).exists() or stored.holds_results(path)):
+    if path.is_dir() and ((path / STUDY_FILE).exists() or holds_results(path)):
         return _declared(path / STUDY_FILE)
     return _declared(path) if path.suffix.lower() == ".toml" else Source(Study(), path)
 
@@ -68,9 +69,9 @@ def _base(file: Path) -> Path:
 
 def _declared(file: Path) -> Source:
     """The trials that a study file names, or else those in its folder."""
-    home = file.parent if stored.holds_results(file.parent) else None
+    home = file.parent if holds_results(file.parent) else None
     if home:
-        stored.read_manifest(home)  # refuses a newer format before anything else is read
+        read_manifest(home)  # refuses a newer format before anything else is read
     study, base = load_study(file), _base(file)
     data = _shortest(base / Path(study.data.path or ".").expanduser())
     has_harness = bool(study.games or study.task or study.replay)

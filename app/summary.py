@@ -108,7 +108,9 @@ def as_html(results: Results) -> str:
         f"<li><b>{escape(overview.finding_title(found))}</b>: {escape(found.message)}</li>"
         for found in shown
     )
-    alarm = f'<p style="background:#b00020;color:white;padding:0.6em"><b>{overview.UNTRUSTED}</b></p>'
+    alarm = (
+        f'<p style="background:#b00020;color:white;padding:0.6em"><b>{overview.UNTRUSTED}</b></p>'
+    )
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
         f"{'' if results.manifest['diagnostics']['passed'] else alarm}"

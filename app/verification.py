@@ -6,17 +6,18 @@ from pathlib import Path
 
 from matchlift.analysis.trails import stored_files
 from matchlift.data.errors import InputError
+from matchlift.data.files import mismatch
 from matchlift.data.numbers import counted
 from matchlift.data.readers import read_table
 from matchlift.data.results import folder
-from matchlift.data.results.manifest import holds_results
-from matchlift.data.results.manifest import MANIFEST
-from matchlift.data.results.manifest import VERSIONS
-from matchlift.data.files import mismatch
-from matchlift.data.results.manifest import damaged_files
-from matchlift.data.study.file import STUDY_FILE
-from matchlift.data.results.manifest import Manifest
-from matchlift.data.results.manifest import read_manifest
+from matchlift.data.results.manifest import (
+    MANIFEST,
+    VERSIONS,
+    Manifest,
+    damaged_files,
+    holds_results,
+    read_manifest,
+)
 from matchlift.data.runs.lock import LOCK
 from matchlift.data.runs.log import LOG
 from matchlift.data.study.file import STUDY_FILE

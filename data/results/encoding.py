@@ -52,5 +52,3 @@ def decode(files: Mapping[str, bytes], manifest: Manifest, study: Study | None =
         for name, columns in manifest["tables"].items()
     }
     return Results(study or parse_study(files[STUDY_FILE].decode(), STUDY_FILE), tables, manifest)
-
-

@@ -14,22 +14,21 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from matchlift.data.errors import InputError, listing
+from matchlift.data.files import checksummed_json, mismatch, sha256, write_durably
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Results
-from matchlift.data.results.manifest import holds_results
-from matchlift.data.files import checksummed_json
-from matchlift.data.results.encoding import encode
-from matchlift.data.results.encoding import decode
-from matchlift.data.files import mismatch
-from matchlift.data.results.manifest import TRIALS
-from matchlift.data.files import sha256
-from matchlift.data.results.manifest import damaged_files
-from matchlift.data.results.manifest import POSTERIOR
-from matchlift.data.results.manifest import read_manifest
-from matchlift.data.files import write_durably
-from matchlift.data.results.manifest import MANIFEST, VERSIONS
-from matchlift.data.study.file import STUDY_FILE
+from matchlift.data.results.encoding import decode, encode
+from matchlift.data.results.manifest import (
+    MANIFEST,
+    POSTERIOR,
+    TRIALS,
+    VERSIONS,
+    damaged_files,
+    holds_results,
+    read_manifest,
+)
 from matchlift.data.study import Study
+from matchlift.data.study.file import STUDY_FILE
 
 _STATE = ".matchlift"
 _HARMLESS = {_STATE, ".DS_Store", ".gitignore", ".gitkeep", "Thumbs.db", "desktop.ini"}

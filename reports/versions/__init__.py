@@ -9,24 +9,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.files import PARTIAL, write_durably
+from matchlift.data.files import PARTIAL, checksummed_json, mismatch, sha256, write_durably
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Results
-from matchlift.data.results.manifest import MANIFEST
-from matchlift.data.results.manifest import VERSIONS
-from matchlift.data.files import checksummed_json
-from matchlift.data.results.encoding import encode
-from matchlift.data.results.encoding import decode
-from matchlift.data.files import mismatch
-from matchlift.data.files import sha256
+from matchlift.data.results.encoding import decode, encode
+from matchlift.data.results.manifest import MANIFEST, VERSIONS, read_manifest
 from matchlift.data.study.file import STUDY_FILE
-from matchlift.data.results.manifest import read_manifest
 from matchlift.reports.charts.fonts import missing_fonts
 from matchlift.reports.render import files as render
 from matchlift.reports.render.quarto import find_quarto
 from matchlift.reports.tables import manuscript
-from matchlift.reports.versions import index, revision
-from matchlift.reports.versions import records
+from matchlift.reports.versions import index, records, revision
 from matchlift.reports.versions.records import RECORD, Hashes, Record
 from matchlift.reports.versions.revision import Revision
 from matchlift.reports.view import View
@@ -211,5 +204,3 @@ def _today() -> str:
     epoch = os.environ.get("SOURCE_DATE_EPOCH", "")
     moment = datetime.fromtimestamp(int(epoch), UTC) if epoch.isdecimal() else datetime.now()
     return moment.date().isoformat()
-
-

@@ -9,9 +9,8 @@ import pytest
 
 from matchlift.data.errors import InputError
 from matchlift.data.results import Results, folder
-from matchlift.data.results.encoding import table_types
+from matchlift.data.results.encoding import storable, table_types
 from matchlift.data.results.manifest import damaged_files
-from matchlift.data.results.encoding import storable
 from matchlift.data.study import Study
 
 
@@ -90,7 +89,7 @@ def stop_at(monkeypatch, step, stop):
     moves = iter(range(100))
 
     def move(self, target):
-        if next(moves) == step:
+        if Path(target).parent.name != "new" and next(moves) == step:
             raise stop
         return os.replace(self, target)  # noqa: PTH105
 
