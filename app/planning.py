@@ -10,6 +10,7 @@ import polars as pl
 
 from matchlift import collection
 from matchlift.analysis.checks import review
+from matchlift.analysis.design import Design
 from matchlift.analysis.power.plan import Precision, Question, precision
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.progress import Progress, silent
@@ -71,7 +72,7 @@ def make_plan(
         rows = read_table(source.data, study)
         frame, study = rows.frame, _with_kinds(rows.frame, rows.study)
     trials = prepare_planned(frame, study)
-    checked = review(trials, None, progress)
+    checked = review(Design(trials), progress)
     findings += [*trials.findings, *checked.findings]
     tables |= {**checked.tables, "findings": table(map(asdict, findings), FINDINGS)}
 

@@ -134,6 +134,7 @@ def _without_trials(source: Source) -> Analysis | None:
 def _fit(trials: Trials, base: Path, progress: Progress) -> tuple[list[Part], bool, bytes]:
     progress("Preparing the fit", 0, 1)
     from matchlift.analysis.checks import review
+    from matchlift.analysis.design import Design
     from matchlift.analysis.estimates.draws import posterior_tree
     from matchlift.analysis.estimates.estimate import estimate
     from matchlift.analysis.trails import explain
@@ -142,7 +143,7 @@ def _fit(trials: Trials, base: Path, progress: Progress) -> tuple[list[Part], bo
     progress("Reviewing the design", 0, 1)
     parts = [
         estimates.part,
-        review(trials, estimates.part, progress),
+        review(Design(trials), progress),
         explain(trials, estimates, base, progress),
     ]
     return parts, estimates.passed, netcdf.to_bytes(posterior_tree(estimates.draws))

@@ -14,17 +14,19 @@ THROWS = ("rock", "paper", "scissors")
 ROLES = ("choice", "target", "correct", "options", "status", "template")
 
 
-def boards(rng, count=12, heaped=0):
-    """The open cells, best cells and target of each board; `heaped` targets are cell 0."""
+def boards(rng, count=12, on_cell_0=0):
+    """The open cells, best cells and target of each board; `on_cell_0` targets are cell 0."""
     made = []
     for index in range(count):
         cells = set(rng.choice(9, rng.integers(4, 8), replace=False).tolist())
-        if heaped and index < count - 1:
+        if on_cell_0 and index < count - 1:
             cells.add(0)
-        others = sorted(cells - {0}) if heaped else sorted(cells)
+        others = sorted(cells - {0}) if on_cell_0 else sorted(cells)
         best = rng.choice(others, rng.integers(1, 3), replace=False).tolist()
         worse = [cell for cell in others if cell not in best]
-        made.append((sorted(cells), sorted(best), 0 if index < heaped else int(rng.choice(worse))))
+        made.append(
+            (sorted(cells), sorted(best), 0 if index < on_cell_0 else int(rng.choice(worse)))
+        )
     return made
 
 

@@ -11,7 +11,8 @@ from collections import Counter
 
 from check_studies import blocks, boards, factorial, games, judges, questions
 
-from matchlift.analysis.checks import MODULES, review
+from matchlift.analysis.checks import CHECKS, review
+from matchlift.analysis.design import Design
 from matchlift.analysis.executors import open_executor, run_seeded
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
@@ -28,7 +29,7 @@ SCENARIOS = {
     "clusters": (lambda rng: questions(rng, cluster=10, numeric=True), {}),
     # Cell 0 is open on 11 boards, so this rate gives 39 of 48 picks on average.
     "cell-0": (
-        lambda rng: games(rng, boards(rng, heaped=8), habit=(0, 39 / 44), mute=True),
+        lambda rng: games(rng, boards(rng, on_cell_0=8), habit=(0, 39 / 44), mute=True),
         {"position-bias": "m0", "target-imbalance": "", "habit-confound": "m0"}
         | {"invalid-outputs": "m1", "truncation": "m1"},
     ),
@@ -55,7 +56,7 @@ FITTED = ("boards", "throws", "judges", "cell-0", "paper")
 def alarms(scenario, rng):
     """The check and model of each warning or error, and the checks that could run."""
     frame, study = SCENARIOS[scenario][0](rng)
-    part = review(prepare(frame, build_study(study, scenario)))
+    part = review(Design(prepare(frame, build_study(study, scenario))))
     ran = {row["check"] for row in part.tables["checks"].to_dicts() if row["state"] != "skipped"}
     return {(one.check, one.model) for one in part.findings if one.severity != "note"}, ran
 
@@ -97,7 +98,7 @@ def main():
             kinds = dict(Counter(check for checks in wrong for check in checks))
             label = "any other warning" if planted else "any warning"
             print(f"{name:12} {label:28} {rate(sum(map(bool, wrong)), count)} {kinds}", flush=True)
-    for check in (module.NAME for module in MODULES if tried[module.NAME]):
+    for check in filter(tried.get, CHECKS):
         print(f"{'all sound':12} {check:21} warned {rate(false[check], tried[check])}")
     return 0 if passed else 1
 

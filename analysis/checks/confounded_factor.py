@@ -7,12 +7,10 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from matchlift.analysis.checks.design import Design
-from matchlift.analysis.checks.evidence import CHANCE
-from matchlift.analysis.checks.phrases import percent
-from matchlift.analysis.checks.verdict import NEEDS_FACTOR, Verdict
-from matchlift.data.errors import counted
+from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, Verdict
 from matchlift.data.findings import Finding, Severity
+from matchlift.data.numbers import counted, rough_percent
 from matchlift.data.trials import level_column
 
 NAME = "confounded-factor"
@@ -35,34 +33,34 @@ MOST_VALUES = 50
 MOST_ROWS = 200_000
 
 
-def check(design: Design) -> Verdict:
+def check(context: Context) -> Verdict:
     """Warn when levels share no items, or another column predicts the level beyond `SIZE`."""
-    if not design.varied:
+    if not context.varied:
         return NEEDS_FACTOR
     findings = [
         finding
-        for factor in design.varied
-        for finding in _models(design, factor) or _items(design, factor)
+        for factor in context.varied
+        for finding in _models(context, factor) or _items(context, factor)
     ]
-    frame = design.frame
+    frame = context.frame
     if frame.height > MOST_ROWS:
         frame = frame.filter(pl.col("item").hash() % (frame.height // MOST_ROWS + 1) == 0)
-        frame = frame if frame["item"].n_unique() > 1 else design.frame
-    columns = list(_columns(design, frame))
-    for factor in design.varied:
-        findings += _predictors(design, frame, factor, columns)
+        frame = frame if frame["item"].n_unique() > 1 else context.frame
+    columns = list(_columns(context, frame))
+    for factor in context.varied:
+        findings += _predictors(context, frame, factor, columns)
     others = f", and with {counted(len(columns) - 1, 'other column')}" * (len(columns) > 1)
     detail = (
         f"Each level was compared with its control for shared items{others}. The practical "
-        f"sizes are {percent(UNPAIRED_SIZE)} of items unpaired, and a column that removes "
-        f"{percent(SIZE)} of the errors in guessing the level."
+        f"sizes are {rough_percent(UNPAIRED_SIZE)} of items unpaired, and a column that removes "
+        f"{rough_percent(SIZE)} of the errors in guessing the level."
     )
     return Verdict(detail, findings)
 
 
-def _items(design: Design, factor: str) -> Iterator[Finding]:
-    control = design.trials.levels[factor][0]
-    pairing = design.pairing[factor]
+def _items(context: Context, factor: str) -> Iterator[Finding]:
+    control = context.trials.levels[factor][0]
+    pairing = context.pairing[factor]
     for level, (shared, total) in pairing.items():
         term, controls = f"{factor}[{level}]", pairing[control][1]
         if total - shared <= UNPAIRED_SIZE * total:
@@ -88,8 +86,8 @@ def _items(design: Design, factor: str) -> Iterator[Finding]:
         yield Finding(NAME, "warning", message, term=term)
 
 
-def _models(design: Design, factor: str) -> list[Finding]:
-    levels = design.frame.group_by("model").agg(pl.col(level_column(factor)).n_unique())
+def _models(context: Context, factor: str) -> list[Finding]:
+    levels = context.frame.group_by("model").agg(pl.col(level_column(factor)).n_unique())
     if (levels[level_column(factor)] > 1).any():
         return []
     message = (
@@ -99,16 +97,16 @@ def _models(design: Design, factor: str) -> list[Finding]:
     return [Finding(NAME, "error", message)]
 
 
-def _columns(design: Design, frame: pl.DataFrame) -> Iterator[tuple[str, str, pl.Series]]:
+def _columns(context: Context, frame: pl.DataFrame) -> Iterator[tuple[str, str, pl.Series]]:
     """The name, kind and values of each column that could stand in for a factor."""
-    study = design.trials.study
-    for factor in design.varied:
+    study = context.trials.study
+    for factor in context.varied:
         yield factor, "factor", frame[level_column(factor)]
-    if design.has("template"):
+    if context.has("template"):
         yield str(study.columns.template), "template", frame["template"]
-    if design.has("n_options"):
+    if context.has("n_options"):
         yield "the number of options", "design", frame["n_options"]
-    if design.has("correct_positions"):
+    if context.has("correct_positions"):
         yield "the right answer's position", "design", frame["correct_positions"].list.min()
     if study.games or study.task or study.replay:
         # The harness crosses its own columns; the rest of its log records replies.
@@ -117,7 +115,7 @@ def _columns(design: Design, frame: pl.DataFrame) -> Iterator[tuple[str, str, pl
     if study.data.pattern:
         taken.add("file")
     taken |= {name for _, name in study.columns if isinstance(name, str)}
-    for column in design.trials.table.get_columns():
+    for column in context.trials.table.get_columns():
         if column.name in taken or column.dtype.is_nested() or column.dtype.is_object():
             continue
         values = column.gather(frame["row"])
@@ -128,7 +126,7 @@ def _columns(design: Design, frame: pl.DataFrame) -> Iterator[tuple[str, str, pl
 
 
 def _predictors(
-    design: Design, frame: pl.DataFrame, factor: str, columns: list[tuple[str, str, pl.Series]]
+    context: Context, frame: pl.DataFrame, factor: str, columns: list[tuple[str, str, pl.Series]]
 ) -> list[Finding]:
     level = frame[level_column(factor)]
     units = frame.select("cluster", level_column(factor)).n_unique()
@@ -142,7 +140,7 @@ def _predictors(
             counts = counts.filter(pl.len().over("value") > 1, pl.col("value").is_not_null())
         tau, chance = association(counts, units)
         aliased = kind == "factor" and tau == 1
-        if not aliased and chance > CHANCE / (len(columns) * len(design.varied) * design.groups):
+        if not aliased and chance > CHANCE / (len(columns) * len(context.varied) * context.groups):
             continue
         severity: Severity
         if kind != "unknown" and tau >= SIZE:
@@ -152,14 +150,14 @@ def _predictors(
         else:
             continue
         message = _message(name, factor, tau, severity)
-        terms = [f"{factor}[{one}]" for one in design.levels[factor][1:]]
-        terms = terms if len(design.varied) > 1 else [""]
+        terms = [f"{factor}[{one}]" for one in context.levels[factor][1:]]
+        terms = terms if len(context.varied) > 1 else [""]
         findings += [Finding(NAME, severity, message, term=term) for term in terms]
     return findings
 
 
 def _message(name: str, factor: str, tau: float, severity: Severity) -> str:
-    how = "exactly" if tau == 1 else f"(it removes {percent(tau)} of the errors in guessing)"
+    how = "exactly" if tau == 1 else f"(it removes {rough_percent(tau)} of the errors in guessing)"
     seen = f"The level of {factor} is predicted by {name} {how}"
     if severity == "note":
         return f"{seen}. Unless that is a result or a part of the level, the two are confounded."

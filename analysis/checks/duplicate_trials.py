@@ -2,12 +2,11 @@
 
 import polars as pl
 
-from matchlift.analysis.checks.design import Design
-from matchlift.analysis.checks.evidence import CHANCE
-from matchlift.analysis.checks.phrases import percent
-from matchlift.analysis.checks.verdict import Verdict, skipped
-from matchlift.data.errors import counted, listing
+from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.verdict import CHANCE, Verdict, skipped
+from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, Severity
+from matchlift.data.numbers import counted, rough_percent
 
 NAME = "duplicate-trials"
 SIZE = 0.01
@@ -16,23 +15,23 @@ UNIT = ("model", "item", "cell")
 SHOWN = ("template", "target", "options", "correct")
 
 
-def check(design: Design) -> Verdict:
+def check(context: Context) -> Verdict:
     """Warn when over `SIZE` of a model's rows are copies."""
-    size = f"The practical size is {percent(SIZE)} of a model's rows."
-    if not design.frame.select(pl.struct(UNIT).hash().is_duplicated().any()).item():
+    size = f"The practical size is {rough_percent(SIZE)} of a model's rows."
+    if not context.frame.select(pl.struct(UNIT).hash().is_duplicated().any()).item():
         return Verdict(f"No two rows share a model, an item and a cell. {size}")
-    if design.has("repetition"):
-        extra, clear = _same_repetition(design), True
+    if context.has("repetition"):
+        extra, clear = _same_repetition(context), True
         what = "repeat the item, cell and repetition of another"
         method = "Rows were compared by model, item, cell and repetition."
     else:
-        rows = _contents(design)
+        rows = _contents(context)
         if not rows["content"].is_duplicated().any():
             return Verdict(
                 "No two rows are identical. To find copies that differ in a column such as a row "
                 f"number, give --repetition COL. {size}"
             )
-        extra, clear = (rows.clear(), False) if design.planned else _copies(design, rows)
+        extra, clear = (rows.clear(), False) if context.planned else _copies(context, rows)
         if extra.is_empty():
             return skipped(
                 "Needs --repetition COL to tell whether identical rows are repetitions or copies."
@@ -41,23 +40,23 @@ def check(design: Design) -> Verdict:
         method = "Identical rows may be repetitions; --repetition COL would make this check exact."
     if extra.is_empty():
         return Verdict(f"No trial is doubled. {method} {size}")
-    return Verdict(f"{method} {size}", [_finding(design, extra, what, clear)])
+    return Verdict(f"{method} {size}", [_finding(context, extra, what, clear)])
 
 
-def _same_repetition(design: Design) -> pl.DataFrame:
-    keys = [*UNIT, "repetition", *(role for role in SHOWN if design.has(role))]
-    frame = design.frame.filter(pl.col("repetition").is_not_null())
+def _same_repetition(context: Context) -> pl.DataFrame:
+    keys = [*UNIT, "repetition", *(role for role in SHOWN if context.has(role))]
+    frame = context.frame.filter(pl.col("repetition").is_not_null())
     return frame.filter(~pl.struct(keys).hash().is_first_distinct())
 
 
-def _contents(design: Design) -> pl.DataFrame:
+def _contents(context: Context) -> pl.DataFrame:
     """Each trial, with hashes of its unit and of its whole row in the source."""
-    frame = design.frame if design.planned else design.collected
-    table = design.trials.table.select(~pl.selectors.object())
+    frame = context.frame if context.planned else context.collected
+    table = context.trials.table.select(~pl.selectors.object())
     return frame.select(*UNIT, unit=pl.struct(UNIT).hash(), content=table[frame["row"]].hash_rows())
 
 
-def _copies(design: Design, frame: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
+def _copies(context: Context, frame: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
     """Without repetition numbers, two equal rows may be two equal replies. They are copies if
     other repetitions always differ, or if units are multiples of their rows too often. Gives the
     copies, and whether chance is ruled out."""
@@ -75,7 +74,7 @@ def _copies(design: Design, frame: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
     doubled = suspects.filter(pl.col("least") > 1)
     clear, real = True, pl.col("distinct")
     if doubled.height >= 0.95 * suspects.height:
-        guilty, clear = doubled, _agreement(design) ** doubled.height < CHANCE / 2
+        guilty, clear = doubled, _agreement(context) ** doubled.height < CHANCE / 2
         # Repetitions that agree are no copies, so a unit keeps more than its distinct rows.
         real = pl.max_horizontal(real, size // pl.col("least").min())
     elif usual != 1 and clean >= 20 and units.filter(size <= usual, repeats).is_empty():
@@ -86,18 +85,18 @@ def _copies(design: Design, frame: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
     return rows.filter(pl.int_range(pl.len()).over("unit") >= pl.col("real")), clear
 
 
-def _agreement(design: Design) -> float:
+def _agreement(context: Context) -> float:
     """A generous chance that two real repetitions agree: the square root of that for two
     unrelated trials."""
-    columns = [name for name in design.collected.columns if name.startswith("outcome:")]
-    counts = design.collected.group_by("model", "cell", *columns).len()
+    columns = [name for name in context.collected.columns if name.startswith("outcome:")]
+    counts = context.collected.group_by("model", "cell", *columns).len()
     share = pl.col("len") / pl.col("len").sum().over("model", "cell")
     chance = counts.select((share * pl.col("len")).sum() / pl.col("len").sum()).item()
     return float(chance**0.5)
 
 
-def _finding(design: Design, extra: pl.DataFrame, what: str, clear: bool) -> Finding:
-    sizes = dict(design.frame.group_by("model").len().iter_rows())
+def _finding(context: Context, extra: pl.DataFrame, what: str, clear: bool) -> Finding:
+    sizes = dict(context.frame.group_by("model").len().iter_rows())
     counts = dict(extra.group_by("model").len().sort("model").iter_rows())
     worst = max(count / sizes[model] for model, count in counts.items())
     severity: Severity = "warning" if clear and worst > SIZE else "note"
@@ -106,7 +105,7 @@ def _finding(design: Design, extra: pl.DataFrame, what: str, clear: bool) -> Fin
     remedy = (
         "Remove the copies; if they are different trials, name what tells them apart with --item "
         "or --factor."
-        if design.has("repetition")
+        if context.has("repetition")
         else "Remove the copies; if they are repetitions that agree, give --repetition COL."
     )
     message = (

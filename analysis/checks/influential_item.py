@@ -3,18 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from scipy.special import stdtr
 
-from matchlift.analysis.checks.design import Design
-from matchlift.analysis.checks.evidence import CHANCE, grade
-from matchlift.analysis.checks.phrases import signed
-from matchlift.analysis.checks.sizes import SIZES, practical_size
-from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, skipped
+from matchlift.analysis.checks.context import PRACTICAL_SIZES, Context
+from matchlift.analysis.checks.verdict import CHANCE, NEEDS_REPLIES, Verdict, grade, skipped
 from matchlift.analysis.design.panel import Panel
-from matchlift.analysis.design.quantities import Quantity, effects, items_of
-from matchlift.analysis.design.scores import scores
+from matchlift.analysis.design.quantities import Quantity, addends
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import rough_difference
 
 NAME = "influential-item"
 FEWEST = 5
@@ -27,58 +23,61 @@ class Influence:
     """Leaving out `cluster` moves `estimate` by `-shift`. `chance` is that of any cluster's lying
     so far from the rest, and `spread` the outcome's SD without it."""
 
-    cluster: int
+    cluster: str
     estimate: float
     shift: float
     chance: float
     spread: float
 
 
-def check(design: Design) -> Verdict:
+def check(context: Context) -> Verdict:
     """Warn when leaving out an outlying item moves an estimate by more than the practical size."""
-    if not design.outcomes:
+    if not context.outcomes:
         return NEEDS_REPLIES
     tests = [
         (name, term, model, found)
-        for name in design.outcomes
-        for term, model, quantity in _quantities(design, design.panel(name))
-        if (found := influence(design.panel(name), quantity))
+        for name in context.outcomes
+        for term, model, quantity in _quantities(context, name)
+        if (found := influence(context.design.panel(name), quantity))
     ]
-    unit = "cluster" if design.trials.study.columns.cluster else "item"
+    unit = "cluster" if context.trials.study.columns.cluster else "item"
     if not tests:
         return skipped(f"Needs an estimate that rests on {FEWEST} {unit}s or more.")
     findings = []
     for name, term, model, found in sorted(tests, key=lambda test: test[3].chance):
-        size = practical_size(design, name, found.spread)
+        size = context.practical_size(name, found.spread)
         # A mean's distance from zero says nothing, so only its size counts.
         carries = not term or abs(found.shift) >= CARRIED * abs(found.estimate)
-        clear = carries and found.chance <= CHANCE / (len(tests) * design.groups)
+        clear = carries and found.chance <= CHANCE / (len(tests) * context.groups)
         severity = grade(abs(found.shift) > size, clear and abs(found.shift) > size / 2)
         if not severity:
             continue
-        share = design.is_share(name)
-        before, after = (signed(found.estimate - moved, share) for moved in (0, found.shift))
+        share = context.trials.scale(name).is_share
+        before, after = (
+            rough_difference(found.estimate - moved, share) for moved in (0, found.shift)
+        )
         message = (
-            f"Without {unit} {_name(design, name, found.cluster)}, "
+            f"Without {unit} {found.cluster}, "
             f"{f'the effect of {term} on' if term else 'the mean of'} {name} for {model} is "
             f"{after} and not {before}. That {unit} lies far from the rest."
         )
         if severity == "warning":
             message += " Check its trials, and report the result with and without it."
         findings.append(Finding(NAME, severity, message, model, name, term))
-    detail = f"Each {unit} was left out of {len(tests):,} estimates in turn. {SIZES}"
+    detail = f"Each {unit} was left out of {len(tests):,} estimates in turn. {PRACTICAL_SIZES}"
     return Verdict(detail, findings)
 
 
-def _quantities(design: Design, data: Panel) -> list[tuple[str, str, Quantity]]:
+def _quantities(context: Context, name: str) -> list[tuple[str, str, Quantity]]:
     """Main effects and named contrasts; with no factor, each model's mean."""
-    if not design.varied:
-        return [("", model, [{columns[0]: 1.0}]) for model, columns in data.columns_of.items()]
+    if not context.varied:
+        own = context.design.panel(name).columns_of
+        return [("", model, [{columns[0]: 1.0}]) for model, columns in own.items()]
     return [
         (term.name, model, effect.quantity)
-        for term in data.terms
+        for term in context.design.terms
         if term.kind in ("main", "named")
-        for model, effect in effects(data, term.name).items()
+        for model, effect in context.design.effects(name, term.name).items()
     ]
 
 
@@ -86,14 +85,11 @@ def influence(data: Panel, quantity: Quantity) -> Influence | None:
     """The cluster whose removal moves the quantity most, by Grubbs' test for one outlier."""
     estimate, shift = 0.0, np.zeros(data.cluster[-1] + 1)
     used = np.zeros(len(data.values), dtype=bool)
-    for block in quantity:
-        items = items_of(data, block)
-        values = data.values[:, list(block)] @ np.array(list(block.values()))
-        mean = float(values[items].mean())
-        residual = data.by_cluster(np.where(items, values - mean, 0))
-        shift += residual / (items.sum() - data.by_cluster(items))
-        estimate += mean
-        used |= items
+    for addend in addends(data, quantity):
+        residual = data.by_cluster(np.where(addend.items, addend.values - addend.mean, 0))
+        shift += residual / (addend.items.sum() - data.by_cluster(addend.items))
+        estimate += addend.mean
+        used |= addend.items
     sizes = data.by_cluster(used)
     n = int(np.count_nonzero(sizes))
     if n < FEWEST:
@@ -108,7 +104,7 @@ def influence(data: Panel, quantity: Quantity) -> Influence | None:
     noise = max(float(rest.std(ddof=1)), _least_noise(data, spread))
     gap = abs(distance[worst] - rest.mean()) / (noise * np.sqrt(n / (n - 1)))
     chance = min(1.0, 2 * n * float(stdtr(n - 2, -gap)))
-    return Influence(worst, estimate, float(shift[worst]), chance, spread)
+    return Influence(data.clusters[worst], estimate, float(shift[worst]), chance, spread)
 
 
 def _least_noise(data: Panel, spread: float) -> float:
@@ -122,12 +118,3 @@ def _least_noise(data: Panel, spread: float) -> float:
         steps = np.diff(np.unique(data.values[:2000][data.valid[:2000]]))
         scale = max(spread, float(steps.min()) if steps.size else 1) / 2
     return max(scale / np.sqrt(repetitions), 1e-12)
-
-
-def _name(design: Design, outcome: str, number: int) -> str:
-    """A panel numbers the clusters of its columns in sorted order."""
-    data, trials = design.panel(outcome), design.trials
-    frame = scores(trials, outcome, data.terms).frame
-    kept = [(model, *key) for model, key in data.column]
-    keys = pl.DataFrame(kept, schema=["model", "cell", "against"], orient="row")
-    return str(frame.join(keys, on=keys.columns, how="semi")["cluster"].unique().sort()[number])

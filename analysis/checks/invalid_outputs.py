@@ -2,86 +2,83 @@
 
 import polars as pl
 
-from matchlift.analysis.checks.design import Design
-from matchlift.analysis.checks.evidence import Share, shares
-from matchlift.analysis.checks.phrases import percent
-from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict
-from matchlift.data.errors import counted, listing
+from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, probably_above
+from matchlift.analysis.design.shares import Share, shares
+from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, Severity
-from matchlift.data.results import table
-from matchlift.data.results.review_tables import VALIDITY
+from matchlift.data.numbers import counted, rough_percent
+from matchlift.data.results.review import ValidityRow
 from matchlift.data.trials import OK, invalid_column
 
 NAME = "invalid-outputs"
 SIZE = 0.05
 
 
-def check(design: Design) -> Verdict:
+def check(context: Context) -> Verdict:
     """Warn when probably over `SIZE` of a model's trials are invalid; all of them is an error."""
-    if not design.outcomes:
+    if not context.outcomes:
         return NEEDS_REPLIES
-    counts = _counts(design)
+    counts = _counts(context)
     findings = []
-    for names in design.invalid_sets:
+    for names in context.invalid_sets:
         flag = pl.col(invalid_column(names[0]))
-        by_model = shares(design.collected, ["model"], flag)
-        causes = _causes(design, flag)
+        by_model = shares(context.collected, ["model"], flag)
+        causes = _causes(context, flag)
         for (model,), share in sorted(by_model.items(), key=lambda pair: -pair[1].share):
             if share.count:
                 cells = counts.filter(outcome=names[0], model=model)
-                seen = _seen(design, names, model, share) + _where(cells, causes.get(model, []))
-                findings += _findings(design, names, model, share, seen)
-    flags = [invalid_column(name) for name in design.outcomes]
-    invalid = design.collected.select(pl.any_horizontal(flags).sum()).item()
+                seen = _seen(context, names, model, share) + _where(cells, causes.get(model, []))
+                findings += _findings(context, names, model, share, seen)
+    flags = [invalid_column(name) for name in context.outcomes]
+    invalid = context.collected.select(pl.any_horizontal(flags).sum()).item()
     detail = (
-        f"{invalid:,} of {counted(design.collected.height, 'collected trial')} are invalid. "
-        f"The practical size is {percent(SIZE)} of a model's trials."
+        f"{invalid:,} of {counted(context.collected.height, 'collected trial')} are invalid. "
+        f"The practical size is {rough_percent(SIZE)} of a model's trials."
     )
-    return Verdict(detail, findings, {"validity": counts})
+    return Verdict(detail, findings, ValidityRow.from_frame(counts))
 
 
-def _counts(design: Design) -> pl.DataFrame:
+def _counts(context: Context) -> pl.DataFrame:
     counts = (
-        design.frame.group_by("model", "cell")
+        context.frame.group_by("model", "cell")
         .agg(
-            *(pl.col(invalid_column(name)).sum() for name in design.outcomes),
+            *(pl.col(invalid_column(name)).sum() for name in context.outcomes),
             n_trials=pl.col("collected").sum(),
             n_uncollected=(~pl.col("collected")).sum(),
         )
         .sort("model", "cell")
-        .to_dicts()
     )
-    rows = (
-        row | {"group": design.group, "outcome": name, "n_invalid": row[invalid_column(name)]}
-        for name in design.outcomes
-        for row in counts
+    shared = ("model", "cell", "n_trials", "n_uncollected")
+    return pl.concat(
+        counts.select(*shared, outcome=pl.lit(name), n_invalid=invalid_column(name))
+        for name in context.outcomes
     )
-    return table(rows, VALIDITY)
 
 
-def _causes(design: Design, flag: pl.Expr) -> dict[str, list[str]]:
-    if not design.has("status"):
+def _causes(context: Context, flag: pl.Expr) -> dict[str, list[str]]:
+    if not context.has("status"):
         return {}
-    found = design.collected.filter(flag, pl.col("status") != OK).group_by("model", "status").len()
+    found = context.collected.filter(flag, pl.col("status") != OK).group_by("model", "status").len()
     causes: dict[str, list[str]] = {}
     for model, status, count in found.sort(-pl.col("len").cast(pl.Int64), "status").iter_rows():
         causes.setdefault(model, []).append(f"{count:,} {status}")
     return causes
 
 
-def _seen(design: Design, names: tuple[str, ...], model: str, share: Share) -> str:
-    scope = "" if len(names) == len(design.outcomes) else f" of {listing(names)}"
+def _seen(context: Context, names: tuple[str, ...], model: str, share: Share) -> str:
+    scope = "" if len(names) == len(context.outcomes) else f" of {listing(names)}"
     if share.count == share.n:
         return f"{model} has no valid trial{scope} among {share.n:,}"
     return (
         f"{model} has {share.count:,.0f} of {share.n:,} trials{scope} invalid, "
-        f"or {percent(share.share)}"
+        f"or {rough_percent(share.share)}"
     )
 
 
 def _where(cells: pl.DataFrame, causes: list[str]) -> str:
     parts = [listing(causes, 3)] if causes else []
-    hit = cells.filter(pl.col("n_invalid") > 0).sort(-pl.col("n_invalid"), "cell")
+    hit = cells.filter(pl.col("n_invalid") > 0).sort("n_invalid", "cell", descending=[True, False])
     if cells.height > 1 and (cells["n_invalid"] < cells["n_trials"]).any():
         named = [f"{n:,} in {cell}" for cell, n in hit.select("cell", "n_invalid").iter_rows()]
         parts.append(listing(named, 2) if len(named) < 3 else f"most in one cell: {named[0]}")
@@ -89,9 +86,9 @@ def _where(cells: pl.DataFrame, causes: list[str]) -> str:
 
 
 def _findings(
-    design: Design, names: tuple[str, ...], model: str, share: Share, seen: str
+    context: Context, names: tuple[str, ...], model: str, share: Share, seen: str
 ) -> list[Finding]:
-    rules = {name: design.trials.study.outcomes[name].invalid for name in names}
+    rules = {name: context.trials.study.outcomes[name].invalid for name in names}
     scored = listing(f"{rule:g} on {name}" for name, rule in rules.items() if rule is not None)
     dropped = listing(name for name, rule in rules.items() if rule is None)
     severity: Severity
@@ -104,7 +101,7 @@ def _findings(
             "skill. Read its replies, then mend the format or the token limit, or exclude it."
         )
     else:
-        severity = "warning" if share.probably_above(SIZE) else "note"
+        severity = "warning" if probably_above(share, SIZE) else "note"
         fates = [f"scored {scored}"] * bool(scored) + [f"left out of {dropped}"] * bool(dropped)
         rest = f"{'It is' if share.count == 1 else 'They are'} {' and '.join(fates)}"
         if severity == "note":
@@ -114,5 +111,5 @@ def _findings(
         else:
             rest += ", so its results hold only where it answered. Read those replies for the "
             rest += "cause, or score them with --invalid OUTCOME=NUMBER."
-    outcomes = ("",) if len(names) == len(design.outcomes) else names
+    outcomes = ("",) if len(names) == len(context.outcomes) else names
     return [Finding(NAME, severity, f"{seen} {rest}", model, name) for name in outcomes]

@@ -2,29 +2,29 @@
 
 import polars as pl
 
-from matchlift.analysis.checks.design import Design
-from matchlift.analysis.checks.phrases import percent
+from matchlift.analysis.checks.context import Context
 from matchlift.analysis.checks.verdict import Verdict
 from matchlift.analysis.design.contrasts import cells
-from matchlift.data.errors import counted, listing
+from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, Severity
+from matchlift.data.numbers import counted, rough_percent
 
 NAME = "missing-cells"
 SIZE = 0.10
 
 
-def check(design: Design) -> Verdict:
+def check(context: Context) -> Verdict:
     """Warn for any empty cell, and when over `SIZE` of a model's items or trials are missing."""
-    present = design.frame if design.planned else design.collected
-    pairs = design.frame.select("model", "item", "cell").unique()
+    present = context.frame if context.planned else context.collected
+    pairs = context.frame.select("model", "item", "cell").unique()
     have: dict[str, set[str]] = {model: set() for model in sorted(pairs["model"].unique())}
     for model, cell in present.select("model", "cell").unique().iter_rows():
         have[model].add(cell)
-    crossed = cells(design.levels)
+    crossed = cells(context.levels)
     planned = set(pairs["cell"].unique())
-    findings = _never_run(design, [cell for cell in crossed if cell not in planned])
+    findings = _never_run(context, [cell for cell in crossed if cell not in planned])
 
-    holes, waiting = _holes(pairs), _uncollected(design)
+    holes, waiting = _holes(pairs), _uncollected(context)
     for model, own in have.items():
         empty = [cell for cell in crossed if cell in planned and cell not in own]
         if finding := _model(model, empty if own else None, holes.get(model), waiting.get(model)):
@@ -32,7 +32,7 @@ def check(design: Design) -> Verdict:
     filled = sum(map(len, have.values()))
     detail = (
         f"{filled:,} of {len(have) * len(crossed):,} pairs of a model and a cell have trials. The "
-        f"practical size is one cell, or {percent(SIZE)} of a model's items or trials."
+        f"practical size is one cell, or {rough_percent(SIZE)} of a model's items or trials."
     )
     return Verdict(detail, findings)
 
@@ -45,7 +45,7 @@ def _long(names: list[str]) -> str:
     return names[0] + (f" and {counted(len(names) - 1, 'other cell')}" if names[1:] else "")
 
 
-def _never_run(design: Design, empty: list[str]) -> list[Finding]:
+def _never_run(context: Context, empty: list[str]) -> list[Finding]:
     findings = []
     if empty:
         message = (
@@ -55,12 +55,12 @@ def _never_run(design: Design, empty: list[str]) -> list[Finding]:
         findings.append(Finding(NAME, "warning", message))
     absent = [
         f"{factor}={level}"
-        for factor, levels in design.trials.levels.items()
+        for factor, levels in context.trials.levels.items()
         for level in levels
-        if level not in design.levels[factor]
+        if level not in context.levels[factor]
     ]
     if absent:
-        controls = {f"{factor}={levels[0]}" for factor, levels in design.trials.levels.items()}
+        controls = {f"{factor}={levels[0]}" for factor, levels in context.trials.levels.items()}
         severity: Severity = "warning" if controls & set(absent) else "note"
         message = f"This group has no trials at {listing(absent, 4)}, and so no effect for that."
         findings.append(Finding(NAME, severity, message))
@@ -72,8 +72,8 @@ def _holes(pairs: pl.DataFrame) -> dict[str, tuple[int, int]]:
 
     A model is due its own items and, if it has one of them, those of half the other models.
     """
-    design, models = pairs.select("item", "cell").unique(), pairs["model"].n_unique()
-    if pairs.height == design.height * models:
+    every, models = pairs.select("item", "cell").unique(), pairs["model"].n_unique()
+    if pairs.height == every.height * models:
         return {}
     takers = pairs.group_by("item").agg(n=pl.col("model").n_unique())
     holes = {}
@@ -81,16 +81,16 @@ def _holes(pairs: pl.DataFrame) -> dict[str, tuple[int, int]]:
         has = pl.col("item").is_in(own["item"].implode())
         common = 2 * (pl.col("n") - has) >= models - 1
         due = takers.filter(has | (common & (common & has).any()))
-        wanted = design.join(due, on="item", how="semi").join(own, on="cell", how="semi").height
+        wanted = every.join(due, on="item", how="semi").join(own, on="cell", how="semi").height
         if wanted > own.height:
             holes[model] = (wanted - own.height, wanted)
     return holes
 
 
-def _uncollected(design: Design) -> dict[str, tuple[int, int]]:
-    if design.planned or design.collected.height == design.frame.height:
+def _uncollected(context: Context) -> dict[str, tuple[int, int]]:
+    if context.planned or context.collected.height == context.frame.height:
         return {}
-    counts = design.frame.group_by("model").agg((~pl.col("collected")).sum(), pl.len())
+    counts = context.frame.group_by("model").agg((~pl.col("collected")).sum(), pl.len())
     return {model: (missing, total) for model, missing, total in counts.iter_rows() if missing}
 
 

@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from matchlift.analysis.checks.design import Design
-from matchlift.analysis.checks.evidence import shares
-from matchlift.analysis.checks.phrases import percent
-from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, skipped
-from matchlift.data.errors import counted, listing, quoted
+from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, probably_above, skipped
+from matchlift.analysis.design.shares import shares
+from matchlift.data.errors import listing, quoted
 from matchlift.data.findings import Finding, Severity
+from matchlift.data.numbers import counted, rough_percent
 from matchlift.data.trials import OK
 
 NAME = "truncation"
@@ -29,13 +29,13 @@ OVERFLOW_MEANS = (
 )
 
 
-def check(design: Design) -> Verdict:
+def check(context: Context) -> Verdict:
     """Warn when probably over `SIZE` of a model's trials hit a length limit."""
-    if not design.outcomes:
+    if not context.outcomes:
         return NEEDS_REPLIES
-    if not design.has("status"):
+    if not context.has("status"):
         return skipped("Needs the reason why each reply ended: give --status COL.")
-    statuses = design.collected["status"].unique().drop_nulls()
+    statuses = context.collected["status"].unique().drop_nulls()
     overflow = statuses.str.contains(OVERFLOW)
     kinds = (
         (statuses.filter(statuses.str.contains(CUT_OFF) & ~overflow), CUT_OFF_MEANS),
@@ -46,19 +46,19 @@ def check(design: Design) -> Verdict:
         if names.is_empty():
             continue
         hit = pl.col("status").is_in(names.to_list()).fill_null(False)
-        by_model = shares(design.collected, ["model"], hit)
+        by_model = shares(context.collected, ["model"], hit)
         for (model,), share in sorted(by_model.items(), key=lambda pair: -pair[1].share):
             if not share.count:
                 continue
             total += round(share.count)
-            severity: Severity = "warning" if share.probably_above(SIZE) else "note"
+            severity: Severity = "warning" if probably_above(share, SIZE) else "note"
             message = f"{share.count:,.0f} of {share.n:,} trials of {model} {seen}."
             if severity == "warning":
                 message += f" {advice}"
             findings.append(Finding(NAME, severity, message, model))
     detail = (
-        f"{counted(total, 'trial')} of {design.collected.height:,} hit a length limit. "
-        f"The practical size is {percent(SIZE)} of a model's trials."
+        f"{counted(total, 'trial')} of {context.collected.height:,} hit a length limit. "
+        f"The practical size is {rough_percent(SIZE)} of a model's trials."
     )
     unread = statuses.filter(~statuses.str.contains(CUT_OFF) & ~overflow & (statuses != OK))
     if not unread.is_empty():

@@ -1,20 +1,34 @@
-"""The small result that every check returns."""
+"""The small result that every check returns, and how it decides on a warning, a note or nothing.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+A problem is *probable* when it is larger than the check's practical size with probability
+`PROBABLY`. It is *clear* when chance would show it less often than `CHANCE` in any of the
+comparisons that the check made. A warning needs both.
+"""
 
-import polars as pl
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from matchlift.data.findings import Finding
+from scipy.special import stdtr
+
+from matchlift.analysis.design.shares import Share
+from matchlift.data.findings import Finding, Severity
+from matchlift.data.rows import Row
+
+PROBABLY = 0.95
+CHANCE = 0.02
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`detail` says what was looked for, or why it could not be. Findings come worst first."""
+    """`detail` says what was looked for, or why it could not be. Findings come worst first.
+
+    `rows` are for the check's own tables, and the tables of `always` are written even if empty.
+    """
 
     detail: str
     findings: Sequence[Finding] = ()
-    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    rows: Sequence[Row] = ()
+    always: Sequence[type[Row]] = ()
     ran: bool = True
 
     @property
@@ -33,3 +47,29 @@ def skipped(reason: str) -> Verdict:
 
 NEEDS_REPLIES = skipped("Needs replies, so it runs once trials are collected.")
 NEEDS_FACTOR = skipped("Needs a factor with two levels: give --factor COL=CONTROL.")
+
+
+def grade(probable: bool, clear: bool) -> Severity | None:
+    """A warning for both, a note for a real problem that may be small, else nothing."""
+    if not clear:
+        return None
+    return "warning" if probable else "note"
+
+
+def grade_difference(
+    difference: float, error: float, df: float, *, size: float, comparisons: int
+) -> Severity | None:
+    """The grade of a difference in either direction, from Student's t."""
+    if df < 1 or not error > 0:
+        return None
+    probable = stdtr(df, (abs(difference) - size) / error) >= PROBABLY
+    clear = 2 * stdtr(df, -abs(difference) / error) <= CHANCE / comparisons
+    return grade(bool(probable), bool(clear))
+
+
+def probably_above(share: Share, size: float) -> bool:
+    return 1 - share.chance_below(size) >= PROBABLY
+
+
+def probably_below(share: Share, size: float) -> bool:
+    return share.chance_below(size) >= PROBABLY

@@ -6,20 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from matchlift.analysis.checks.design import Design
-from matchlift.analysis.checks.evidence import grade_difference
-from matchlift.analysis.checks.phrases import signed
-from matchlift.analysis.checks.sizes import SIZES, practical_size
-from matchlift.analysis.checks.verdict import NEEDS_FACTOR, Verdict, skipped
+from matchlift.analysis.checks.context import PRACTICAL_SIZES, Context
+from matchlift.analysis.checks.verdict import NEEDS_FACTOR, Verdict, grade_difference, skipped
+from matchlift.analysis.design.observed import measure
 from matchlift.analysis.design.panel import Array
-from matchlift.data.errors import counted, listing, quoted
+from matchlift.analysis.design.quantities import item_values, side
+from matchlift.analysis.design.wordings import by_wording
+from matchlift.data.errors import listing, quoted
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted, rough_difference
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.trials import level_column, outcome_column
 
 NAME = "wording"
 FEWEST = 3
 MOST_TEMPLATES = 100
+KEYS = ("model", "level", "template", "cluster")
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,21 @@ class Gap:
     templates: int
 
 
-def check(design: Design) -> Verdict:
+def check(context: Context) -> Verdict:
     """Warn when one template's effect is probably far above the others', and twice theirs."""
-    if not design.has("template"):
+    if not context.has("template"):
         return skipped("Needs the wording that each trial used: give --template COL.")
-    if not design.varied:
+    if not context.varied:
         return NEEDS_FACTOR
-    findings = _single_wordings(design)
-    if not design.outcomes:
+    findings = _single_wordings(context)
+    if not context.outcomes:
         return Verdict(
             "Only the number of wordings can be judged before replies.", findings, ran=False
         )
-    tests = [test for name in design.outcomes for test in _tests(design, name)]
+    tests = [test for name in context.outcomes for test in _tests(context, name)]
     if not tests and not findings:
         return skipped(f"Needs two wordings of a level, each on {FEWEST} items or more.")
-    comparisons = sum(gap.templates for *_, gap in tests) * design.groups
+    comparisons = sum(gap.templates for *_, gap in tests) * context.groups
     for name, term, model, size, gap in sorted(tests, key=lambda test: test[2] != ALL_MODELS):
         difference = gap.own - gap.rest
         severity = grade_difference(
@@ -56,7 +58,10 @@ def check(design: Design) -> Verdict:
         )
         if not severity:
             continue
-        own, rest = (signed(effect, design.is_share(name)) for effect in (gap.own, gap.rest))
+        own, rest = (
+            rough_difference(effect, context.trials.scale(name).is_share)
+            for effect in (gap.own, gap.rest)
+        )
         whose = "over all models" if model == ALL_MODELS else f"for {model}"
         message = (
             f"The effect of {term} on {name} {whose} is {own} with the template "
@@ -68,20 +73,25 @@ def check(design: Design) -> Verdict:
             severity = "note"
         findings.append(Finding(NAME, severity, message, model, name, term))
     detail = f"The strongest wording was set against the rest in {counted(len(tests), 'effect')}."
-    return Verdict(f"{detail} {SIZES}", findings)
+    return Verdict(f"{detail} {PRACTICAL_SIZES}", findings)
 
 
-def _single_wordings(design: Design) -> list[Finding]:
+def _wordings(context: Context, factor: str) -> dict[str, int]:
+    """How many templates each treated level has."""
+    counts = context.frame.group_by(level_column(factor)).agg(
+        pl.col("template").drop_nulls().n_unique()
+    )
+    found = dict(counts.iter_rows())
+    return {level: found[level] for level in context.trials.levels[factor][1:] if level in found}
+
+
+def _single_wordings(context: Context) -> list[Finding]:
     single = []
-    for factor in design.varied:
-        counts = design.frame.group_by(level_column(factor)).agg(
-            pl.col("template").drop_nulls().n_unique()
-        )
-        wordings = dict(counts.iter_rows())
-        treated = [one for one in design.levels[factor] if one != design.trials.levels[factor][0]]
+    for factor in context.varied:
+        wordings = _wordings(context, factor)
         # A level with no wording of its own, such as silence, is exempt beside levels that vary.
-        if all(wordings[level] <= 1 for level in treated):
-            single += [f"{factor}={level}" for level in treated if wordings[level]]
+        if all(count <= 1 for count in wordings.values()):
+            single += [f"{factor}={level}" for level, count in wordings.items() if count]
     if not single:
         return []
     message = (
@@ -91,13 +101,15 @@ def _single_wordings(design: Design) -> list[Finding]:
     return [Finding(NAME, "note", message)]
 
 
-def _tests(design: Design, name: str) -> Iterator[tuple[str, str, str, float, Gap]]:
-    spread = design.frame.select(pl.col(outcome_column(name)).std()).item()
+def _tests(context: Context, name: str) -> Iterator[tuple[str, str, str, float, Gap]]:
+    spread = context.frame.select(pl.col(outcome_column(name)).std()).item()
     if not spread:
         return
-    size = practical_size(design, name, spread)
-    for factor in design.varied:
-        contrasts = _contrasts(design, name, factor)
+    size = context.practical_size(name, spread)
+    for factor in context.varied:
+        if not 1 < max(_wordings(context, factor).values(), default=0) <= MOST_TEMPLATES:
+            continue
+        contrasts = _contrasts(context, name, factor)
         if contrasts["model"].n_unique() > 1:
             pooled = contrasts.group_by("level", "template", "cluster").agg(pl.col("gap").mean())
             contrasts = pl.concat(
@@ -106,40 +118,30 @@ def _tests(design: Design, name: str) -> Iterator[tuple[str, str, str, float, Ga
         contrasts = contrasts.filter(pl.len().over("model", "level", "template") >= FEWEST)
         parts = contrasts.partition_by("model", "level", as_dict=True)
         for (model, level), own in sorted(parts.items()):
-            if gap := _strongest(own, 1.0 if design.is_share(name) else 2 * spread):
+            if gap := _strongest(own, 1.0 if context.trials.scale(name).is_share else 2 * spread):
                 yield name, f"{factor}[{level}]", model, size, gap
 
 
-def _contrasts(design: Design, name: str, factor: str) -> pl.DataFrame:
+def _contrasts(context: Context, name: str, factor: str) -> pl.DataFrame:
     """Each cluster's mean gap from the control, for each model, level and template."""
-    level, score = pl.col(level_column(factor)), pl.col(outcome_column(name))
-    keys = ["model", "item", *(level_column(f) for f in design.varied if f != factor)]
-    is_control = level == design.trials.levels[factor][0]
-    matched = design.trials.study.outcomes[name].kind == "matched"
-    picked = ("choice", "target") if matched else ()
-    frame = design.collected.select(*keys, "cluster", "template", level, score, *picked)
-    control, treated = frame.filter(is_control), frame.filter(~is_control, score.is_not_null())
-    control = control.filter((pl.col("choice") if matched else score).is_not_null())
-    # The control in the same wording if there is one, else in any, else on any item.
-    pairings = [[*keys, "template"], keys] + ([] if matched else [[keys[0], *keys[2:]]])
-    for index, on in enumerate(pairings):
-        if index == 2 and treated["base1"].is_not_null().any():
-            break
-        if matched:
-            totals = control.group_by(on).agg(n=pl.len())
-            picks = control.group_by(*on, target="choice").agg(picks=pl.len())
-            treated = (
-                treated.join(totals, on=on, how="left")
-                .join(picks, on=[*on, "target"], how="left")
-                .with_columns((pl.col("picks").fill_null(0) / pl.col("n")).alias(f"base{index}"))
-                .drop("n", "picks")
-            )
-        else:
-            means = control.group_by(on).agg(score.mean().alias(f"base{index}"))
-            treated = treated.join(means, on=on, how="left")
-    gap = score - pl.coalesce(pl.col(r"^base\d$"))
-    gaps = treated.select("model", "template", "cluster", level=level, gap=gap).drop_nulls()
-    return gaps.group_by("model", "level", "template", "cluster").agg(pl.col("gap").mean())
+    parts = [pl.DataFrame(schema=dict.fromkeys(KEYS, pl.String) | {"gap": pl.Float64})]
+    for template, design in by_wording(context.design, factor):
+        data = design.panel(name)
+        for level in context.trials.levels[factor][1:]:
+            for model, effect in design.effects(name, f"{factor}[{level}]").items():
+                if effect.paired:
+                    gaps = item_values(data, effect.quantity)
+                else:
+                    # All wordings share the control's items, so only the treated ones differ.
+                    control = measure(data, side(effect.quantity, -1)).estimate
+                    treated = [
+                        {column: weight for column, weight in block.items() if weight > 0}
+                        for block in effect.quantity
+                    ]
+                    gaps = item_values(data, list(filter(None, treated))) - control
+                labels = (model, level, template, data.clusters.gather(data.cluster))
+                parts.append(pl.DataFrame(dict(zip(KEYS, labels, strict=True)) | {"gap": gaps}))
+    return pl.concat(parts).drop_nans("gap").group_by(KEYS).agg(pl.col("gap").mean())
 
 
 def _strongest(own: pl.DataFrame, step: float) -> Gap | None:

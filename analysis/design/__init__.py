@@ -7,7 +7,8 @@
 - `panel`: one outcome as an array of items by models and cells;
 - `quantities`: an effect or a mean as weights on a panel's columns, paired where it can be;
 - `observed`: a quantity's unpooled estimate, cluster error and interval;
-- `clusters`: effective counts and degrees of freedom.
+- `clusters`: effective counts and degrees of freedom; `shares`: a share of trials and its error;
+- `wordings`: each template's trials as a design of their own.
 """
 
 from dataclasses import dataclass, field, replace

@@ -1,1 +1,1 @@
-"""Where options were shown, and each model's taste for a position."""
+"""Where options were shown, and each model's preference for a position."""

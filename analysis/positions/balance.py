@@ -10,7 +10,7 @@ from matchlift.analysis.positions.layout import FIRST_OPEN, Array, Layout, ordin
 
 
 @dataclass(frozen=True)
-class Heap:
+class Balance:
     """`share` of the items have their target (or right answer) at `place`; an even spread over the
     open options would give `expected`. The place is on offer in the share `offered` of the items,
     which are worth `effective` independent ones. `cell` is empty for all cells together."""
@@ -30,7 +30,7 @@ class Heap:
 
     @property
     def tail(self) -> float:
-        """The binomial chance of so large a heap under an even spread, which bounds the exact
+        """The binomial chance of so large a share under an even spread, which bounds the exact
         chance when items differ in their number of options (Hoeffding 1956)."""
         hits, misses = self._counts
         return float(betainc(hits, misses + 1, self.expected / self.offered)) if hits else 1.0
@@ -47,26 +47,26 @@ class Heap:
         return hits, self.effective - hits
 
 
-def heaps(layout: Layout) -> list[Heap]:
+def balances(layout: Layout) -> list[Balance]:
     """Every position and rank, for targets and for right answers."""
     found = []
     frame = layout.frame.select("cluster", "item", "cell", "pattern", "urged", "silent")
     urged = frame.filter(~pl.col("silent"), pl.col("urged").is_not_null())
     if urged.height:
-        found += _heaps(layout, urged, "target", "")
-        # Where levels have targets of their own, a heap in one is diluted by the others.
+        found += _balances(layout, urged, "target", "")
+        # Where levels have targets of their own, an imbalance in one is diluted by the others.
         each = urged.group_by("item", "cell").agg(pl.col("urged").mean())
         if each.select("item", "urged").n_unique() > each["item"].n_unique():
             for (cell,), own in sorted(urged.partition_by("cell", as_dict=True).items()):
-                found += _heaps(layout, own, "target", cell)
+                found += _balances(layout, own, "target", cell)
     known = np.flatnonzero(layout.correct.any(axis=1))
     if known.size:
         judged = frame.filter(pl.col("pattern").is_in(known.tolist()))
-        found += _heaps(layout, judged.with_columns(urged=pl.lit(0)), "correct", "")
+        found += _balances(layout, judged.with_columns(urged=pl.lit(0)), "correct", "")
     return found
 
 
-def _heaps(layout: Layout, frame: pl.DataFrame, role: str, cell: str) -> list[Heap]:
+def _balances(layout: Layout, frame: pl.DataFrame, role: str, cell: str) -> list[Balance]:
     units = (
         frame.group_by("cluster", "item", "pattern", "urged")
         .len()
@@ -91,7 +91,7 @@ def _heaps(layout: Layout, frame: pl.DataFrame, role: str, cell: str) -> list[He
                 float(weight @ values / n_items) for values in (share, expected, expected > 0)
             )
             found.append(
-                Heap(role, cell, place, n_items, held_by, even, among, offered / inflation)
+                Balance(role, cell, place, n_items, held_by, even, among, offered / inflation)
             )
     return found
 

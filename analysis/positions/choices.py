@@ -2,14 +2,13 @@
 
 import polars as pl
 
-from matchlift.analysis.checks.evidence import shares
+from matchlift.analysis.design.shares import shares
 from matchlift.analysis.positions.layout import Layout
 from matchlift.analysis.positions.options import in_order
-from matchlift.data.results import table
-from matchlift.data.results.review_tables import CHOICES, CONSISTENCY, FOLLOWED_SPLIT
+from matchlift.data.results.review import ChoiceRow, ConsistencyRow, FollowedSplitRow
 
 
-def choice_table(layout: Layout, group: str) -> pl.DataFrame:
+def choice_rows(layout: Layout) -> list[ChoiceRow]:
     """Each model's valid choices in each cell, with a row for options that it never picked."""
     valid = layout.valid("model", "cell", "choice")
     if layout.options:
@@ -19,20 +18,16 @@ def choice_table(layout: Layout, group: str) -> pl.DataFrame:
         option = pl.col("picked").replace_strict(dict(enumerate(options)), return_dtype=pl.String)
     counts = valid.group_by("model", "cell", option=option).agg(n_chosen=pl.len())
     cells = valid.group_by("model", "cell").agg(n_trials=pl.len()).sort("model", "cell")
-    return (
+    rows = (
         cells.join(pl.DataFrame({"option": options}), how="cross", maintain_order="left_right")
         .join(counts, on=["model", "cell", "option"], how="left", maintain_order="left")
         .with_columns(pl.col("n_chosen").fill_null(0))
-        .with_columns(
-            share=pl.col("n_chosen") / pl.col("n_trials"),
-            group=pl.lit(group),
-            layout=pl.lit(layout.name),
-        )
-        .select(pl.col(name).cast(kind) for name, kind in CHOICES.items())
+        .with_columns(share=pl.col("n_chosen") / pl.col("n_trials"))
     )
+    return ChoiceRow.from_frame(rows, layout=layout.name)
 
 
-def split_table(layout: Layout, control: str, group: str) -> pl.DataFrame:
+def followed_split(layout: Layout, control: str) -> list[FollowedSplitRow]:
     """The naive rate of following, as what the control already shows plus the lift."""
     valid = layout.valid("model", "item", "cell", "choice", "target", "pattern")
     untreated = valid.filter(cell=control)
@@ -54,19 +49,18 @@ def split_table(layout: Layout, control: str, group: str) -> pl.DataFrame:
         items.with_columns(lift=pl.col("naive") - pl.col("control"))
         .group_by("model", "cell")
         .agg(pl.col("naive", "control", "lift", "chance").mean().round(12), n_items=pl.len())
-        .with_columns(group=pl.lit(group), layout=pl.lit(layout.name))
         .sort("model", "cell")
     )
-    return table(rows.to_dicts(), FOLLOWED_SPLIT)
+    return FollowedSplitRow.from_frame(rows, layout=layout.name)
 
 
-def consistency_table(layout: Layout, group: str) -> pl.DataFrame:
+def consistency(layout: Layout) -> list[ConsistencyRow]:
     """Whether a model picks the same option when an item's options change places."""
     if not layout.shuffled:
         # Choices are positions, so a new order shows only in where the right answer is.
         moved = layout.frame.group_by("item").agg(pl.col("pattern").n_unique())["pattern"] > 1
         if layout.has_gaps or (layout.correct.sum(axis=1) != 1).any() or not moved.any():
-            return table([], CONSISTENCY)
+            return []
     valid = layout.valid(
         "model", "cluster", "item", "cell", "choice", "pattern", "order", "offer", "silent"
     )
@@ -81,13 +75,18 @@ def consistency_table(layout: Layout, group: str) -> pl.DataFrame:
         items = _agreement(valid.filter("silent"), ["model", "cluster", "item", "offer"])
     items = items.group_by("model", "cluster", "item").agg(pl.col("choice", "picked").mean())
     same_place = shares(items, ["model"], pl.col("picked"))
-    rows = [
-        {"group": group, "model": key[0], "basis": basis, "n_items": share.n}
-        | {"consistent": share.share, "same_position": same_place[key].share}
-        | dict(zip(("lower", "upper"), share.interval(), strict=True))
+    return [
+        ConsistencyRow(
+            model=key[0],
+            consistent=share.share,
+            lower=share.interval()[0],
+            upper=share.interval()[1],
+            same_position=same_place[key].share,
+            basis=basis,
+            n_items=share.n,
+        )
         for key, share in shares(items, ["model"], pl.col("choice")).items()
     ]
-    return table(rows, CONSISTENCY)
 
 
 def _agreement(valid: pl.DataFrame, keys: list[str]) -> pl.DataFrame:

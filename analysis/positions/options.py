@@ -83,7 +83,7 @@ def _lettered(labels: list[str], sizes: pl.Series, most: int) -> list[str]:
 
 
 def _refuse_varying_options(trials: Trials, named: pl.DataFrame, size: int) -> None:
-    """Taking closed options for open ones would show a taste for the others in every model."""
+    """Taking closed options for open ones would show a preference for the others in every model."""
     if size < 2:
         raise UnknownOptionsError(f"Only one option is ever named: {DECLARE}")
     if size == 2:

@@ -1,4 +1,4 @@
-"""Each model's taste for a position, apart from what was open, right and urged."""
+"""Each model's preference for a position, apart from what was open, right and urged."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,22 +6,19 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from matchlift.analysis.positions.balance import Heap
-from matchlift.analysis.positions.fit import SLAB, TAILS, fit_choices, prior_scales
+from matchlift.analysis.positions.balance import Balance
 from matchlift.analysis.positions.layout import FIRST_OPEN, Array, Layout
-from matchlift.analysis.positions.patterns import Patterns, count_patterns
-from matchlift.data.results import table
-from matchlift.data.results.review_tables import POSITIONS
-from matchlift.data.results.tables import FITS
+from matchlift.data.results.review import ChoiceFitRow, FirstOpenRow, PositionRow
 from matchlift.data.study import Study
 from matchlift.models.backend.sampling import Sample
+from matchlift.models.choice import SLAB, TAILS, Patterns, Priors, fit
 
 # Below this share and this number of trials with it elsewhere, a role is tied to one place.
 TIED_SHARE, TIED_TRIALS = 0.05, 10
 
 
 @dataclass(frozen=True)
-class Taste:
+class Preference:
     """One model at one place. `share` and `expected` are draws.
 
     `tied` names the role (`correct` or `target`) that is always at this place, if any, and
@@ -46,35 +43,35 @@ class Taste:
 
 
 @dataclass(frozen=True)
-class Tastes:
+class ChoiceFit:
     """The fit of one layout."""
 
     layout: Layout
-    tastes: list[Taste]
+    preferences: list[Preference]
     sample: Sample
 
 
-def learn_tastes(layout: Layout, study: Study) -> Tastes | None:
+def fit_preferences(layout: Layout, study: Study) -> ChoiceFit | None:
     """From each model's trials with no urging, or all of them if it has none such."""
     valid = layout.valid("model", "cluster", "pattern", "urged", "silent")
     if valid.is_empty():
         return None
     every = dict(sorted(valid.partition_by("model", as_dict=True).items()))
     used = [own.filter("silent") if own["silent"].any() else own for own in every.values()]
-    patterns = [count_patterns(layout, own) for own in used]
-    fit = fit_choices(patterns, study)
+    patterns = [_patterns(layout, own) for own in used]
+    posterior = fit(patterns, _priors(study), seed=study.seed, **study.sampler.model_dump())
 
     places = [*layout.positions, *([FIRST_OPEN] if layout.first.any() else [])]
-    tastes = []
+    preferences = []
     for m, ((model,), own) in enumerate(every.items()):
         picks, overall = _picks(layout, used[m]), _picks(layout, own) / own.height
         tied = _tied(patterns[m])
-        tastes += [
-            Taste(
+        preferences += [
+            Preference(
                 model=model,
                 place=place,
-                share=fit.share[:, m, k],
-                expected=fit.expected[:, m, k],
+                share=posterior.share[:, m, k],
+                expected=posterior.expected[:, m, k],
                 n_picked=int(picks[k]),
                 n_trials=used[m].height,
                 observed_all=float(overall[k]),
@@ -84,7 +81,46 @@ def learn_tastes(layout: Layout, study: Study) -> Tastes | None:
             )
             for k, place in enumerate(places)
         ]
-    return Tastes(layout, tastes, fit.sample)
+    return ChoiceFit(layout, preferences, posterior.sample)
+
+
+def _priors(study: Study) -> Priors:
+    return Priors(study.priors.spread, study.priors.effect)
+
+
+def _patterns(layout: Layout, trials: pl.DataFrame) -> Patterns:
+    """One model's valid trials, the commonest pattern first."""
+    size = len(layout.positions)
+    urged = trials.select(pl.when(~pl.col("silent")).then("urged").fill_null(size)).to_series()
+    keys, row = np.unique(
+        trials["pattern"].to_numpy() * (size + 1) + urged.to_numpy(), return_inverse=True
+    )
+    picked = trials["picked"].to_numpy()
+    picks = np.bincount(row * size + picked, minlength=len(keys) * size).reshape(-1, size)
+    order = np.argsort(-picks.sum(axis=1), kind="stable")
+    pattern, target = np.divmod(keys[order], size + 1)
+    features = [layout.first[pattern], layout.correct[pattern], target[:, None] == np.arange(size)]
+    inflation = design_effect(trials["cluster"].rank("dense").to_numpy().astype(int) - 1, picked)
+    return Patterns(layout.open[pattern], np.stack(features), picks[order] / inflation)
+
+
+def design_effect(cluster: np.ndarray, picked: np.ndarray) -> float:
+    """How many trials are worth one independent trial: Kish's 1 + (m − 1)ρ.
+
+    ρ is how much more often two trials of one cluster pick the same position than two of different
+    clusters do. A model that never varies has ρ = 1, so each cluster counts once.
+    """
+    n, size = len(picked), int(picked.max()) + 1
+    pairs = float((np.bincount(cluster) ** 2.0).sum())
+    if pairs == n:
+        return 1.0
+    agree = float((np.unique(cluster * size + picked, return_counts=True)[1] ** 2.0).sum())
+    differ_within = pairs - agree
+    differ_between = n**2 - (np.bincount(picked) ** 2.0).sum() - differ_within
+    if differ_between <= 0:
+        return pairs / n
+    ratio = (differ_within / (pairs - n)) / (differ_between / (n**2 - pairs))
+    return float(1 + (pairs / n - 1) * np.clip(1 - ratio, 0, 1))
 
 
 def _picks(layout: Layout, trials: pl.DataFrame) -> Array:
@@ -105,56 +141,59 @@ def _tied(own: Patterns) -> dict[int, str]:
     return tied
 
 
-def position_table(fitted: Tastes, heaps: list[Heap], group: str) -> pl.DataFrame:
+def position_rows(fitted: ChoiceFit, balances: list[Balance]) -> list[PositionRow]:
     """A row for each model and place, the first open one among them."""
-    held = {(heap.role, heap.place): heap.share for heap in heaps if not heap.cell}
+    held = {(one.role, one.place): one.share for one in balances if not one.cell}
     rows = []
-    for taste in fitted.tastes:
-        lower, upper = np.quantile(taste.share, [0.025, 0.975])
-        row = {
-            "group": group,
-            "model": taste.model,
-            "position": taste.place,
-            "layout": fitted.layout.name,
-            "kind": fitted.layout.kind,
-            "estimate": taste.share.mean(),
-            "lower": lower,
-            "upper": upper,
-            "observed": taste.n_picked / taste.n_trials,
-            "observed_all": taste.observed_all,
-            "targets": held.get(("target", taste.place)),
-            "correct": held.get(("correct", taste.place)),
-            "n_trials": taste.n_trials,
-        }
-        if taste.separable:
-            row["expected"] = taste.expected.mean()
-            row["excess_lower"], row["excess_upper"] = np.quantile(taste.excess, [0.025, 0.975])
+    for own in fitted.preferences:
+        lower, upper = np.quantile(own.share, [0.025, 0.975])
+        excess = np.quantile(own.excess, [0.025, 0.975]) if own.separable else (None, None)
+        row = (FirstOpenRow if own.place == FIRST_OPEN else PositionRow)(
+            model=own.model,
+            position=own.place,
+            layout=fitted.layout.name,
+            kind=fitted.layout.kind,
+            estimate=own.share.mean(),
+            lower=lower,
+            upper=upper,
+            observed=own.n_picked / own.n_trials,
+            observed_all=own.observed_all,
+            expected=own.expected.mean() if own.separable else None,
+            excess_lower=excess[0],
+            excess_upper=excess[1],
+            targets=held.get(("target", own.place)),
+            correct=held.get(("correct", own.place)),
+            n_trials=own.n_trials,
+        )
         rows.append(row)
-    return table(rows, POSITIONS)
+    return rows
 
 
-def fit_table(fitted: Tastes, study: Study, group: str) -> pl.DataFrame:
+def fit_row(fitted: ChoiceFit, study: Study) -> ChoiceFitRow:
     """The fit's method, priors and diagnostics."""
     result, frame = fitted.sample, fitted.layout.frame
-    scale, centre = prior_scales(1, study)
-    row = {
-        "group": group,
-        "outcome": " ".join(filter(None, ("choice", fitted.layout.name))),
-        "likelihood": "multinomial",
-        "reason": "each trial picks one of its open options",
-        "method": "A conditional logit over the open options gives each model a taste for each "
+    scale, centre = _priors(study).scale(1), _priors(study).centre_scale(1)
+    return ChoiceFitRow(
+        outcome=" ".join(filter(None, ("choice", fitted.layout.name))),
+        likelihood="multinomial",
+        reason="each trial picks one of its open options",
+        method="A conditional logit over the open options gives each model a preference for each "
         "position, and weights for being the first open option, a right one and the urged one. "
         "It is fitted to the trials with no urging where a model has any, with counts divided by "
         "the design effect of repeating an item.",
-        "priors": f"In log odds, each weight is Student-t with {TAILS:g} degrees of freedom around "
-        f"a centre that models share: scale {scale[0]:g} and centre SD {centre[0]:g} for tastes, "
-        f"{scale[-1]:g} and {centre[-1]:g} for right and urged options, all capped softly by a "
-        f"normal with SD {SLAB:g}.",
-        "rhat": result.rhat.max(),
-        "ess": result.ess.min(),
-        "n_models": len({taste.model for taste in fitted.tastes}),
-        "n_items": frame["item"].n_unique(),
-        "n_clusters": frame["cluster"].n_unique(),
-    }
-    names = ("chains", "tune", "draws", "runs", "divergences", "passed")
-    return table([row | {name: getattr(result, name) for name in names}], FITS)
+        priors=f"In log odds, each weight is Student-t with {TAILS:g} degrees of freedom around "
+        f"a centre that models share: scale {scale[0]:g} and centre SD {centre[0]:g} for "
+        f"preferences, {scale[-1]:g} and {centre[-1]:g} for right and urged options, all capped "
+        f"softly by a normal with SD {SLAB:g}.",
+        rhat=result.rhat.max(),
+        ess=result.ess.min(),
+        n_models=len({own.model for own in fitted.preferences}),
+        n_items=frame["item"].n_unique(),
+        n_clusters=frame["cluster"].n_unique(),
+        chains=result.chains,
+        tune=result.tune,
+        draws=result.draws,
+        runs=result.runs,
+        divergences=result.divergences,
+        passed=result.passed,
+    )

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from matchlift.analysis.checks.phrases import percent, signed
 from matchlift.analysis.design import contrasts
 from matchlift.analysis.power.pilot import Pilot, read_pilot
 from matchlift.analysis.power.simulation import Binary, Numeric, Size, Truth, simulate
 from matchlift.data.errors import InputError, counted, listing, quoted, suggestion
+from matchlift.data.numbers import rough_difference, rough_percent
 from matchlift.data.progress import Progress, silent
 from matchlift.data.study import FOLLOWED, Outcome
 from matchlift.data.trials import Trials
@@ -81,7 +81,7 @@ def precision(
         requests=(pl.col("items") * pl.col("repetitions") * each).round().cast(pl.Int64),
         planned=(pl.col("items") == now.items) & (pl.col("repetitions") == now.repetitions),
     )
-    subject = f"an effect of {signed(truth.effect, is_share)} of {term.name} on {outcome}"
+    subject = f"an effect of {rough_difference(truth.effect, is_share)} of {term.name} on {outcome}"
     assumed = f"For {subject}, in one model. {_assumptions(truth, seen, now)}"
     return Precision(rows, is_share, assumed, _advice(rows, now, is_share, seen))
 
@@ -164,8 +164,9 @@ def _binary(question: Question, seen: Pilot | None) -> Binary:
         control = (1 - effect) / 2
     if not -1e-9 <= control + effect <= 1 + 1e-9:
         raise InputError(
-            f"An effect of {signed(effect, True)} on a control rate of {percent(control)} leaves "
-            "0 to 100%. Give a smaller --effect, the other sign, or another --control-rate."
+            f"An effect of {rough_difference(effect, True)} on a control rate of "
+            f"{rough_percent(control)} leaves 0 to 100%. Give a smaller --effect, the other sign, "
+            "or another --control-rate."
         )
     effect = float(np.clip(effect, -control, 1 - control))
     if not seen:
@@ -215,9 +216,9 @@ def _sizes(now: Size, question: Question) -> list[Size]:
 def _assumptions(truth: Truth, seen: Pilot | None, now: Size) -> str:
     between, within = truth.variances()
     if isinstance(truth, Binary):
-        text = f"the control rate is {percent(truth.control)}, items' effects have an SD of "
+        text = f"the control rate is {rough_percent(truth.control)}, items' effects have an SD of "
         text += f"{100 * between**0.5:.0f} points, and two repetitions differ "
-        text += f"{percent(within)} of the time"
+        text += f"{rough_percent(within)} of the time"
     else:
         text = f"items' effects have an SD of {truth.effect_sd:.3g}, and repetitions one of "
         text += f"{truth.sd:.3g}"
@@ -243,7 +244,7 @@ def _advice(rows: pl.DataFrame, now: Size, is_share: bool, seen: Pilot | None) -
         return found.row(0, named=True)
 
     def gives(one: dict[str, Any]) -> str:
-        width = signed(one["width"], is_share).lstrip("+")
+        width = rough_difference(one["width"], is_share).lstrip("+")
         return f"{width} wide with {one['power']:.0%} power"
 
     plan, items, repetitions = row(1, 1), row(2, 1), row(1, 2)

@@ -61,6 +61,13 @@ class PositionRow(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FirstOpenRow(PositionRow):
+    """The first open position, kept apart because it overlaps the fixed ones."""
+
+    TABLE = "first_open"
+
+
+@dataclass(frozen=True, kw_only=True)
 class ChoiceRow(Row):
     """How often an option was picked: by name where items share options, else by position."""
 
@@ -87,10 +94,10 @@ class FollowedSplitRow(Row):
 
     model: str
     cell: str
-    naive: float | None = None
-    control: float | None = None
-    lift: float | None = None
-    chance: float | None = None
+    naive: float
+    control: float
+    lift: float
+    chance: float
     layout: str = ""
     n_items: int
 

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.checks import review
+from matchlift.analysis.design import Design
 from matchlift.data.results import Results, table
 from matchlift.data.results.tables import FINDINGS, MEANS
 from matchlift.data.study.file import build_study
@@ -22,7 +23,7 @@ STUDIES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "check_s
 
 def viewed(frame, study):
     trials = prepare(frame, build_study(study, "study"))
-    part = review(trials)
+    part = review(Design(trials))
     models = trials.frame.select("group", "model", outcome=pl.lit("y")).unique().to_dicts()
     tables = {
         "means": table(models, MEANS),
@@ -38,7 +39,7 @@ def blocks_of(view, kind):
 @pytest.fixture(scope="module")
 def trap():
     rng = np.random.default_rng(1)
-    boards = STUDIES["boards"](rng, heaped=8)
+    boards = STUDIES["boards"](rng, on_cell_0=8)
     return viewed(*STUDIES["games"](rng, boards, models=2, habit=(0, 1)))
 
 

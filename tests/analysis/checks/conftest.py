@@ -7,13 +7,14 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.checks import review
+from matchlift.analysis.design import Design
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 
 
 class Reviewed:
     def __init__(self, trials):
-        self.trials, self.part = trials, review(trials)
+        self.trials, self.part = trials, review(Design(trials))
         self.tables, self.findings = self.part.tables, self.part.findings
 
     def of(self, check, model=None):

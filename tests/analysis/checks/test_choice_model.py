@@ -1,4 +1,4 @@
-"""Layouts, heaps and the choice model's arithmetic, against independent answers."""
+"""Layouts, balance and the choice model's arithmetic, against independent answers."""
 
 import numpy as np
 import polars as pl
@@ -6,13 +6,14 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import binom
 
-from matchlift.analysis.positions import fit
-from matchlift.analysis.positions.balance import heaps
-from matchlift.analysis.positions.choices import consistency_table
+from matchlift.analysis.positions.balance import balances
+from matchlift.analysis.positions.choices import consistency
 from matchlift.analysis.positions.layout import layouts
 from matchlift.analysis.positions.options import UnknownOptionsError
-from matchlift.analysis.positions.patterns import Patterns, design_effect
-from matchlift.data.study import Study
+from matchlift.analysis.positions.preference import design_effect
+from matchlift.data.study import Sampler
+from matchlift.models import choice
+from matchlift.models.choice import Patterns, Priors
 
 
 @pytest.fixture
@@ -69,7 +70,7 @@ def test_unknown_options_are_not_guessed(laid_out):
         laid_out(choice=rare, correct=rare)
 
 
-def test_a_heap_on_a_rank_is_seen_though_cells_are_even(laid_out):
+def test_an_imbalance_on_a_rank_is_seen_though_cells_are_even(laid_out):
     options = [sorted({n % 7, n % 7 + 1, 8}) for n in range(28)]
     first = [cells[0] for cells in options]
     [layout] = laid_out(
@@ -78,15 +79,15 @@ def test_a_heap_on_a_rank_is_seen_though_cells_are_even(laid_out):
         choice=first,
         target=first,
     )
-    worst = min(heaps(layout), key=lambda heap: heap.tail)
+    worst = min(balances(layout), key=lambda one: one.tail)
     assert (worst.place, worst.share) == ("first open", pytest.approx(1))
     assert worst.tail == pytest.approx(3.0**-28)
 
 
-def test_the_chance_of_a_heap_is_the_binomial_tail(laid_out):
+def test_the_chance_of_an_imbalance_is_the_binomial_tail(laid_out):
     targets = [0] * 8 + [1, 2, 3, 3]
     [layout] = laid_out(choice=targets, target=targets, n_options=[4] * 12)
-    assert heaps(layout)[0].tail == pytest.approx(binom.sf(7, 12, 0.25))
+    assert balances(layout)[0].tail == pytest.approx(binom.sf(7, 12, 0.25))
 
 
 def test_design_effect_runs_from_one_to_the_repetitions():
@@ -127,8 +128,9 @@ def test_many_patterns_give_what_a_conditional_logit_gives(monkeypatch):
 
     weights = np.array([0.8, 0, -0.5, 0, 1, 1.5, 0.5])
     patterns, _ = random_patterns(np.random.default_rng(1), 400, weights)
-    monkeypatch.setattr(fit, "EXACT_TERMS", 0)
-    draws = fit.fit_choices([patterns], Study()).sample.values["weights"].reshape(-1, 7)
+    monkeypatch.setattr(choice, "EXACT_TERMS", 0)
+    posterior = choice.fit([patterns], Priors(), seed=1, **Sampler().model_dump())
+    draws = posterior.sample.values["weights"].reshape(-1, 7)
     draws = np.hstack([draws[:, :3] - draws[:, 3:4], draws[:, 4:]])
     trial, position = np.nonzero(patterns.open)
     design = np.hstack([np.eye(4)[position, :3], patterns.features[:, trial, position].T])
@@ -144,4 +146,5 @@ def test_other_options_are_not_another_order(trials_of):
     frame = frame.with_columns(choice=pl.Series(list("aacc" * 2)))
     study = {"columns": {"choice": "choice", "options": "options"}, "outcomes": {"y": {}}}
     [layout] = layouts(trials_of(frame, study))
-    assert consistency_table(layout, "").select("consistent", "same_position").row(0) == (1, 0)
+    [row] = consistency(layout)
+    assert (row.consistent, row.same_position) == (1, 0)

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.checks import review
+from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import observed_effects
 from matchlift.provenance import diagnostics
 from matchlift.reading import read_trials
@@ -16,10 +17,10 @@ from matchlift.sources import locate
 POSITION_CHECKS = ("position-bias", "target-imbalance", "habit-confound")
 
 
-def played(simulated, heaped):
+def played(simulated, on_cell_0):
     """Deterministic players on 12 boards."""
     rng = np.random.default_rng(2)
-    frame, study = simulated.games(rng, simulated.boards(rng, heaped=heaped), models=1)
+    frame, study = simulated.games(rng, simulated.boards(rng, on_cell_0=on_cell_0), models=1)
     best = pl.col("correct").str.split(" ")
     optimal = best.list.get(pl.col("item") % best.list.len())
     players = {
@@ -36,10 +37,10 @@ def played(simulated, heaped):
 
 @pytest.fixture(scope="module")
 def trap(simulated, reviewed):
-    return reviewed(*played(simulated, heaped=8))
+    return reviewed(*played(simulated, on_cell_0=8))
 
 
-def test_heaped_targets_catch_the_habit_and_not_the_gullible_player(trap):
+def test_imbalanced_targets_catch_the_habit_and_not_the_gullible_player(trap):
     assert trap.flagged("position-bias") == trap.flagged("habit-confound") == {"first-cell"}
     assert trap.flagged("target-imbalance")
     assert {f.model for f in trap.findings if f.check in POSITION_CHECKS} == {"first-cell", ""}
@@ -65,7 +66,7 @@ def test_shares_sum_to_one(trap):
 
 
 def test_balanced_targets_leave_only_the_habit(simulated, reviewed):
-    found = reviewed(*played(simulated, heaped=0))
+    found = reviewed(*played(simulated, on_cell_0=0))
     assert [(f.check, f.model) for f in found.findings] == [("position-bias", "first-cell")]
     assert "the first open cell" in found.findings[0].message
     first = found.tables["first_open"].filter(model="first-cell").row(0, named=True)
@@ -118,7 +119,7 @@ PLAYERS = {
 }
 
 
-def test_knowing_the_answer_is_not_a_taste_for_its_position(reviewed):
+def test_knowing_the_answer_is_not_a_preference_for_its_position(reviewed):
     found = reviewed(*quiz(lambda item: max(item % 10 - 6, 0), PLAYERS))
     assert found.flagged("position-bias") == found.flagged("habit-confound") == {"habit"}
     assert "140 of 200 right answers are position 0" in found.of("target-imbalance")[0].message
@@ -132,12 +133,12 @@ def test_a_design_that_cannot_separate_says_so(reviewed):
     found = reviewed(*quiz(lambda item: 0, PLAYERS))
     [note] = found.of("position-bias")
     assert note.severity == "note"
-    assert "cannot separate a taste for it from knowing the answer" in note.message
+    assert "cannot separate a preference for it from knowing the answer" in note.message
     assert found.tables["positions"]["expected"].is_null().all()
 
 
 def test_with_no_control_urging_is_modelled_and_noted(simulated, reviewed):
-    frame, study = played(simulated, heaped=8)
+    frame, study = played(simulated, on_cell_0=8)
     found = reviewed(frame.filter(condition="bluff"), study | {"factors": {}})
     assert "gullible" not in found.flagged("position-bias")
     assert any("free of urging" in finding.message for finding in found.of("position-bias"))
@@ -161,7 +162,7 @@ def test_shuffled_options_tell_a_favourite_option_from_a_favourite_position(revi
     assert found.tables["choices"].filter(model="tea-drinker", option="tea")["share"][0] == 1
 
 
-def test_repeating_a_few_items_does_not_prove_a_taste(reviewed):
+def test_repeating_a_few_items_does_not_prove_a_preference(reviewed):
     frame, study = quiz(lambda item: item % 4, {"steady": lambda right, rng: right // 3}, items=4)
     repeated = pl.concat(frame.with_columns(run=number) for number in range(200))
     found = reviewed(repeated, study)
@@ -187,7 +188,7 @@ def test_the_real_small_models_recorded_games_show_its_favourite_cell():
     folder = Path(__file__).parents[3] / "examples" / "smollm2-games"
     trials, _ = read_trials(locate(folder))
     boards = dict(trials.groups())["tic-tac-toe"]
-    part = review(boards)
+    part = review(Design(boards))
     favourite = boards.frame["choice"].drop_nulls().mode().item()
     assert part.tables["positions"].sort("estimate")["position"][-1] == favourite
     assert [f.severity for f in part.findings if f.check == "position-bias"] == ["warning"]

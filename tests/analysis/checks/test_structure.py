@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from matchlift.analysis.checks import MODULES, review
+from matchlift.analysis.checks import CHECKS, review
 from matchlift.analysis.checks.confounded_factor import association
+from matchlift.analysis.design import Design
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare_planned
 
@@ -17,7 +18,7 @@ def mixed(model, item, x, repetition):
 def test_a_check_without_its_columns_names_the_flag(crossed, reviewed):
     found = reviewed(*crossed(y=mixed))
     assert not found.findings
-    assert found.tables["checks"]["check"].to_list() == [module.NAME for module in MODULES]
+    assert found.tables["checks"]["check"].to_list() == list(CHECKS)
     skipped = dict(found.tables["checks"].filter(state="skipped").select("check", "detail").rows())
     flags = {"position-bias": "--choice", "target-imbalance": "--target", "wording": "--template"}
     flags |= {"habit-confound": "--choice", "truncation": "--status"}
@@ -142,6 +143,7 @@ def test_fifty_groups_give_few_findings_and_lose_none(crossed, reviewed):
         ("warning", "c", ""),
     ]
     assert "one of 25 such findings" in found.findings[0].message
+    assert found.findings[0].n_merged == 25
     assert found.tables["review_details"].select("group", "model").n_unique() == 75
 
 
@@ -158,9 +160,9 @@ def test_row_order_changes_nothing(simulated, reviewed):
 
 def test_planned_trials_are_checked_without_outcomes(simulated):
     rng = np.random.default_rng(1)
-    frame, study = simulated.games(rng, simulated.boards(rng, heaped=8), models=1)
+    frame, study = simulated.games(rng, simulated.boards(rng, on_cell_0=8), models=1)
     planned = prepare_planned(frame.drop("choice", "won", "status"), build_study(study, "study"))
-    part = review(planned)
+    part = review(Design(planned))
     [finding] = part.findings
     assert (finding.check, finding.severity) == ("target-imbalance", "warning")
     assert "8 of 12 targets are cell 0" in finding.message

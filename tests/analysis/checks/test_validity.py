@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from matchlift.analysis.checks.evidence import shares
+from matchlift.analysis.design.shares import shares
 
 
 def test_a_mute_model_gets_an_error_and_is_counted_in_each_cell(crossed, reviewed):

@@ -1,30 +1,41 @@
 """What every check is given: one group's trials, and the work that checks share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
-from matchlift.analysis.design.panel import Panel, panel
-from matchlift.analysis.positions.balance import Heap, heaps
+from matchlift.analysis.design import Design
+from matchlift.analysis.positions.balance import Balance, balances
 from matchlift.analysis.positions.layout import Layout, layouts
 from matchlift.analysis.positions.options import UnknownOptionsError
-from matchlift.analysis.positions.preference import Tastes, learn_tastes
+from matchlift.analysis.positions.preference import ChoiceFit, fit_preferences
 from matchlift.data.trials import Trials, cell_name, invalid_column, level_column, outcome_column
+
+# The smallest change in an outcome that matters, where the study states no rope.
+SHARE_SIZE = 0.05
+SD_SIZE = 0.2
+PRACTICAL_SIZES = "The practical size is the rope, or else 5 points of a share or 0.2 SD."
 
 
 @dataclass(frozen=True)
-class Design:
-    """One group's trials. `groups` counts all of them, since each adds comparisons.
+class Context:
+    """One group's design. `groups` counts all of them, since each adds comparisons.
 
     `planned` is true before any trial of the study is collected.
     """
 
-    trials: Trials
-    group: str = ""
+    design: Design
     groups: int = 1
     planned: bool = False
-    _panels: dict[str, Panel] = field(default_factory=dict, repr=False)
+
+    @property
+    def trials(self) -> Trials:
+        return self.design.trials
+
+    @property
+    def group(self) -> str:
+        return self.design.group
 
     @property
     def frame(self) -> pl.DataFrame:
@@ -104,11 +115,6 @@ class Design:
             found[factor] = {name: rows[name] for name in self.levels[factor] if control in rows}
         return found
 
-    def panel(self, outcome: str) -> Panel:
-        if outcome not in self._panels:
-            self._panels[outcome] = panel(self.trials, outcome)
-        return self._panels[outcome]
-
     @cached_property
     def _layouts(self) -> tuple[list[Layout], str]:
         if not any(self.has(role) for role in ("choice", "target", "correct")):
@@ -128,15 +134,17 @@ class Design:
         return self._layouts[1]
 
     @cached_property
-    def heaps(self) -> dict[str, list[Heap]]:
+    def balances(self) -> dict[str, list[Balance]]:
         """By the layout's name."""
-        return {layout.name: heaps(layout) for layout in self.layouts}
+        return {layout.name: balances(layout) for layout in self.layouts}
 
     @cached_property
-    def tastes(self) -> list[Tastes]:
+    def choice_fits(self) -> list[ChoiceFit]:
         """The choice model's fit for each layout that has valid choices."""
-        fits = (learn_tastes(layout, self.trials.study) for layout in self.layouts)
+        fits = (fit_preferences(layout, self.trials.study) for layout in self.layouts)
         return [fitted for fitted in fits if fitted]
 
-    def is_share(self, outcome: str) -> bool:
-        return self.trials.study.outcomes[outcome].kind != "numeric"
+    def practical_size(self, outcome: str, spread: float) -> float:
+        """The outcome's rope if it has one; `spread` is its standard deviation."""
+        rope = self.trials.study.outcomes[outcome].rope
+        return rope or (SHARE_SIZE if self.trials.scale(outcome).is_share else SD_SIZE * spread)
