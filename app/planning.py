@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -13,13 +13,13 @@ from matchlift.analysis.checks import review
 from matchlift.analysis.design import Design
 from matchlift.analysis.power.plan import Precision, Question, precision
 from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.files import sha256, write_durably
+from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
 from matchlift.data.readers import read_table
-from matchlift.data.results import table
+from matchlift.data.results import Part
 from matchlift.data.results.export import to_csv
-from matchlift.data.results.review_tables import COST
-from matchlift.data.results.stored import sha256
-from matchlift.data.results.tables import FINDINGS
+from matchlift.data.results.planning import CostRow
 from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec
 from matchlift.data.trials import Trials
@@ -36,11 +36,10 @@ MOST_GROUPS = 3
 
 @dataclass(frozen=True)
 class Plan:
-    """`tables` has findings, checks and, where they apply, cost and power. `preview` shows a
-    replay's edits."""
+    """`part` has the review and, where it applies, the cost. `preview` shows a replay's edits."""
 
     trials: Trials
-    tables: Mapping[str, pl.DataFrame]
+    part: Part
     precisions: list[Precision]
     preview: list[str]
 
@@ -53,7 +52,7 @@ def make_plan(
     progress: Progress = silent,
 ) -> Plan:
     """Sends nothing, locks nothing and runs none of the study's code."""
-    study, tables, preview = source.study, {}, []
+    study, parts, preview = source.study, [], []
     pilot = _pilot(pilot_path, study) if pilot_path else None
     progress("Planning the trials", 0, 1)
     findings = []
@@ -62,11 +61,11 @@ def make_plan(
             from matchlift.harness.tasks.replay.preview import preview as preview_edits
 
             edits = preview_edits(study, source.data)
-            preview = edits.lines
-            findings, tables = list(edits.part.findings), dict(edits.part.tables)
+            preview, findings = edits.lines, list(edits.part.findings)
+            parts.append(edits.part)
         frame = collection.planned(source.data, study)
         models = collection.planned_models(source.data, study)
-        tables["cost"] = _cost(frame, study, models, pilot)
+        parts.append(Part(rows=_cost(frame, study, models, pilot)))
         frame = frame.with_columns(pl.lit(EACH_MODEL).alias(study.columns.model))
     else:
         rows = read_table(source.data, study)
@@ -74,7 +73,7 @@ def make_plan(
     trials = prepare_planned(frame, study)
     checked = review(Design(trials), progress)
     findings += [*trials.findings, *checked.findings]
-    tables |= {**checked.tables, "findings": table(map(asdict, findings), FINDINGS)}
+    part = replace(Part.join([*parts, checked]), findings=tuple(findings))
 
     groups = dict(trials.groups())
     if len(groups) > MOST_GROUPS:
@@ -85,9 +84,7 @@ def make_plan(
         for name, own in groups.items()
         if (found := precision(own, question, _same_group(pilot, name), executor, progress))
     ]
-    if precisions:
-        tables["power"] = pl.concat(found.table for found in precisions)
-    return Plan(trials, tables, precisions, preview)
+    return Plan(trials, part, precisions, preview)
 
 
 def _with_kinds(frame: pl.DataFrame, study: Study) -> Study:
@@ -104,8 +101,7 @@ def _pilot(path: Path, study: Study) -> Trials:
     if source.study_file is None:
         # A bare table is read as the study will read its own trials.
         harness = {"games": None, "task": None, "replay": None, "trails": None}
-        tags = study.trails.tags if study.trails else ()
-        outcomes = {name: spec for name, spec in study.outcomes.items() if name not in tags}
+        outcomes = {name: spec for name, spec in study.outcomes.items() if name not in study.tags}
         source = replace(source, study=study.model_copy(update=harness | {"outcomes": outcomes}))
     return read_trials(source)[0]
 
@@ -124,7 +120,7 @@ def _same_group(pilot: Trials | None, group: str) -> Trials | None:
 
 def _cost(
     frame: pl.DataFrame, study: Study, models: Mapping[str, ModelSpec], pilot: Trials | None
-) -> pl.DataFrame:
+) -> list[CostRow]:
     sent = int(frame["prompt_tokens"].sum())
     piloted = _reply_lengths(pilot) if pilot else {}
     rows = []
@@ -132,12 +128,17 @@ def _cost(
         each = piloted.get(name) or (study.run.max_tokens if study.run else None)
         received = round(each * frame.height) if each else None
         rows.append(
-            {"group": "", "model": name, "requests": frame.height, "input_tokens": sent}
-            | {"output_tokens": received, "input_cost": spec.cost(sent, 0)}
-            | {"cost": spec.cost(sent, received)}
-            | {"output_basis": "pilot" if piloted.get(name) else "max_tokens" if each else ""}
+            CostRow(
+                model=name,
+                requests=frame.height,
+                input_tokens=sent,
+                output_tokens=received,
+                input_cost=spec.cost(sent, 0),
+                cost=spec.cost(sent, received),
+                output_basis="pilot" if piloted.get(name) else "max_tokens" if each else "",
+            )
         )
-    return table(rows, COST)
+    return rows
 
 
 def _reply_lengths(pilot: Trials) -> dict[str, float | None]:
@@ -187,12 +188,14 @@ def check_out(out: Path, source: Source) -> set[str]:
 
 def write_plan(plan: Plan, out: Path, source: Source) -> list[Path]:
     """The tables as CSV, and the chart in three formats."""
-    files = {f"{name}.csv": to_csv(frame) for name, frame in plan.tables.items()}
+    tables = {**plan.part.tables, Finding.TABLE: Finding.to_frame(plan.part.findings)}
+    files = {f"{name}.csv": to_csv(frame) for name, frame in tables.items()}
     if plan.precisions:
         from matchlift.reports.charts import figures
         from matchlift.reports.charts.power import power_chart
         from matchlift.reports.view import PIXELS_PER_INCH
 
+        files["power.csv"] = to_csv(pl.concat(found.table for found in plan.precisions))
         width = round(plan.trials.study.report.figure_width * PIXELS_PER_INCH)
         chart = power_chart(
             [(one.table.to_dicts(), one.is_share) for one in plan.precisions], width
@@ -205,8 +208,5 @@ def write_plan(plan: Plan, out: Path, source: Source) -> list[Path]:
     out.mkdir(parents=True, exist_ok=True)
     # The index goes first, so that a run which is cut short leaves only files that it lists.
     for name, content in {INDEX: json.dumps(index, indent=2).encode(), **files}.items():
-        scratch = out / ".writing"
-        scratch.unlink(missing_ok=True)
-        scratch.write_bytes(content)
-        scratch.replace(out / name)
+        write_durably(out / name, content)
     return [out / name for name in files]

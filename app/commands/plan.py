@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,13 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from matchlift import exits, terminal
-from matchlift.data.errors import InputError, counted, quoted
+from matchlift.data.errors import InputError, quoted
+from matchlift.data.numbers import counted
 from matchlift.terminal import say, show_table
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from matchlift.analysis.power.plan import Precision
+    from matchlift.data.results.planning import CostRow
+    from matchlift.data.results.review import CheckRow
     from matchlift.planning import Plan
 
 MOST_SIZES = 12
@@ -84,7 +86,7 @@ def plan(
     written = write_plan(made, out, source)
     chart = "" if out / "power.png" not in written else f"; the chart is {out / 'power.png'}"
     say(f"No request was sent and nothing was locked. The tables are in {out}{chart}")
-    if strict and "error" in made.tables["findings"]["severity"]:
+    if strict and any(finding.severity == "error" for finding in made.part.findings):
         raise typer.Exit(exits.ERROR_FINDING)
 
 
@@ -102,6 +104,8 @@ def _counts(flag: str, text: str, least: int, most: int) -> list[int]:
 
 
 def _show(made: "Plan") -> None:
+    from matchlift.data.results.planning import CostRow
+    from matchlift.data.results.review import CheckRow
     from matchlift.summary import show_findings
 
     frame, run = made.trials.frame, made.trials.study.run
@@ -113,11 +117,11 @@ def _show(made: "Plan") -> None:
     if made.preview:
         say("\n" + "\n".join(made.preview))
     say("\nDesign", style="bold")
-    show_findings(made.tables["findings"])
-    _show_checks(made.tables["checks"])
-    if "cost" in made.tables:
+    show_findings(made.part.findings)
+    _show_checks(made.part.rows_of(CheckRow))
+    if cost := made.part.rows_of(CostRow):
         say("\nRequests and cost", style="bold")
-        _show_cost(made.tables["cost"], run.max_cost if run else None)
+        _show_cost(cost, run.max_cost if run else None)
     for found in made.precisions:
         _show_precision(found)
     if not made.precisions:
@@ -129,10 +133,10 @@ def _paragraph(text: str) -> None:
     say(textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False))
 
 
-def _show_checks(checks: "pl.DataFrame") -> None:
+def _show_checks(checks: "list[CheckRow]") -> None:
     states: dict[str, set[str]] = {}
-    for check, state in checks.select("check", "state").iter_rows():
-        states.setdefault(check, set()).add(state)
+    for row in checks:
+        states.setdefault(row.check, set()).add(row.state)
     sound = [check for check, own in states.items() if own - {"skipped"} == {"sound"}]
     waiting = [check for check, own in states.items() if own == {"skipped"}]
     if sound:
@@ -140,37 +144,46 @@ def _show_checks(checks: "pl.DataFrame") -> None:
     _paragraph(f"Not checked yet (checks.csv says what each needs): {', '.join(waiting)}.")
 
 
-def _show_cost(cost: "pl.DataFrame", cap: float | None) -> None:
-    def dollars(amount: float | None) -> str:
-        if amount is None:
-            return "?"
-        return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
-
-    rows = cost.to_dicts()
-    if len(rows) > 1:
-        sums = ("requests", "input_tokens", "output_tokens", "input_cost", "cost")
-        total = {name: None if cost[name].has_nulls() else cost[name].sum() for name in sums}
-        capped = "max_tokens" in cost["output_basis"]
-        rows.append(total | {"model": "total", "output_basis": "max_tokens" if capped else "pilot"})
+def _show_cost(cost: "list[CostRow]", cap: float | None) -> None:
     header = ("model", "requests", "input tokens", "output tokens", "input cost", "cost")
-    lines = []
-    for row in rows:
-        bound = "up to " if row["output_basis"] == "max_tokens" else ""
-        output = "?" if row["output_tokens"] is None else f"{bound}{row['output_tokens']:,}"
-        whole = (bound if row["cost"] else "") + dollars(row["cost"])
-        counts = (f"{row['requests']:,}", f"{row['input_tokens']:,}")
-        lines.append((row["model"], *counts, output, dollars(row["input_cost"]), whole))
+    lines = [_cost_line(row.model, [row]) for row in cost]
+    lines += [_cost_line("total", cost)] if len(cost) > 1 else []
     show_table(header, lines, right=header[1:])
     notes = ["Input tokens are an estimate, at four characters each."]
-    if "pilot" in cost["output_basis"]:
+    if any(row.output_basis == "pilot" for row in cost):
         notes.append("Replies are as long as in the pilot, for the models that it has.")
-    if cost["output_tokens"].has_nulls():
+    if any(row.output_tokens is None for row in cost):
         notes.append("Set max_tokens under [run], or give --pilot, to size the replies.")
-    if cost["input_cost"].has_nulls():
+    if any(row.input_cost is None for row in cost):
         notes.append("For a cost, give input_price and output_price under [models.NAME].")
-    if cap is not None and cost["cost"].fill_null(cost["input_cost"]).sum() > cap:
-        notes.append(f"The spending cap of {dollars(cap)} may stop the run early.")
+    if cap is not None and sum(row.cost or row.input_cost or 0 for row in cost) > cap:
+        notes.append(f"The spending cap of {_dollars(cap)} may stop the run early.")
     _paragraph(" ".join(notes))
+
+
+def _cost_line(name: str, rows: "list[CostRow]") -> tuple[str, ...]:
+    """The rows' sums. One that lacks a part is unknown."""
+
+    def total(values: Iterable[float | None]) -> float | None:
+        known = [value for value in values if value is not None]
+        return sum(known) if len(known) == len(rows) else None
+
+    bound = "up to " if any(row.output_basis == "max_tokens" for row in rows) else ""
+    output, whole = total(row.output_tokens for row in rows), total(row.cost for row in rows)
+    return (
+        name,
+        f"{sum(row.requests for row in rows):,}",
+        f"{sum(row.input_tokens or 0 for row in rows):,}",
+        "?" if output is None else f"{bound}{output:,}",
+        _dollars(total(row.input_cost for row in rows)),
+        (bound if whole else "") + _dollars(whole),
+    )
+
+
+def _dollars(amount: float | None) -> str:
+    if amount is None:
+        return "?"
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
 
 
 def _show_precision(found: "Precision") -> None:

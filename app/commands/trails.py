@@ -8,7 +8,8 @@ import typer
 from matchlift import exits, terminal
 from matchlift.commands.analyze import SourcePath, StudyFile
 from matchlift.commands.flags import Given, with_study_flags
-from matchlift.data.errors import InputError, counted, listing, quoted, suggestion
+from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.numbers import counted, number, percent
 
 if TYPE_CHECKING:
     from matchlift.data.results import Part
@@ -53,6 +54,7 @@ def sample(
 def validate(source: SourcePath, given: Given, study: StudyFile = None) -> None:
     """Give each tag's precision and recall from its labels."""
     from matchlift.analysis.trails import validation
+    from matchlift.data.results.trails import ValidationRow
 
     trials, spec, base = _read(source, study, given)
     part = validation.validate(trials, base / spec.folder)
@@ -63,14 +65,14 @@ def validate(source: SourcePath, given: Given, study: StudyFile = None) -> None:
         )
     rows = [
         (
-            row["tag"],
-            row["measure"],
-            f"{row['observed']:.1%}",
-            f"{row['lower']:.1%} to {row['upper']:.1%}",
-            f"{row['yes_tagged']:,} of {row['labelled_tagged']:,}",
-            f"{row['yes_untagged']:,} of {row['labelled_untagged']:,}",
+            row.tag,
+            row.measure,
+            percent(row.observed),
+            f"{percent(row.lower)} to {percent(row.upper)}",
+            f"{row.yes_tagged:,} of {row.labelled_tagged:,}",
+            f"{row.yes_untagged:,} of {row.labelled_untagged:,}",
         )
-        for row in part.tables["validation"].to_dicts()
+        for row in part.rows_of(ValidationRow)
     ]
     header = ("tag", "measure", "observed", "95% interval", "tagged: yes", "untagged: yes")
     if rows:
@@ -96,6 +98,7 @@ def code(
 ) -> None:
     """Have the study's model coders apply its codebook to a sample. Resumes where it stopped."""
     from matchlift.analysis.trails.codes import coded, draw_sample
+    from matchlift.data.results.trails import AgreementRow
     from matchlift.harness.tasks.coders import apply_codebook, input_tokens
 
     trials, spec, base = _read(source, study, given)
@@ -127,9 +130,8 @@ def code(
         )
     terminal.say(f"Collected {summary.collected:,}; {summary.finished:,} answers in all.")
     part = coded(trials, codebook, folder)
-    if part.tables:
-        rows = part.tables["agreement"]["code", "alpha"].rows()
-        alphas = [(name, "" if alpha is None else f"{alpha:.2f}") for name, alpha in rows]
+    if rows := part.rows_of(AgreementRow):
+        alphas = [(row.code, "" if row.alpha is None else number(row.alpha)) for row in rows]
         terminal.show_table(("model-labelled code", "alpha"), alphas, right=["alpha"])
     _show_findings(part)
     if summary.stopped:
@@ -160,11 +162,7 @@ def _tag(spec: "TrailsSpec", name: str | None) -> str:
 
 
 def _show_findings(part: "Part") -> None:
-    from dataclasses import asdict
-
-    from matchlift.data.results import table
-    from matchlift.data.results.tables import FINDINGS
     from matchlift.summary import show_findings
 
     if part.findings:
-        show_findings(table(map(asdict, part.findings), FINDINGS))
+        show_findings(part.findings)
