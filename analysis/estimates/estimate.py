@@ -23,6 +23,7 @@ from matchlift.analysis.estimates.means import mean_rows
 from matchlift.analysis.estimates.posterior import Posterior
 from matchlift.analysis.estimates.shares import repetition_rows, share_rows
 from matchlift.analysis.estimates.spread import spread_rows
+from matchlift.data.cache import cache_folder
 from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part, table
@@ -81,7 +82,7 @@ def estimate(trials: Trials, progress: Progress = silent) -> Estimates:
     whole = _Ledger(study)
     for done, (group, part, outcome, weigh) in enumerate(jobs):
         data = panel(part, outcome)
-        verb = "Fitting" if is_cached(program(data)) else "Compiling the model, once, for"
+        verb = "Fitting" if is_cached(program(data), cache_folder()) else "Compiling the model, once, for"
         progress(f"{verb} {outcome}" + (f" ({group})" if group else ""), done, len(jobs))
         ledger = replace(whole, group=group, outcome=outcome)
         if weigh is None:

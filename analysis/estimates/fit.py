@@ -9,6 +9,7 @@ from matchlift.analysis.design.panel import Array, Index, Panel
 from matchlift.analysis.design.quantities import effects, weights
 from matchlift.analysis.estimates.covariance import MOST_WIDENED, Errors, errors, normal_draws
 from matchlift.analysis.estimates.priors import Prior, prior_for
+from matchlift.analysis.sampler import sampler_settings
 from matchlift.data.study import Study
 from matchlift.models.backend.program import Program
 from matchlift.models.backend.sampling import Sample, sample
@@ -76,9 +77,8 @@ def fit(panel: Panel, study: Study, watched: Array, rng: np.random.Generator) ->
         | {"rough": basis @ rough}
         | _coordinates(panel, rough_root @ rough_root.T, prior.effect),
         {"cell": len(term), "coefficient": len(term), "term": len(is_level)},
+        sampler_settings(study),
         watch=lambda values: values["mean"] @ watched,
-        seed=study.seed,
-        **study.sampler.model_dump(),
     )
     mean = result.values["mean"].reshape(-1, len(term))
     shared = sd * normal_draws(error.shared, len(mean), rng)

@@ -1,1 +1,10 @@
-"""Everything that touches the insides of nutpie or Numba."""
+"""Everything that touches the insides of nutpie, PyTensor or Numba.
+
+- `sampling`: runs nutpie on a program, and checks the draws;
+- `program`: keeps a model's machine code in the cache;
+- `compile`: turns a PyMC model into that code, for data of every shape;
+- `callbacks`: the C functions through which nutpie calls it.
+
+pyproject.toml bounds the version of each library, and tests/models/test_backend.py holds the
+result against nutpie's own compiler.
+"""

@@ -4,6 +4,9 @@ nutpie's own compiler fixes the number of parameters, so each new shape of study
 another compile, which takes far longer than sampling.
 """
 
+import importlib
+import sys
+from pathlib import Path
 from typing import Any
 
 import pymc as pm
@@ -13,7 +16,7 @@ from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph.replace import clone_replace
 
-from matchlift.models.backend.program import Signature
+from matchlift.models.backend.program import Signature, store
 
 
 class _Reader:
@@ -71,3 +74,8 @@ def compile_model(model: pm.Model) -> tuple[Signature, Any, Any]:
             for results in ([density, pytensor.grad(density, point)], [expanded])
         ]
     return signature, functions[0].vm.jit_fn, functions[1].vm.jit_fn
+
+
+if __name__ == "__main__":
+    module, function, folder = sys.argv[1:]
+    store(Path(folder), *compile_model(getattr(importlib.import_module(module), function)()))

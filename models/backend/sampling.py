@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from matchlift.models.backend.program import Program, compiled
+from matchlift.models.backend.program import Compiled, Program, compiled
 
 type Array = NDArray[np.float64]
 
@@ -22,6 +23,17 @@ RUNS: tuple[tuple[int, dict[str, Any]], ...] = (
     (2, {"target_accept": 0.95, "maxdepth": 8, "adaptation": "low_rank"}),
     (4, {"target_accept": 0.99, "maxdepth": 9, "adaptation": "low_rank"}),
 )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`cache` is the folder that keeps compiled models; `tune` and `draws` are for each chain."""
+
+    cache: Path
+    seed: int
+    chains: int = 2
+    tune: int = 400
+    draws: int = 1500
 
 
 @dataclass(frozen=True)
@@ -51,29 +63,27 @@ def sample(
     program: Program,
     data: Mapping[str, ArrayLike],
     lengths: Mapping[str, int],
+    settings: Settings,
     *,
     watch: Callable[[Mapping[str, Array]], Array],
-    seed: int,
-    chains: int = 2,
-    tune: int = 400,
-    draws: int = 1500,
 ) -> Sample:
     """Sample until the quantities that `watch` returns, as (chain, draw, quantity), converge."""
     import nutpie
 
-    model = _with_data(program, data, lengths)
-    for run, (longer, settings) in enumerate(RUNS, start=1):
+    model = with_data(compiled(program, settings.cache), data, lengths)
+    chains, tune, draws = settings.chains, settings.tune, settings.draws
+    for run, (longer, tuning) in enumerate(RUNS, start=1):
         job = nutpie.sample(
             model,
             chains=chains,
             tune=tune * longer,
             draws=draws * longer,
-            seed=int(np.random.SeedSequence([seed, run]).generate_state(1)[0]),
+            seed=int(np.random.SeedSequence([settings.seed, run]).generate_state(1)[0]),
             progress_bar=False,
             save_warmup=False,
             # When it blocks, nutpie answers Ctrl-C with the draws so far.
             blocking=False,
-            **settings,
+            **tuning,
         )
         try:
             trace = job.wait()
@@ -100,11 +110,10 @@ def diagnose(watched: Array) -> tuple[Array, Array]:
     return np.asarray(rhat, dtype=float), np.asarray(ess, dtype=float)
 
 
-def _with_data(program: Program, data: Mapping[str, ArrayLike], lengths: Mapping[str, int]) -> Any:
+def with_data(code: Compiled, data: Mapping[str, ArrayLike], lengths: Mapping[str, int]) -> Any:
     """What `nutpie.compile_pymc_model` would return for data of this shape."""
     from nutpie.compile_pymc import CompiledPyMCModel
 
-    code = compiled(program)
     signature = code.signature
     arrays = [np.asarray(data[name], dtype=np.float64) for name in signature.data]
     header = [0, *(lengths[dim] for dim in signature.dims), *(n for a in arrays for n in a.shape)]

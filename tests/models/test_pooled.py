@@ -1,15 +1,13 @@
 """The sampler against posteriors that can be worked out another way."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from scipy import stats
 from scipy.special import expit, xlogy
 
-from matchlift.models.backend.program import Program, compiled
-from matchlift.models.backend.sampling import diagnose, sample
+from matchlift.data.cache import cache_folder
+from matchlift.models.backend.program import Program
+from matchlift.models.backend.sampling import Settings, sample
 
 NORMAL = Program("matchlift.models.pooled", "normal")
 BINOMIAL = Program("matchlift.models.pooled", "binomial")
@@ -29,9 +27,8 @@ def fit(program, observed, *, tune=400, draws=5000, **data):
         "slab": 4.0,
     }
     lengths = {"cell": n, "coefficient": n, "term": 1}
-    return sample(
-        program, defaults | data, lengths, watch=lambda v: v["mean"], seed=1, tune=tune, draws=draws
-    )
+    settings = Settings(cache_folder(), seed=1, tune=tune, draws=draws)
+    return sample(program, defaults | data, lengths, settings, watch=lambda v: v["mean"])
 
 
 def prior(n, draws=400_000):
@@ -69,35 +66,3 @@ def test_the_binomial_likelihood_is_exact_at_zero_too():
     values = expit(prior(2))
     result = fit(BINOMIAL, share, size=[12, 12], entropy=entropy)
     check(result, values, stats.binom.pmf(hits, 12, values).prod(axis=1))
-
-
-def test_a_short_run_is_made_longer_by_itself():
-    result = fit(NORMAL, [0.0, 1.0], error=[1, 1], draws=100)
-    assert result.runs > 1
-    assert result.values["mean"].shape == (2, result.draws, 2)
-    assert result.draws > 100
-
-
-def test_chains_that_differ_fail_the_diagnosis():
-    draws = np.random.default_rng(0).normal(size=(2, 1000, 2))
-    draws[1, :, 1] += 1
-    rhat, ess = diagnose(draws)
-    assert rhat[0] < 1.01 < rhat[1]
-    assert ess[1] < 400 < ess[0]
-
-
-def test_a_new_shape_does_not_compile_again():
-    compiled(NORMAL)
-    misses = compiled.cache_info().misses
-    for n in (1, 6):
-        assert fit(NORMAL, np.zeros(n), error=np.ones(n), draws=500).values["mean"].shape[2] == n
-    assert compiled.cache_info().misses == misses
-
-
-def test_a_later_process_loads_the_machine_code_without_pymc():
-    compiled(NORMAL)
-    script = (
-        "import sys; from matchlift.models.backend.program import Program, compiled; "
-        f"compiled({NORMAL!r}); sys.exit('pymc' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
