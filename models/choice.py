@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from matchlift.models.backend.program import Program
-from matchlift.models.backend.sampling import Sample, sample
+from matchlift.models.backend.sampling import Sample, Settings, sample
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -181,7 +181,7 @@ class Posterior:
     sample: Sample
 
 
-def fit(models: Sequence[Patterns], priors: Priors, **sampler: int) -> Posterior:
+def fit(models: Sequence[Patterns], priors: Priors, settings: Settings) -> Posterior:
     """Each model's share of each place, as fitted and with its preferences set to zero."""
     size = models[0].open.shape[1]
     kept = np.r_[np.zeros(size + 1), 1, 1]
@@ -202,8 +202,8 @@ def fit(models: Sequence[Patterns], priors: Priors, **sampler: int) -> Posterior
         Program(__name__, "choice"),
         _inputs(models, priors)._asdict(),
         {"model": len(models), "weight": size + FEATURES},
+        settings,
         watch=watch,
-        **sampler,
     )
     return Posterior(latest[0], latest[1], result)
 

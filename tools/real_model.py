@@ -21,9 +21,10 @@ from pathlib import Path
 
 import rattler
 import smollm2
-from platformdirs import user_cache_path
 
-CACHE = user_cache_path("matchlift") / "real-model"
+from matchlift.data.cache import cache_folder
+
+CACHE = cache_folder() / "real-model"
 MODEL = "SmolLM2-135M-Instruct"
 
 

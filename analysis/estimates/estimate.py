@@ -82,7 +82,11 @@ def estimate(trials: Trials, progress: Progress = silent) -> Estimates:
     whole = _Ledger(study)
     for done, (group, part, outcome, weigh) in enumerate(jobs):
         data = panel(part, outcome)
-        verb = "Fitting" if is_cached(program(data), cache_folder()) else "Compiling the model, once, for"
+        verb = (
+            "Fitting"
+            if is_cached(program(data), cache_folder())
+            else "Compiling the model, once, for"
+        )
         progress(f"{verb} {outcome}" + (f" ({group})" if group else ""), done, len(jobs))
         ledger = replace(whole, group=group, outcome=outcome)
         if weigh is None:

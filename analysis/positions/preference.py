@@ -8,6 +8,7 @@ import polars as pl
 
 from matchlift.analysis.positions.balance import Balance
 from matchlift.analysis.positions.layout import FIRST_OPEN, Array, Layout
+from matchlift.analysis.sampler import sampler_settings
 from matchlift.data.results.review import ChoiceFitRow, FirstOpenRow, PositionRow
 from matchlift.data.study import Study
 from matchlift.models.backend.sampling import Sample
@@ -59,7 +60,7 @@ def fit_preferences(layout: Layout, study: Study) -> ChoiceFit | None:
     every = dict(sorted(valid.partition_by("model", as_dict=True).items()))
     used = [own.filter("silent") if own["silent"].any() else own for own in every.values()]
     patterns = [_patterns(layout, own) for own in used]
-    posterior = fit(patterns, _priors(study), seed=study.seed, **study.sampler.model_dump())
+    posterior = fit(patterns, _priors(study), sampler_settings(study))
 
     places = [*layout.positions, *([FIRST_OPEN] if layout.first.any() else [])]
     preferences = []

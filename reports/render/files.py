@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import vl_convert
-from platformdirs import user_cache_path
 
+from matchlift.data.cache import cache_folder
 from matchlift.data.progress import Progress
 from matchlift.reports.charts import figures
 from matchlift.reports.document import Block
@@ -106,7 +106,7 @@ def render(source: Draft, formats: Sequence[str], quarto: Quarto) -> dict[str, b
 def _vega() -> str:
     """Vega as one script. Bundling it takes seconds, so it is kept in the user's cache."""
     release = version("vl-convert-python")
-    kept = user_cache_path("matchlift") / f"vega-{release}.js"
+    kept = cache_folder() / f"vega-{release}.js"
     with suppress(OSError):
         return kept.read_text(encoding="utf-8")
     script = vl_convert.javascript_bundle()  # type: ignore[call-arg]  # its stub lacks the default

@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_cache_path
 
+from matchlift.data.cache import cache_folder
 from matchlift.data.errors import InputError
 from matchlift.data.progress import Progress, silent
 
@@ -40,6 +40,8 @@ class Quarto:
             for name, value in os.environ.items()
             if not name.startswith(("QUARTO_PROFILE", "QUARTO_PROJECT"))
         }
+        # Quarto keeps its own caches under this one, on Linux.
+        inherited["XDG_CACHE_HOME"] = str(cache_folder())
         done = subprocess.run(
             [self.program, "render", source.name, "--to", target, "--no-execute"],
             cwd=source.parent,
@@ -62,7 +64,7 @@ def find_quarto(progress: Progress = silent) -> Quarto:
     found = shutil.which("quarto")
     if found and _release(found) >= OLDEST:
         return Quarto(Path(found), {})
-    prefix = user_cache_path("matchlift", ensure_exists=True) / "quarto-1.9"
+    prefix = cache_folder() / "quarto-1.9"
     # Written last, so that an interrupted installation is begun again.
     finished = prefix / "installed"
     if not finished.exists():

@@ -27,7 +27,7 @@ def installs(tmp_path, monkeypatch):
         program(prefix / "bin", "echo 1.9.38")
 
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.setattr(quarto, "user_cache_path", lambda *_, **__: tmp_path)
+    monkeypatch.setenv("MATCHLIFT_CACHE", str(tmp_path))
     monkeypatch.setattr(quarto, "_install", install)
     return begun
 
