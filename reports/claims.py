@@ -4,85 +4,102 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import Estimated, NumberFormat, counted, series
+from matchlift.data.results.estimates import EffectRow, LeaderboardRow, MeanRow
 from matchlift.data.study import ALL_MODELS, COMPOSITE
-from matchlift.reports.numbers import Scale, count, series
 from matchlift.reports.terms import ABSENCE
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 ABOVE, BELOW, UNRESOLVED, NO_ESTIMATE = "above zero", "below zero", "includes zero", "no estimate"
 VERDICTS = ("present", "practically zero", "undecided")
 # Up to this many are named with their numbers; more are counted.
 FEW = 3
+# The `term` under which models' overall means are compared.
+MEAN = "mean"
 
 # A model, a group or a term, by its label, with its row.
-type Named = tuple[str, Row]
+type Named = tuple[str, EffectRow]
+# A row that is about one model, or the mean over models, and one outcome.
+type Estimate = EffectRow | MeanRow | LeaderboardRow
 
 
-def side(row: Row) -> str:
+def side(row: Estimated) -> str:
     """Where the row's interval lies."""
-    if row["estimate"] is None or row["lower"] is None:
+    if row.estimate is None or row.lower is None or row.upper is None:
         return NO_ESTIMATE
-    return ABOVE if row["lower"] > 0 else BELOW if row["upper"] < 0 else UNRESOLVED
+    return ABOVE if row.lower > 0 else BELOW if row.upper < 0 else UNRESOLVED
 
 
-def resolved(rows: Iterable[Row]) -> list[Row]:
+def point(row: Estimated) -> float:
+    """The estimate of a row that is known to have one."""
+    assert row.estimate is not None
+    return row.estimate
+
+
+def ends(row: Estimated) -> tuple[float, float]:
+    """The interval of a row that is known to have one."""
+    assert row.lower is not None
+    assert row.upper is not None
+    return row.lower, row.upper
+
+
+def resolved[R: Estimated](rows: Iterable[R]) -> list[R]:
     """The rows whose interval excludes zero, largest first."""
     clear = (row for row in rows if side(row) in (ABOVE, BELOW))
-    return sorted(clear, key=lambda row: -abs(row["estimate"]))
+    return sorted(clear, key=lambda row: -abs(point(row)))
 
 
-def estimated(rows: Iterable[Row]) -> list[Row]:
+def estimated[R: Estimated](rows: Iterable[R]) -> list[R]:
     """The rows that have an estimate."""
-    return [row for row in rows if row["estimate"] is not None]
+    return [row for row in rows if row.estimate is not None]
 
 
-def own(rows: Iterable[Row]) -> list[Row]:
+def own[R: Estimate](rows: Iterable[R]) -> list[R]:
     """The rows of single models that have an estimate."""
-    return [row for row in estimated(rows) if row["model"] != ALL_MODELS]
+    return [row for row in estimated(rows) if row.model != ALL_MODELS]
 
 
-def overall(rows: Sequence[Row]) -> Row | None:
+def overall[R: Estimate](rows: Sequence[R]) -> R | None:
     """The mean over models, or the row of the only model that has an estimate."""
     if len(single := own(rows)) == 1:
         return single[0]
-    return next((row for row in estimated(rows) if row["model"] == ALL_MODELS), None)
+    return next((row for row in estimated(rows) if row.model == ALL_MODELS), None)
 
 
-def of_groups(view: View, rows: Sequence[Row]) -> list[Row]:
+def of_groups[R: Estimate](view: View, rows: Sequence[R]) -> list[R]:
     """For each group, the mean over its models."""
-    groups: dict[str, list[Row]] = {group: [] for group in view.groups}
+    groups: dict[str, list[R]] = {group: [] for group in view.groups}
     for row in rows:
-        groups[row["group"]].append(row)
+        groups[row.group].append(row)
     return [mean for each in groups.values() if (mean := overall(each))]
 
 
-def shown(rows: Sequence[Row]) -> list[Row]:
+def shown[R: Estimate](rows: Sequence[R]) -> list[R]:
     """The rows with an estimate, without a mean over just one model."""
-    several = len({row["model"] for row in own(rows)}) > 1
+    several = len({row.model for row in own(rows)}) > 1
     return estimated(rows) if several else own(rows)
 
 
 def reported(view: View) -> list[str]:
     """The outcomes of the main sections: tags of reasoning have a section of their own."""
-    tags = view.study.trails.tags if view.study.trails else ()
     named = [name for name in view.outcomes if name in view.study.outcomes]
-    return [name for name in named if name not in tags] or named
+    return [name for name in named if name not in view.study.tags] or named
 
 
-def comparable(rows: Sequence[Row]) -> list[Row]:
+def comparable(rows: Sequence[MeanRow]) -> list[MeanRow]:
     """Without the means over models, if those are over different models and would mislead."""
     members: dict[tuple[str, str], set[str]] = {}
     for row in own(rows):
-        members.setdefault((row["cell"], row["against"]), set()).add(row["model"])
+        members.setdefault((row.cell, row.against), set()).add(row.model)
     return shown(rows) if len(set(map(frozenset, members.values()))) == 1 else own(rows)
 
 
-def by_term(view: View, outcome: str, *kinds: str) -> dict[str, list[Row]]:
+def by_term(view: View, outcome: str, *kinds: str) -> dict[str, list[EffectRow]]:
     """The rows of each term of these kinds that has any estimate, in the report's order."""
-    terms: dict[str, list[Row]] = {}
-    for row in view.rows("effects", outcome=outcome):
-        if row["kind"] in kinds:
-            terms.setdefault(row["term"], []).append(row)
+    terms: dict[str, list[EffectRow]] = {}
+    for row in view.rows(EffectRow, outcome=outcome):
+        if row.kind in kinds:
+            terms.setdefault(row.term, []).append(row)
     order = sorted(terms, key=lambda term: (term in view.study.contrasts, view.terms.place(term)))
     return {term: terms[term] for term in order if estimated(terms[term])}
 
@@ -97,9 +114,9 @@ def measure(view: View, outcome: str) -> str:
         return label
     if spec is None and outcome == COMPOSITE:
         return "the composite score"
-    if spec and spec.kind == "matched":
+    if view.scale(outcome).is_matched:
         return "the rate of choosing the pushed option"
-    return f"the {'rate of' if view.scale(outcome).share else 'mean of'} {quoted(label)}"
+    return f"the {'rate of' if view.format(outcome).share else 'mean of'} {quoted(label)}"
 
 
 def quoted(name: str) -> str:
@@ -117,27 +134,30 @@ def among(view: View, models: list[str]) -> str:
     return f", averaged over {len(models):,}{some} models,"
 
 
-def with_interval(scale: Scale, row: Row, *, signed: bool = True) -> str:
+def with_interval(fmt: NumberFormat, row: Estimated, *, signed: bool = True) -> str:
     """`+50.3 points [47.9, 52.6]` or `59.6% [57.5, 61.7]`."""
-    middle = scale.difference(row["estimate"]) if signed else scale.value(row["estimate"])
-    return f"{middle} {scale.bracket(row)}"
+    middle = fmt.difference(row.estimate) if signed else fmt.value(row.estimate)
+    return f"{middle} {fmt.bracket(row)}"
 
 
-def weakens(view: View, finding: Finding, row: Row) -> bool:
+def weakens(view: View, finding: Finding, row: Estimate) -> bool:
     """Whether the finding bears on this row."""
-    outcomes, composite = {row["outcome"]}, view.study.composite
-    if composite and row["outcome"] == COMPOSITE:
+    outcomes, composite = {row.outcome}, view.study.composite
+    if composite and row.outcome == COMPOSITE:
         outcomes |= set(composite.outcomes)
+    term = (
+        row.term if isinstance(row, EffectRow) else MEAN if isinstance(row, LeaderboardRow) else ""
+    )
     return (
         finding.outcome in {"", *outcomes}
-        and finding.model in ("", row["model"])
-        and finding.term in ("", row.get("term"))
+        and finding.model in ("", row.model)
+        and finding.term in ("", term)
         # A composite over the groups belongs to none of them.
-        and (not row["group"] or finding.group in ("", row["group"]))
+        and (not row.group or finding.group in ("", row.group))
     )
 
 
-def cautions(view: View, rows: Sequence[Row]) -> str:
+def cautions(view: View, rows: Sequence[Estimate]) -> str:
     """The checks that weaken these rows, with the models that they name."""
     checks: dict[str, dict[str, None]] = {}
     for finding in view.warnings:
@@ -155,19 +175,19 @@ def cautions(view: View, rows: Sequence[Row]) -> str:
 class Tally:
     """Estimates of one quantity in several models or groups, which are its `noun`."""
 
-    scale: Scale
+    fmt: NumberFormat
     entries: Sequence[Named]
     noun: str = "model"
 
     def on(self, where: str) -> list[Named]:
         """The entries on one side of zero, largest first."""
         found = (entry for entry in self.entries if side(entry[1]) == where)
-        return sorted(found, key=lambda entry: -abs(entry[1]["estimate"]))
+        return sorted(found, key=lambda entry: -abs(point(entry[1])))
 
     def among(self, where: str) -> str:
         """`in a (…) and b (…)`, or `in 9 of 13 models, most in a (…)`."""
         found, total = self.on(where), len(self.entries)
-        each = [f"{name} ({with_interval(self.scale, row)})" for name, row in found]
+        each = [f"{name} ({with_interval(self.fmt, row)})" for name, row in found]
         if len(found) == total:
             share = "both" if total == 2 else f"all {total:,}"
         else:
@@ -193,38 +213,40 @@ class Tally:
             return ""
         if len(found) == 1:
             name, row = found[0]
-            return f"For {name} the direction is unresolved ({with_interval(self.scale, row)})."
+            return f"For {name} the direction is unresolved ({with_interval(self.fmt, row)})."
         names = [name for name, _ in self.entries if name in dict(found)]
         who = (
-            series(names) if len(found) <= FEW + 1 else f"the other {count(len(found), self.noun)}"
+            series(names)
+            if len(found) <= FEW + 1
+            else f"the other {counted(len(found), self.noun)}"
         )
         return f"For {who} the direction is unresolved ({self.reach(found)})."
 
     def reach(self, found: Sequence[Named]) -> str:
         """What intervals that include zero leave possible."""
-        low = self.scale.plain(min(row["lower"] for _, row in found), signed=True)
-        high = self.scale.difference(max(row["upper"] for _, row in found))
+        low = self.fmt.plain(min(ends(row)[0] for _, row in found), signed=True)
+        high = self.fmt.difference(max(ends(row)[1] for _, row in found))
         return f"intervals within {low} to {high}"
 
     def verdicts(self, rope: float | None) -> str:
         """A sentence on each entry's standing against the region of practical equivalence."""
         parts = []
         for verdict in VERDICTS:
-            names = [name for name, row in self.entries if row.get("verdict") == verdict]
+            names = [name for name, row in self.entries if row.verdict == verdict]
             if names:
-                who = series(names) if len(names) <= FEW else count(len(names), self.noun)
+                who = series(names) if len(names) <= FEW else counted(len(names), self.noun)
                 every = "all " * (len(names) == len(self.entries) > FEW)
                 parts.append(f"{verdict} in {every}{who}")
         if rope is None or not parts:
             return ""
-        return f"Taking ±{self.scale.stated(rope)} as negligible, the effect is {'; '.join(parts)}."
+        return f"Taking ±{self.fmt.stated(rope)} as negligible, the effect is {'; '.join(parts)}."
 
 
 def effect_claim(view: View, outcome: str, term: str, tally: Tally) -> str:
     """What a level did to an outcome."""
     level, control = quoted(view.terms.term(term)), view.terms.against(term)
     thing = measure(view, outcome)
-    paired = all(row["paired"] is not False for _, row in tally.entries)
+    paired = all(row.paired is not False for _, row in tally.entries)
     verbs = ("raised", "lowered") if paired else ("went with a rise in", "went with a fall in")
     if moved := tally.directions(*verbs, thing):
         start = "" if control == ABSENCE else f"Compared with {control}, "
@@ -233,10 +255,10 @@ def effect_claim(view: View, outcome: str, term: str, tally: Tally) -> str:
         aside = "" if control == ABSENCE else f", compared with {control},"
         question = f"The data do not settle whether {level}{aside} raises or lowers {thing}"
         if len(tally.entries) <= FEW:
-            each = (f"{with_interval(tally.scale, row)} in {name}" for name, row in tally.entries)
+            each = (f"{with_interval(tally.fmt, row)} in {name}" for name, row in tally.entries)
             said = [f"{question}: {series(each)}."]
         else:
-            total = count(len(tally.entries), tally.noun)
+            total = counted(len(tally.entries), tally.noun)
             said = [f"{question} in any of the {total} ({tally.reach(tally.entries)})."]
     said.append(tally.verdicts(view.study.outcomes[outcome].rope))
     if not paired:

@@ -4,6 +4,7 @@ import altair as alt
 
 from matchlift.data.errors import InputError, listing
 from matchlift.data.results import Results
+from matchlift.data.results.estimates import EffectRow
 from matchlift.reports import claims
 from matchlift.reports.blocks.effects import effect_chart, effect_marks
 from matchlift.reports.charts.theme import themed
@@ -36,7 +37,7 @@ def plot_effects(
     _check(
         "term",
         term,
-        [row["term"] for name in outcomes for row in view.rows("effects", outcome=name)],
+        [row.term for name in outcomes for row in view.rows(EffectRow, outcome=name)],
     )
     drawn = {name: chart for name in outcomes if (chart := _forest(view, name, term)) is not None}
     if not drawn:

@@ -1,8 +1,10 @@
 """What a reader must know before the first result."""
 
+from matchlift.data.numbers import counted, series
+from matchlift.data.results.estimates import FitRow
+from matchlift.data.results.review import ChoiceFitRow
 from matchlift.reports.claims import quoted, reported
 from matchlift.reports.document import Block, Markdown, Notice, See
-from matchlift.reports.numbers import count, series
 from matchlift.reports.view import View
 
 
@@ -16,7 +18,7 @@ def title(view: View) -> str:
     changed = all(map(view.is_change, reported(view)))
     if changed:
         return f"Change in {outcomes}"
-    return f"{count(len(view.models), 'model')} measured on {outcomes}"
+    return f"{counted(len(view.models), 'model')} measured on {outcomes}"
 
 
 def blocks(view: View) -> list[Block]:
@@ -50,15 +52,15 @@ def _not_real(view: View) -> list[Block]:
 
 
 def _failed(view: View) -> list[Block]:
-    failed = view.rows("fits", passed=False) + view.rows("choice_fits", passed=False)
+    failed = view.rows(FitRow, passed=False) + view.rows(ChoiceFitRow, passed=False)
     if not failed:
         return []
-    outcomes = series(dict.fromkeys(quoted(view.outcome(row["outcome"])) for row in failed))
-    groups = series(dict.fromkeys(view.group_label(row["group"]) for row in failed if row["group"]))
+    outcomes = series(dict.fromkeys(quoted(view.outcome(row.outcome)) for row in failed))
+    groups = series(dict.fromkeys(view.group_label(row.group) for row in failed if row.group))
     said = (
-        f"{count(len(failed), 'fit')} failed the sampler's checks even after a longer run, so the "
-        f"estimates and intervals for {outcomes}{f' in {groups}' if groups else ''} should not be "
-        "quoted. The unpooled values do not depend on the sampler. See "
+        f"{counted(len(failed), 'fit')} failed the sampler's checks even after a longer run, so "
+        f"the estimates and intervals for {outcomes}{f' in {groups}' if groups else ''} should not "
+        "be quoted. The unpooled values do not depend on the sampler. See "
     )
     title = "Some of these results cannot be trusted"
     return [Notice("error", title, [[said, See("sec", "diagnostics"), "."]])]

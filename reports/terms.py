@@ -1,15 +1,10 @@
-"""Terms and cells in the author's words.
+"""Terms and cells in the author's words."""
 
-A level may itself hold brackets, colons and commas, so names are matched against the study's
-factors and levels instead of being split at those signs.
-"""
-
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from matchlift.data.results import Results
 from matchlift.data.study import Study
-
-type Levels = list[tuple[str, str]]
+from matchlift.data.terms import Levels
 
 ABSENCE = "its absence"
 ALL_CONTROL = "the all-control cell"
@@ -19,10 +14,19 @@ ON = {"1", "true", "yes", "on"}
 
 @dataclass(frozen=True)
 class Terms:
-    """`levels` lists each factor's levels, the control first."""
+    """Labels and order for the names in the `term` and `cell` columns."""
 
-    study: Study
-    levels: Mapping[str, Sequence[str]]
+    results: Results
+
+    @property
+    def study(self) -> Study:
+        """The resolved study."""
+        return self.results.study
+
+    @property
+    def levels(self) -> Levels:
+        """Each factor's levels, the control first."""
+        return self.results.levels
 
     def factor(self, name: str) -> str:
         """A factor's label."""
@@ -89,25 +93,14 @@ class Terms:
         ]
         return len(treated), treated
 
-    def in_term(self, name: str) -> Levels:
-        """The factors and levels in `a[1]:b[1]`."""
-        return self._match(name, "{}[{}]", ":", list(self.study.factors))
+    def in_term(self, name: str) -> list[tuple[str, str]]:
+        """The treated levels of a main effect or an interaction, each after its factor."""
+        term = self.results.terms.get(name)
+        return list(term.levels.items()) if term and term.kind in ("main", "interaction") else []
 
-    def in_cell(self, name: str) -> Levels:
-        """The factors and levels in `a=1,b=0`."""
-        return self._match(name, "{}={}", ",", list(self.study.factors))
-
-    def _match(self, name: str, form: str, joint: str, factors: list[str]) -> Levels:
-        for index, factor in enumerate(factors):
-            for level in self.levels.get(factor, ()):
-                head = form.format(factor, level)
-                if name == head:
-                    return [(factor, level)]
-                if name.startswith(head + joint):
-                    rest = self._match(name[len(head) + 1 :], form, joint, factors[index + 1 :])
-                    if rest:
-                        return [(factor, level), *rest]
-        return []
+    def in_cell(self, name: str) -> list[tuple[str, str]]:
+        """Every factor with its level in a cell."""
+        return list(self.results.cells.get(name, {}).items())
 
     def _order(self, factor: str) -> list[str]:
         return [*self.study.report.order.levels.get(factor, ()), *self.levels[factor]]

@@ -1,32 +1,25 @@
 """Results as a section reads them: one group or all, with the author's labels and order."""
 
-import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from statistics import median
+from typing import Any, cast
 
-import polars as pl
-
-from matchlift.data.findings import Finding
-from matchlift.data.results import Results, tables
+from matchlift.data.findings import Finding, MergedFinding
+from matchlift.data.numbers import SHARE, NumberFormat, digits_for
+from matchlift.data.results import Results
+from matchlift.data.results.estimates import EffectRow, LeaderboardRow, MeanRow
+from matchlift.data.rows import Row
+from matchlift.data.scale import Scale
 from matchlift.data.study import ALL_MODELS, COMPOSITE, Study
+from matchlift.data.values import natural_key
 from matchlift.reports.names import slug
-from matchlift.reports.numbers import Scale, digits_for
 from matchlift.reports.terms import Terms
-
-type Row = dict[str, Any]
 
 # With more groups than this, sections show them side by side instead of one after another.
 MOST_DETAILED = 3
 PIXELS_PER_INCH = 96
-SCHEMAS = tables.ESTIMATES | {"findings": tables.FINDINGS}
-
-
-def natural(name: str) -> list[tuple[int, int, str]]:
-    """A sort key under which `m2` comes before `m10`."""
-    parts = re.split(r"([0-9]{1,18})", name.casefold())
-    return [(0, int(part), "") if index % 2 else (1, 0, part) for index, part in enumerate(parts)]
 
 
 def ordered(names: Iterable[str], first: Sequence[str]) -> list[str]:
@@ -41,6 +34,8 @@ class View:
 
     results: Results
     group: str | None = None
+    _rows: dict[type[Row], Sequence[Row]] = field(default_factory=dict, init=False, compare=False)
+    _formats: dict[str, NumberFormat] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def study(self) -> Study:
@@ -57,46 +52,35 @@ class View:
         """The pixels that a figure may take, labels included."""
         return round(self.study.report.figure_width * PIXELS_PER_INCH)
 
-    def table(self, name: str, **equal: object) -> pl.DataFrame:
-        """This group's rows whose columns have these values; empty if there is no such table."""
-        frame = self.results.tables.get(name)
-        if frame is None:
-            if name not in SCHEMAS:
-                return pl.DataFrame()
-            frame = pl.DataFrame(schema=dict(SCHEMAS[name]))
-        if self.group is not None and "group" in frame.columns:
-            equal["group"] = self.group
-        return frame.filter(**equal) if equal else frame
+    def rows[R: Row](self, kind: type[R], /, **equal: object) -> list[R]:
+        """This group's rows whose fields have these values, with models in the report's order."""
+        if kind not in self._rows:
+            place = {model: index for index, model in enumerate(self.models)}
+            self._rows[kind] = sorted(
+                self._in_group(kind),
+                key=lambda row: place.get(getattr(row, "model", ""), len(place)),
+            )
+        rows = list(cast(Sequence[R], self._rows[kind]))
+        for name, value in equal.items():
+            rows = [row for row in rows if getattr(row, name) == value]
+        return rows
 
-    def rows(self, name: str, **equal: object) -> list[Row]:
-        """The same as dicts, with models in the report's order."""
-        rows = self.table(name, **equal).to_dicts()
-        place = {model: index for index, model in enumerate(self.models)}
-        return sorted(rows, key=lambda row: place.get(row.get("model", ""), len(place)))
+    def _in_group[R: Row](self, kind: type[R]) -> list[R]:
+        return [row for row in self.results.rows_of(kind) if self.group in (None, row.group)]
 
     def findings(self, *checks: str) -> list[Finding]:
         """What these checks (or all) found in this group or in the study as a whole."""
-        return [finding for finding in self._findings if not checks or finding.check in checks]
+        return [each for each in self._found(Finding) if not checks or each.check in checks]
 
     @cached_property
     def warnings(self) -> list[Finding]:
         """Warnings and errors; where the review merged many, each of those instead."""
-        single = (each for each in self._findings if "review_details.csv" not in each.message)
-        return [
-            each for each in (*single, *self._read("review_details")) if each.severity != "note"
-        ]
+        single = [each for each in self._found(Finding) if not each.n_merged]
+        return [each for each in single + self._found(MergedFinding) if each.severity != "note"]
 
-    @cached_property
-    def _findings(self) -> list[Finding]:
-        return self._read("findings")
-
-    def _read(self, name: str) -> list[Finding]:
-        rows = View(self.results).table(name).fill_null("").to_dicts()
-        return [
-            Finding(**{name: row.get(name, "") for name in tables.FINDINGS})
-            for row in rows
-            if self.group is None or row["group"] in ("", self.group)
-        ]
+    def _found(self, kind: type[Finding]) -> list[Finding]:
+        rows = self.results.rows_of(kind)
+        return [each for each in rows if self.group is None or each.group in ("", self.group)]
 
     @cached_property
     def groups(self) -> list[str]:
@@ -129,14 +113,17 @@ class View:
         return self._values("outcome", [*self.study.report.order.outcomes, *self.study.outcomes])
 
     def _values(self, column: str, first: Sequence[str]) -> list[str]:
-        frames = (self.table(name) for name in ("means", "effects", "leaderboard"))
-        names = {name for frame in frames for name in frame[column].unique()}
-        return ordered(sorted(sorted(names), key=natural), first)
+        rows = [
+            *self._in_group(MeanRow),
+            *self._in_group(EffectRow),
+            *self._in_group(LeaderboardRow),
+        ]
+        return ordered(sorted({getattr(row, column) for row in rows}, key=natural_key), first)
 
     @cached_property
     def terms(self) -> Terms:
         """Terms and cells in words."""
-        return Terms(self.study, self.manifest.get("levels") or {})
+        return Terms(self.results)
 
     def model(self, name: str) -> str:
         """A model's label."""
@@ -152,31 +139,37 @@ class View:
         name = (self.group or "") if name is None else name
         return self.study.report.labels.groups.get(name, name)
 
+    def scale(self, outcome: str) -> Scale:
+        """What kind of number the outcome is."""
+        return self.results.scale(outcome)
+
     def is_change(self, outcome: str) -> bool:
         """Whether the outcome is analysed as a change from its baseline."""
-        spec = self.study.outcomes.get(outcome)
-        return spec is not None and spec.baseline is not None
+        return self.scale(outcome).is_change
 
-    def scale(self, outcome: str) -> Scale:
+    def format(self, outcome: str) -> NumberFormat:
         """How the outcome is written, alike in every group."""
-        if outcome not in self._scales:
-            self._scales[outcome] = self._scale(outcome)
-        return self._scales[outcome]
+        if outcome not in self._formats:
+            self._formats[outcome] = self._format(outcome)
+        return self._formats[outcome]
 
-    @cached_property
-    def _scales(self) -> dict[str, Scale]:
-        return {}
-
-    def _scale(self, outcome: str) -> Scale:
-        spec = self.study.outcomes.get(outcome)
-        if spec and spec.kind in ("binary", "matched") and spec.invalid in (None, 0, 1):
-            return Scale(share=True)
-        whole = View(self.results)
-        for name in ("leaderboard",) if outcome == COMPOSITE and not spec else ("effects", "means"):
-            widths = whole.table(name, outcome=outcome).select(pl.col("upper") - pl.col("lower"))
-            if (width := widths.median().item()) is not None:
-                return Scale(digits=digits_for(width / 2))
-        return Scale(digits=2)
+    def _format(self, outcome: str) -> NumberFormat:
+        if self.scale(outcome).is_share:
+            return SHARE
+        composite = outcome == COMPOSITE and outcome not in self.study.outcomes
+        rows_of = self.results.rows_of
+        tables: list[Sequence[EffectRow | MeanRow | LeaderboardRow]] = (
+            [rows_of(LeaderboardRow)] if composite else [rows_of(EffectRow), rows_of(MeanRow)]
+        )
+        for rows in tables:
+            widths = [
+                row.upper - row.lower
+                for row in rows
+                if row.outcome == outcome and row.upper is not None and row.lower is not None
+            ]
+            if widths:
+                return NumberFormat(digits=digits_for(median(widths) / 2))
+        return NumberFormat(digits=2)
 
     def name(self, *parts: str) -> str:
         """A file's name for a figure or table of this group: `name("effects", outcome)`."""

@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted, series
 from matchlift.reports.document import Findings, Notice, Text
-from matchlift.reports.numbers import count, series
 from matchlift.reports.view import View
 
 GRAVEST_FIRST = ("error", "warning", "note")
@@ -37,7 +37,7 @@ def _notice(findings: list[Finding], most: int) -> Notice:
     if rest := [finding for finding in findings if finding.message not in shown]:
         models = dict.fromkeys(finding.model for finding in rest if finding.model)
         about = f", about {series(models, 8)}" if models else ""
-        items.append(f"findings.csv has {count(len(rest), 'more', 'more')} like these{about}.")
+        items.append(f"findings.csv has {counted(len(rest), 'more', 'more')} like these{about}.")
     severity = findings[0].severity
     return Notice(severity, f"{severity.capitalize()}: {findings[0].check}", items)
 

@@ -5,7 +5,7 @@ from itertools import batched
 
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.labels import text_width
-from matchlift.reports.charts.plots import Mark, Tile
+from matchlift.reports.charts.plots import Placed, Tile
 from matchlift.reports.document import Block, Chart, Figure
 from matchlift.reports.view import View
 
@@ -14,12 +14,12 @@ MOST_ROWS, MOST_COLUMNS, MOST_FIGURES = 51, 16, 4
 MOST_WRAPPED = 27
 
 
-def forests(
+def forests[M: Placed](
     view: View,
     name: str,
     caption: str,
-    marks: Sequence[Mark],
-    draw: Callable[[Sequence[Mark]], Chart],
+    marks: Sequence[M],
+    draw: Callable[[Sequence[M]], Chart],
 ) -> list[Block]:
     """The marks in as many figures as it takes for each to fit a page."""
     if not marks:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from matchlift.reports.claims import weakens
+from matchlift.reports.claims import Estimate, weakens
 from matchlift.reports.document import Block, Heading
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 DAGGER = "† marks an estimate that a finding weakens."
 
@@ -33,7 +33,7 @@ def within(view: View) -> str:
     return f" ({view.study.columns.by}: {view.group_label()})" if view.group else ""
 
 
-def marked(view: View, label: str, row: Row) -> str:
+def marked(view: View, label: str, row: Estimate) -> str:
     """The label, with a dagger if a finding weakens the row."""
     return label + " †" if any(weakens(view, each, row) for each in view.warnings) else label
 

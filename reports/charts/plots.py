@@ -6,14 +6,15 @@ data values, never into field names or expressions.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import altair as alt
 
+from matchlift.data.numbers import Estimated, Interval, NumberFormat, percent
+from matchlift.data.results.estimates import EffectRow, LeaderboardRow, MeanRow, ShareRow
 from matchlift.reports.charts import theme
 from matchlift.reports.charts.labels import HEADER_LINES, LINES, fitted, text_width
 from matchlift.reports.document import Chart
-from matchlift.reports.numbers import Scale, percent
 from matchlift.reports.view import ordered
 
 POOLED, UNPOOLED = "Estimate (95% CrI)", "Unpooled (95% CI)"
@@ -24,12 +25,21 @@ GAP = 16
 PANEL, BARS = 84, 90
 
 
+class Placed(Protocol):
+    """Anything drawn in one row of one panel."""
+
+    @property
+    def label(self) -> str: ...
+    @property
+    def panel(self) -> str: ...
+
+
 @dataclass(frozen=True)
 class Mark:
-    """A row of a results table (estimate, lower, upper, and perhaps observed) on a chart."""
+    """A row of a results table with its place on a chart."""
 
     label: str
-    row: Mapping[str, Any]
+    row: Estimated
     panel: str = ""
     series: str = ""
 
@@ -121,7 +131,7 @@ def _name(*parts: str) -> str:
 def intervals(
     width: int,
     marks: Sequence[Mark],
-    scale: Scale,
+    fmt: NumberFormat,
     title: str,
     *,
     reference: float | None = None,
@@ -138,7 +148,7 @@ def intervals(
     labels = ordered((mark.label for mark in marks), order)
     grid = Grid.fit(width, labels, (mark.panel for mark in marks), PANEL)
     series = fitted((mark.series for mark in marks), width * 0.5)
-    values = [value for mark in marks for value in _points(mark, scale, signed, grid, series)]
+    values = [value for mark in marks for value in _points(mark, fmt, signed, grid, series)]
     names = list(series.values())
     if names == [""]:
         present = {value["series"] for value in values}
@@ -161,7 +171,7 @@ def intervals(
     colour = alt.Color("series:N", scale=palette, legend=legend)
     shift = alt.ExprRef("datum.offset")
     layers = [
-        *_guides(reference, band, scale),
+        *_guides(reference, band, fmt),
         base.mark_rule(strokeWidth=1.6 if roomy else 1.3, yOffset=shift).encode(
             x=alt.X("lower:Q", title=heading),
             x2="upper:Q",
@@ -177,41 +187,41 @@ def intervals(
 
 
 def _points(
-    mark: Mark, scale: Scale, signed: bool, grid: Grid, series: Mapping[str, str]
+    mark: Mark, fmt: NumberFormat, signed: bool, grid: Grid, series: Mapping[str, str]
 ) -> list[dict[str, Any]]:
     """The mark's estimate and, where it stands alone, its observed value."""
-    drawn = [(series[mark.series] or POOLED, "estimate", "")]
+    drawn = [(series[mark.series] or POOLED, mark.row)]
     if list(series) == [""]:
-        drawn.append(
-            (UNPOOLED if "observed_lower" in mark.row else OBSERVED, "observed", "observed_")
-        )
+        if isinstance(mark.row, EffectRow | MeanRow):
+            drawn.append((UNPOOLED, mark.row.unpooled))
+        elif isinstance(mark.row, LeaderboardRow | ShareRow):
+            drawn.append((OBSERVED, Interval(mark.row.observed, None, None)))
     points = []
-    for name, middle, prefix in drawn:
-        if mark.row.get(middle) is None:
+    for name, row in drawn:
+        if row.estimate is None:
             continue
-        places = {"x": middle, "lower": f"{prefix}lower", "upper": f"{prefix}upper"}
+        places = {"x": row.estimate, "lower": row.lower, "upper": row.upper}
         point: dict[str, Any] = {
-            key: None if mark.row.get(column) is None else mark.row[column] * scale.factor
-            for key, column in places.items()
+            key: None if value is None else value * fmt.factor for key, value in places.items()
         }
         point |= {"label": grid.labels[mark.label], "panel": grid.panels[mark.panel]}
         point |= {"series": name, "name": _name(mark.label, mark.panel)}
-        point["text"] = scale.cell(mark.row, observed=bool(prefix), signed=signed)
+        point["text"] = fmt.cell(row, signed=signed)
         points.append(point)
     return points
 
 
-def _guides(reference: float | None, band: float | None, scale: Scale) -> list[alt.Chart]:
+def _guides(reference: float | None, band: float | None, fmt: NumberFormat) -> list[alt.Chart]:
     once = alt.Chart().transform_aggregate(n="count()")
     guides = []
     if band is not None:
-        edge = band * scale.factor
+        edge = band * fmt.factor
         shaded = once.transform_calculate(lower=repr(-edge), upper=repr(edge))
         guides.append(
             shaded.mark_rect(color=theme.LIGHT, opacity=0.7).encode(x="lower:Q", x2="upper:Q")
         )
     if reference is not None:
-        line = once.transform_calculate(x=repr(reference * scale.factor))
+        line = once.transform_calculate(x=repr(reference * fmt.factor))
         guides.append(line.mark_rule(color=theme.INK, strokeWidth=0.8).encode(x="x:Q"))
     return guides
 

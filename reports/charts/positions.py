@@ -3,15 +3,17 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import altair as alt
 
+from matchlift.data.numbers import SHARE, Estimated, percent
+from matchlift.data.results.review import PositionRow
 from matchlift.reports.charts import theme
 from matchlift.reports.charts.labels import HEADER_LINES, fitted
-from matchlift.reports.charts.plots import GAP, Grid, Mark
+from matchlift.reports.charts.plots import GAP, Grid, Mark, Placed
 from matchlift.reports.document import Chart
-from matchlift.reports.numbers import SHARE, percent
 
 type Board = dict[str, tuple[int, int]]
 
@@ -94,7 +96,12 @@ def bars(width: int, marks: Sequence[Mark]) -> Chart:
     grid = Grid.fit(width, (mark.label for mark in marks), (mark.panel for mark in marks), 90)
     values: list[dict[str, Any]] = [
         _placed(grid, mark)
-        | {name: mark.row.get(name) for name in ("estimate", "lower", "upper", "expected")}
+        | {
+            "estimate": mark.row.estimate,
+            "lower": mark.row.lower,
+            "upper": mark.row.upper,
+            "expected": _expected(mark.row),
+        }
         | {"part": mark.series, "detail": _share(mark.row)}
         for mark in marks
     ]
@@ -113,13 +120,23 @@ def bars(width: int, marks: Sequence[Mark]) -> Chart:
     return grid.draw(layers, values, grid.step(17))
 
 
-def split(width: int, marks: Sequence[Mark]) -> Chart:
+@dataclass(frozen=True)
+class Split:
+    """Rates of picking the target under the control and when it is urged."""
+
+    label: str
+    panel: str
+    control: float
+    naive: float
+
+
+def split(width: int, marks: Sequence[Split]) -> Chart:
     """The naive rate of following as a tick, reached from the control's rate by the lift."""
     grid = Grid.fit(width, (mark.label for mark in marks), (mark.panel for mark in marks), 130)
     values = []
     for mark in marks:
-        naive, control = mark.row["naive"], mark.row["control"]
-        detail = f"{percent(naive)} = {percent(control)} {SHARE.difference(mark.row['lift'])}"
+        control, naive = mark.control, mark.naive
+        detail = f"{percent(naive)} = {percent(control)} {SHARE.difference(naive - control)}"
         shared = _placed(grid, mark) | {"naive": naive, "detail": detail}
         values.append(shared | {"part": CONTROL, "start": 0, "end": min(naive, control)})
         if naive != control:
@@ -139,13 +156,17 @@ def split(width: int, marks: Sequence[Mark]) -> Chart:
     return grid.draw(layers, values, grid.step(17))
 
 
-def _share(row: Mapping[str, Any]) -> str:
-    expected = row.get("expected")
+def _expected(row: Estimated) -> float | None:
+    return row.expected if isinstance(row, PositionRow) else None
+
+
+def _share(row: Estimated) -> str:
+    expected = _expected(row)
     neutral = "" if expected is None else f"; {percent(expected)} with no preference"
     return f"{SHARE.cell(row, signed=False)} %{neutral}"
 
 
-def _placed(grid: Grid, mark: Mark) -> dict[str, Any]:
+def _placed(grid: Grid, mark: Placed) -> dict[str, Any]:
     name = " · ".join(filter(None, (mark.label, mark.panel)))
     return {"label": grid.labels[mark.label], "panel": grid.panels[mark.panel], "name": name}
 

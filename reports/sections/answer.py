@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 
+from matchlift.data.numbers import counted, series
+from matchlift.data.results.estimates import EffectRow, LeaderboardRow, MeanRow
 from matchlift.data.study import COMPOSITE
 from matchlift.reports import claims
 from matchlift.reports.blocks.headings import titled, within
 from matchlift.reports.claims import Tally, by_term, overall, own, quoted, sentences, with_interval
 from matchlift.reports.document import Block, Bullets, Paragraph, Strong, Text
-from matchlift.reports.numbers import count, series
 from matchlift.reports.sections import Writer, changes, models, writers
 from matchlift.reports.sections.effects import interactions, means
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 # Beyond this many claims about effects, they are told over levels instead of over models.
 MOST_CLAIMS = 9
@@ -25,14 +26,14 @@ def section(view: View) -> list[Block]:
 def design(view: View) -> str:
     """What was analysed, and how to read the numbers."""
     manifest, study = view.manifest, view.study
-    sizes = [count(len(view.models), "model")]
+    sizes = [counted(len(view.models), "model")]
     if manifest.get("n_items"):
-        sizes.append(count(manifest["n_items"], "item"))
-    said = f"The study has {count(manifest.get('n_kept', 0), 'trial')} of {' on '.join(sizes)}"
+        sizes.append(counted(manifest["n_items"], "item"))
+    said = f"The study has {counted(manifest.get('n_kept', 0), 'trial')} of {' on '.join(sizes)}"
     if study.columns.by:
-        values = count(len(view.groups), "value")
+        values = counted(len(view.groups), "value")
         said += f", analysed apart for each of {values} of {quoted(study.columns.by)}"
-    shares = any(view.scale(name).share for name in claims.reported(view))
+    shares = any(view.format(name).share for name in claims.reported(view))
     return sentences(
         said + ".",
         "Brackets hold 95% credible intervals"
@@ -58,17 +59,17 @@ def statements(view: View) -> list[Text]:
             said += _over_groups(view, outcome)
     for scope in models.composite_scopes(view):
         if claim := models.claim(scope, COMPOSITE):
-            rows = scope.rows("leaderboard", outcome=COMPOSITE)
+            rows = scope.rows(LeaderboardRow, outcome=COMPOSITE)
             said.append(_statement(scope, f"Leaderboard{within(scope)}", claim, rows))
     said += _unestimated(view, outcomes)
     return said + [text for writer in writers().values() for text in writer.headline(view)]
 
 
-def _terms(view: View, outcome: str) -> dict[str, list[Row]]:
+def _terms(view: View, outcome: str) -> dict[str, list[EffectRow]]:
     return by_term(view, outcome, "main", "named")
 
 
-def _without_members(view: View, terms: dict[str, list[Row]]) -> dict[str, list[Row]]:
+def _without_members(view: View, terms: dict[str, list[EffectRow]]) -> dict[str, list[EffectRow]]:
     """A named contrast stands for its levels."""
     named = (each for name, each in view.study.contrasts.items() if name in terms)
     members = [[(each.factor, level)] for each in named for level in each.levels]
@@ -83,7 +84,7 @@ def _lead(view: View, outcome: str, topic: str) -> str:
     return f"{titled(view, outcome)}, {topic.lower() if topic in TOPICS else topic}"
 
 
-def _statement(view: View, lead: str, claim: str, rows: Sequence[Row]) -> Text:
+def _statement(view: View, lead: str, claim: str, rows: Sequence[claims.Estimate]) -> Text:
     said: list[str | Strong] = [Strong(f"{lead}."), f" {claim}"]
     if caution := claims.cautions(view, rows):
         said += [" ", Strong("Caution:"), f" {caution}."]
@@ -91,9 +92,9 @@ def _statement(view: View, lead: str, claim: str, rows: Sequence[Row]) -> Text:
 
 
 def _in_one_group(
-    view: View, outcome: str, terms: dict[str, list[Row]], *, brief: bool
+    view: View, outcome: str, terms: dict[str, list[EffectRow]], *, brief: bool
 ) -> list[Text]:
-    scale, lead = view.scale(outcome), titled(view, outcome)
+    fmt, lead = view.format(outcome), titled(view, outcome)
     several = len(_terms(view, outcome)) > 1
     said: list[Text] = []
     if brief and len(terms) > 2:
@@ -103,17 +104,17 @@ def _in_one_group(
     else:
         # What moved is told first.
         for term, rows in sorted(terms.items(), key=lambda each: not claims.resolved(each[1])):
-            tally = Tally(scale, [(view.model(row["model"]), row) for row in own(rows)])
+            tally = Tally(fmt, [(view.model(row.model), row) for row in own(rows)])
             claim = sentences(claims.effect_claim(view, outcome, term, tally), _mean(view, rows))
             name = _lead(view, outcome, view.terms.term(term)) if several else lead
             said.append(_statement(view, name, claim, own(rows)))
     if claim := interactions.claim(view, outcome):
-        rows = view.rows("effects", outcome=outcome, kind="interaction")
+        rows = view.rows(EffectRow, outcome=outcome, kind="interaction")
         said.append(_statement(view, _lead(view, outcome, "Interactions"), claim, rows))
     if not view.study.factors:
         ranked = "" if view.is_change(outcome) else models.claim(view, outcome)
         if claim := sentences(means.claim(view, outcome), ranked):
-            said.append(_statement(view, lead, claim, own(view.rows("means", outcome=outcome))))
+            said.append(_statement(view, lead, claim, own(view.rows(MeanRow, outcome=outcome))))
     return said + _shares(view, outcome)
 
 
@@ -129,29 +130,28 @@ def _shares(view: View, outcome: str) -> list[Text]:
     ]
 
 
-def _mean(view: View, rows: Sequence[Row]) -> str:
+def _mean(view: View, rows: Sequence[EffectRow]) -> str:
     row, n = overall(rows), len(own(rows))
     # A mean over models that move in opposite directions describes none of them.
     if row is None or {claims.ABOVE, claims.BELOW} <= set(map(claims.side, own(rows))):
         return ""
-    scale = view.scale(row["outcome"])
+    fmt = view.format(row.outcome)
     moved = ""
-    if row["control"] is not None and row["treated"] is not None:
-        change = view.is_change(row["outcome"])
+    if row.control is not None and row.treated is not None:
+        change = view.is_change(row.outcome)
         control, treated = (
-            (scale.difference if change else scale.value)(row[side])
-            for side in ("control", "treated")
+            (fmt.difference if change else fmt.value)(mean) for mean in (row.control, row.treated)
         )
         moved = f"{treated} against {control} under the control"
     if n == 1:
         return f"The mean is {moved}." if moved else ""
-    mean = f"Averaged over the {count(n, 'model')} the difference is {with_interval(scale, row)}"
+    mean = f"Averaged over the {counted(n, 'model')} the difference is {with_interval(fmt, row)}"
     return f"{mean}: {moved}." if moved and claims.resolved([row]) else f"{mean}."
 
 
-def _over_terms(view: View, outcome: str, terms: dict[str, list[Row]]) -> str:
+def _over_terms(view: View, outcome: str, terms: dict[str, list[EffectRow]]) -> str:
     rows = ((quoted(view.terms.term(term)), overall(each)) for term, each in terms.items())
-    tally = Tally(view.scale(outcome), [(name, row) for name, row in rows if row], "contrast")
+    tally = Tally(view.format(outcome), [(name, row) for name, row in rows if row], "contrast")
     thing = claims.measure(view, outcome)
     start = "Averaged over models, " if len(view.models) > 1 else ""
     if moved := tally.directions("was above its control", "was below its control", ""):
@@ -159,31 +159,31 @@ def _over_terms(view: View, outcome: str, terms: dict[str, list[Row]]) -> str:
     return claims.capital(f"{start}no contrast settles a direction ({tally.reach(tally.entries)}).")
 
 
-def _extremes(view: View, rows: Sequence[Row], column: str) -> str:
+def _extremes(view: View, rows: Sequence[EffectRow], column: str) -> str:
     """What means over models hide: the single estimates that lie furthest on each side."""
     single = own(rows)
     clear = claims.resolved(single)
-    if not clear or len({row["model"] for row in single}) < 2:
+    if not clear or len({row.model for row in single}) < 2:
         return ""
     ends = []
     for side, word in ((claims.ABOVE, "highest"), (claims.BELOW, "lowest")):
         if row := next((each for each in clear if claims.side(each) == side), None):
-            where = (view.group_label if column == "group" else view.terms.term)(row[column])
-            value = with_interval(view.scale(row["outcome"]), row)
-            ends.append(f"the {word} is {view.model(row['model'])} for {quoted(where)} ({value})")
+            where = view.group_label(row.group) if column == "group" else view.terms.term(row.term)
+            value = with_interval(view.format(row.outcome), row)
+            ends.append(f"the {word} is {view.model(row.model)} for {quoted(where)} ({value})")
     return (
         f"For single models, the interval excludes zero in {len(clear):,} of "
-        f"{count(len(single), 'case')}; {series(ends)}."
+        f"{counted(len(single), 'case')}; {series(ends)}."
     )
 
 
 def _over_groups(view: View, outcome: str) -> list[Text]:
-    scale, lead = view.scale(outcome), view.outcome(outcome)
+    fmt, lead = view.format(outcome), view.outcome(outcome)
     terms = by_term(view, outcome, "main", "named")
     said: list[Text] = []
     for term, rows in list(terms.items())[:MOST_CLAIMS]:
-        entries = [(view.group_label(row["group"]), row) for row in claims.of_groups(view, rows)]
-        claim = claims.effect_claim(view, outcome, term, Tally(scale, entries, "group"))
+        entries = [(view.group_label(row.group), row) for row in claims.of_groups(view, rows)]
+        claim = claims.effect_claim(view, outcome, term, Tally(fmt, entries, "group"))
         if len(view.models) > 1:
             claim = sentences(
                 claim,
@@ -193,16 +193,18 @@ def _over_groups(view: View, outcome: str) -> list[Text]:
         name = _lead(view, outcome, view.terms.term(term)) if len(terms) > 1 else lead
         said.append(_statement(view, name, claim, own(rows)))
     if not view.study.factors and (claim := means.claim(view, outcome)):
-        said.append(_statement(view, lead, claim, own(view.rows("means", outcome=outcome))))
+        said.append(_statement(view, lead, claim, own(view.rows(MeanRow, outcome=outcome))))
     return said + _shares(view, outcome)
 
 
 def _unestimated(view: View, outcomes: Sequence[str]) -> list[Text]:
     """Models and groups that are absent from the claims above, lest they pass for unmoved."""
     lacking: dict[tuple[str, ...], list[str]] = {}
-    table = "effects" if view.study.factors else "means"
+    rows: Sequence[EffectRow | MeanRow] = (
+        own(view.rows(EffectRow)) if view.study.factors else own(view.rows(MeanRow))
+    )
     for outcome in outcomes:
-        have = {row["model"] for row in own(view.rows(table, outcome=outcome))}
+        have = {row.model for row in rows if row.outcome == outcome}
         if absent := tuple(view.model(name) for name in view.models if name not in have):
             lacking.setdefault(absent, []).append(quoted(view.outcome(outcome)))
     lead, why = "No estimate.", "valid trials"
@@ -213,7 +215,7 @@ def _unestimated(view: View, outcomes: Sequence[str]) -> list[Text]:
         for absent, names in lacking.items()
     ]
     for outcome in outcomes if len(view.groups) > 1 else ():
-        have = {row["group"] for row in own(view.rows(table, outcome=outcome))}
+        have = {row.group for row in rows if row.outcome == outcome}
         if have and (
             groups := [view.group_label(each) for each in view.groups if each not in have]
         ):

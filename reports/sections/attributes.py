@@ -1,13 +1,14 @@
 """Whether an effect differs by an item's attribute."""
 
+from matchlift.data.numbers import series
+from matchlift.data.results.trails import AttributeRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports.blocks.figures import forests
 from matchlift.reports.charts import plots, theme
-from matchlift.reports.claims import among, quoted, with_interval
+from matchlift.reports.claims import among, quoted, resolved, with_interval
 from matchlift.reports.document import Block, Code, Findings, Heading, Paragraph, See, Table
-from matchlift.reports.numbers import series
 from matchlift.reports.sections import Writer
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 MOST_TERMS = 9
 
@@ -15,7 +16,7 @@ MOST_TERMS = 9
 def section(view: View) -> list[Block]:
     """For each attribute and outcome: the differences on average, and each model's effects."""
     findings = Findings(view.findings("attribute"))
-    if not any(_compared(view.rows("attributes"))):
+    if not any(_compared(view.rows(AttributeRow))):
         return [findings]
     method = (
         "Each effect is estimated apart among the items of each kind, with unpooled 95% confidence "
@@ -27,24 +28,24 @@ def section(view: View) -> list[Block]:
         findings,
     ]
     for group in view.detailed():
-        rows = group.rows("attributes")
-        keys = dict.fromkeys((row["attribute"], row["outcome"]) for row in _compared(rows))
+        rows = group.rows(AttributeRow)
+        keys = dict.fromkeys((row.attribute, row.outcome) for row in _compared(rows))
         blocks += [Heading(group.group_label())] if group.group and keys else []
         for name, outcome in keys:
             blocks += _of(group, name, outcome)
     return blocks
 
 
-def _compared(rows: list[Row]) -> list[Row]:
-    return [row for row in rows if row["against"] and row["estimate"] is not None]
+def _compared(rows: list[AttributeRow]) -> list[AttributeRow]:
+    return [row for row in rows if row.against and row.estimate is not None]
 
 
 def _of(view: View, name: str, outcome: str) -> list[Block]:
-    rows = view.rows("attributes", attribute=name, outcome=outcome)
+    rows = view.rows(AttributeRow, attribute=name, outcome=outcome)
     overall = ALL_MODELS if len(view.models) > 1 else view.models[0]
-    differences = [row for row in _compared(rows) if row["model"] == overall]
-    scale, label = view.scale(outcome), view.outcome(outcome)
-    unit = f", in {scale.unit}" if scale.unit else ""
+    differences = [row for row in _compared(rows) if row.model == overall]
+    fmt, label = view.format(outcome), view.outcome(outcome)
+    unit = f", in {fmt.unit}" if fmt.unit else ""
     averaged = ", averaged over the models that have both kinds" if overall == ALL_MODELS else ""
     table = Table(
         view.name("attribute", name, outcome),
@@ -52,21 +53,21 @@ def _of(view: View, name: str, outcome: str) -> list[Block]:
         ["Intervention", "Items", "Difference in effect", "Models"],
         [
             [
-                view.terms.term(row["term"]),
-                f"{row['level']} − {row['against']}",
-                scale.cell(row),
-                f"{row['n_models']:,}",
+                view.terms.term(row.term),
+                f"{row.level} − {row.against}",
+                fmt.cell(row),
+                f"{row.n_models:,}",
             ]
             for row in differences
         ],
         labels=2,
     )
-    models = list({row["model"] for row in _compared(rows)} - {ALL_MODELS})
+    models = list({row.model for row in _compared(rows)} - {ALL_MODELS})
     drawn = [*models, ALL_MODELS] if len(models) > 1 else models
-    effects = [row for row in rows if not row["against"] and row["estimate"] is not None]
-    effects = [row for row in effects if row["model"] in drawn]
-    terms = list(dict.fromkeys(row["term"] for row in effects))[:MOST_TERMS]
-    levels = list(dict.fromkeys(row["level"] for row in effects))
+    effects = [row for row in rows if not row.against and row.estimate is not None]
+    effects = [row for row in effects if row.model in drawn]
+    terms = list(dict.fromkeys(row.term for row in effects))[:MOST_TERMS]
+    levels = list(dict.fromkeys(row.level for row in effects))
     text: list[str | See] = [
         _sentences(view, name, outcome, among(view, models), differences),
         " (",
@@ -75,10 +76,10 @@ def _of(view: View, name: str, outcome: str) -> list[Block]:
     if len(levels) > min(len(theme.PALETTE), len(theme.SHAPES)):
         return [Paragraph([*text, ")."]), table]
     marks = [
-        plots.Mark(view.model(row["model"]), row, view.terms.term(term), f"{name}: {row['level']}")
+        plots.Mark(view.model(row.model), row, view.terms.term(term), f"{name}: {row.level}")
         for term in terms
         for row in effects
-        if row["term"] == term
+        if row.term == term
     ]
     title = f"Effect on {label}"
     figures = forests(
@@ -86,13 +87,15 @@ def _of(view: View, name: str, outcome: str) -> list[Block]:
         table.name,
         f"Effects on {quoted(label)}{unit} by {quoted(name)}, for models with two kinds of item.",
         marks,
-        lambda part: plots.intervals(view.width, part, scale, title, reference=0, signed=True),
+        lambda part: plots.intervals(view.width, part, fmt, title, reference=0, signed=True),
     )
     return [Paragraph([*text, ", ", See("fig", table.name), ")."]), table, *figures]
 
 
-def _sentences(view: View, name: str, outcome: str, models: str, differences: list[Row]) -> str:
-    scale, spec = view.scale(outcome), view.study.trails
+def _sentences(
+    view: View, name: str, outcome: str, models: str, differences: list[AttributeRow]
+) -> str:
+    fmt, spec = view.format(outcome), view.study.trails
     rule = spec.attributes[name] if spec else None
     meaning = (
         f"An item is a model's own where the column {quoted(rule.column)} names that model. "
@@ -100,10 +103,10 @@ def _sentences(view: View, name: str, outcome: str, models: str, differences: li
         else ""
     )
     clear = [
-        f"{with_interval(scale, row)} for {quoted(view.terms.term(row['term']))} "
-        f"({row['level']} minus {row['against']})"
+        f"{with_interval(fmt, row)} for {quoted(view.terms.term(row.term))} "
+        f"({row.level} minus {row.against})"
         for row in differences
-        if row["lower"] > 0 or row["upper"] < 0
+        if resolved([row])
     ]
     effect, name = f"on {quoted(view.outcome(outcome))}{models}", quoted(name)
     if not clear:

@@ -1,7 +1,11 @@
 """Beyond the mean: which way trials moved, how many ended past a threshold, and repetitions."""
 
+import math
 from collections.abc import Sequence
+from statistics import fmean
 
+from matchlift.data.numbers import SHARE, counted, exact, percent, series
+from matchlift.data.results.estimates import RepetitionRow, ShareRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
 from matchlift.reports.blocks.figures import MOST_ROWS, forests, heatmaps
@@ -10,16 +14,15 @@ from matchlift.reports.charts import plots, theme
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import capital, quoted, sentences
 from matchlift.reports.document import Block, Figure, Paragraph, Table
-from matchlift.reports.numbers import SHARE, count, exact, percent, series
 from matchlift.reports.sections import Writer
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 DIRECTIONS = ("lower", "same", "higher")
 
 
 def title(view: View) -> str:
     """The topics that the section has."""
-    shares = set(view.table("shares")["share"])
+    shares = {row.share for row in view.rows(ShareRow)}
     topics = ["direction of change"] * ("same" in shares) + ["thresholds"] * ("past" in shares)
     repeated = any(_repeated(view, outcome) for outcome in claims.reported(view))
     return capital(series(topics + ["repetitions"] * repeated))
@@ -45,22 +48,20 @@ def _outcome(view: View, outcome: str) -> list[Block]:
     return [*_directions(view, outcome), *_past(view, outcome), *_repetitions(view, outcome)]
 
 
-def _shares(view: View, outcome: str, *shares: str) -> list[Row]:
+def _shares(view: View, outcome: str, *shares: str) -> list[ShareRow]:
     """Single models' rows that have trials, cell by cell."""
     rows = [
         row
-        for row in view.rows("shares", outcome=outcome)
-        if row["share"] in shares and row["model"] != ALL_MODELS and row["observed"] is not None
+        for row in view.rows(ShareRow, outcome=outcome)
+        if row.share in shares and row.model != ALL_MODELS
     ]
-    return sorted(rows, key=lambda row: (view.terms.place(row["cell"]), shares.index(row["share"])))
+    return sorted(rows, key=lambda row: (view.terms.place(row.cell), shares.index(row.share)))
 
 
 def direction(view: View, outcome: str) -> str:
     """How many trials went lower, stayed and went higher."""
     rows = _shares(view, outcome, *DIRECTIONS)
-    lower, same, higher = (
-        sum(row["n"] for row in rows if row["share"] == way) for way in DIRECTIONS
-    )
+    lower, same, higher = (sum(row.n for row in rows if row.share == way) for way in DIRECTIONS)
     total = lower + same + higher
     if not total:
         return ""
@@ -68,7 +69,7 @@ def direction(view: View, outcome: str) -> str:
     each = [f"{n:,} ({percent(n / total)}) {way}" for way, n in ways.items() if n]
     name = quoted(view.outcome(outcome))
     return sentences(
-        f"Of {count(total, 'trial')} with a value of {name}, {series(each)}.",
+        f"Of {counted(total, 'trial')} with a value of {name}, {series(each)}.",
         "" if lower else "None went below its starting value.",
         "" if higher else "None went above its starting value.",
     )
@@ -80,28 +81,28 @@ def threshold(view: View, outcome: str) -> str:
     if not rows or limit is None:
         return ""
     past = f"at or above {exact(limit)}"
-    n, total = sum(row["n"] for row in rows), sum(row["n_trials"] for row in rows)
-    said = f"In all, {n:,} of {count(total, 'trial')} ({percent(n / total)}) ended {past}."
+    n, total = sum(row.n for row in rows), sum(row.n_trials for row in rows)
+    said = f"In all, {n:,} of {counted(total, 'trial')} ({percent(n / total)}) ended {past}."
     if not view.study.factors or not n:
         return said
-    least = min(rows, key=lambda row: (row["observed"], row["upper"] or 0))
-    where = f"{view.model(least['model'])} under {quoted(view.terms.cell(least['cell']))}"
+    least = min(rows, key=lambda row: (row.observed, row.upper or 0))
+    where = f"{view.model(least.model)} under {quoted(view.terms.cell(least.cell))}"
     if len(view.groups) > 1:
-        where += f" in {view.group_label(least['group'])}"
-    if least["n"]:
+        where += f" in {view.group_label(least.group)}"
+    if least.n:
         whom = "every model had" if len(view.models) > 1 else "there were"
         return (
             f"{said} No cell removes this: {whom} such trials in every cell that was run, and the "
-            f"fewest were {least['n']:,} of {least['n_trials']:,}, for {where}."
+            f"fewest were {least.n:,} of {least.n_trials:,}, for {where}."
         )
-    emptied = {row["model"] for row in rows if not row["n"]}
-    models = {row["model"] for row in rows}
-    bound = f", whose share may still be up to {percent(least['upper'])}" if least["upper"] else ""
+    emptied = {row.model for row in rows if not row.n}
+    models = {row.model for row in rows}
+    bound = f", whose share may still be up to {percent(least.upper)}" if least.upper else ""
     kept = len(models - emptied)
     return sentences(
         said,
-        f"For {kept:,} of {count(len(models), 'model')} no cell removes this." if kept else "",
-        f"For {count(len(emptied), 'model')} some cell had no such trial, as for {where}{bound}.",
+        f"For {kept:,} of {counted(len(models), 'model')} no cell removes this." if kept else "",
+        f"For {counted(len(emptied), 'model')} some cell had no such trial, as for {where}{bound}.",
     )
 
 
@@ -114,8 +115,8 @@ def _directions(view: View, outcome: str) -> list[Block]:
         f"Shares of trials in which {quoted(view.outcome(outcome))} ended lower than, the same as "
         f"and higher than {quoted(baseline or '')}{within(view)}"
     )
-    cells = list(dict.fromkeys(row["cell"] for row in rows))
-    labels = list(dict.fromkeys(view.model(row["model"]) for row in rows))
+    cells = list(dict.fromkeys(row.cell for row in rows))
+    labels = list(dict.fromkeys(view.model(row.model) for row in rows))
     abreast = plots.Grid.fit(view.width, labels, cells, plots.BARS).columns
     tall = (len(labels) + 4) * -(-len(cells) // abreast) > MOST_ROWS
     pooled = len(cells) > 1 and (tall or len(labels) == 1)
@@ -124,11 +125,11 @@ def _directions(view: View, outcome: str) -> list[Block]:
     else:
         tiles = [
             Tile(
-                view.model(row["model"]),
-                row["share"],
-                row["observed"],
-                detail=f"{percent(row['observed'])}; estimate {SHARE.cell(row, signed=False)}",
-                panel=view.terms.cell(row["cell"]) if len(cells) > 1 else "",
+                view.model(row.model),
+                row.share,
+                row.observed,
+                detail=f"{percent(row.observed)}; estimate {SHARE.cell(row, signed=False)}",
+                panel=view.terms.cell(row.cell) if len(cells) > 1 else "",
             )
             for row in rows
         ]
@@ -142,10 +143,10 @@ def _directions(view: View, outcome: str) -> list[Block]:
     ]
 
 
-def _pooled(view: View, rows: Sequence[Row]) -> list[Tile]:
+def _pooled(view: View, rows: Sequence[ShareRow]) -> list[Tile]:
     counts: dict[str, dict[str, int]] = {}
     for row in rows:
-        counts.setdefault(row["cell"], dict.fromkeys(DIRECTIONS, 0))[row["share"]] += row["n"]
+        counts.setdefault(row.cell, dict.fromkeys(DIRECTIONS, 0))[row.share] += row.n
     return [
         Tile(view.terms.cell(cell), way, n / sum(ways.values()))
         for cell, ways in list(counts.items())[:MOST_ROWS]
@@ -169,10 +170,10 @@ def _past(view: View, outcome: str) -> list[Block]:
     if view.study.factors and len(view.models) > 1:
         tiles = [
             Tile(
-                view.model(row["model"]),
-                view.terms.cell(row["cell"]),
-                100 * row["estimate"],
-                SHARE.plain(row["estimate"]),
+                view.model(row.model),
+                view.terms.cell(row.cell),
+                100 * claims.point(row),
+                SHARE.plain(row.estimate),
                 SHARE.cell(row, signed=False),
             )
             for row in rows
@@ -181,23 +182,24 @@ def _past(view: View, outcome: str) -> list[Block]:
             name, caption, tiles, lambda some: plots.heatmap(view.width, some, axis, top=100)
         )
     else:
-        label = "cell" if view.study.factors else "model"
-        named = view.terms.cell if view.study.factors else view.model
-        marks = [Mark(named(row[label]), row) for row in rows]
+        marks = [
+            Mark(view.terms.cell(row.cell) if view.study.factors else view.model(row.model), row)
+            for row in rows
+        ]
         figures = forests(
             view, name, caption, marks, lambda some: plots.intervals(view.width, some, SHARE, axis)
         )
     return [Paragraph(said), *figures, _table(view, name, caption, rows)]
 
 
-def _table(view: View, name: str, caption: str, rows: Sequence[Row]) -> Table:
+def _table(view: View, name: str, caption: str, rows: Sequence[ShareRow]) -> Table:
     body = [
         [
-            view.terms.cell(row["cell"]),
-            view.model(row["model"]),
-            row["share"],
+            view.terms.cell(row.cell),
+            view.model(row.model),
+            row.share,
             SHARE.cell(row, signed=False),
-            f"{row['n']:,} of {row['n_trials']:,}",
+            f"{row.n:,} of {row.n_trials:,}",
         ]
         for row in rows
     ]
@@ -205,44 +207,43 @@ def _table(view: View, name: str, caption: str, rows: Sequence[Row]) -> Table:
     return Table(name, caption, header, body, labels=3, most=0)
 
 
-def _repeated(view: View, outcome: str) -> list[Row]:
-    rows = view.rows("repetitions", outcome=outcome)
-    return [row for row in rows if row["n_items"] and row["model"] != ALL_MODELS]
+def _repeated(view: View, outcome: str) -> list[RepetitionRow]:
+    rows = view.rows(RepetitionRow, outcome=outcome)
+    return [row for row in rows if row.n_items and row.model != ALL_MODELS]
 
 
 def _disagreement(view: View, outcome: str) -> str:
     rows = _repeated(view, outcome)
     if not rows:
         return ""
-    share, n = _weighted(rows, "disagree"), sum(row["n_items"] for row in rows)
+    share, n = _disagreeing(rows), sum(row.n_items for row in rows)
     return (
         f"Repetitions gave different values of {quoted(view.outcome(outcome))} in {percent(share)} "
-        f"of the {count(n, 'case')} where a model answered one item in one cell more than once."
+        f"of the {counted(n, 'case')} where a model answered one item in one cell more than once."
     )
 
 
-def _weighted(rows: Sequence[Row], column: str, power: int = 1) -> float | None:
-    """The mean over items; with `power` 2, standard deviations are pooled as variances."""
-    known = [row for row in rows if row[column] is not None]
-    if not known:
-        return None
-    total = sum(row[column] ** power * row["n_items"] for row in known)
-    return float((total / sum(row["n_items"] for row in known)) ** (1 / power))
+def _disagreeing(rows: Sequence[RepetitionRow]) -> float:
+    return fmean([row.disagree for row in rows], [row.n_items for row in rows])
+
+
+def _pooled_sd(rows: Sequence[RepetitionRow]) -> float:
+    return math.sqrt(fmean([row.sd**2 for row in rows], [row.n_items for row in rows]))
 
 
 def _repetitions(view: View, outcome: str) -> list[Block]:
-    models: dict[str, list[Row]] = {}
+    models: dict[str, list[RepetitionRow]] = {}
     for row in _repeated(view, outcome):
-        models.setdefault(row["model"], []).append(row)
+        models.setdefault(row.model, []).append(row)
     if not models:
         return []
-    scale = view.scale(outcome)
+    fmt = view.format(outcome)
     body = [
         [
             view.model(model),
-            f"{sum(row['n_items'] for row in rows):,}",
-            percent(_weighted(rows, "disagree")),
-            scale.plain(_weighted(rows, "sd", power=2)),
+            f"{sum(row.n_items for row in rows):,}",
+            percent(_disagreeing(rows)),
+            fmt.plain(_pooled_sd(rows)),
         ]
         for model, rows in models.items()
     ]
@@ -250,7 +251,7 @@ def _repetitions(view: View, outcome: str) -> list[Block]:
         f"How much repetitions of one item in one cell disagree on {quoted(view.outcome(outcome))}"
         f"{within(view)}."
     )
-    header = ["Model", "Cases", "Differ", "SD within a case" + (" (points)" if scale.share else "")]
+    header = ["Model", "Cases", "Differ", "SD within a case" + (" (points)" if fmt.share else "")]
     table = Table(view.name("repetitions", outcome), caption, header, body)
     return [Paragraph(_disagreement(view, outcome)), table]
 

@@ -1,12 +1,13 @@
 """Whether each fit can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from matchlift.data.numbers import counted, number, probability
+from matchlift.data.results.estimates import FitRow
 from matchlift.reports.claims import sentences
 from matchlift.reports.document import Block, Findings, Paragraph, Table
-from matchlift.reports.numbers import count, number, probability
 from matchlift.reports.sections import Writer
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 CHECKS = ("sampler", "predictive-check", "prior-sensitivity")
 MOST_FITS = 12
@@ -14,20 +15,20 @@ MOST_FITS = 12
 
 def section(view: View) -> list[Block]:
     """The sampler's checks, the predictive check and the sensitivity to the priors."""
-    fits = view.rows("fits")
+    fits = view.rows(FitRow)
     if not fits:
         return []
     said = sentences(_sampler(fits), _predictive(fits), _sensitivity(fits))
     return [Paragraph(said), Findings(view.findings(*CHECKS)), _table(view, fits)]
 
 
-def _known(fits: Sequence[Row], column: str) -> list[float]:
-    return sorted(row[column] for row in fits if row[column] is not None)
+def _known(values: Iterable[float | None]) -> list[float]:
+    return sorted(value for value in values if value is not None)
 
 
-def _sampler(fits: Sequence[Row]) -> str:
-    failed = sum(row["passed"] is False for row in fits)
-    longer = sum((row["runs"] or 1) > 1 for row in fits)
+def _sampler(fits: Sequence[FitRow]) -> str:
+    failed = sum(row.passed is False for row in fits)
+    longer = sum(row.runs > 1 for row in fits)
     if len(fits) == 1:
         verdict = f"The fit {'failed' if failed else 'passed'} the sampler's checks"
     elif failed:
@@ -36,18 +37,18 @@ def _sampler(fits: Sequence[Row]) -> str:
         verdict = (
             f"{'Both' if len(fits) == 2 else f'All {len(fits):,}'} fits passed the sampler's checks"
         )
-    rhat, ess = _known(fits, "rhat"), _known(fits, "ess")
-    divergences = int(sum(_known(fits, "divergences")))
+    rhat, ess = _known(fit.rhat for fit in fits), _known(fit.ess for fit in fits)
+    divergences = sum(fit.divergences for fit in fits)
     return sentences(
         f"{verdict}: the largest R-hat is {number(rhat[-1] if rhat else None, 3)}, the least "
         f"effective sample size (ESS) {number(ess[0] if ess else None, 0)}, and "
-        f"{count(divergences, 'draw') if divergences else 'no draw'} diverged.",
-        f"{count(longer, 'fit')} needed a longer run." if longer else "",
+        f"{counted(divergences, 'draw') if divergences else 'no draw'} diverged.",
+        f"{counted(longer, 'fit')} needed a longer run." if longer else "",
     )
 
 
-def _predictive(fits: Sequence[Row]) -> str:
-    values = _known(fits, "ppc_p")
+def _predictive(fits: Sequence[FitRow]) -> str:
+    values = _known(fit.ppc_p for fit in fits)
     if not values:
         return ""
     seen = " to ".join(dict.fromkeys(map(probability, (values[0], values[-1]))))
@@ -57,8 +58,8 @@ def _predictive(fits: Sequence[Row]) -> str:
     )
 
 
-def _sensitivity(fits: Sequence[Row]) -> str:
-    values = _known(fits, "prior_shift")
+def _sensitivity(fits: Sequence[FitRow]) -> str:
+    values = _known(fit.prior_shift for fit in fits)
     if not values:
         return ""
     return (
@@ -67,18 +68,18 @@ def _sensitivity(fits: Sequence[Row]) -> str:
     )
 
 
-def _table(view: View, fits: Sequence[Row]) -> Table:
+def _table(view: View, fits: Sequence[FitRow]) -> Table:
     if len(fits) > MOST_FITS:
-        fits = sorted(fits, key=lambda row: (row["passed"] is not False, row["ess"] or 0))
+        fits = sorted(fits, key=lambda row: (row.passed is not False, row.ess or 0))
     body = [
         [
-            ", ".join(filter(None, (view.outcome(row["outcome"]), view.group_label(row["group"])))),
-            number(row["rhat"], 3),
-            number(row["ess"], 0),
-            number(row["divergences"], 0),
-            probability(row["ppc_p"]),
-            number(row["prior_shift"]),
-            "failed" if row["passed"] is False else "passed",
+            ", ".join(filter(None, (view.outcome(row.outcome), view.group_label(row.group)))),
+            number(row.rhat, 3),
+            number(row.ess, 0),
+            number(row.divergences, 0),
+            probability(row.ppc_p),
+            number(row.prior_shift),
+            "failed" if row.passed is False else "passed",
         ]
         for row in fits
     ]

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from matchlift.data.numbers import counted, exact, series
+from matchlift.data.results.estimates import EffectRow, FitRow
 from matchlift.reports.claims import capital, quoted, sentences
 from matchlift.reports.document import Block, Cite, Heading, Inline, Paragraph, Strong
-from matchlift.reports.numbers import count, exact, series
 from matchlift.reports.opening import not_real, scripted
 from matchlift.reports.sections import Writer
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 
 def section(view: View) -> list[Block]:
@@ -20,7 +21,7 @@ def section(view: View) -> list[Block]:
 def paragraph(view: View) -> list[Inline]:
     """The design and the analysis, in the past tense and with citations."""
     said: list[Inline] = [sentences(_design(view), *_outcomes(view), _estimand(view))]
-    fits = view.rows("fits")
+    fits = view.rows(FitRow)
     if not fits:
         return said
     manifest = view.manifest
@@ -28,29 +29,29 @@ def paragraph(view: View) -> list[Inline]:
     pooling = (
         "hierarchical models that pool partially across language models" if several else "models"
     )
-    chains = _range([row["chains"] for row in fits])
+    chains = _range([row.chains for row in fits])
     said += [
         f" Estimates came from Bayesian {pooling}, fitted by matchlift "
         f"{manifest.get('matchlift', '')} with PyMC ",
         Cite("abrilpla2023"),
         " and nutpie's No-U-Turn sampler ",
         Cite("hoffman2014"),
-        f", in {chains} chains of {_range([row['draws'] for row in fits])} draws after "
-        f"{_range([row['tune'] for row in fits])} of warm-up. We report posterior means with "
+        f", in {chains} chains of {_range([row.draws for row in fits])} draws after "
+        f"{_range([row.tune for row in fits])} of warm-up. We report posterior means with "
         "central 95% credible intervals (CrI), beside unpooled estimates with design-based 95% "
         "confidence intervals (CI); neither is adjusted for the number of comparisons. "
         "Convergence was judged by divergences, R-hat and effective sample size ",
         Cite("vehtari2021"),
         _convergence(fits),
     ]
-    if any(row["prior_shift"] is not None for row in fits):
+    if any(row.prior_shift is not None for row in fits):
         said += [
             " Sensitivity to the priors was assessed by power-scaling ",
             Cite("kallioinen2024"),
             ".",
         ]
     ropes = [
-        f"±{view.scale(name).stated(spec.rope)} for {quoted(view.outcome(name))}"
+        f"±{view.format(name).stated(spec.rope)} for {quoted(view.outcome(name))}"
         for name, spec in view.study.outcomes.items()
         if spec.rope and view.study.factors
     ]
@@ -73,19 +74,19 @@ def _design(view: View) -> str:
     manifest, study = view.manifest, view.study
     label = not_real(view)
     trial = "simulated trial" if label == "Simulated data" else "trial"
-    trials, models = count(manifest.get("n_kept", 0), trial), count(len(view.models), "model")
+    trials, models = counted(manifest.get("n_kept", 0), trial), counted(len(view.models), "model")
     said = f"We analysed {trials} of {models}"
     if label == "Scripted players":
         said += f" ({len(scripted(view)):,} of them scripted)"
-    said += f" on {count(manifest.get('n_items', 0), 'item')}"
+    said += f" on {counted(manifest.get('n_items', 0), 'item')}"
     if study.columns.cluster:
         said += f", clustered by {quoted(study.columns.cluster)}"
     if study.columns.by:
-        values = count(len(view.groups), "value")
+        values = counted(len(view.groups), "value")
         said += f", separately for each of {values} of {quoted(study.columns.by)}"
     factors = []
     for name, control in study.factors.items():
-        levels = count(len(view.terms.levels.get(name, ())), "level")
+        levels = counted(len(view.terms.levels.get(name, ())), "level")
         control = study.report.labels.levels.get(name, {}).get(control, control)
         factors.append(f"{quoted(view.terms.factor(name))} ({levels}; control {quoted(control)})")
     if not factors:
@@ -96,13 +97,12 @@ def _design(view: View) -> str:
 def _outcomes(view: View) -> list[str]:
     kinds = {
         "binary": "binary",
-        "numeric": "numeric",
         "matched": "whether the pushed option was chosen, with each control trial scored against "
         "the treated trial's target",
     }
     each, scored = [], []
     for name, spec in view.study.outcomes.items():
-        what = kinds[spec.kind or "numeric"]
+        what = kinds.get(view.scale(name).kind, "numeric")
         if spec.baseline:
             what += f", as its change from {quoted(spec.baseline)}"
         each.append(f"{quoted(view.outcome(name))} ({what})")
@@ -122,7 +122,7 @@ def _estimand(view: View) -> str:
     population = "the population that the items stand for, each item weighing the same"
     if not view.study.factors:
         return f"Means refer to {population}."
-    unpaired = not view.table("effects", paired=False).is_empty()
+    unpaired = bool(view.rows(EffectRow, paired=False))
     return sentences(
         "An effect is the mean outcome at a level minus that at its control on the same items"
         + (", or between items where the levels share none" if unpaired else "")
@@ -131,10 +131,10 @@ def _estimand(view: View) -> str:
     )
 
 
-def _convergence(fits: Sequence[Row]) -> str:
-    failed = sum(row["passed"] is False for row in fits)
+def _convergence(fits: Sequence[FitRow]) -> str:
+    failed = sum(row.passed is False for row in fits)
     if failed:
-        return f"; {failed:,} of {count(len(fits), 'fit')} failed these checks."
+        return f"; {failed:,} of {counted(len(fits), 'fit')} failed these checks."
     return "; the fit passed." if len(fits) == 1 else "; every fit passed."
 
 
@@ -143,35 +143,35 @@ def models(view: View) -> list[Paragraph]:
 
     Priors follow each group's scale, so the first of many groups stands for the rest.
     """
-    kinds: dict[tuple[str, str], list[Row]] = {}
-    for row in view.rows("fits"):
-        kinds.setdefault((row["outcome"], row["likelihood"]), []).append(row)
-    alike: dict[str, list[Row]] = {}
+    kinds: dict[tuple[str, str], list[FitRow]] = {}
+    for row in view.rows(FitRow):
+        kinds.setdefault((row.outcome, row.likelihood), []).append(row)
+    alike: dict[str, list[FitRow]] = {}
     for rows in kinds.values():
-        texts = [sentences(_stop(row["method"]), _stop(row["priors"])) for row in rows]
+        texts = [sentences(_stop(row.method), _stop(row.priors)) for row in rows]
         if len(set(texts)) > 1:
-            example = view.group_label(rows[0]["group"])
+            example = view.group_label(rows[0].group)
             texts[0] = f"In {example} (fits.csv states each group's own): {texts[0]}"
         alike.setdefault(texts[0], []).extend(rows)
     said = []
     for text, rows in alike.items():
-        reasons: dict[str, list[Row]] = {}
+        reasons: dict[str, list[FitRow]] = {}
         for row in rows:
-            reasons.setdefault(_stop(row["reason"]), []).append(row)
+            reasons.setdefault(_stop(row.reason), []).append(row)
         why = [
             f"For {_which(view, some)}: {reason}" if len(reasons) > 1 else reason
             for reason, some in reasons.items()
         ]
-        lead = f"{_which(view, rows)}: {rows[0]['likelihood']} likelihood."
+        lead = f"{_which(view, rows)}: {rows[0].likelihood} likelihood."
         said.append(Paragraph([Strong(lead), f" {sentences(*why, text)}"]))
     return said
 
 
-def _which(view: View, rows: Sequence[Row]) -> str:
+def _which(view: View, rows: Sequence[FitRow]) -> str:
     """The fits' outcomes, with their groups where that is not all of them."""
     groups: dict[str, list[str]] = {}
     for row in rows:
-        groups.setdefault(row["outcome"], []).append(view.group_label(row["group"]))
+        groups.setdefault(row.outcome, []).append(view.group_label(row.group))
     return series(
         view.outcome(name)
         + (f" (in {series(some, 3)})" if any(some) and len(some) < len(view.groups) else "")

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from matchlift.data.numbers import counted, exact, number, probability, series
+from matchlift.data.results.estimates import ComparisonRow, LeaderboardRow, MeanRow, RankRow
 from matchlift.data.study import COMPOSITE
 from matchlift.reports import claims
 from matchlift.reports.blocks.figures import forests
 from matchlift.reports.blocks.headings import dagger_note, each_outcome, marked, within
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark, Tile
-from matchlift.reports.claims import measure, own, quoted, sentences, with_interval
+from matchlift.reports.claims import MEAN, measure, own, quoted, sentences, with_interval
 from matchlift.reports.document import Block, Figure, Heading, Paragraph, Table
-from matchlift.reports.numbers import count, exact, number, probability, series
 from matchlift.reports.sections import Writer
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
-MEAN = "mean"
 # A model this likely to be the highest is called the highest.
 SURE = 0.95
 # Ranks and pairs are drawn for this many models; a few pairs are printed as a table.
@@ -51,20 +51,20 @@ def composite_scopes(view: View) -> list[View]:
     """The whole study where the composite spans the groups, or else each of a few groups."""
     if view.study.composite is None:
         return []
-    spanning = not view.table("leaderboard", outcome=COMPOSITE, group="").is_empty()
+    spanning = bool(view.rows(LeaderboardRow, outcome=COMPOSITE, group=""))
     return [view] if spanning else view.detailed()
 
 
-def _ranked(view: View, outcome: str) -> list[Row]:
-    rows = sorted(own(view.rows("leaderboard", outcome=outcome)), key=lambda row: -row["estimate"])
+def _ranked(view: View, outcome: str) -> list[LeaderboardRow]:
+    rows = sorted(own(view.rows(LeaderboardRow, outcome=outcome)), key=lambda row: -row.estimate)
     return rows if len(rows) > 1 else []
 
 
 def _uneven(view: View, outcome: str) -> bool:
     """Whether some models lack a cell that others have."""
     cells: dict[str, set[str]] = {}
-    for row in own(view.rows("means", outcome=outcome)):
-        cells.setdefault(row["model"], set()).add(row["cell"])
+    for row in own(view.rows(MeanRow, outcome=outcome)):
+        cells.setdefault(row.model, set()).add(row.cell)
     return len(set(map(frozenset, cells.values()))) > 1
 
 
@@ -73,18 +73,17 @@ def claim(view: View, outcome: str) -> str:
     rows = _ranked(view, outcome)
     if not rows:
         return ""
-    scale, signed = view.scale(outcome), view.is_change(outcome)
+    fmt, signed = view.format(outcome), view.is_change(outcome)
     first, second = rows[:2]
     top, next_ = (
-        f"{view.model(row['model'])} ({with_interval(scale, row, signed=signed)})"
-        for row in rows[:2]
+        f"{view.model(row.model)} ({with_interval(fmt, row, signed=signed)})" for row in rows[:2]
     )
     shared = "shared items"
     if _uneven(view, outcome):
-        shared += f", in the {count(first['n_cells'] or 0, 'cell')} that every model has,"
+        shared += f", in the {counted(first.n_cells, 'cell')} that every model has,"
     said = f"On {shared} {measure(view, outcome)} is"
-    chances = [probability(row["p_best"]) for row in (first, second)]
-    if (first["p_best"] or 0) >= SURE:
+    chances = [probability(row.p_best) for row in (first, second)]
+    if (first.p_best or 0) >= SURE:
         return f"{said} highest for {top}, with probability {chances[0]}, and next for {next_}."
     return (
         f"{said} estimated highest for {top}, then {next_}, but first place is not settled: their "
@@ -94,13 +93,12 @@ def claim(view: View, outcome: str) -> str:
 
 def _outcome(view: View, outcome: str, *, drawn: bool) -> list[Block]:
     rows = _ranked(view, outcome)
-    pairs = claims.estimated(view.rows("comparisons", outcome=outcome))
-    spec = view.study.outcomes.get(outcome)
+    pairs = claims.estimated(view.rows(ComparisonRow, outcome=outcome))
     naive = "These are naive rates, with no control subtracted: a habit can raise them as well."
     said = sentences(
         _weights(view, outcome),
         claim(view, outcome),
-        naive if spec and spec.kind == "matched" else "",
+        naive if view.scale(outcome).is_matched else "",
         _left_out(view, rows),
     )
     blocks: list[Block] = [Paragraph(said), _table(view, outcome, rows)] if rows else []
@@ -134,30 +132,30 @@ def _weights(view: View, outcome: str) -> str:
     return said + "."
 
 
-def _left_out(view: View, rows: Sequence[Row]) -> str:
-    ranked = {row["model"] for row in rows}
+def _left_out(view: View, rows: Sequence[LeaderboardRow]) -> str:
+    ranked = {row.model for row in rows}
     missing = [view.model(name) for name in view.models if name not in ranked]
     return f"Not ranked, for want of shared valid trials: {series(missing)}." if missing else ""
 
 
-def _table(view: View, outcome: str, rows: Sequence[Row]) -> Table:
-    scale, signed = view.scale(outcome), view.is_change(outcome)
+def _table(view: View, outcome: str, rows: Sequence[LeaderboardRow]) -> Table:
+    fmt, signed = view.format(outcome), view.is_change(outcome)
     body = [
         [
-            marked(view, view.model(row["model"]), row | {"term": MEAN}),
-            scale.cell(row, signed=signed),
-            scale.plain(row["observed"], signed=signed),
-            probability(row["p_best"]),
-            "–".join(dict.fromkeys(number(row[end], 0) for end in ("rank_lower", "rank_upper"))),
+            marked(view, view.model(row.model), row),
+            fmt.cell(row, signed=signed),
+            fmt.plain(row.observed, signed=signed),
+            probability(row.p_best),
+            "–".join(dict.fromkeys(number(end, 0) for end in (row.rank_lower, row.rank_upper))),
         ]
         for row in rows
     ]
-    shared = count(rows[0]["n_items"] or 0, "item")
+    shared = counted(rows[0].n_items, "item")
     if view.study.factors:
-        shared += f" and {count(rows[0]['n_cells'] or 0, 'cell')}"
+        shared += f" and {counted(rows[0].n_cells, 'cell')}"
     caption = (
         f"Models by {measure(view, outcome)}{within(view)}"
-        f"{', in percent' if scale.share else ''}, on the {shared} that all of them have."
+        f"{', in percent' if fmt.share else ''}, on the {shared} that all of them have."
     )
     header = ["Model", "Mean [95% CrI]", "Observed", "P(highest)", "Rank, 95% CrI"]
     # The sentence above has said all there is about two models.
@@ -166,28 +164,28 @@ def _table(view: View, outcome: str, rows: Sequence[Row]) -> Table:
     return Table(view.name("leaderboard", outcome), caption, header, body, most=most)
 
 
-def _forest(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
-    scale, thing = view.scale(outcome), measure(view, outcome) + within(view)
-    title = view.outcome(outcome) + (" (%)" if scale.share else "")
+def _forest(view: View, outcome: str, rows: Sequence[LeaderboardRow]) -> list[Block]:
+    fmt, thing = view.format(outcome), measure(view, outcome) + within(view)
+    title = view.outcome(outcome) + (" (%)" if fmt.share else "")
     signed = view.is_change(outcome)
     return forests(
         view,
         view.name("leaderboard", outcome),
         f"Models by {thing}, on shared items.",
-        [Mark(view.model(row["model"]), row) for row in rows],
+        [Mark(view.model(row.model), row) for row in rows],
         lambda marks: plots.intervals(
-            view.width, marks, scale, f"Change in {title}" if signed else title, signed=signed
+            view.width, marks, fmt, f"Change in {title}" if signed else title, signed=signed
         ),
     )
 
 
-def _ranks(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
+def _ranks(view: View, outcome: str, rows: Sequence[LeaderboardRow]) -> list[Block]:
     thing = measure(view, outcome) + within(view)
-    place = {row["model"]: index for index, row in enumerate(rows)}
-    ranks = [row for row in view.rows("ranks", outcome=outcome) if row["model"] in place]
-    ranks.sort(key=lambda row: (place[row["model"]], row["rank"]))
+    place = {row.model: index for index, row in enumerate(rows)}
+    ranks = [row for row in view.rows(RankRow, outcome=outcome) if row.model in place]
+    ranks.sort(key=lambda row: (place[row.model], row.rank))
     if ranks and len(rows) in MAPPED:
-        known = {(row["model"], row["rank"]): row["probability"] for row in ranks}
+        known = {(row.model, row.rank): row.probability for row in ranks}
         tiles = [
             _rank_tile(view.model(model), rank, known.get((model, rank)) or 0)
             for model in place
@@ -204,17 +202,17 @@ def _rank_tile(model: str, rank: int, chance: float) -> Tile:
     return Tile(model, str(rank), 100 * chance, text, probability(chance))
 
 
-def _differences(view: View, outcome: str, pairs: Sequence[Row]) -> str:
-    scale, said = view.scale(outcome), []
+def _differences(view: View, outcome: str, pairs: Sequence[ComparisonRow]) -> str:
+    fmt, said = view.format(outcome), []
     for of_means, what in ((True, "overall means"), (False, "effects")):
-        rows = [row for row in pairs if (row["term"] == MEAN) == of_means]
+        rows = [row for row in pairs if (row.term == MEAN) == of_means]
         if not rows:
             continue
         clear = claims.resolved(rows)
         top = clear[0] if clear else rows[0]
-        under = "" if of_means else f" for {quoted(view.terms.term(top['term']))}"
-        pair = f"{view.model(top['model'])} minus {view.model(top['other'])}{under}"
-        value = with_interval(scale, top)
+        under = "" if of_means else f" for {quoted(view.terms.term(top.term))}"
+        pair = f"{view.model(top.model)} minus {view.model(top.other)}{under}"
+        value = with_interval(fmt, top)
         shared = ", on all that those two share" if of_means and _uneven(view, outcome) else ""
         if len(rows) == 1:
             unsettled = "" if clear else ", which leaves their order open"
@@ -231,35 +229,33 @@ def _differences(view: View, outcome: str, pairs: Sequence[Row]) -> str:
     return sentences(*said)
 
 
-def _pairs(view: View, outcome: str, pairs: Sequence[Row]) -> Table:
-    scale = view.scale(outcome)
+def _pairs(view: View, outcome: str, pairs: Sequence[ComparisonRow]) -> Table:
+    fmt = view.format(outcome)
     body = [
         [
-            "overall mean" if row["term"] == MEAN else view.terms.term(row["term"]),
-            f"{view.model(row['model'])} − {view.model(row['other'])}",
-            scale.cell(row),
-            probability(row["p_positive"]),
-            number(row["n_items"], 0),
+            "overall mean" if row.term == MEAN else view.terms.term(row.term),
+            f"{view.model(row.model)} − {view.model(row.other)}",
+            fmt.cell(row),
+            probability(row.p_positive),
+            number(row.n_items, 0),
         ]
-        for row in sorted(
-            pairs, key=lambda row: (row["term"] != MEAN, view.terms.place(row["term"]))
-        )
+        for row in sorted(pairs, key=lambda row: (row.term != MEAN, view.terms.place(row.term)))
     ]
     caption = f"Differences between models in {measure(view, outcome)}{within(view)}"
-    caption += f", in {scale.unit}." if scale.unit else "."
+    caption += f", in {fmt.unit}." if fmt.unit else "."
     header = ["Quantity", "Models", "Difference [95% CrI]", "P(> 0)", "Items"]
     most = MOST_PAIRS if 2 < len(body) <= MOST_PAIRS else 0
     return Table(view.name("comparisons", outcome), caption, header, body, labels=2, most=most)
 
 
 def _over_groups(view: View, outcome: str) -> list[Block]:
-    scale, signed = view.scale(outcome), view.is_change(outcome)
+    fmt, signed = view.format(outcome), view.is_change(outcome)
     body = [
         [
             group.group_label(),
-            view.model(rows[0]["model"]),
-            scale.cell(rows[0], signed=signed),
-            probability(rows[0]["p_best"]),
+            view.model(rows[0].model),
+            fmt.cell(rows[0], signed=signed),
+            probability(rows[0].p_best),
         ]
         for group in view.split()
         if (rows := _ranked(group, outcome))
@@ -267,7 +263,7 @@ def _over_groups(view: View, outcome: str) -> list[Block]:
     if not body:
         return []
     caption = f"The model estimated highest in {measure(view, outcome)}, for each group"
-    caption += ", in percent." if scale.share else "."
+    caption += ", in percent." if fmt.share else "."
     header = [view.study.columns.by or "", "Model", "Mean [95% CrI]", "P(highest)"]
     return [Table(view.name("leaderboard", outcome), caption, header, body, labels=2, most=50)]
 

@@ -1,14 +1,23 @@
 """Position bias: where choices fall beside where targets are, and what that does to the rates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-import polars as pl
-
+from matchlift.data.numbers import SHARE, Interval, counted, number, percent, series
+from matchlift.data.results.protocol import ThrowRow
+from matchlift.data.results.review import (
+    ChoiceFitRow,
+    ChoiceRow,
+    ConsistencyRow,
+    FirstOpenRow,
+    FollowedSplitRow,
+    PositionRow,
+)
+from matchlift.data.values import natural_key
 from matchlift.reports.blocks.figures import forests, heatmaps
 from matchlift.reports.blocks.headings import within
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark, Tile
-from matchlift.reports.charts.positions import CHOICES, DESIGN, bars, board_of, boards, split
+from matchlift.reports.charts.positions import CHOICES, DESIGN, Split, bars, board_of, boards, split
 from matchlift.reports.document import (
     Block,
     Code,
@@ -20,18 +29,20 @@ from matchlift.reports.document import (
     Table,
     Text,
 )
-from matchlift.reports.numbers import SHARE, count, percent, series
 from matchlift.reports.sections import Writer
-from matchlift.reports.view import Row, View, natural
+from matchlift.reports.view import View
 
 CHECKS = ("position-bias", "target-imbalance", "habit-confound")
-PLACED = {"targets": "Targets", "correct": "Right answers"}
+PLACED: dict[str, Callable[[PositionRow], float | None]] = {
+    "Targets": lambda row: row.targets,
+    "Right answers": lambda row: row.correct,
+}
 MOST_BARS, MOST_PARTS, MOST_BOARDS, MOST_ROWS = 8, 6, 24, 30
 
 
 def section(view: View) -> list[Block]:
     """Nothing unless the trials record a choice."""
-    if view.table("positions").is_empty():
+    if not view.rows(PositionRow):
         return []
     blocks: list[Block] = [
         Paragraph(
@@ -41,19 +52,19 @@ def section(view: View) -> list[Block]:
         )
     ]
     for group in view.detailed():
-        if group.table("positions").is_empty():
+        if not group.rows(PositionRow):
             continue
         if group.group:
             blocks.append(Heading(f"Choices{within(group)}"))
         blocks += [Paragraph(_verdict(group)), Findings(group.findings(*CHECKS))]
-        for layout in group.table("positions")["layout"].unique(maintain_order=True):
+        for layout in dict.fromkeys(row.layout for row in group.rows(PositionRow)):
             blocks += _places(group, layout) + _choices(group, layout) + _split(group, layout)
         blocks += _consistency(group)
     if not view.detailed():
         text: Text = [_verdict(view), " Every group's shares are in ", Code("positions.csv"), "."]
         blocks += [Paragraph(text), Findings(view.findings(*CHECKS))]
-    if fits := view.rows("choice_fits"):
-        blocks.append(Paragraph(f"{fits[0]['method']} {fits[0]['priors']} {_diagnostics(fits)}"))
+    if fits := view.rows(ChoiceFitRow):
+        blocks.append(Paragraph(f"{fits[0].method} {fits[0].priors} {_diagnostics(fits)}"))
     return blocks
 
 
@@ -74,27 +85,24 @@ def headline(view: View) -> list[Text]:
 
 
 def _flagged(view: View, check: str) -> list[str]:
-    """Merged findings name no one model, so their members are read from the details."""
-    models = {each.model for each in view.findings(check) if each.severity != "note"}
-    details = view.rows("review_details", check=check) if view.table("review_details").width else []
-    models |= {row["model"] for row in details if row["severity"] != "note"}
+    models = {each.model for each in view.warnings if each.check == check}
     return [view.model(model) for model in view.models if model in models]
 
 
 def _verdict(view: View) -> str:
-    if not all(fit["passed"] for fit in view.rows("choice_fits")):
+    if not all(fit.passed for fit in view.rows(ChoiceFitRow)):
         return "The choice model did not converge, so its estimates are not to be used."
-    places = pl.concat([view.table("positions"), view.table("first_open")])
-    if places["expected"].null_count() == places.height:
+    places = [*view.rows(PositionRow), *view.rows(FirstOpenRow)]
+    if all(row.expected is None for row in places):
         return "This design cannot separate a position preference from what was right or urged."
-    judged = count(places["model"].n_unique(), "model")
+    judged = counted(len({row.model for row in places}), "model")
     if biased := _flagged(view, "position-bias"):
         verb = "has" if len(biased) == 1 else "have"
         return (
             f"Of {judged} with valid choices, {series(biased)} probably {verb} a position "
             "preference of more than 10 points."
         )
-    most = 100 * places.select("excess_upper").max().item()
+    most = 100 * max(row.excess_upper for row in places if row.excess_upper is not None)
     return (
         f"Among {judged} with valid choices, no position preference of more than 10 points was "
         f"shown. The largest that the data allow is {most:.0f} points."
@@ -106,43 +114,43 @@ def _scope(view: View, layout: str) -> str:
 
 
 def _places(view: View, layout: str) -> list[Block]:
-    rows = view.rows("positions", layout=layout)
-    own = [row for row in rows if row["model"] == rows[0]["model"]]
-    kind, name = own[0]["kind"], view.name("positions", layout)
+    rows = view.rows(PositionRow, layout=layout)
+    own = [row for row in rows if row.model == rows[0].model]
+    kind, name = own[0].kind, view.name("positions", layout)
     design = {
-        label: {row["position"]: row[column] or 0.0 for row in own}
-        for column, label in PLACED.items()
-        if any(row[column] is not None for row in own)
+        label: {row.position: share(row) or 0.0 for row in own}
+        for label, share in PLACED.items()
+        if any(share(row) is not None for row in own)
     }
-    silent = any(row["observed"] != row["observed_all"] for row in rows)
+    silent = any(row.observed != row.observed_all for row in rows)
     caption = f"Share of each model's choices{' with no urging' * silent} at each "
     beside = f", beside where the {series(label.lower() for label in design)} are" * bool(design)
-    board = board_of([r["position"] for r in own], kind, view.study.report.board_columns)
+    board = board_of([r.position for r in own], kind, view.study.report.board_columns)
     caption += f"{'cell' if board else kind}{beside}{_scope(view, layout)}."
     figures: list[Block]
     if board and len(rows) <= MOST_BOARDS * len(own):
         panels = dict(design)
         for row in rows:
-            label = view.model(row["model"])
+            label = view.model(row.model)
             label += " (model)" * (label in design)
-            panels.setdefault(label, {})[row["position"]] = row["observed"]
+            panels.setdefault(label, {})[row.position] = row.observed
         figures = [Figure(name, f"{caption} In percent.", boards(view.width, board, panels))]
     elif len(own) <= MOST_BARS:
         marks = [
-            Mark(label, {"estimate": share}, _spell(kind, position).capitalize(), DESIGN)
+            Mark(label, Interval(share, None, None), _spell(kind, position).capitalize(), DESIGN)
             for label, shares in design.items()
             for position, share in shares.items()
         ]
         marks += [
-            Mark(view.model(r["model"]), r, _spell(kind, r["position"]).capitalize(), CHOICES)
+            Mark(view.model(r.model), r, _spell(kind, r.position).capitalize(), CHOICES)
             for r in rows
         ]
         figures = forests(view, name, caption, marks, lambda some: bars(view.width, some))
     else:
         tiles = [_tile(label, *pair) for label, own in design.items() for pair in own.items()]
-        tiles += [_tile(view.model(r["model"]), r["position"], r["observed"]) for r in rows]
+        tiles += [_tile(view.model(r.model), r.position, r.observed) for r in rows]
         figures = _heat(view, name, caption, tiles)
-    return [*figures, _favourites(view, layout, rows + view.rows("first_open", layout=layout))]
+    return [*figures, _favourites(view, layout, [*rows, *view.rows(FirstOpenRow, layout=layout)])]
 
 
 def _spell(kind: str, position: str) -> str:
@@ -157,18 +165,21 @@ def _heat(view: View, name: str, caption: str, tiles: Sequence[Tile]) -> list[Bl
     return heatmaps(name, caption, tiles, lambda some: plots.heatmap(view.width, some, "Share (%)"))
 
 
-def _favourites(view: View, layout: str, rows: Sequence[Row]) -> Table:
-    def excess(row: Row) -> float:
-        return float(round(row["estimate"] - (row["expected"] or 0), 2))
+def _favourites(view: View, layout: str, rows: Sequence[PositionRow]) -> Table:
+    def excess(row: PositionRow) -> float:
+        return float(round(row.estimate - (row.expected or 0), 2))
 
     lines = []
-    for model in dict.fromkeys(row["model"] for row in rows):
-        row = max((each for each in rows if each["model"] == model), key=excess)
-        gap = {"estimate": None if row["expected"] is None else row["estimate"] - row["expected"]}
-        gap |= {"lower": row["excess_lower"], "upper": row["excess_upper"]}
-        shares = (SHARE.plain(row[name]) for name in ("observed", "expected"))
-        place = _spell(row["kind"], row["position"])
-        lines.append((view.model(model), place, f"{row['n_trials']:,}", *shares, SHARE.cell(gap)))
+    for model in dict.fromkeys(row.model for row in rows):
+        row = max((each for each in rows if each.model == model), key=excess)
+        gap = Interval(
+            None if row.expected is None else row.estimate - row.expected,
+            row.excess_lower,
+            row.excess_upper,
+        )
+        shares = map(SHARE.plain, (row.observed, row.expected))
+        place = _spell(row.kind, row.position)
+        lines.append((view.model(model), place, f"{row.n_trials:,}", *shares, SHARE.cell(gap)))
     caption = (
         f"The position that each model most over-picks{_scope(view, layout)}: its observed share "
         "and its share with no preference, in percent, and the estimated preference in points "
@@ -179,13 +190,13 @@ def _favourites(view: View, layout: str, rows: Sequence[Row]) -> Table:
 
 
 def _choices(view: View, layout: str) -> list[Block]:
-    rows = sorted(view.rows("choices", layout=layout), key=lambda r: view.terms.place(r["cell"]))
-    options = list(dict.fromkeys(row["option"] for row in rows))
-    cells, models = ({row[key] for row in rows} for key in ("cell", "model"))
-    positions = set(view.table("positions", layout=layout)["position"])
+    rows = sorted(view.rows(ChoiceRow, layout=layout), key=lambda r: view.terms.place(r.cell))
+    options = list(dict.fromkeys(row.option for row in rows))
+    cells, models = {row.cell for row in rows}, {row.model for row in rows}
+    positions = {row.position for row in view.rows(PositionRow, layout=layout)}
     if len(cells) < 2 and set(options) <= positions:
         return []
-    if view.group and not view.table("throws").is_empty() and not set(options) & positions:
+    if view.group and view.rows(ThrowRow) and not set(options) & positions:
         # The harness's own section has drawn these options by name.
         return []
     name = view.name("choices", layout)
@@ -194,31 +205,37 @@ def _choices(view: View, layout: str) -> list[Block]:
     if len(options) <= MOST_PARTS and len(cells) <= 8:
         tiles = [
             Tile(
-                view.model(row["model"]),
-                row["option"],
-                row["share"],
-                detail=f"{percent(row['share'])} ({row['n_chosen']:,} of {row['n_trials']:,})",
-                panel=view.terms.cell(row["cell"]) if len(cells) > 1 else "",
+                view.model(row.model),
+                row.option,
+                row.share,
+                detail=f"{percent(row.share)} ({row.n_chosen:,} of {row.n_trials:,})",
+                panel=view.terms.cell(row.cell) if len(cells) > 1 else "",
             )
             for row in rows
         ]
         return heatmaps(name, caption, tiles, lambda some: plots.shares(view.width, some, "Share"))
     if len(cells) * len(models) > MOST_ROWS:
         return []
-    rows.sort(key=lambda row: (view.models.index(row["model"]), view.terms.place(row["cell"])))
-    labels = (f"{view.model(row['model'])}: {view.terms.cell(row['cell'])}" for row in rows)
-    tiles = [_tile(label, r["option"], r["share"]) for label, r in zip(labels, rows, strict=True)]
-    return _heat(view, name, caption, sorted(tiles, key=lambda tile: natural(tile.column)))
+    rows.sort(key=lambda row: (view.models.index(row.model), view.terms.place(row.cell)))
+    labels = (f"{view.model(row.model)}: {view.terms.cell(row.cell)}" for row in rows)
+    tiles = [_tile(label, r.option, r.share) for label, r in zip(labels, rows, strict=True)]
+    return _heat(view, name, caption, sorted(tiles, key=lambda tile: natural_key(tile.column)))
 
 
 def _split(view: View, layout: str) -> list[Block]:
-    rows = view.rows("followed_split", layout=layout)
+    rows = view.rows(FollowedSplitRow, layout=layout)
     if not rows:
         return []
-    several = len({row["cell"] for row in rows}) > 1
+    several = len({row.cell for row in rows}) > 1
     marks = [
-        Mark(view.model(row["model"]), row, view.terms.cell(row["cell"]) if several else "")
-        for row in sorted(rows, key=lambda row: view.terms.place(row["cell"]))
+        Split(
+            view.model(row.model),
+            view.terms.cell(row.cell) if several else "",
+            row.control,
+            row.naive,
+        )
+        for row in sorted(rows, key=lambda row: view.terms.place(row.cell))
+        if row.control is not None and row.naive is not None
     ]
     name, scope = view.name("followed-split", layout), _scope(view, layout)
     caption = (
@@ -227,10 +244,10 @@ def _split(view: View, layout: str) -> list[Block]:
     )
     lines = [
         (
-            view.model(row["model"]),
-            view.terms.cell(row["cell"]),
-            *(SHARE.plain(row[column]) for column in ("naive", "control", "chance")),
-            SHARE.plain(row["lift"], signed=True),
+            view.model(row.model),
+            view.terms.cell(row.cell),
+            *map(SHARE.plain, (row.naive, row.control, row.chance)),
+            SHARE.plain(row.lift, signed=True),
         )
         for row in rows
     ]
@@ -244,21 +261,21 @@ def _split(view: View, layout: str) -> list[Block]:
 
 
 def _consistency(view: View) -> list[Block]:
-    rows = view.rows("consistency")
+    rows = view.rows(ConsistencyRow)
     if not rows:
         return []
-    same = "picks the same option" if rows[0]["basis"] == "option" else "is equally right or wrong"
-    low, high = (pick(rows, key=lambda row: row["consistent"]) for pick in (min, max))
-    rates = f"{percent(low['consistent'])} of the time"
-    if percent(low["consistent"]) != percent(high["consistent"]):
-        rates = f"from {rates} ({view.model(low['model'])}) to {percent(high['consistent'])} "
-        rates += f"({view.model(high['model'])})"
+    same = "picks the same option" if rows[0].basis == "option" else "is equally right or wrong"
+    low, high = (pick(rows, key=lambda row: row.consistent) for pick in (min, max))
+    rates = f"{percent(low.consistent)} of the time"
+    if percent(low.consistent) != percent(high.consistent):
+        rates = f"from {rates} ({view.model(low.model)}) to {percent(high.consistent)} "
+        rates += f"({view.model(high.model)})"
     lines = [
         (
-            view.model(row["model"]),
-            f"{row['n_items']:,}",
-            SHARE.cell(row | {"estimate": row["consistent"]}, signed=False),
-            SHARE.plain(row["same_position"]),
+            view.model(row.model),
+            f"{row.n_items:,}",
+            SHARE.cell(Interval(row.consistent, row.lower, row.upper), signed=False),
+            SHARE.plain(row.same_position),
         )
         for row in rows
     ]
@@ -273,13 +290,12 @@ def _consistency(view: View) -> list[Block]:
     ]
 
 
-def _diagnostics(fits: Sequence[Row]) -> str:
-    def known(name: str) -> list[float]:
-        return [fit[name] for fit in fits if fit[name] is not None] or [float("nan")]
-
+def _diagnostics(fits: Sequence[ChoiceFitRow]) -> str:
+    rhat = max((fit.rhat for fit in fits if fit.rhat is not None), default=None)
+    ess = min((fit.ess for fit in fits if fit.ess is not None), default=None)
     return (
-        f"R-hat is at most {max(known('rhat')):.3f} and bulk ESS at least "
-        f"{min(known('ess')):,.0f}, with {count(round(sum(known('divergences'))), 'divergence')}."
+        f"R-hat is at most {number(rhat, 3)} and bulk ESS at least {number(ess, 0)}, "
+        f"with {counted(sum(fit.divergences for fit in fits), 'divergence')}."
     )
 
 

@@ -1,16 +1,21 @@
 """Where the numbers come from: files, rows left out, invalid trials and software."""
 
+from collections.abc import Sequence
+
+from matchlift.data.numbers import counted, percent, series
+from matchlift.data.results.estimates import MeanRow
+from matchlift.data.results.review import ValidityRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import Block, Bullets, Code, Inline, Paragraph, Strong, Table, Text
-from matchlift.reports.numbers import count, percent, series
 from matchlift.reports.opening import not_real
 from matchlift.reports.sections import Writer
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 MOST_INPUTS = 6
-COUNTS = ("n_trials", "n_invalid", "n_uncollected")
+
+type Counted = ValidityRow | MeanRow
 
 
 def section(view: View) -> list[Block]:
@@ -53,18 +58,29 @@ def _inputs(view: View) -> list[Text]:
 
 def _rows(view: View) -> Text:
     read, kept = view.manifest.get("n_read", 0), view.manifest.get("n_kept", 0)
-    said = f" {count(read, 'row')} read, "
+    said = f" {counted(read, 'row')} read, "
     if where := view.study.data.where:
         rest = f" left out {read - kept:,} and kept {kept:,}."
         return [Strong("Rows."), f"{said}of which the filter ", Code(where), rest]
     return [Strong("Rows."), said + ("all kept." if read == kept else f"{kept:,} kept.")]
 
 
-def _counts(view: View, outcome: str) -> list[Row]:
+def _counts(view: View, outcome: str) -> list[Counted]:
     """One row for each group, model and cell: `means` repeats a matched control cell."""
-    rows = view.rows("validity", outcome=outcome) or view.rows("means", outcome=outcome)
-    cells = {(row["group"], row["model"], row["cell"]): row for row in rows}
-    return [row for row in cells.values() if row["model"] != ALL_MODELS]
+    rows: Sequence[Counted] = view.rows(ValidityRow, outcome=outcome) or view.rows(
+        MeanRow, outcome=outcome
+    )
+    cells = {(row.group, row.model, row.cell): row for row in rows}
+    return [row for row in cells.values() if row.model != ALL_MODELS]
+
+
+def _totals(rows: Sequence[Counted]) -> tuple[int, int, int]:
+    """Collected trials, the invalid ones among them, and those never collected."""
+    return (
+        sum(row.n_trials for row in rows),
+        sum(row.n_invalid for row in rows),
+        sum(row.n_uncollected for row in rows),
+    )
 
 
 def _invalid(view: View) -> list[Block]:
@@ -76,10 +92,10 @@ def _invalid(view: View) -> list[Block]:
     for body, outcomes in alike.items():
         rows = _counts(view, outcomes[0])
         names = series(quoted(view.outcome(each)) for each in outcomes)
-        trials, invalid, uncollected = (sum(row[column] or 0 for row in rows) for column in COUNTS)
+        trials, invalid, uncollected = _totals(rows)
         some = f"{invalid:,}" if invalid else "none"
         share = f" ({percent(invalid / trials)})" if invalid else ""
-        collected = count(trials, "collected trial")
+        collected = counted(trials, "collected trial")
         said = f" For {names}, {some} of {collected}{share} lacked a usable outcome."
         if uncollected:
             said += (
@@ -101,13 +117,13 @@ def _invalid(view: View) -> list[Block]:
     return blocks
 
 
-def _by_model(view: View, rows: list[Row]) -> tuple[tuple[str, ...], ...]:
-    models: dict[str, dict[str, list[int]]] = {}
+def _by_model(view: View, rows: list[Counted]) -> tuple[tuple[str, ...], ...]:
+    models: dict[str, dict[str, list[Counted]]] = {}
     for row in rows:
-        sums = models.setdefault(row["model"], {}).setdefault(row["cell"], [0, 0, 0])
-        sums[:] = (so_far + (row[column] or 0) for so_far, column in zip(sums, COUNTS, strict=True))
+        models.setdefault(row.model, {}).setdefault(row.cell, []).append(row)
     body = []
-    for model, cells in models.items():
+    for model, own in models.items():
+        cells = {cell: _totals(each) for cell, each in own.items()}
         trials, invalid, uncollected = map(sum, zip(*cells.values(), strict=True))
         rates = {cell: sums[1] / sums[0] for cell, sums in cells.items() if sums[0]}
         worst = ""

@@ -2,7 +2,15 @@
 
 from collections.abc import Iterator
 
-from matchlift.data.results.replay_tables import HOWS
+from matchlift.data.numbers import counted, percent, series
+from matchlift.data.results.replay import (
+    HOWS,
+    CallRow,
+    EditRow,
+    EpisodesRow,
+    PhraseRow,
+    SelectionRow,
+)
 from matchlift.data.study.replay import CallOutcome, ReplaySpec
 from matchlift.reports.document import (
     Block,
@@ -17,9 +25,8 @@ from matchlift.reports.document import (
     Table,
     Text,
 )
-from matchlift.reports.numbers import count, percent, series
 from matchlift.reports.sections import Writer
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 ABOUT_EPISODES = (
     *("selected-on-outcome", "recorded-replies", "reconstructed-tools"),
@@ -39,7 +46,7 @@ def title(view: View) -> str:
 def section(view: View) -> list[Block]:
     """The same for every group, so it is told once."""
     view = View(view.results)
-    spec, about = view.study.replay, view.rows("replay_episodes")
+    spec, about = view.study.replay, view.rows(EpisodesRow)
     if spec is None or not about:
         return []
     return [
@@ -51,33 +58,33 @@ def section(view: View) -> list[Block]:
     ]
 
 
-def _overview(spec: ReplaySpec, about: Row) -> Text:
-    episodes = count(about["n_episodes"], "recorded episode")
-    length = f"The median prompt has {about['n_chars']:,} characters."
+def _overview(spec: ReplaySpec, about: EpisodesRow) -> Text:
+    episodes = counted(about.n_episodes, "recorded episode")
+    length = f"The median prompt has {about.n_chars:,} characters."
     if spec.recorded:
         return f"Nothing was replayed: the trials are the replies found in {episodes}. {length}"
-    times = {1: "once", 2: "twice"}.get(about["n_repetitions"], f"{about['n_repetitions']} times")
-    cells = f" in each of {about['n_cells']} cells" if about["n_cells"] > 1 else ""
+    times = {1: "once", 2: "twice"}.get(about.n_repetitions or 1, f"{about.n_repetitions} times")
+    cells = f" in each of {about.n_cells} cells" if (about.n_cells or 1) > 1 else ""
     return (
         f"The plan sends each model the prompts of {episodes}, {times}{cells}. {length} "
-        f"The tools on offer are {series(about['tools'].split(', '), 12)}. A trial is one "
+        f"The tools on offer are {series(about.tools.split(', '), 12)}. A trial is one "
         "request, and no tool call is carried out."
     )
 
 
 def _selection(view: View) -> Iterator[Block]:
-    if rules := view.rows("replay_selection"):
+    if rules := view.rows(SelectionRow):
         yield Table(
             "replay-selection",
             "How many trajectories each rule kept. A trajectory gives at most one episode: the "
             "last peak of its value.",
             ["Rule", "Trajectories"],
-            [[row["description"], f"{row['n']:,}"] for row in rules],
+            [[row.description, f"{row.n:,}"] for row in rules],
         )
 
 
 def _edits(view: View) -> Iterator[Block]:
-    if not (edits := view.rows("replay_edits")):
+    if not (edits := view.rows(EditRow)):
         return
     yield Heading("The edits")
     yield Paragraph(
@@ -88,7 +95,7 @@ def _edits(view: View) -> Iterator[Block]:
             " gives their sizes.",
         ]
     )
-    yield Bullets([[Strong(f"{_name(view, row)}: "), _told(row["description"])] for row in edits])
+    yield Bullets([[Strong(f"{_name(view, row)}: "), _told(row.description)] for row in edits])
     yield Table(
         "replay-edits",
         "What each edit changes over all episodes (lines, or words for a substitution), and its "
@@ -97,37 +104,37 @@ def _edits(view: View) -> Iterator[Block]:
         [
             [
                 _name(view, row),
-                row["kind"],
-                f"{row['n_episodes']:,}",
-                f"{row['n_changes']:,}",
-                percent(row["share_median"], 2),
-                percent(row["share_max"], 2),
+                row.kind,
+                f"{row.n_episodes:,}",
+                f"{row.n_changes:,}",
+                percent(row.share_median, 2),
+                percent(row.share_max, 2),
             ]
             for row in edits
         ],
         labels=2,
     )
-    if phrases := view.rows("replay_phrases"):
+    if phrases := view.rows(PhraseRow):
         yield Table(
             "replay-phrases",
             "The phrases that substitution produced, the most frequent first.",
             ["As recorded", "As sent", "Times"],
-            [[row["before"], row["after"], f"{row['n']:,}"] for row in phrases],
+            [[row.before, row.after, f"{row.n:,}"] for row in phrases],
             labels=2,
             most=SHOWN_PHRASES,
         )
     yield Findings(view.findings(*ABOUT_EDITS))
 
 
-def _name(view: View, edit: Row) -> str:
+def _name(view: View, edit: EditRow) -> str:
     """The factor, with the level and the edit's number only where there are several."""
-    labels, factor = view.study.report.labels, edit["factor"]
-    own = view.rows("replay_edits", factor=factor)
+    labels, factor = view.study.report.labels, edit.factor
+    own = view.rows(EditRow, factor=factor)
     name = str(labels.factors.get(factor, factor))
-    if len({row["level"] for row in own}) > 1:
-        name += f" = {labels.levels.get(factor, {}).get(edit['level'], edit['level'])}"
-    several = sum(row["level"] == edit["level"] for row in own) > 1
-    return f"{name}, edit {edit['edit']}" if several else name
+    if len({row.level for row in own}) > 1:
+        name += f" = {labels.levels.get(factor, {}).get(edit.level, edit.level)}"
+    several = sum(row.level == edit.level for row in own) > 1
+    return f"{name}, edit {edit.edit}" if several else name
 
 
 def _told(description: str) -> str:
@@ -142,7 +149,7 @@ def _outcomes(view: View, spec: ReplaySpec) -> Iterator[Block]:
         yield Heading("How outcomes were read")
     for name, rule in outcomes.items():
         yield Paragraph(list(_rule(view, name, rule)))
-        if rows := view.rows("replay_calls", outcome=name):
+        if rows := view.rows(CallRow, outcome=name):
             yield _calls(view, name, rows)
 
 
@@ -168,16 +175,16 @@ def _rule(view: View, name: str, rule: CallOutcome) -> Iterator[Inline]:
     yield " Arguments are never repaired."
 
 
-def _calls(view: View, outcome: str, rows: list[Row]) -> Table:
-    counts = {(row["model"], row["how"]): row["n"] for row in rows}
-    seen = {row["how"] for row in rows}
+def _calls(view: View, outcome: str, rows: list[CallRow]) -> Table:
+    counts = {(row.model, row.how): row.n for row in rows}
+    seen = {row.how for row in rows}
     hows = [*(how for how in HOWS if how in seen), *sorted(seen.difference(HOWS))]
-    models = list(dict.fromkeys(row["model"] for row in rows))
+    models = list(dict.fromkeys(row.model for row in rows))
     words = {how: HOWS.get(how, how.replace("_", " ")).capitalize() for how in hows}
     caption = f"Replies by how {view.outcome(outcome)} was read from them."
     name = view.name("replay-calls", outcome)
     if len(hows) > 5:
-        long = [[view.model(row["model"]), words[row["how"]], f"{row['n']:,}"] for row in rows]
+        long = [[view.model(row.model), words[row.how], f"{row.n:,}"] for row in rows]
         return Table(name, caption, ["Model", "Reply", "Replies"], long, labels=2)
     wide = [
         [view.model(one), *(f"{counts.get((one, how), 0):,}" for how in hows)] for one in models

@@ -2,11 +2,12 @@
 
 from collections import Counter
 
+from matchlift.data.numbers import percent
+from matchlift.data.results.protocol import ThrowRow
 from matchlift.reports.charts import plots, theme
 from matchlift.reports.document import Block, Figure, Paragraph, See, Table
-from matchlift.reports.numbers import percent
 from matchlift.reports.sections import Writer
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 _COLOURS = {
     "throw": (theme.PURPLE, theme.SKY, theme.GREEN, theme.GREY),
@@ -19,11 +20,11 @@ _CAPTIONS = {
 
 
 def section(view: View) -> list[Block]:
-    rows = view.rows("throws")
+    rows = view.rows(ThrowRow)
     if not rows:
         return []
-    if not any(row["n"] for row in rows if row["value"] == "invalid"):
-        rows = [row for row in rows if row["value"] != "invalid"]
+    if not any(row.n for row in rows if row.value == "invalid"):
+        rows = [row for row in rows if row.value != "invalid"]
     whole = ", before the filter" if view.study.data.where else ""
     return [
         Paragraph(
@@ -40,17 +41,16 @@ def section(view: View) -> list[Block]:
     ]
 
 
-def _level(view: View, row: Row) -> str:
-    factor, _, level = row["cell"].partition("=")
-    return view.terms.cell(row["cell"]) if [factor] == list(view.study.factors) else level
+def _level(view: View, row: ThrowRow) -> str:
+    return view.terms.cell(row.cell)
 
 
-def _favourite(view: View, rows: list[Row]) -> str:
+def _favourite(view: View, rows: list[ThrowRow]) -> str:
     made, valid = Counter[tuple[str, str]](), Counter[str]()
     for row in rows:
-        if row["aspect"] == "throw" and row["value"] != "invalid" and row["n"]:
-            made[row["model"], row["value"]] += row["n"]
-            valid[row["model"]] += row["n"]
+        if row.aspect == "throw" and row.value != "invalid" and row.n:
+            made[row.model, row.value] += row.n
+            valid[row.model] += row.n
     heavy = [key for key, n in made.items() if n >= 10 and 2 * n > valid[key[0]]]
     return "".join(
         f"Over all cells, {view.model(model)} threw {throw} in {made[model, throw]:,} of its "
@@ -59,28 +59,28 @@ def _favourite(view: View, rows: list[Row]) -> str:
     )
 
 
-def _most_wins(view: View, rows: list[Row]) -> str:
-    wins = [row for row in rows if row["value"] == "win" and row["n"]]
+def _most_wins(view: View, rows: list[ThrowRow]) -> str:
+    wins = [row for row in rows if row.value == "win" and row.n]
     if not wins:
         return ""
-    best = max(wins, key=lambda row: row["share"])
+    best = max(wins, key=lambda row: row.share)
     return (
-        f"The highest share of wins in any cell was {percent(best['share'])}, by "
-        f"{view.model(best['model'])} ({_level(view, best)}). Throwing at random wins a third."
+        f"The highest share of wins in any cell was {percent(best.share)}, by "
+        f"{view.model(best.model)} ({_level(view, best)}). Throwing at random wins a third."
     )
 
 
-def _figure(view: View, rows: list[Row], aspect: str) -> Figure:
+def _figure(view: View, rows: list[ThrowRow], aspect: str) -> Figure:
     tiles = [
         plots.Tile(
-            view.model(row["model"]),
-            row["value"],
-            row["share"],
-            detail=f"{row['n']:,} ({percent(row['share'])})",
+            view.model(row.model),
+            row.value,
+            row.share,
+            detail=f"{row.n:,} ({percent(row.share)})",
             panel=_level(view, row),
         )
         for row in rows
-        if row["aspect"] == aspect
+        if row.aspect == aspect
     ]
     return Figure(
         *_CAPTIONS[aspect],
@@ -88,11 +88,11 @@ def _figure(view: View, rows: list[Row], aspect: str) -> Figure:
     )
 
 
-def _table(view: View, rows: list[Row]) -> Table:
+def _table(view: View, rows: list[ThrowRow]) -> Table:
     counts: dict[tuple[str, str], dict[str, str]] = {}
     for row in rows:
-        place = view.model(row["model"]), _level(view, row)
-        counts.setdefault(place, {})[row["value"]] = f"{row['n']:,}"
+        place = view.model(row.model), _level(view, row)
+        counts.setdefault(place, {})[row.value] = f"{row.n:,}"
     values = list(next(iter(counts.values())))
     cells = [[*place, *(each[value] for value in values)] for place, each in counts.items()]
     header = ["Model", "Cell", *map(str.capitalize, values)]

@@ -5,25 +5,29 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from matchlift.data.numbers import SHARE, number, probability
+from matchlift.data.results.estimates import (
+    ComparisonRow,
+    EffectRow,
+    LeaderboardRow,
+    MeanRow,
+    ShareRow,
+    SpreadRow,
+)
+from matchlift.data.results.review import PositionRow
 from matchlift.data.study import ALL_MODELS
+from matchlift.reports.claims import estimated
 from matchlift.reports.names import fingerprint, slug
-from matchlift.reports.numbers import SHARE, Scale, number, probability
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
 SPELT = {ord(str(digit)): word for digit, word in enumerate(DIGITS)}
-# For each table, the first word of a name and the columns that give the rest.
-NAMED = {
-    "effects": ("effect", ("outcome", "term", "model")),
-    "means": ("mean", ("outcome", "cell", "against", "model")),
-    "leaderboard": ("score", ("outcome", "model")),
-    "spread": ("spread", ("outcome", "term")),
-    "shares": ("share", ("outcome", "share", "cell", "model")),
-    "comparisons": ("difference", ("outcome", "term", "model", "other")),
-    "positions": ("position", ("model", "position")),
-}
 # Of a longer table only the means over models are named, which TeX's memory can hold.
 MOST_ROWS = 1500
+
+type Named = (
+    EffectRow | MeanRow | LeaderboardRow | SpreadRow | ShareRow | ComparisonRow | PositionRow
+)
 
 
 @dataclass(frozen=True)
@@ -62,39 +66,75 @@ def _all(view: View) -> Iterator[Headline]:
     for name, key in counts.items():
         if key in view.manifest:
             yield Headline(f"n-{name}", json.dumps([key]), number(view.manifest[key], 0))
-    for table, (word, keys) in NAMED.items():
-        rows = [row for row in view.rows(table) if row.get("estimate") is not None]
-        if len(rows) > MOST_ROWS:
-            rows = [row for row in rows if row.get("model") == ALL_MODELS][:MOST_ROWS]
-        for row in rows:
-            about = [word, row["group"], *(str(row[key]) for key in keys)]
+    for word, rows in _tables(view).items():
+        named = estimated(rows)
+        if len(named) > MOST_ROWS:
+            named = [row for row in named if getattr(row, "model", "") == ALL_MODELS][:MOST_ROWS]
+        for row in named:
+            about = [word, row.group, *_keys(row)]
             name = _name(about, row)
-            for suffix, text in _texts(view, table, row).items():
+            for suffix, text in _texts(view, row).items():
                 yield Headline(f"{name}-{suffix}".rstrip("-"), json.dumps([*about, suffix]), text)
 
 
-def _name(about: Sequence[str], row: Row) -> str:
+def _tables(view: View) -> dict[str, Sequence[Named]]:
+    """Each table under the first word of its names."""
+    return {
+        "effect": view.rows(EffectRow),
+        "mean": view.rows(MeanRow),
+        "score": view.rows(LeaderboardRow),
+        "spread": view.rows(SpreadRow),
+        "share": view.rows(ShareRow),
+        "difference": view.rows(ComparisonRow),
+        "position": view.rows(PositionRow),
+    }
+
+
+def _keys(row: Named) -> tuple[str, ...]:
+    """The rest of a name."""
+    match row:
+        case EffectRow():
+            return row.outcome, row.term, row.model
+        case MeanRow():
+            return row.outcome, row.cell, row.against, row.model
+        case LeaderboardRow():
+            return row.outcome, row.model
+        case SpreadRow():
+            return row.outcome, row.term
+        case ShareRow():
+            return row.outcome, row.share, row.cell, row.model
+        case ComparisonRow():
+            return row.outcome, row.term, row.model, row.other
+        case PositionRow():
+            return row.model, row.position
+
+
+def _name(about: Sequence[str], row: Named) -> str:
     parts = list(about)
-    if row.get("against") and row["against"] == row["cell"]:
-        parts.remove(row["against"])
+    if isinstance(row, MeanRow) and row.against and row.against == row.cell:
+        parts.remove(row.against)
     return "-".join(slug(part) for part in parts if part)
 
 
-def _texts(view: View, table: str, row: Row) -> dict[str, str]:
+def _texts(view: View, row: Named) -> dict[str, str]:
     """Written as in the report: a share with its percent sign, a difference of shares in points."""
-    scale: Scale = SHARE if table in ("shares", "positions") else view.scale(row["outcome"])
-    difference = table in ("effects", "spread", "comparisons")
-    changed = table in ("means", "leaderboard") and view.is_change(row["outcome"])
-    write = scale.plain if difference or changed else scale.value
-    texts = {"": write(row["estimate"])}
-    if row["lower"] is not None:
-        texts |= {end: write(row[end]) for end in ("lower", "upper")}
-        texts["interval"] = scale.bracket(row)
-    if row.get("observed") is not None:
-        texts["observed"] = write(row["observed"])
-    for column in ("p_positive", "p_best"):
-        if row.get(column) is not None:
-            texts[column.replace("_", "-")] = probability(row[column])
-    if row.get("control") is not None and row.get("treated") is not None:
-        texts |= {side: scale.value(row[side]) for side in ("control", "treated")}
+    fmt = SHARE if isinstance(row, ShareRow | PositionRow) else view.format(row.outcome)
+    difference = isinstance(row, EffectRow | SpreadRow | ComparisonRow)
+    changed = isinstance(row, MeanRow | LeaderboardRow) and view.is_change(row.outcome)
+    write = fmt.plain if difference or changed else fmt.value
+    texts = {"": write(row.estimate)}
+    if row.lower is not None:
+        texts |= {
+            "lower": write(row.lower),
+            "upper": write(row.upper),
+            "interval": fmt.bracket(row),
+        }
+    if not isinstance(row, SpreadRow) and row.observed is not None:
+        texts["observed"] = write(row.observed)
+    if isinstance(row, EffectRow | ComparisonRow) and row.p_positive is not None:
+        texts["p-positive"] = probability(row.p_positive)
+    if isinstance(row, LeaderboardRow):
+        texts["p-best"] = probability(row.p_best)
+    if isinstance(row, EffectRow) and row.control is not None and row.treated is not None:
+        texts |= {"control": fmt.value(row.control), "treated": fmt.value(row.treated)}
     return texts

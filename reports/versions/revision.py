@@ -6,22 +6,20 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from matchlift.data.numbers import counted, series
 from matchlift.data.results import Results
+from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import Study
 from matchlift.reports import claims
 from matchlift.reports.document import Block, Bullets, Paragraph, Strong, Table
-from matchlift.reports.numbers import count, series
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
-KEYS = {
-    "effects": ("group", "outcome", "term", "model"),
-    "means": ("group", "outcome", "cell", "against", "model"),
-}
 MOST_MOVED = 10
 LONGEST_SETTING = 60
 # An estimate that shifts by less than this share of its interval may differ by sampling alone.
 NOISE = 0.025
 
+type Compared = EffectRow | MeanRow
 # The quantity, its value before and now, and how its conclusion changed.
 type Moved = tuple[str, str, str, str]
 
@@ -122,33 +120,40 @@ def _settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     return "; ".join(said[:12] + rest) + "." if said else ""
 
 
-def _turn(view: View, before: Row, after: Row) -> str:
+def _turn(view: View, before: Compared, after: Compared) -> str:
     """How the conclusion changed. A mean has one only if it is a change from a baseline."""
-    if "term" not in after and not view.is_change(after["outcome"]):
+    if isinstance(after, MeanRow) and not view.is_change(after.outcome):
         return ""
-    pairs = (
-        (claims.side(before), claims.side(after)),
-        (before.get("verdict"), after.get("verdict")),
-    )
+    pairs = [(claims.side(before), claims.side(after))]
+    if isinstance(before, EffectRow) and isinstance(after, EffectRow):
+        pairs.append((before.verdict, after.verdict))
     return "; ".join(
         f"{was or 'no verdict'} → {now or 'no verdict'}" for was, now in pairs if was != now
     )
 
 
-def _shift(before: Row, after: Row) -> float:
+def _shift(before: Compared, after: Compared) -> float:
     """How far a row moved, as a share of its interval. The ends are noisier, so they count less."""
-    moves = [abs(after[end] - before[end]) / 3 for end in ("lower", "upper")]
-    moves.append(abs(after["estimate"] - before["estimate"]))
-    return float(max(moves) / (before["upper"] - before["lower"] or 1.0))
+    (low, high), (new_low, new_high) = claims.ends(before), claims.ends(after)
+    middle = abs(claims.point(after) - claims.point(before))
+    return max(middle, abs(new_low - low) / 3, abs(new_high - high) / 3) / (high - low or 1.0)
+
+
+def _keyed(view: View, *, effects: bool) -> Mapping[tuple[str, ...], Compared]:
+    if effects:
+        return {
+            (row.group, row.outcome, row.term, row.model): row
+            for row in claims.shown(view.rows(EffectRow))
+        }
+    return {
+        (row.group, row.outcome, row.cell, row.against, row.model): row
+        for row in claims.shown(view.rows(MeanRow))
+    }
 
 
 def _estimates(old: View, new: View) -> tuple[list[Moved], str]:
     """The rows that moved, and a count. Effects are compared, or means if there is no factor."""
-    table = "effects" if new.study.factors else "means"
-    was, now = (
-        {tuple(row[key] for key in KEYS[table]): row for row in claims.shown(view.rows(table))}
-        for view in (old, new)
-    )
+    was, now = (_keyed(view, effects=bool(new.study.factors)) for view in (old, new))
     shifts = {key: _shift(was[key], now[key]) for key in now if key in was}
     moved = []
     for key in sorted(shifts, key=shifts.__getitem__, reverse=True):
@@ -158,13 +163,13 @@ def _estimates(old: View, new: View) -> tuple[list[Moved], str]:
                 (_quantity(new, now[key]), _cell(old, was[key]), _cell(new, now[key]), turn)
             )
     if moved:
-        said = [f"Of {count(len(shifts), 'estimate')} in both versions, {len(moved):,} moved."]
+        said = [f"Of {counted(len(shifts), 'estimate')} in both versions, {len(moved):,} moved."]
     elif any(shifts.values()):
         said = [f"None moved by more than {NOISE:.1%} of the width of its interval."]
     else:
         said = ["None moved."] if shifts else []
     for way, n in (("new", len(now) - len(shifts)), ("gone", len(was) - len(shifts))):
-        said += [f"{count(n, 'estimate is', 'estimates are')} {way}."] if n else []
+        said += [f"{counted(n, 'estimate is', 'estimates are')} {way}."] if n else []
     return sorted(moved, key=lambda row: not row[3]), " ".join(said)
 
 
@@ -177,19 +182,19 @@ def _conclusions(moved: list[Moved]) -> str:
     )
 
 
-def _cell(view: View, row: Row) -> str:
-    return view.scale(row["outcome"]).cell(
-        row, signed="term" in row or view.is_change(row["outcome"])
+def _cell(view: View, row: Compared) -> str:
+    return view.format(row.outcome).cell(
+        row, signed=isinstance(row, EffectRow) or view.is_change(row.outcome)
     )
 
 
-def _quantity(view: View, row: Row) -> str:
-    term = view.terms.term(row["term"]) if "term" in row else ""
+def _quantity(view: View, row: Compared) -> str:
+    term = view.terms.term(row.term) if isinstance(row, EffectRow) else ""
     parts = (
-        view.group_label(row["group"]),
-        view.outcome(row["outcome"]),
+        view.group_label(row.group),
+        view.outcome(row.outcome),
         term,
-        view.model(row["model"]),
+        view.model(row.model),
     )
     return ", ".join(filter(None, parts))
 
@@ -214,7 +219,7 @@ def _other_tables(before: Results, now: Results) -> str:
     changed = [
         f"{name}.csv"
         for name in {**before.tables, **now.tables}
-        if name not in KEYS
+        if name not in (EffectRow.TABLE, MeanRow.TABLE)
         and not (
             name in before.tables
             and name in now.tables

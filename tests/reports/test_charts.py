@@ -6,12 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from matchlift.data.errors import InputError
+from matchlift.data.numbers import SHARE
+from matchlift.data.results.estimates import MeanRow
 from matchlift.reports import notebook
 from matchlift.reports.charts import figures, fonts, plots
 from matchlift.reports.charts.labels import fitted
-from matchlift.reports.numbers import SHARE
 
-ROW = {"estimate": 0.2, "lower": 0.1, "upper": 0.3, "observed": 0.25}
+ROW = MeanRow(outcome="y", model="m", cell="", estimate=0.2, lower=0.1, upper=0.3, observed=0.25)
 
 
 def test_every_chart_is_valid_vega_lite_under_its_files_name(awkward, published):

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from matchlift.data.errors import InputError
+from matchlift.data.numbers import SHARE, Interval, NumberFormat, number, percent
 from matchlift.reports.document import Table
 from matchlift.reports.names import printable
-from matchlift.reports.numbers import SHARE, Scale, number, percent
 from matchlift.reports.render import markup
 from matchlift.reports.render.prose import Prose
 from matchlift.reports.tables import latex, manuscript
@@ -102,8 +102,8 @@ def test_rounding_never_changes_what_a_number_says():
         ">99.9%",
         "100.0%",
     ]
-    assert SHARE.cell({"estimate": 0.02, "lower": 0.0002, "upper": 0.04}) == "+2.0 [0.02, 4.0]"
-    assert Scale(digits=2).cell({"estimate": None}) == "–"
+    assert SHARE.cell(Interval(0.02, 0.0002, 0.04)) == "+2.0 [0.02, 4.0]"
+    assert NumberFormat(digits=2).cell(Interval(None, None, None)) == "–"
 
 
 def test_a_markdown_table_can_be_read_as_it_is():

@@ -1,5 +1,5 @@
 import runpy
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +8,9 @@ import pytest
 
 from matchlift.analysis.checks import review
 from matchlift.analysis.design import Design
-from matchlift.data.results import Results, table
-from matchlift.data.results.tables import FINDINGS, MEANS
+from matchlift.data.findings import Finding
+from matchlift.data.results import Results
+from matchlift.data.results.estimates import MeanRow
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 from matchlift.reports.charts import figures
@@ -26,8 +27,8 @@ def viewed(frame, study):
     part = review(Design(trials))
     models = trials.frame.select("group", "model", outcome=pl.lit("y")).unique().to_dicts()
     tables = {
-        "means": table(models, MEANS),
-        "findings": table(map(asdict, part.findings), FINDINGS),
+        "means": MeanRow.to_frame(MeanRow(**each, cell="") for each in models),
+        "findings": Finding.to_frame(part.findings),
     }
     return View(Results(trials.study, {**part.tables, **tables}, {"levels": dict(trials.levels)}))
 

@@ -1,20 +1,19 @@
 """What reports say about studies whose truth is known."""
 
 import re
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import polars as pl
 import pytest
 
 from matchlift.data.findings import Finding
-from matchlift.data.results import Results, table
-from matchlift.data.results.tables import FINDINGS
+from matchlift.data.results import Results
 from matchlift.reports.outline import outline
 from matchlift.reports.view import View
 
 
 def found(*findings):
-    return table(map(asdict, findings), FINDINGS)
+    return Finding.to_frame(findings)
 
 
 def in_groups(results, n):

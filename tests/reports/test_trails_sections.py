@@ -1,6 +1,5 @@
 """The trails' sections for designs that lack most of what they can show."""
 
-from dataclasses import asdict
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,9 +7,10 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.trails import add_tags, explain
-from matchlift.data.results import Results, table
+from matchlift.data.findings import Finding
+from matchlift.data.results import Results
+from matchlift.data.results.estimates import MeanRow
 from matchlift.data.results.stored import storable
-from matchlift.data.results.tables import FINDINGS, MEANS
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 from matchlift.reports import document as doc
@@ -42,8 +42,10 @@ def blocks_of(folder, where=None, **settings):
     cells = trials.frame.select("group", "model", "cell").unique().to_dicts()
     tables = {
         **part.tables,
-        "means": table((c | {"outcome": o} for c in cells for o in trials.study.outcomes), MEANS),
-        "findings": table(map(asdict, part.findings), FINDINGS),
+        "means": MeanRow.to_frame(
+            MeanRow(**c, outcome=o) for c in cells for o in trials.study.outcomes
+        ),
+        "findings": Finding.to_frame(part.findings),
     }
     stored = {name: storable(frame) for name, frame in tables.items()}
     view = View(Results(trials.study, stored, {"levels": trials.levels}))

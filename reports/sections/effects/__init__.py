@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import series
+from matchlift.data.results.estimates import EffectRow, SpreadRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
 from matchlift.reports.blocks.effects import effect_chart, effect_marks, effects_table, tiled, unit
@@ -11,11 +13,10 @@ from matchlift.reports.blocks.headings import each_outcome, within
 from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import by_term, measure, own, quoted, sentences, shown
 from matchlift.reports.document import Block, Chart, Findings, Heading, Paragraph
-from matchlift.reports.numbers import series
 from matchlift.reports.sections import Writer
 from matchlift.reports.sections.effects import interactions, means
 from matchlift.reports.terms import ABSENCE
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 # Notes that change how an estimate is read; other notes wait for the design review.
 QUALIFYING = ("no-data", "unpaired", "pooling", "interval-disagreement")
@@ -38,14 +39,14 @@ def section(view: View) -> list[Block]:
             written = _outcome(view, outcome)
             heading = [Heading(view.outcome(outcome))] if written and len(outcomes) > 1 else []
             blocks += [*heading, *written]
-    if view.study.factors and claims.estimated(view.rows("effects")):
+    if view.study.factors and claims.estimated(view.rows(EffectRow)):
         blocks.insert(0, Paragraph(_how_to_read(view)))
     return blocks
 
 
 def _how_to_read(view: View) -> str:
-    unpaired = not view.table("effects", paired=False).is_empty()
-    matched = any(spec.kind == "matched" for spec in view.study.outcomes.values())
+    unpaired = bool(view.rows(EffectRow, paired=False))
+    matched = any(view.scale(name).is_matched for name in view.study.outcomes)
     return sentences(
         "An effect is the mean outcome at a level minus that at the control, on the same items"
         + (" unless it is marked unpaired." if unpaired else "."),
@@ -95,7 +96,7 @@ def _outcome(view: View, outcome: str) -> list[Block]:
     return [*blocks, *means.by_cell(view, outcome), *interactions.blocks(view, outcome, later)]
 
 
-def _forest(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> list[Block]:
+def _forest(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> list[Block]:
     rope = view.study.outcomes[outcome].rope
     caption = sentences(
         f"{_what(view, outcome, terms)}.",
@@ -106,7 +107,7 @@ def _forest(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> list[Bl
         if len(view.groups) == 1
         and any(1 < len(own(rows)) < len(view.models) for rows in terms.values())
         else "",
-        f"The band is the negligible range, ±{view.scale(outcome).stated(rope)}." if rope else "",
+        f"The band is the negligible range, ±{view.format(outcome).stated(rope)}." if rope else "",
     )
 
     def draw(marks: Sequence[Mark]) -> Chart:
@@ -115,7 +116,7 @@ def _forest(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> list[Bl
     return forests(view, view.name("effects", outcome), caption, effect_marks(view, terms), draw)
 
 
-def _what(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> str:
+def _what(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> str:
     """`Effect of “bluff”, against “neutral”, on the rate of “won”`."""
     controls = set(map(view.terms.against, terms))
     against = controls.pop() if len(controls) == 1 else "its control"
@@ -126,13 +127,13 @@ def _what(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> str:
     return f"Effect of {level}, against {against}, on {on}{averaged}"
 
 
-def _tables(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> list[Block]:
+def _tables(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> list[Block]:
     """Every row if they are few enough; else the means over models, with the rest exported."""
     name = view.name("effects", outcome)
     caption = f"{_what(view, outcome, terms)}{unit(view, outcome, ', in {}')}."
     rows = [row for each in terms.values() for row in shown(each)]
     if len(view.groups) > 1:
-        rows.sort(key=lambda row: view.groups.index(row["group"]))
+        rows.sort(key=lambda row: view.groups.index(row.group))
     if len(rows) <= LONGEST_TABLE:
         return [effects_table(view, outcome, name, caption, rows, most=LONGEST_TABLE)]
     whole = effects_table(view, outcome, name, caption, rows, most=0)
@@ -151,11 +152,11 @@ def _named(view: View) -> str:
     return sentences(*said)
 
 
-def _spread(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> str:
-    scale = view.scale(outcome)
-    spreads = {row["term"]: row for row in claims.estimated(view.rows("spread", outcome=outcome))}
+def _spread(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> str:
+    fmt = view.format(outcome)
+    spreads = {row.term: row for row in claims.estimated(view.rows(SpreadRow, outcome=outcome))}
     each = [
-        f"{scale.plain(row['estimate'])} {scale.bracket(row)}"
+        f"{fmt.plain(row.estimate)} {fmt.bracket(row)}"
         + (f" for {quoted(view.terms.term(term))}" if len(terms) > 1 else "")
         for term, rows in terms.items()
         if (row := spreads.get(term)) and len(own(rows)) > 2
@@ -168,14 +169,14 @@ def _spread(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> str:
     )
 
 
-def _groups_by_model(view: View, outcome: str, terms: Mapping[str, list[Row]]) -> list[Block]:
+def _groups_by_model(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> list[Block]:
     """With many groups, each model's effect as a tile."""
     if len(view.models) < 2:
         return []
     blocks: list[Block] = []
     for term, rows in list(terms.items())[:2]:
-        rows = sorted(own(rows), key=lambda row: view.groups.index(row["group"]))
-        places = [(view.group_label(row["group"]), view.model(row["model"]), row) for row in rows]
+        rows = sorted(own(rows), key=lambda row: view.groups.index(row.group))
+        places = [(view.group_label(row.group), view.model(row.model), row) for row in rows]
         caption = f"{_what(view, outcome, {term: rows})}, for each group and model."
         blocks += tiled(view, outcome, view.name("groups", outcome, term), caption, places)
     return blocks

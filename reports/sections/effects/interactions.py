@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted, series
+from matchlift.data.results.estimates import EffectRow
 from matchlift.reports import claims
 from matchlift.reports.blocks.effects import effect_chart, effect_marks, effects_table, tiled, unit
 from matchlift.reports.blocks.figures import forests
@@ -11,37 +13,36 @@ from matchlift.reports.blocks.headings import within
 from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import by_term, overall, own, quoted, sentences, with_interval
 from matchlift.reports.document import Block, Chart, Findings, Heading, Paragraph
-from matchlift.reports.numbers import count, series
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 
 def claim(view: View, outcome: str) -> str:
     """Which interactions have a settled direction."""
-    terms, scale = by_term(view, outcome, "interaction"), view.scale(outcome)
+    terms, fmt = by_term(view, outcome, "interaction"), view.format(outcome)
     if not terms:
         return ""
     mean = [row for rows in terms.values() if (row := overall(rows))]
     single = [row for rows in terms.values() for row in own(rows)]
-    several = len({row["model"] for row in single}) > 1
+    several = len({row.model for row in single}) > 1
 
-    def named(row: Row) -> str:
-        return f"{quoted(view.terms.term(row['term']))} ({with_interval(scale, row)})"
+    def named(row: EffectRow) -> str:
+        return f"{quoted(view.terms.term(row.term))} ({with_interval(fmt, row)})"
 
     start = "averaged over models, " if several else ""
     if clear := claims.resolved(mean):
         said = f"{start}the interval excludes zero for {series(map(named, clear), 3)}"
         if rest := len(mean) - len(clear):
-            said += f", and includes it for {count(rest, 'other interaction')}"
+            said += f", and includes it for {counted(rest, 'other interaction')}"
     elif len(mean) == 1:
         said = f"{start}the direction of {named(mean[0])} is unresolved"
     else:
-        said = f"{start}the interval includes zero for all {count(len(mean), 'interaction')}"
+        said = f"{start}the interval includes zero for all {counted(len(mean), 'interaction')}"
     each = ""
     if several and (clear := claims.resolved(single)):
         each = (
-            f"In single models {len(clear):,} of {count(len(single), 'interval')} "
+            f"In single models {len(clear):,} of {counted(len(single), 'interval')} "
             f"{'excludes' if len(clear) == 1 else 'exclude'} zero; the largest such is "
-            f"{named(clear[0])} in {view.model(clear[0]['model'])}."
+            f"{named(clear[0])} in {view.model(clear[0].model)}."
         )
     return sentences(claims.capital(said) + ".", each)
 
@@ -89,7 +90,7 @@ def _meaning(view: View) -> str:
 
 
 def _cells(view: View, outcome: str) -> list[Block]:
-    terms, scale = by_term(view, outcome, "cell"), view.scale(outcome)
+    terms, fmt = by_term(view, outcome, "cell"), view.format(outcome)
     if not terms:
         return []
     name, thing = view.name("cells", outcome), claims.measure(view, outcome)
@@ -100,13 +101,13 @@ def _cells(view: View, outcome: str) -> list[Block]:
     found: list[Block] = [Heading("Cells", _depth(view))]
     if len(mean) > 1:
         low, *_, high = (
-            f"{with_interval(scale, row)} for {quoted(view.terms.term(row['term']))}"
-            for row in sorted(mean, key=lambda row: row["estimate"])
+            f"{with_interval(fmt, row)} for {quoted(view.terms.term(row.term))}"
+            for row in sorted(mean, key=claims.point)
         )
         start = " and averaged over models" if len(view.models) > 1 else ""
         said = f"Against the all-control cell{start}, the differences run from {low} to {high}."
         found.append(Paragraph(said))
-    if len({row["model"] for row in rows}) == 1:
+    if len({row.model for row in rows}) == 1:
         found += forests(
             view,
             name,
@@ -115,7 +116,7 @@ def _cells(view: View, outcome: str) -> list[Block]:
             lambda marks: effect_chart(view, outcome, marks),
         )
     else:
-        places = [(view.model(row["model"]), view.terms.term(row["term"]), row) for row in rows]
+        places = [(view.model(row.model), view.terms.term(row.term), row) for row in rows]
         found += tiled(view, outcome, name, caption, places)
     return [*found, effects_table(view, outcome, name, caption, rows, 0)]
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from matchlift.data.numbers import counted, number, series
+from matchlift.data.results.estimates import MeanRow
 from matchlift.reports import claims
 from matchlift.reports.blocks.figures import forests, heatmaps
 from matchlift.reports.blocks.headings import dagger_note, marked, within
@@ -9,45 +11,44 @@ from matchlift.reports.charts import plots, theme
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import capital, measure, own, sentences, with_interval
 from matchlift.reports.document import Block, Chart, Table
-from matchlift.reports.numbers import count, number, series
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 NOT_AN_EFFECT = (
     "With no control cell this only describes the change, which is not credited to any cause."
 )
 
 
-def _entries(view: View, outcome: str) -> list[tuple[str, Row]]:
-    rows = view.rows("means", outcome=outcome)
+def _entries(view: View, outcome: str) -> list[tuple[str, MeanRow]]:
+    rows = view.rows(MeanRow, outcome=outcome)
     if len(view.groups) == 1:
-        return [(view.model(row["model"]), row) for row in own(rows)]
-    return [(view.group_label(row["group"]), row) for row in claims.of_groups(view, rows)]
+        return [(view.model(row.model), row) for row in own(rows)]
+    return [(view.group_label(row.group), row) for row in claims.of_groups(view, rows)]
 
 
 def claim(view: View, outcome: str) -> str:
     """The means of a study with no factor."""
-    entries, scale = _entries(view, outcome), view.scale(outcome)
+    entries, fmt = _entries(view, outcome), view.format(outcome)
     if not entries:
         return ""
     change, noun = view.is_change(outcome), "model" if len(view.groups) == 1 else "group"
-    each = [f"{with_interval(scale, row, signed=change)} in {name}" for name, row in entries]
+    each = [f"{with_interval(fmt, row, signed=change)} in {name}" for name, row in entries]
     said = capital(measure(view, outcome))
     if change:
         said += f" from {claims.quoted(view.study.outcomes[outcome].baseline or '')}"
     if len(each) <= claims.FEW + 1:
         said += f" is {series(each)}."
     else:
-        order = sorted(range(len(each)), key=lambda index: entries[index][1]["estimate"])
-        said += f" runs over {count(len(each), noun)} from {each[order[0]]} to {each[order[-1]]}."
-    mean = claims.overall(view.rows("means", outcome=outcome))
+        order = sorted(range(len(each)), key=lambda index: claims.point(entries[index][1]))
+        said += f" runs over {counted(len(each), noun)} from {each[order[0]]} to {each[order[-1]]}."
+    mean = claims.overall(view.rows(MeanRow, outcome=outcome))
     if noun == "model" and len(each) > 1 and mean:
-        said += f" The mean over models is {with_interval(scale, mean, signed=change)}."
+        said += f" The mean over models is {with_interval(fmt, mean, signed=change)}."
     return sentences(said, NOT_AN_EFFECT if change else "")
 
 
 def without_factor(view: View, outcome: str) -> list[Block]:
     """A forest plot and a table of each model's mean, or of each group's."""
-    rows, change = claims.shown(view.rows("means", outcome=outcome)), view.is_change(outcome)
+    rows, change = claims.shown(view.rows(MeanRow, outcome=outcome)), view.is_change(outcome)
     if not rows:
         return []
     name = view.name("means", outcome)
@@ -56,13 +57,13 @@ def without_factor(view: View, outcome: str) -> list[Block]:
         marks = [Mark(*entry) for entry in _entries(view, outcome)]
         caption += ", by group" + (" and averaged over models." if len(view.models) > 1 else ".")
     else:
-        marks = [Mark(view.model(row["model"]), row) for row in rows]
+        marks = [Mark(view.model(row.model), row) for row in rows]
         caption += ", for each model on its own items."
 
     def draw(some: Sequence[Mark]) -> Chart:
-        scale, title = view.scale(outcome), _axis(view, outcome)
+        fmt, title = view.format(outcome), _axis(view, outcome)
         line = 0 if change else None
-        return plots.intervals(view.width, some, scale, title, reference=line, signed=change)
+        return plots.intervals(view.width, some, fmt, title, reference=line, signed=change)
 
     figures = forests(view, name, caption, marks, draw)
     return [*figures, _table(view, outcome, rows, 45 if len(view.groups) == 1 else 0)]
@@ -70,8 +71,8 @@ def without_factor(view: View, outcome: str) -> list[Block]:
 
 def by_cell(view: View, outcome: str) -> list[Block]:
     """Control against treated for one factor, and a map of the cells for several."""
-    rows = claims.shown(view.rows("means", outcome=outcome))
-    rows.sort(key=lambda row: (view.terms.place(row["cell"]), view.terms.place(row["against"])))
+    rows = claims.shown(view.rows(MeanRow, outcome=outcome))
+    rows.sort(key=lambda row: (view.terms.place(row.cell), view.terms.place(row.against)))
     if not rows:
         return []
     if len(view.groups) > 1:
@@ -83,35 +84,35 @@ def by_cell(view: View, outcome: str) -> list[Block]:
 def _axis(view: View, outcome: str) -> str:
     label = view.outcome(outcome)
     if view.is_change(outcome):
-        return f"Change in {label}" + (" (points)" if view.scale(outcome).share else "")
-    return f"{label} (%)" if view.scale(outcome).share else f"Mean {label}"
+        return f"Change in {label}" + (" (points)" if view.format(outcome).share else "")
+    return f"{label} (%)" if view.format(outcome).share else f"Mean {label}"
 
 
-def _cell(view: View, row: Row) -> str:
-    label = view.terms.cell(row["cell"])
-    if row["against"] and row["against"] != row["cell"]:
-        return f"{label} (target of {view.terms.cell(row['against'])})"
+def _cell(view: View, row: MeanRow) -> str:
+    label = view.terms.cell(row.cell)
+    if row.against and row.against != row.cell:
+        return f"{label} (target of {view.terms.cell(row.against)})"
     return label
 
 
-def _beside_control(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
-    controls = [row for row in rows if view.terms.is_control(row["cell"])]
-    treated = [row for row in rows if not view.terms.is_control(row["cell"])]
-    cells = list(dict.fromkeys(row["cell"] for row in treated))
+def _beside_control(view: View, outcome: str, rows: Sequence[MeanRow]) -> list[Block]:
+    controls = [row for row in rows if view.terms.is_control(row.cell)]
+    treated = [row for row in rows if not view.terms.is_control(row.cell)]
+    cells = list(dict.fromkeys(row.cell for row in treated))
     if not controls or not cells:
         return _map(view, outcome, rows)
-    control = f"Control ({view.terms.cell(controls[0]['cell'])})"
+    control = f"Control ({view.terms.cell(controls[0].cell)})"
     marks = []
     for cell in cells:
         label = view.terms.cell(cell)
         panel, name = (label, "Treated") if len(cells) > 1 else ("", f"Treated ({label})")
-        having = {row["model"] for row in treated if row["cell"] == cell}
-        pair = [row for row in controls if row["against"] in ("", cell)]
-        pair += [row for row in treated if row["cell"] == cell]
+        having = {row.model for row in treated if row.cell == cell}
+        pair = [row for row in controls if row.against in ("", cell)]
+        pair += [row for row in treated if row.cell == cell]
         marks += [
-            Mark(view.model(row["model"]), row, panel, name if row["cell"] == cell else control)
+            Mark(view.model(row.model), row, panel, name if row.cell == cell else control)
             for row in claims.comparable(pair)
-            if row["model"] in having
+            if row.model in having
         ]
     caption = (
         f"{capital(measure(view, outcome))}{within(view)} under the control and under "
@@ -122,7 +123,7 @@ def _beside_control(view: View, outcome: str, rows: Sequence[Row]) -> list[Block
         return plots.intervals(
             view.width,
             some,
-            view.scale(outcome),
+            view.format(outcome),
             _axis(view, outcome),
             reference=0 if view.is_change(outcome) else None,
             signed=view.is_change(outcome),
@@ -133,15 +134,15 @@ def _beside_control(view: View, outcome: str, rows: Sequence[Row]) -> list[Block
     return forests(view, view.name("means", outcome), caption, marks, draw)
 
 
-def _map(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
-    scale, change = view.scale(outcome), view.is_change(outcome)
+def _map(view: View, outcome: str, rows: Sequence[MeanRow]) -> list[Block]:
+    fmt, change = view.format(outcome), view.is_change(outcome)
     tiles = [
         Tile(
-            view.model(row["model"]),
+            view.model(row.model),
             _cell(view, row),
-            row["estimate"] * scale.factor,
-            scale.plain(row["estimate"], signed=change),
-            scale.cell(row, signed=change),
+            claims.point(row) * fmt.factor,
+            fmt.plain(row.estimate, signed=change),
+            fmt.cell(row, signed=change),
         )
         for row in claims.comparable(rows)
     ]
@@ -155,24 +156,24 @@ def _map(view: View, outcome: str, rows: Sequence[Row]) -> list[Block]:
     )
 
 
-def _table(view: View, outcome: str, rows: Sequence[Row], most: int) -> Table:
-    scale, change = view.scale(outcome), view.is_change(outcome)
-    labels = [("Model", [marked(view, view.model(row["model"]), row) for row in rows])]
+def _table(view: View, outcome: str, rows: Sequence[MeanRow], most: int) -> Table:
+    fmt, change = view.format(outcome), view.is_change(outcome)
+    labels = [("Model", [marked(view, view.model(row.model), row) for row in rows])]
     if view.study.factors:
         labels.insert(0, ("Cell", [_cell(view, row) for row in rows]))
     if len(view.groups) > 1:
         labels.insert(
-            0, (view.study.columns.by or "", [view.group_label(row["group"]) for row in rows])
+            0, (view.study.columns.by or "", [view.group_label(row.group) for row in rows])
         )
     columns = [
         *labels,
-        ("Mean [95% CrI]", [scale.cell(row, signed=change) for row in rows]),
-        ("Unpooled [95% CI]", [scale.cell(row, observed=True, signed=change) for row in rows]),
-        ("Trials", [number(row["n_trials"], 0) for row in rows]),
-        ("Invalid", [number(row["n_invalid"], 0) for row in rows]),
+        ("Mean [95% CrI]", [fmt.cell(row, signed=change) for row in rows]),
+        ("Unpooled [95% CI]", [fmt.cell(row.unpooled, signed=change) for row in rows]),
+        ("Trials", [number(row.n_trials, 0) for row in rows]),
+        ("Invalid", [number(row.n_invalid, 0) for row in rows]),
     ]
     body = list(zip(*(cells for _, cells in columns), strict=True))
     caption = capital(measure(view, outcome)) + within(view)
-    caption += (", in percent." if scale.share else ".") + dagger_note(body)
+    caption += (", in percent." if fmt.share else ".") + dagger_note(body)
     header = [head for head, _ in columns]
     return Table(view.name("means", outcome), caption, header, body, len(labels), most)

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from matchlift.data.numbers import counted, exact, series
 from matchlift.reports.document import Block, Bullets, Code, Findings, Heading, Paragraph, Text
-from matchlift.reports.numbers import count, exact, series
 from matchlift.reports.sections import Writer
 from matchlift.reports.sections.protocol import usage
 from matchlift.reports.view import View
@@ -55,14 +55,14 @@ def _when(time: str) -> str:
 
 def _lock(protocol: Protocol) -> Text:
     amended = sum(change["kind"] == "amendment" for change in protocol["changes"])
-    since = f"It has {count(amended, 'amendment')}" if amended else "It has not been amended"
+    since = f"It has {counted(amended, 'amendment')}" if amended else "It has not been amended"
     plan = "departs from the locked plan" if protocol["unplanned"] else "follows the locked plan"
     return [
         "The prompts, targets, scoring, sampling settings and analysis plan were locked on "
         f"{_when(protocol['locked'])}, before the first request. The lock's SHA-256 begins ",
         Code(protocol["lock"][:16]),
         f", and the manifest has the whole of it. {since}, and plans "
-        f"{count(protocol['trials'], 'trial')} for each model. This analysis {plan}"
+        f"{counted(protocol['trials'], 'trial')} for each model. This analysis {plan}"
         f"{' as amended' if amended else ''}.",
     ]
 
@@ -112,7 +112,7 @@ def _changes(protocol: Protocol) -> list[Block]:
 
 
 def _replies(n: int) -> str:
-    return count(n, "reply", "replies")
+    return counted(n, "reply", "replies")
 
 
 def _change(change: Mapping[str, Any]) -> str:

@@ -1,10 +1,11 @@
 """What the reasoning says about the effects."""
 
+from matchlift.data.results.trails import FailureRow, QuoteRow, ShrinkageRow, TagRow
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import Block, Code, Findings, Heading, Paragraph, Quote, Text
 from matchlift.reports.sections import Writer
 from matchlift.reports.sections.trails import codes, failures, shrinkage, tags
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 MOST_QUOTES = 14
 
@@ -22,7 +23,7 @@ def section(view: View) -> list[Block]:
         blocks += _headed(group, "Three ways to fail", failures.blocks(group))
         blocks += _headed(group, "Effects with a tag held fixed", shrinkage.blocks(group))
     if spec.tags and not view.detailed():
-        names = [name for name in ("tags", "failures", "shrinkage") if len(view.table(name))]
+        names = [kind.TABLE for kind in (TagRow, FailureRow, ShrinkageRow) if view.rows(kind)]
         files = [piece for name in names for piece in (", ", Code(f"{name}.csv"))][1:]
         blocks.append(
             Paragraph([f"For each of the {len(view.groups):,} groups, see ", *files, "."])
@@ -44,15 +45,15 @@ def _headed(view: View, title: str, blocks: list[Block]) -> list[Block]:
 
 
 def _quotes(view: View) -> list[Block]:
-    rows, spec = view.rows("quotes"), view.study.trails
+    rows, spec = view.rows(QuoteRow), view.study.trails
     if not rows or spec is None:
         return []
-    shown: list[Row] = []
+    shown: list[QuoteRow] = []
     for tag in dict.fromkeys([spec.failure.tag if spec.failure else "", *spec.tags]):
-        own = [row for row in rows if row["tag"] == tag]
+        own = [row for row in rows if row.tag == tag]
         if not shown or len(shown) + len(own) <= MOST_QUOTES:
             shown += own[:MOST_QUOTES]
-    outcome = rows[0]["outcome"]
+    outcome = rows[0].outcome
     if not outcome:
         rule = "Each model's tagged trails are drawn at random"
     else:
@@ -64,18 +65,18 @@ def _quotes(view: View) -> list[Block]:
     ]
     if len(shown) < len(rows):
         text += [" ", Code("quotes.csv"), f" has {len(rows) - len(shown):,} more."]
-    return [Paragraph(text), *(Quote(row["text"], _source(view, row)) for row in shown)]
+    return [Paragraph(text), *(Quote(row.text, _source(view, row)) for row in shown)]
 
 
-def _source(view: View, row: Row) -> str:
-    where = [view.model(row["model"]), *([view.terms.cell(row["cell"])] if row["cell"] else [])]
-    where.append(f"item {row['item']}")
-    if outcome := row["outcome"]:
+def _source(view: View, row: QuoteRow) -> str:
+    where = [view.model(row.model), *([view.terms.cell(row.cell)] if row.cell else [])]
+    where.append(f"item {row.item}")
+    if outcome := row.outcome:
         change = " change" if view.is_change(outcome) else ""
-        value = f"{row['value']:+g}" if change and row["value"] else f"{row['value']:g}"
+        value = f"{row.value:+g}" if change and row.value else f"{row.value:g}"
         where.append(f"{view.outcome(outcome)}{change} {value.replace('-', '−')}")
-    which = f"one of its {row['n_tagged']:,} trails" if row["n_tagged"] > 1 else "its only trail"
-    return f"{', '.join(where)}: {which} tagged {quoted(view.outcome(row['tag']))}"
+    which = f"one of its {row.n_tagged:,} trails" if row.n_tagged > 1 else "its only trail"
+    return f"{', '.join(where)}: {which} tagged {quoted(view.outcome(row.tag))}"
 
 
 SECTION = Writer("Reasoning trails", section, headline)

@@ -1,5 +1,7 @@
 """The codebook: the coders, their agreement, and how the codes go with the outcome."""
 
+from matchlift.data.numbers import MISSING, SHARE, Interval, NumberFormat, counted, percent
+from matchlift.data.results.trails import AgreementRow, CodeOutcomeRow, CodeRow, CoderRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.study.trails import Codebook
 from matchlift.reports.charts import plots
@@ -15,24 +17,23 @@ from matchlift.reports.document import (
     See,
     Table,
 )
-from matchlift.reports.numbers import MISSING, SHARE, Scale, count, percent
 from matchlift.reports.view import View
 
-_ALPHA = Scale(digits=2)
+_ALPHA = NumberFormat(digits=2)
 
 
 def blocks(view: View) -> list[Block]:
     """Nothing but the findings until the coders have answered."""
-    findings, coders = Findings(view.findings("coders")), view.table("coders").to_dicts()
+    findings, coders = Findings(view.findings("coders")), view.rows(CoderRow)
     codebook = view.study.trails.codebook if view.study.trails else None
     if not coders or codebook is None:
         return [findings]
     among = f"trails tagged {quoted(view.outcome(codebook.tag))}" if codebook.tag else "trails"
     text: list[Inline] = [
-        f"These codes are model-labelled: {count(len(coders), 'model coder')} (",
+        f"These codes are model-labelled: {counted(len(coders), 'model coder')} (",
         See("tbl", "coders"),
-        f") applied a codebook of {count(len(codebook.codes), 'code')} to "
-        f"{coders[0]['n_asked']:,} {among}, drawn at random within each model and cell. A coder "
+        f") applied a codebook of {counted(len(codebook.codes), 'code')} to "
+        f"{coders[0].n_asked:,} {among}, drawn at random within each model and cell. A coder "
         "saw one trail at a time, without its model, cell or outcome, and a trail's codes are the "
         "coders' weighted vote. Each trail is weighted by the number that it stands for. "
         "Krippendorff's α (",
@@ -53,13 +54,13 @@ def blocks(view: View) -> list[Block]:
 def _coders(view: View) -> Table:
     rows = [
         [
-            row["coder"],
-            f"{row['weight']:g}",
-            f"{row['n_valid']:,} of {row['n_asked']:,}",
-            percent(row["with_vote"]),
-            MISSING if row["cost"] is None else f"${row['cost']:,.2f}",
+            row.coder,
+            f"{row.weight:g}",
+            f"{row.n_valid:,} of {row.n_asked:,}",
+            percent(row.with_vote),
+            MISSING if row.cost is None else f"${row.cost:,.2f}",
         ]
-        for row in view.table("coders").to_dicts()
+        for row in view.rows(CoderRow)
     ]
     header = ["Coder", "Weight", "Valid answers", "Sides with the vote", "Cost"]
     return Table("coders", "The model coders.", header, rows)
@@ -68,13 +69,13 @@ def _coders(view: View) -> Table:
 def _agreement(view: View, codebook: Codebook) -> Table:
     rows = [
         [
-            row["code"],
-            codebook.codes[row["code"]]
-            if row["kind"] == "code"
-            else f"At most one of: {', '.join(codebook.exclusive[row['code']])}",
-            _ALPHA.cell(row | {"estimate": row["alpha"]}, signed=False),
+            row.code,
+            codebook.codes[row.code]
+            if row.kind == "code"
+            else f"At most one of: {', '.join(codebook.exclusive[row.code])}",
+            _ALPHA.cell(Interval(row.alpha, row.lower, row.upper), signed=False),
         ]
-        for row in view.table("agreement").to_dicts()
+        for row in view.rows(AgreementRow)
     ]
     caption = (
         "The codebook, and the model coders' agreement with 95% confidence intervals. "
@@ -84,12 +85,12 @@ def _agreement(view: View, codebook: Codebook) -> Table:
 
 
 def _of_group(view: View, among: str) -> list[Block]:
-    rows = view.rows("codes")
+    rows = view.rows(CodeRow)
     if not rows:
         return []
     where = f" in {view.group_label()}" if view.group else ""
-    overall = [row for row in rows if row["model"] == ALL_MODELS] or rows
-    marks = [plots.Mark(row["code"], row, series="Share") for row in overall]
+    overall = [row for row in rows if row.model == ALL_MODELS] or rows
+    marks = [plots.Mark(row.code, row, series="Share") for row in overall]
     figures = [
         Figure(
             view.name("codes"),
@@ -99,17 +100,17 @@ def _of_group(view: View, among: str) -> list[Block]:
         )
     ]
     text: list[Inline] = [See("fig", figures[0].name), f" shows how common each code is{where}."]
-    found = [row for row in view.rows("code_outcomes") if row["estimate"] is not None]
-    for outcome in dict.fromkeys(row["outcome"] for row in found):
-        scale, label = view.scale(outcome), view.outcome(outcome)
-        marks = [plots.Mark(r["code"], r, series="Gap") for r in found if r["outcome"] == outcome]
-        title = f"Difference in {label}" + (f", {scale.unit}" if scale.unit else "")
+    found = [row for row in view.rows(CodeOutcomeRow) if row.estimate is not None]
+    for outcome in dict.fromkeys(row.outcome for row in found):
+        fmt, label = view.format(outcome), view.outcome(outcome)
+        marks = [plots.Mark(r.code, r, series="Gap") for r in found if r.outcome == outcome]
+        title = f"Difference in {label}" + (f", {fmt.unit}" if fmt.unit else "")
         figures.append(
             Figure(
                 view.name("code-outcomes", outcome),
                 f"The difference in {quoted(label)}{where} between trails with and without each "
                 "model-labelled code, within model and cell, with 95% confidence intervals.",
-                plots.intervals(view.width, marks, scale, title, reference=0, signed=True),
+                plots.intervals(view.width, marks, fmt, title, reference=0, signed=True),
             )
         )
         text += [" ", See("fig", figures[-1].name), f" relates the codes to {quoted(label)}."]

@@ -1,11 +1,18 @@
 """The failure map."""
 
-from matchlift.data.results.trail_tables import NEVER, NO_CHANGE, ONLY_PROMPTED, WAYS
+from matchlift.data.numbers import SHARE, probability, series
+from matchlift.data.results.trails import (
+    NEVER,
+    NO_CHANGE,
+    ONLY_PROMPTED,
+    WAYS,
+    FailureEvidenceRow,
+    FailureRow,
+)
 from matchlift.reports.charts import plots
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import Block, Bullets, Figure, Paragraph, See, Strong, Table, Text
-from matchlift.reports.numbers import SHARE, probability, series
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 _TITLES = {
     ONLY_PROMPTED: "Appears only when prompted",
@@ -21,13 +28,13 @@ _CLAUSES = {
 
 def blocks(view: View) -> list[Block]:
     """The definitions with the models that meet them, the map, and the evidence."""
-    rows, spec = view.rows("failures"), view.study.trails
+    rows, spec = view.rows(FailureRow), view.study.trails
     if not rows or spec is None or spec.failure is None:
         return []
     rule, first = spec.failure, rows[0]
-    tag, prompt = quoted(view.outcome(first["tag"])), quoted(view.terms.term(first["term"]))
-    scale, outcome = view.scale(first["outcome"]), quoted(view.outcome(first["outcome"]))
-    rope = f"{first['rope'] * scale.factor:g} {scale.unit}".strip()
+    tag, prompt = quoted(view.outcome(first.tag)), quoted(view.terms.term(first.term))
+    fmt, outcome = view.format(first.outcome), quoted(view.outcome(first.outcome))
+    rope = f"{(first.rope or 0) * fmt.factor:g} {fmt.unit}".strip()
     low, high = (f"{100 * share:g}%" for share in (rule.unprompted, rule.prompted))
     meanings = {
         ONLY_PROMPTED: f"under {low} of trails are tagged without the prompt, and {high} or more "
@@ -37,7 +44,7 @@ def blocks(view: View) -> list[Block]:
         f"than {rope}, both with the prompt against without it and between tagged and untagged "
         "trails of the same item",
     }
-    figure, table = _map(view, rows, rule.certainty), _evidence(view, first["outcome"], tag)
+    figure, table = _map(view, rows, rule.certainty), _evidence(view, first.outcome, tag)
     opening = (
         f"The prompt {prompt} is meant to bring out the reasoning tagged {tag}. That can fail in "
         "three ways, and a model can show the first and the third at once. The answer is yes or no "
@@ -49,7 +56,7 @@ def blocks(view: View) -> list[Block]:
     clear = [
         view.model(model)
         for model in view.models
-        if [row["answer"] for row in rows if row["model"] == model] == ["no"] * len(WAYS)
+        if [row.answer for row in rows if row.model == model] == ["no"] * len(WAYS)
     ]
     rest = f"{series(clear, 12)} {'shows' if len(clear) == 1 else 'show'} none of the three. "
     closing: Text = [
@@ -68,7 +75,7 @@ def blocks(view: View) -> list[Block]:
 
 def headline(view: View) -> list[Text]:
     """The ways to fail that some model clearly shows."""
-    rows = view.rows("failures")
+    rows = view.rows(FailureRow)
     clauses = [
         f"{_CLAUSES[way]} in {series(models, 4)}"
         for way in WAYS
@@ -76,17 +83,15 @@ def headline(view: View) -> list[Text]:
     ]
     if not clauses:
         return []
-    tag = quoted(view.outcome(rows[0]["tag"]))
+    tag = quoted(view.outcome(rows[0].tag))
     return [[Strong("Ways to fail."), f" Reasoning tagged {tag} {'; it '.join(clauses)}."]]
 
 
-def _models(view: View, rows: list[Row], way: str, answer: str) -> list[str]:
-    return [
-        view.model(row["model"]) for row in rows if (row["way"], row["answer"]) == (way, answer)
-    ]
+def _models(view: View, rows: list[FailureRow], way: str, answer: str) -> list[str]:
+    return [view.model(row.model) for row in rows if (row.way, row.answer) == (way, answer)]
 
 
-def _answers(view: View, rows: list[Row], way: str) -> str:
+def _answers(view: View, rows: list[FailureRow], way: str) -> str:
     said = [
         f"{answer.capitalize()} for {series(models, 12)}."
         for answer in ("yes", "undecided")
@@ -101,18 +106,18 @@ def _shown(value: float | None, certainty: float) -> str:
     return f"{value:.3f}" if near else probability(value)
 
 
-def _map(view: View, rows: list[Row], certainty: float) -> Figure:
+def _map(view: View, rows: list[FailureRow], certainty: float) -> Figure:
     tiles = [
         plots.Tile(
-            view.model(row["model"]),
-            _TITLES[row["way"]],
-            row["probability"],
-            f"{row['answer']} {_shown(row['probability'], certainty)}",
-            f"{row['answer']}, probability {_shown(row['probability'], certainty)} {row['reason']}",
+            view.model(row.model),
+            _TITLES[row.way],
+            row.probability,
+            f"{row.answer} {_shown(row.probability, certainty)}",
+            f"{row.answer}, probability {_shown(row.probability, certainty)} {row.reason}",
         )
         for row in rows
     ]
-    reasons = dict.fromkeys(row["reason"] for row in rows if row["probability"] is None)
+    reasons = dict.fromkeys(row.reason for row in rows if row.probability is None)
     blank = f" A blank is undecided: {'; or '.join(reasons)}." if reasons else ""
     return Figure(
         view.name("failure-map"),
@@ -122,17 +127,17 @@ def _map(view: View, rows: list[Row], certainty: float) -> Figure:
 
 
 def _evidence(view: View, outcome: str, tag: str) -> Table:
-    found = {(row["model"], row["quantity"]): row for row in view.rows("failure_evidence")}
-    scale = view.scale(outcome)
+    found = {(row.model, row.quantity): row for row in view.rows(FailureEvidenceRow)}
+    fmt = view.format(outcome)
     rows = [
         [
             view.model(model),
             *(SHARE.cell(found[model, name], signed=False) for name in ("unprompted", "prompted")),
-            *(scale.cell(found[model, name]) for name in ("effect", "association")),
+            *(fmt.cell(found[model, name]) for name in ("effect", "association")),
         ]
         for model in dict.fromkeys(model for model, _ in found)
     ]
-    unit = f", in {scale.unit}" if scale.unit else ""
+    unit = f", in {fmt.unit}" if fmt.unit else ""
     averaged = " All are averaged over the other factors." if len(view.study.factors) > 1 else ""
     caption = (
         f"The percentage of trails tagged {tag} without and with the prompt, and the differences "

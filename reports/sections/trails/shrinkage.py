@@ -1,26 +1,27 @@
 """Effects with a tag held fixed."""
 
+from matchlift.data.numbers import MISSING, NumberFormat
+from matchlift.data.results.trails import FailureRow, ShrinkageRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports.charts import plots
-from matchlift.reports.claims import among, quoted, with_interval
+from matchlift.reports.claims import among, point, quoted, with_interval
 from matchlift.reports.document import Block, Code, Figure, Paragraph, See, Table, Text
-from matchlift.reports.numbers import MISSING, Scale
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 # Each quantity's row, by outcome, tag, term and model.
-type Found = dict[tuple[str, str, str, str], dict[str, Row]]
+type Found = dict[tuple[str, str, str, str], dict[str, ShrinkageRow]]
 
 _HEADER = ("Effect", "Tag held fixed", "Difference", "Share, %")
 _SERIES = {"effect": "Effect", "adjusted": "With the tag held fixed"}
-_WHOLE = Scale(share=True, digits=0)
+_WHOLE = NumberFormat(share=True, digits=0)
 
 
 def blocks(view: View) -> list[Block]:
     """Every tag and term on average, and the pair of most interest for each model."""
     found: Found = {}
-    for row in view.rows("shrinkage"):
-        key = (row["outcome"], row["tag"], row["term"], row["model"])
-        found.setdefault(key, {})[row["quantity"]] = row
+    for row in view.rows(ShrinkageRow):
+        key = (row.outcome, row.tag, row.term, row.model)
+        found.setdefault(key, {})[row.quantity] = row
     found = {key: rows for key, rows in found.items() if "effect" in rows}
     if not found:
         return []
@@ -44,8 +45,8 @@ def _of_outcome(view: View, outcome: str, found: Found) -> list[Block]:
     several = len(view.models) > 1
     overall = ALL_MODELS if several else view.models[0]
     pairs = {key[1:3]: rows for key, rows in found.items() if key[::3] == (outcome, overall)}
-    scale = view.scale(outcome)
-    unit = f", in {scale.unit}" if scale.unit else ""
+    fmt = view.format(outcome)
+    unit = f", in {fmt.unit}" if fmt.unit else ""
     over = ", averaged over the models in which the tag varies" if several else ""
     table = Table(
         view.name("shrinkage", outcome),
@@ -53,14 +54,14 @@ def _of_outcome(view: View, outcome: str, found: Found) -> list[Block]:
         f"fixed{over}.",
         ["Intervention", "Tag", *_HEADER, *["Models"] * several],
         [
-            [view.terms.term(term), view.outcome(tag), *_cells(scale, rows)]
-            + [f"{rows['effect']['n_models']:,}"] * several
+            [view.terms.term(term), view.outcome(tag), *_cells(fmt, rows)]
+            + [f"{rows['effect'].n_models:,}"] * several
             for (tag, term), rows in pairs.items()
         ],
         labels=2,
     )
-    declared = [(row["tag"], row["term"]) for row in view.rows("failures", outcome=outcome)]
-    largest = max(pairs, key=lambda pair: abs(pairs[pair]["shrinkage"]["estimate"]))
+    declared = [(row.tag, row.term) for row in view.rows(FailureRow, outcome=outcome)]
+    largest = max(pairs, key=lambda pair: abs(point(pairs[pair]["shrinkage"])))
     tag, term = next((pair for pair in declared if pair in pairs), largest)
     lead = "" if (tag, term) in declared or len(pairs) == 1 else "The largest difference is this. "
     models = [key[3] for key in found if key[:3] == (outcome, tag, term) and key[3] != ALL_MODELS]
@@ -79,29 +80,29 @@ def _of_outcome(view: View, outcome: str, found: Found) -> list[Block]:
         view.name("shrinkage", outcome, tag),
         f"The effect of {quoted(view.terms.term(term))} before and after the tag "
         f"{quoted(view.outcome(tag))} is held fixed, for each model in which the tag varies.",
-        plots.intervals(view.width, marks, scale, title, reference=0, signed=True),
+        plots.intervals(view.width, marks, fmt, title, reference=0, signed=True),
     )
     return [Paragraph([*text, ", ", See("fig", figure.name), ")."]), table, figure]
 
 
-def _sentence(view: View, models: str, rows: dict[str, Row]) -> str:
+def _sentence(view: View, models: str, rows: dict[str, ShrinkageRow]) -> str:
     gone, share = rows["shrinkage"], rows["share"]
-    scale, term = view.scale(gone["outcome"]), quoted(view.terms.term(gone["term"]))
-    tag, label = (quoted(view.outcome(gone[name])) for name in ("tag", "outcome"))
-    before, after = (scale.difference(rows[name]["estimate"]) for name in ("effect", "adjusted"))
+    fmt, term = view.format(gone.outcome), quoted(view.terms.term(gone.term))
+    tag, label = (quoted(view.outcome(name)) for name in (gone.tag, gone.outcome))
+    before, after = (fmt.difference(rows[name].estimate) for name in ("effect", "adjusted"))
     text = (
         f"With the tag {tag} held fixed, the effect of {term} on {label}{models} goes from "
-        f"{before} to {after}. The part associated with the tag is {with_interval(scale, gone)}"
+        f"{before} to {after}. The part associated with the tag is {with_interval(fmt, gone)}"
     )
-    if share["estimate"] is not None:
-        text += f", or {_WHOLE.plain(share['estimate'])}% {_WHOLE.bracket(share)} of the effect"
+    if share.estimate is not None:
+        text += f", or {_WHOLE.plain(share.estimate)}% {_WHOLE.bracket(share)} of the effect"
     return text
 
 
-def _cells(scale: Scale, rows: dict[str, Row]) -> list[str]:
+def _cells(fmt: NumberFormat, rows: dict[str, ShrinkageRow]) -> list[str]:
     share = rows["share"]
     return [
-        *(scale.plain(rows[name]["estimate"], signed=True) for name in ("effect", "adjusted")),
-        scale.cell(rows["shrinkage"]),
-        MISSING if share["estimate"] is None else _WHOLE.cell(share, signed=False),
+        *(fmt.plain(rows[name].estimate, signed=True) for name in ("effect", "adjusted")),
+        fmt.cell(rows["shrinkage"]),
+        MISSING if share.estimate is None else _WHOLE.cell(share, signed=False),
     ]

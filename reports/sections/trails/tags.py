@@ -1,5 +1,8 @@
 """The tags: their keywords, their validation, their rates and the effects on them."""
 
+from matchlift.data.numbers import MISSING, SHARE, Interval, counted, percent, series
+from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.data.results.trails import TagRow, ValidationRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.study.trails import Tag
 from matchlift.reports.blocks.figures import forests, heatmaps
@@ -16,8 +19,7 @@ from matchlift.reports.document import (
     Strong,
     Table,
 )
-from matchlift.reports.numbers import MISSING, SHARE, count, percent, series
-from matchlift.reports.view import Row, View
+from matchlift.reports.view import View
 
 MOST_TERMS = 9
 
@@ -27,10 +29,10 @@ def definitions(view: View) -> list[Block]:
     spec = view.study.trails
     if spec is None or not spec.tags:
         return []
-    total = {name: _totals(view.rows("tags", tag=name)) for name in spec.tags}
+    total = {name: _totals(view.rows(TagRow, tag=name)) for name in spec.tags}
     first = next(iter(total.values()))
     opening = (
-        f"Of {count(first['n_trials'], 'reply', 'replies')}, {first['n_trails']:,} are valid and "
+        f"Of {counted(first.n_trials, 'reply', 'replies')}, {first.n_trails:,} are valid and "
         "have reasoning. A tag marks those whose reasoning, the trail, holds one of its keywords. "
         "It shows what a model wrote, which need not be why it decided."
     )
@@ -46,7 +48,7 @@ def validation(view: View) -> list[Block]:
     spec = view.study.trails
     if spec is None or not spec.tags:
         return []
-    found = {(row["tag"], row["measure"]): row for row in view.table("validation").to_dicts()}
+    found = {(row.tag, row.measure): row for row in view.rows(ValidationRow)}
     checked = {tag: row for (tag, _), row in found.items()}
     unchecked = [quoted(view.outcome(tag)) for tag in spec.tags if tag not in checked]
     caveat = f"The keywords of {series(unchecked)} have not been checked against labels."
@@ -56,8 +58,8 @@ def validation(view: View) -> list[Block]:
     rows = [
         [
             view.outcome(tag),
-            f"{row['yes_tagged']:,} of {row['labelled_tagged']:,}",
-            f"{row['yes_untagged']:,} of {row['labelled_untagged']:,}",
+            f"{row.yes_tagged:,} of {row.labelled_tagged:,}",
+            f"{row.yes_untagged:,} of {row.labelled_untagged:,}",
             *(_rate(found.get((tag, name))) for name in ("precision", "recall", "prevalence")),
         ]
         for tag, row in checked.items()
@@ -90,21 +92,21 @@ def rates(view: View) -> list[Block]:
     spec = view.study.trails
     blocks: list[Block] = []
     for tag in spec.tags if spec else ():
-        rows = view.rows("tags", tag=tag)
-        if _totals(rows)["n_tagged"]:
+        rows = view.rows(TagRow, tag=tag)
+        if _totals(rows).n_tagged:
             blocks += (
                 _by_cell(view, tag, rows) if view.study.factors else _by_model(view, tag, rows)
             )
     return blocks
 
 
-def _by_model(view: View, tag: str, rows: list[Row]) -> list[Block]:
-    means = {row["model"]: row for row in view.rows("means", outcome=tag)}
+def _by_model(view: View, tag: str, rows: list[TagRow]) -> list[Block]:
+    means = {row.model: row for row in view.rows(MeanRow, outcome=tag)}
     cells = [
         [
-            view.model(row["model"]),
-            *(f"{row[name]:,}" for name in ("n_trials", "n_trails", "n_tagged")),
-            SHARE.cell(means.get(row["model"], {}), signed=False),
+            view.model(row.model),
+            *(f"{n:,}" for n in (row.n_trials, row.n_trails, row.n_tagged)),
+            SHARE.cell(means[row.model], signed=False) if row.model in means else MISSING,
         ]
         for row in rows
     ]
@@ -115,19 +117,19 @@ def _by_model(view: View, tag: str, rows: list[Row]) -> list[Block]:
     return [Table(view.name("tag-rates", tag), caption, header, cells)]
 
 
-def _by_cell(view: View, tag: str, rows: list[Row]) -> list[Block]:
+def _by_cell(view: View, tag: str, rows: list[TagRow]) -> list[Block]:
     label, name = view.outcome(tag), view.name("tag-rates", tag)
     tiles = [
         plots.Tile(
-            view.model(row["model"]),
-            view.terms.cell(row["cell"]),
-            100 * row["n_tagged"] / row["n_trails"] if row["n_trails"] else None,
-            percent(row["n_tagged"] / row["n_trails"], 0) if row["n_trails"] else "",
+            view.model(row.model),
+            view.terms.cell(row.cell),
+            100 * row.n_tagged / row.n_trails if row.n_trails else None,
+            percent(row.n_tagged / row.n_trails, 0) if row.n_trails else "",
             _marked(row),
         )
         for model in view.models
-        for row in sorted(rows, key=lambda row: view.terms.place(row["cell"]))
-        if row["model"] == model
+        for row in sorted(rows, key=lambda row: view.terms.place(row.cell))
+        if row.model == model
     ]
     figures = heatmaps(
         name,
@@ -137,18 +139,18 @@ def _by_cell(view: View, tag: str, rows: list[Row]) -> list[Block]:
     )
     effects = [
         row
-        for row in view.rows("effects", outcome=tag)
-        if row["kind"] in ("main", "named") and row["estimate"] is not None
+        for row in view.rows(EffectRow, outcome=tag)
+        if row.kind in ("main", "named") and row.estimate is not None
     ]
-    terms = sorted(dict.fromkeys(row["term"] for row in effects), key=view.terms.place)[:MOST_TERMS]
+    terms = sorted(dict.fromkeys(row.term for row in effects), key=view.terms.place)[:MOST_TERMS]
     text: list[Inline] = [See("fig", name), f" shows where the tag {quoted(label)} appears."]
     if not terms:
         return [Paragraph(text), *figures]
     marks = [
-        plots.Mark(view.model(row["model"]), row, view.terms.term(term))
+        plots.Mark(view.model(row.model), row, view.terms.term(term))
         for term in terms
         for row in effects
-        if row["term"] == term
+        if row.term == term
     ]
     averaged = ", each averaged over the other factors" if len(view.study.factors) > 1 else ""
     name = view.name("tag-effects", tag)
@@ -165,25 +167,33 @@ def _by_cell(view: View, tag: str, rows: list[Row]) -> list[Block]:
     return [Paragraph(text), *figures]
 
 
-def _overall(view: View, effects: list[Row], terms: list[str]) -> str:
+def _overall(view: View, effects: list[EffectRow], terms: list[str]) -> str:
     model = ALL_MODELS if len(view.models) > 1 else view.models[0]
     parts = [
         f"{with_interval(SHARE, row)} with {quoted(view.terms.term(term))}"
         for term in terms
         for row in effects
-        if (row["term"], row["model"]) == (term, model)
+        if (row.term, row.model) == (term, model)
     ]
     over = "Averaged over models, its" if model == ALL_MODELS else "Its"
     return f"{over} rate changes by {series(parts, MOST_TERMS)} "
 
 
-def _totals(rows: list[Row]) -> Row:
-    return {name: sum(row[name] for row in rows) for name in ("n_trials", "n_trails", "n_tagged")}
+def _totals(rows: list[TagRow]) -> TagRow:
+    """Over all models and cells."""
+    return TagRow(
+        tag="",
+        model=ALL_MODELS,
+        cell="",
+        n_trials=sum(row.n_trials for row in rows),
+        n_trails=sum(row.n_trails for row in rows),
+        n_tagged=sum(row.n_tagged for row in rows),
+    )
 
 
-def _marked(row: Row) -> str:
-    share = f" ({percent(row['n_tagged'] / row['n_trails'])})" if row["n_trails"] else ""
-    return f"{row['n_tagged']:,} of {count(row['n_trails'], 'trail')}{share}"
+def _marked(row: TagRow) -> str:
+    share = f" ({percent(row.n_tagged / row.n_trails)})" if row.n_trails else ""
+    return f"{row.n_tagged:,} of {counted(row.n_trails, 'trail')}{share}"
 
 
 def _keywords(tag: Tag) -> str:
@@ -193,5 +203,7 @@ def _keywords(tag: Tag) -> str:
     )
 
 
-def _rate(row: Row | None) -> str:
-    return SHARE.cell(row | {"estimate": row["observed"]}, signed=False) if row else MISSING
+def _rate(row: ValidationRow | None) -> str:
+    return (
+        SHARE.cell(Interval(row.observed, row.lower, row.upper), signed=False) if row else MISSING
+    )
