@@ -19,7 +19,7 @@ from matchlift.data.progress import Progress, silent
 from matchlift.data.readers import read_table
 from matchlift.data.results import Part
 from matchlift.data.results.export import to_csv
-from matchlift.data.results.planning import CostRow
+from matchlift.data.results.planning import CostRow, PowerRow
 from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec
 from matchlift.data.trials import Trials
@@ -71,18 +71,18 @@ def make_plan(
         rows = read_table(source.data, study)
         frame, study = rows.frame, _with_kinds(rows.frame, rows.study)
     trials = prepare_planned(frame, study)
-    checked = review(Design(trials), progress)
+    design = Design(trials)
+    checked = review(design, progress)
     findings += [*trials.findings, *checked.findings]
     part = replace(Part.join([*parts, checked]), findings=tuple(findings))
 
-    groups = dict(trials.groups())
+    groups = design.groups
     if len(groups) > MOST_GROUPS:
-        smallest = min(groups, key=lambda name: groups[name].frame["item"].n_unique())
-        groups = {smallest: groups[smallest]}
+        groups = (min(groups, key=lambda one: one.trials.frame["item"].n_unique()),)
     precisions = [
         found
-        for name, own in groups.items()
-        if (found := precision(own, question, _same_group(pilot, name), executor, progress))
+        for one in groups
+        if (found := precision(one, question, _same_group(pilot, one.group), executor, progress))
     ]
     return Plan(trials, part, precisions, preview)
 
@@ -106,10 +106,10 @@ def _pilot(path: Path, study: Study) -> Trials:
     return read_trials(source)[0]
 
 
-def _same_group(pilot: Trials | None, group: str) -> Trials | None:
+def _same_group(pilot: Trials | None, group: str) -> Design | None:
     if pilot is None:
         return None
-    groups = dict(pilot.groups())
+    groups = {one.group: one for one in Design(pilot).groups}
     if group not in groups and len(groups) > 1:
         raise InputError(
             f"The pilot is split by {pilot.study.columns.by} ({listing(groups)}), and has no "
@@ -195,11 +195,11 @@ def write_plan(plan: Plan, out: Path, source: Source) -> list[Path]:
         from matchlift.reports.charts.power import power_chart
         from matchlift.reports.view import PIXELS_PER_INCH
 
-        files["power.csv"] = to_csv(pl.concat(found.table for found in plan.precisions))
-        width = round(plan.trials.study.report.figure_width * PIXELS_PER_INCH)
-        chart = power_chart(
-            [(one.table.to_dicts(), one.is_share) for one in plan.precisions], width
+        files["power.csv"] = to_csv(
+            PowerRow.to_frame(row for one in plan.precisions for row in one.rows)
         )
+        width = round(plan.trials.study.report.figure_width * PIXELS_PER_INCH)
+        chart = power_chart([(one.rows, one.is_share) for one in plan.precisions], width)
         drawn, _ = figures.drawn(figures.specification(chart), width)
         files |= {f"power.{extension}": content for extension, content in drawn.items()}
     index = {"format": FORMAT, "files": {name: sha256(content) for name, content in files.items()}}

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import measure
-from matchlift.analysis.design.panel import Panel, panel
-from matchlift.analysis.design.quantities import effects, items_of, weights
-from matchlift.analysis.design.scores import scores
-from matchlift.data.trials import Trials
+from matchlift.analysis.design.panel import Panel
+from matchlift.analysis.design.quantities import items_of, weights
 
 
 @dataclass(frozen=True)
@@ -27,16 +26,16 @@ class Pilot:
     n_models: int
 
 
-def read_pilot(trials: Trials, outcome: str, term: str) -> Pilot | None:
+def read_pilot(design: Design, outcome: str, term: str) -> Pilot | None:
     """None if no model of the pilot has this effect on shared items."""
-    data = panel(trials, outcome)
-    found = effects(data, term) if term in data.strata else {}
+    data = design.panel(outcome)
+    found = design.effects(outcome, term) if term in data.strata else {}
     # A mute model's scored trials never vary, which says nothing of models that answer.
     heard = {model for (model, _), own in data.counts.items() if own.n_invalid < own.n_trials}
     paired = {model: effect for model, effect in found.items() if effect.paired and model in heard}
     if not paired:
         return None
-    noise = _noise(trials, outcome, data)
+    noise = _noise(design, outcome, data)
     rows = []
     for effect in paired.values():
         quantity = effect.quantity
@@ -63,10 +62,10 @@ def read_pilot(trials: Trials, outcome: str, term: str) -> Pilot | None:
     )
 
 
-def _noise(trials: Trials, outcome: str, data: Panel) -> dict[int, tuple[float, float]]:
+def _noise(design: Design, outcome: str, data: Panel) -> dict[int, tuple[float, float]]:
     """For each column: the variance between repetitions (NaN if none), and the mean of 1 / their
     number."""
-    frame = scores(trials, outcome, data.terms).frame.drop_nulls("score")
+    frame = design.scores(outcome).frame.drop_nulls("score")
     n = pl.col("n")
     rows = (
         frame.group_by("model", "cell", "against", "item")

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from math import isfinite
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from matchlift.analysis.design import contrasts
+from matchlift.analysis.design import Design, contrasts
 from matchlift.analysis.power.pilot import Pilot, read_pilot
 from matchlift.analysis.power.simulation import Binary, Numeric, Size, Truth, simulate
-from matchlift.data.errors import InputError, counted, listing, quoted, suggestion
-from matchlift.data.numbers import rough_difference, rough_percent
+from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.numbers import counted, rough_difference, rough_percent
 from matchlift.data.progress import Progress, silent
-from matchlift.data.study import FOLLOWED, Outcome
+from matchlift.data.results.planning import PowerRow
+from matchlift.data.scale import Scale
+from matchlift.data.study import FOLLOWED
 from matchlift.data.trials import Trials
 
 DEFAULT_EFFECT, DEFAULT_CONTROL = 0.2, 0.3
@@ -39,47 +40,57 @@ class Question:
 
 @dataclass(frozen=True)
 class Precision:
-    """One group's table, with sentences on what was assumed and on what to do."""
+    """One group's rows, with sentences on what was assumed and on what to do."""
 
-    table: pl.DataFrame
+    rows: tuple[PowerRow, ...]
     is_share: bool
     assumed: str
     advice: str
 
 
 def precision(
-    planned: Trials,
+    design: Design,
     question: Question,
-    pilot: Trials | None = None,
+    pilot: Design | None = None,
     executor: Executor | None = None,
     progress: Progress = silent,
 ) -> Precision | None:
     """For one group's planned trials; None if they have no effect to estimate."""
     _check(question)
+    planned = design.trials
     outcome = _outcome(planned, question)
-    term = _term(planned, outcome, question) if outcome else None
+    term = _term(design, outcome, question) if outcome else None
     if not outcome or not term:
         return None
     seen = _pilot(pilot, outcome, term.name) if pilot else None
-    spec = (pilot or planned).study.outcomes[outcome]
-    is_share = spec.kind != "numeric" or (not pilot and _looks_binary(outcome, spec, question))
-    truth = _binary(question, seen) if is_share else _numeric(question, seen, spec)
+    scale = (pilot or design).trials.scale(outcome)
+    is_share = scale.is_share or (not pilot and _looks_binary(outcome, scale, question))
+    truth = _binary(question, seen) if is_share else _numeric(question, seen, scale)
     now = _size(planned, term)
-    rows = simulate(
+    sizes = _sizes(now, question)
+    simulated = simulate(
         truth,
-        _sizes(now, question),
+        sizes,
         simulations=question.simulations,
         seed=planned.study.seed,
         executor=executor,
         progress=progress,
     )
     each = planned.frame.height / planned.frame["model"].n_unique() / now.items / now.repetitions
-    rows = rows.with_columns(
-        group=pl.lit(planned.frame["group"][0]),
-        outcome=pl.lit(outcome),
-        term=pl.lit(term.name),
-        requests=(pl.col("items") * pl.col("repetitions") * each).round().cast(pl.Int64),
-        planned=(pl.col("items") == now.items) & (pl.col("repetitions") == now.repetitions),
+    rows = tuple(
+        PowerRow(
+            group=design.group,
+            outcome=outcome,
+            term=term.name,
+            effect=truth.effect,
+            items=size.items,
+            repetitions=size.repetitions,
+            requests=round(size.items * size.repetitions * each),
+            simulations=question.simulations,
+            planned=size == now,
+            **asdict(found),
+        )
+        for size, found in zip(sizes, simulated, strict=True)
     )
     subject = f"an effect of {rough_difference(truth.effect, is_share)} of {term.name} on {outcome}"
     assumed = f"For {subject}, in one model. {_assumptions(truth, seen, now)}"
@@ -109,13 +120,13 @@ def _outcome(planned: Trials, question: Question) -> str | None:
     return question.outcome or next(iter(names), None)
 
 
-def _term(planned: Trials, outcome: str, question: Question) -> contrasts.Term | None:
-    frame = planned.frame
+def _term(design: Design, outcome: str, question: Question) -> contrasts.Term | None:
+    frame = design.trials.frame
     present = set(frame["cell"].unique())
-    matched = planned.study.outcomes[outcome].kind == "matched"
+    matched = design.trials.scale(outcome).is_matched
     treated = set(frame.drop_nulls("target")["cell"].unique()) if matched else present
     terms = {}
-    for term in contrasts.terms(planned.levels, planned.study.contrasts):
+    for term in design.terms:
         strata = [s for s in term.strata if present >= s.weights.keys() and s.treated in treated]
         if strata and term.kind in ("main", "cell"):
             terms[term.name] = replace(term, strata=tuple(strata))
@@ -127,10 +138,10 @@ def _term(planned: Trials, outcome: str, question: Question) -> contrasts.Term |
     return terms[question.term] if question.term else next(iter(terms.values()), None)
 
 
-def _pilot(pilot: Trials, outcome: str, term: str) -> Pilot:
-    if outcome not in pilot.study.outcomes:
+def _pilot(pilot: Design, outcome: str, term: str) -> Pilot:
+    if outcome not in (known := pilot.trials.study.outcomes):
         raise InputError(
-            f"The pilot has no outcome {quoted(outcome)}. It has: {listing(pilot.study.outcomes)}. "
+            f"The pilot has no outcome {quoted(outcome)}. It has: {listing(known)}. "
             "Name one that both have with --outcome."
         )
     seen = read_pilot(pilot, outcome, term)
@@ -142,11 +153,11 @@ def _pilot(pilot: Trials, outcome: str, term: str) -> Pilot:
     return seen
 
 
-def _looks_binary(name: str, spec: Outcome, question: Question) -> bool:
+def _looks_binary(name: str, scale: Scale, question: Question) -> bool:
     """Before any reply, an outcome of no stated kind is known only by its name and the flags."""
     if question.control_rate is not None:
         return True
-    return name in BINARY_NAMES and question.sd is None and spec.baseline is None
+    return name in BINARY_NAMES and question.sd is None and not scale.is_change
 
 
 def _binary(question: Question, seen: Pilot | None) -> Binary:
@@ -177,10 +188,10 @@ def _binary(question: Question, seen: Pilot | None) -> Binary:
     return replace(fitted, control=control, effect=effect)
 
 
-def _numeric(question: Question, seen: Pilot | None, spec: Outcome) -> Numeric:
+def _numeric(question: Question, seen: Pilot | None, scale: Scale) -> Numeric:
     if question.control_rate is not None:
         raise InputError("--control-rate is for a binary outcome. For this one give --sd.")
-    span = spec.bounds[1] - spec.bounds[0] if spec.bounds else None
+    span = scale.ends[1] - scale.ends[0] if scale.ends else None
     if span and abs(question.effect or 0) > span:
         raise InputError(
             f"--effect is {question.effect:g}, and the outcome's bounds are only {span:g} apart. "
@@ -236,20 +247,18 @@ def _assumptions(truth: Truth, seen: Pilot | None, now: Size) -> str:
     return text
 
 
-def _advice(rows: pl.DataFrame, now: Size, is_share: bool, seen: Pilot | None) -> str:
-    def row(more_items: int, more_repetitions: int) -> dict[str, Any]:
-        found = rows.filter(
-            items=now.items * more_items, repetitions=now.repetitions * more_repetitions
-        )
-        return found.row(0, named=True)
+def _advice(rows: Sequence[PowerRow], now: Size, is_share: bool, seen: Pilot | None) -> str:
+    def row(more_items: int, more_repetitions: int) -> PowerRow:
+        size = (now.items * more_items, now.repetitions * more_repetitions)
+        return next(each for each in rows if (each.items, each.repetitions) == size)
 
-    def gives(one: dict[str, Any]) -> str:
-        width = rough_difference(one["width"], is_share).lstrip("+")
-        return f"{width} wide with {one['power']:.0%} power"
+    def gives(one: PowerRow) -> str:
+        width = rough_difference(one.width, is_share).lstrip("+")
+        return f"{width} wide with {one.power:.0%} power"
 
     plan, items, repetitions = row(1, 1), row(2, 1), row(1, 2)
     # Twice the items is never worse than twice the repetitions; the question is by how much.
-    close = repetitions["width"] <= 1.05 * items["width"]
+    close = repetitions.width <= 1.05 * items.width
     answer = "Either: repetitions do nearly as well as items." if close else "More items."
     if not (seen and seen.repeated):
         answer += " Items are never worse; a pilot with repetitions would tell by how much."
@@ -258,13 +267,13 @@ def _advice(rows: pl.DataFrame, now: Size, is_share: bool, seen: Pilot | None) -
         f"twice the requests, twice the items make it {gives(items)}, and twice the repetitions "
         f"{gives(repetitions)}."
     )
-    enough = rows.filter(pl.col("power") >= ENOUGH_POWER).sort("requests", "width")
-    if plan["effect"] == 0:
+    enough = [each for each in rows if each.power >= ENOUGH_POWER]
+    if plan.effect == 0:
         return f"{text} With no effect, power is the rate of false findings."
-    if enough.is_empty():
+    if not enough:
         return f"{text} No size here reaches {ENOUGH_POWER:.0%} power; try more with --items."
-    best = enough.row(0, named=True)
+    best = min(enough, key=lambda each: (each.requests, each.width))
     return (
         f"{text} The cheapest size here with {ENOUGH_POWER:.0%} power is "
-        f"{counted(best['items'], 'item')} x {counted(best['repetitions'], 'repetition')}."
+        f"{counted(best.items, 'item')} x {counted(best.repetitions, 'repetition')}."
     )

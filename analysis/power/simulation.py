@@ -9,7 +9,6 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri, stdtrit
@@ -17,8 +16,6 @@ from scipy.stats import binom
 
 from matchlift.analysis.executors import run_seeded
 from matchlift.data.progress import Progress, silent
-from matchlift.data.results import table
-from matchlift.data.results.review_tables import POWER
 
 type Array = NDArray[np.float64]
 
@@ -130,6 +127,16 @@ class Size:
         return max(1, round(self.repetitions * self.strata * self.cluster_size))
 
 
+@dataclass(frozen=True)
+class Simulated:
+    """The mean width of the 95% interval and the power, each with its Monte Carlo error."""
+
+    width: float
+    width_error: float
+    power: float
+    power_error: float
+
+
 def simulate(
     truth: Truth,
     sizes: Sequence[Size],
@@ -138,14 +145,13 @@ def simulate(
     seed: int,
     executor: Executor | None = None,
     progress: Progress = silent,
-) -> pl.DataFrame:
-    """The mean width of the 95% interval, and the power, for each size."""
+) -> list[Simulated]:
+    """What studies of each size would show."""
     jobs = [(truth, size, simulations) for size in sizes]
-    rows = run_seeded(_one_size, jobs, seed=seed, executor=executor, progress=progress)
-    return table(rows, POWER)
+    return run_seeded(_one_size, jobs, seed=seed, executor=executor, progress=progress)
 
 
-def _one_size(job: tuple[Truth, Size, int], rng: np.random.Generator) -> dict[str, float]:
+def _one_size(job: tuple[Truth, Size, int], rng: np.random.Generator) -> Simulated:
     truth, size, count = job
     mean, variance = truth.studies(size.units, size.trials, count, rng)
     half = stdtrit(size.units - 1, 0.975) * np.sqrt(variance / size.units)
@@ -159,16 +165,12 @@ def _one_size(job: tuple[Truth, Size, int], rng: np.random.Generator) -> dict[st
     found = int(((lower > 0) * (truth.effect >= 0) + (upper < 0) * (truth.effect <= 0)).sum())
     # Smoothed, so that a power of 0 or 1 does not claim to be exact.
     smoothed = (found + 1) / (count + 2)
-    return {
-        "effect": truth.effect,
-        "items": size.items,
-        "repetitions": size.repetitions,
-        "width": float(width.mean()),
-        "width_error": float(width.std() / count**0.5),
-        "power": found / count,
-        "power_error": (smoothed * (1 - smoothed) / count) ** 0.5,
-        "simulations": count,
-    }
+    return Simulated(
+        width=float(width.mean()),
+        width_error=float(width.std() / count**0.5),
+        power=found / count,
+        power_error=(smoothed * (1 - smoothed) / count) ** 0.5,
+    )
 
 
 def _binomial(rates: Array, trials: int) -> Array:

@@ -187,27 +187,27 @@ def _dollars(amount: float | None) -> str:
 
 
 def _show_precision(found: "Precision") -> None:
-    rows = found.table.to_dicts()
-    group = rows[0]["group"]
+    rows = found.rows
+    group = rows[0].group
     say(f"\nPrecision{f' ({group})' if group else ''}", style="bold")
     _paragraph(found.assumed)
     scale, unit = (100, " in points") if found.is_share else (1, "")
-    times = sorted({row["repetitions"] for row in rows})
+    times = sorted({row.repetitions for row in rows})
     grid: dict[int, dict[int, str]] = {}
     for row in rows:
-        width = row["width"] * scale
+        width = row.width * scale
         cell = f"{width:,.0f}" if width >= 100 else f"{width:#.3g}"
-        cell = f"{'* ' * row['planned']}{cell} / {row['power']:4.0%}"
-        grid.setdefault(row["items"], {})[row["repetitions"]] = cell
+        cell = f"{'* ' * row.planned}{cell} / {row.power:4.0%}"
+        grid.setdefault(row.items, {})[row.repetitions] = cell
     header = ["items", *(counted(count, "repetition") for count in times)]
     lines = [
         [f"{items:,}", *(own.get(count, "") for count in times)] for items, own in grid.items()
     ]
     show_table(header, lines, right=header)
-    errors = (max(row[name] for row in rows) for name in ("width_error", "power_error"))
+    errors = (max(getattr(row, name) for row in rows) for name in ("width_error", "power_error"))
     _paragraph(
         f"Width of the unpooled 95% interval{unit} / power; * is the plan. Monte Carlo errors "
         f"are at most {next(errors) * scale:.2g} / {next(errors):.1%} "
-        f"({rows[0]['simulations']:,} simulated studies each)."
+        f"({rows[0].simulations:,} simulated studies each)."
     )
     _paragraph(found.advice)

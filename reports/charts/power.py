@@ -1,10 +1,10 @@
 """The chart of a plan: interval width and power against items, a line for each repetitions."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import altair as alt
 
+from matchlift.data.results.planning import PowerRow
 from matchlift.reports.charts import theme
 from matchlift.reports.charts.labels import fitted
 from matchlift.reports.document import Chart
@@ -13,24 +13,24 @@ HEIGHT = 150
 ENOUGH_POWER = 80
 
 
-def power_chart(groups: Sequence[tuple[Sequence[Mapping[str, Any]], bool]], width: int) -> Chart:
+def power_chart(groups: Sequence[tuple[Sequence[PowerRow], bool]], width: int) -> Chart:
     """A row of two panels for each group's rows of the power table and whether they are shares."""
     rows = [_panels(table, is_share, width) for table, is_share in groups]
     return alt.VConcatChart(vconcat=rows, resolve={"scale": {"color": "independent"}})
 
 
-def _panels(rows: Sequence[Mapping[str, Any]], is_share: bool, width: int) -> Chart:
+def _panels(rows: Sequence[PowerRow], is_share: bool, width: int) -> Chart:
     factors = {"width": 100 if is_share else 1, "power": 100}
     values = []
     for row in rows:
-        value = {name: row[name] for name in ("items", "repetitions", "planned")}
+        value = {name: getattr(row, name) for name in ("items", "repetitions", "planned")}
         for name, factor in factors.items():
-            middle, reach = row[name] * factor, 2 * row[f"{name}_error"] * factor
+            middle, reach = getattr(row, name) * factor, 2 * getattr(row, f"{name}_error") * factor
             top = min(middle + reach, 100) if name == "power" else middle + reach
             value |= {name: middle, f"{name}_low": max(middle - reach, 0), f"{name}_high": top}
         values.append(value)
-    items = sorted({row["items"] for row in rows})
-    times = sorted({row["repetitions"] for row in rows})
+    items = sorted({row.items for row in rows})
+    times = sorted({row.repetitions for row in rows})
     base = alt.Chart().encode(
         x=alt.X(
             "items:Q",
@@ -57,9 +57,9 @@ def _panels(rows: Sequence[Mapping[str, Any]], is_share: bool, width: int) -> Ch
         return alt.LayerChart(layer=layers, width=(width - 120) // 2, height=HEIGHT)
 
     first = rows[0]
-    effect = f"{first['effect'] * factors['width']:+.3g}{' points' if is_share else ''}"
-    title = f"{first['term']} on {first['outcome']}, effect {effect}"
-    title = f"{first['group']}: {title}" if first["group"] else title
+    effect = f"{first.effect * factors['width']:+.3g}{' points' if is_share else ''}"
+    title = f"{first.term} on {first.outcome}, effect {effect}"
+    title = f"{first.group}: {title}" if first.group else title
     unit = " (points)" if is_share else ""
     return alt.HConcatChart(
         data={"values": values},

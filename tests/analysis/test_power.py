@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from scipy.stats import norm, t
 
+from matchlift.analysis.design import Design
 from matchlift.analysis.executors import open_executor
 from matchlift.analysis.power.pilot import read_pilot
 from matchlift.analysis.power.simulation import Binary, Numeric, Size, simulate
@@ -19,12 +20,12 @@ SIZES = [Size(12, 1), Size(40, 3), Size(100, 2, strata=4, cluster_size=5)]
 def test_numeric_power_is_that_of_the_noncentral_t():
     from statsmodels.stats.power import TTestPower
 
-    rows = simulate(Numeric(0.4, 1, 0.7), SIZES, simulations=20_000, seed=1).to_dicts()
+    rows = simulate(Numeric(0.4, 1, 0.7), SIZES, simulations=20_000, seed=1)
     for row, (units, trials) in zip(rows, [(12, 1), (40, 3), (20, 40)], strict=True):
         exact = TTestPower().power(
             0.4 / (0.49 + 2 / trials) ** 0.5, units, 0.025, alternative="larger"
         )
-        assert row["power"] == pytest.approx(exact, abs=4 * row["power_error"])
+        assert row.power == pytest.approx(exact, abs=4 * row.power_error)
 
 
 def test_binary_width_and_power_match_trial_by_trial_simulation():
@@ -34,16 +35,16 @@ def test_binary_width_and_power_match_trial_by_trial_simulation():
     means = (0.5**0.5 * (latent + noise) < norm.ppf([0.3, 0.45])).mean(axis=0)
     gaps = means[..., 1] - means[..., 0]
     half = t.ppf(0.975, 39) * gaps.std(axis=1, ddof=1) / 40**0.5
-    row = simulate(Binary(0.3, 0.15), [Size(40, 3)], simulations=20_000, seed=1).row(0, named=True)
-    assert row["width"] == pytest.approx(2 * half.mean(), rel=0.01)
-    assert row["power"] == pytest.approx((gaps.mean(axis=1) > half).mean(), abs=0.025)
+    row = simulate(Binary(0.3, 0.15), [Size(40, 3)], simulations=20_000, seed=1)[0]
+    assert row.width == pytest.approx(2 * half.mean(), rel=0.01)
+    assert row.power == pytest.approx((gaps.mean(axis=1) > half).mean(), abs=0.025)
 
 
 def test_no_effect_is_found_one_time_in_twenty_and_agreement_has_width():
     null = simulate(Binary(0.4, 0), [Size(200, 2)], simulations=20_000, seed=1)
-    assert null["power"][0] == pytest.approx(0.05, abs=0.007)
+    assert null[0].power == pytest.approx(0.05, abs=0.007)
     certain = simulate(Binary(0, 1), [Size(12, 1)], simulations=100, seed=1)
-    assert certain["width"][0] == pytest.approx(2 * (1 - 0.025 ** (1 / 12)))
+    assert certain[0].width == pytest.approx(2 * (1 - 0.025 ** (1 / 12)))
 
 
 def test_matching_recovers_the_latent_spread():
@@ -59,7 +60,7 @@ def test_a_pilot_gives_its_variance_components(repetitions):
     y = rng.normal(0, 5, 3000)[item] + x * rng.normal(1, 2, 3000)[item] + rng.normal(0, 3, len(x))
     frame = pl.DataFrame({"model": "m", "item": item, "x": x, "z": z, "y": y})
     study = build_study({"factors": {"x": "0", "z": "0"}, "outcomes": {"y": {}}}, "study")
-    pilot = read_pilot(prepare(frame, study), "y", "x[1]")
+    pilot = read_pilot(Design(prepare(frame, study)), "y", "x[1]")
     assert pilot.repeated == (repetitions > 1)
     total = pilot.between + pilot.within / (2 * repetitions)
     assert total == pytest.approx(4 + 9 / repetitions, rel=0.08)
@@ -73,8 +74,8 @@ def run(executor, seed=7):
 
 def test_local_processes_give_equal_results_for_a_seed():
     with open_executor(workers=2) as executor:
-        assert run(executor).equals(run(None))
-    assert not run(None, seed=8).equals(run(None))
+        assert run(executor) == run(None)
+    assert run(None, seed=8) != run(None)
 
 
 def test_a_dask_cluster_gives_equal_results_for_a_seed():
@@ -84,7 +85,7 @@ def test_a_dask_cluster_gives_equal_results_for_a_seed():
         n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
     with cluster, open_executor(scheduler=cluster.scheduler_address) as executor:
-        assert run(executor).equals(run(None))
+        assert run(executor) == run(None)
         assert cluster.scheduler.n_tasks == len(SIZES)
 
 
@@ -111,5 +112,7 @@ def test_a_mute_model_does_not_make_a_pilot_look_quiet():
     heard = pl.DataFrame({"model": "m", "item": item, "x": x, "y": item % 3 * x})
     both = pl.concat([heard, heard.with_columns(model=pl.lit("mute"), y=None)])
     study = build_study({"factors": {"x": "0"}, "outcomes": {"y": {"invalid": 0}}}, "study")
-    alone, beside = (read_pilot(prepare(frame, study), "y", "x[1]") for frame in (heard, both))
+    alone, beside = (
+        read_pilot(Design(prepare(frame, study)), "y", "x[1]") for frame in (heard, both)
+    )
     assert alone == beside
