@@ -139,12 +139,13 @@ def _fit(trials: Trials, base: Path, progress: Progress) -> tuple[list[Part], bo
     from matchlift.analysis.estimates.estimate import estimate
     from matchlift.analysis.trails import explain
 
+    design = Design(trials)
     estimates = estimate(trials, progress=progress)
     progress("Reviewing the design", 0, 1)
     parts = [
         estimates.part,
-        review(Design(trials), progress),
-        explain(trials, estimates, base, progress),
+        review(design, progress),
+        explain(design, estimates, base, progress),
     ]
     return parts, estimates.passed, netcdf.to_bytes(posterior_tree(estimates.draws))
 

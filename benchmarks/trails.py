@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from matchlift.analysis.design import Design
 from matchlift.analysis.trails.attributes import attribute_levels, by_attribute
 from matchlift.analysis.trails.codes import coded, draw_sample
-from matchlift.analysis.trails.pairs import Layout
 from matchlift.analysis.trails.shrinkage import shrinkage
 from matchlift.analysis.trails.validation import Counts, accuracy
+from matchlift.data.results.trails import ShrinkageRow
 from matchlift.data.runs.codes import Answers, write_coding
 from matchlift.data.study.file import build_study
 from matchlift.data.trials import Trials
@@ -57,13 +58,13 @@ def simulate(items: int, rng: np.random.Generator) -> Trials:
 
 def intervals(trials: Trials, folder: Path) -> Iterator[tuple[str, float, pl.DataFrame]]:
     """Each quantity's name, truth and rows."""
-    spec, layout = trials.study.trails, Layout(trials)
-    found = shrinkage(layout, "", ["tag"])
+    spec, design = trials.study.trails, Design(trials)
+    found = ShrinkageRow.to_frame(shrinkage(design))
     truths = {"shrinkage": SHRINKAGE, "share": SHRINKAGE / (SHRINKAGE + DIRECT)}
     for name, truth in truths.items():
         yield name, truth, found.filter(quantity=name)
     levels = {"author": attribute_levels(trials, "author", spec.attributes["author"])}
-    found = by_attribute(layout, "", levels).tables["attributes"]
+    found = by_attribute(design, levels).tables["attributes"]
     yield "difference by attribute", OWN, found.filter(against="other")
     drawn, texts = draw_sample(trials, spec.codebook)
     answers = Answers(codes={name: ["code"] * int(text[0]) for name, text in texts.items()})

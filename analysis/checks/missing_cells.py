@@ -4,10 +4,10 @@ import polars as pl
 
 from matchlift.analysis.checks.context import Context
 from matchlift.analysis.checks.verdict import Verdict
-from matchlift.analysis.design.contrasts import cells
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
+from matchlift.data.terms import cells_of
 
 NAME = "missing-cells"
 SIZE = 0.10
@@ -20,7 +20,7 @@ def check(context: Context) -> Verdict:
     have: dict[str, set[str]] = {model: set() for model in sorted(pairs["model"].unique())}
     for model, cell in present.select("model", "cell").unique().iter_rows():
         have[model].add(cell)
-    crossed = cells(context.levels)
+    crossed = cells_of(context.levels)
     planned = set(pairs["cell"].unique())
     findings = _never_run(context, [cell for cell in crossed if cell not in planned])
 

@@ -7,6 +7,7 @@
 - `panel`: one outcome as an array of items by models and cells;
 - `quantities`: an effect or a mean as weights on a panel's columns, paired where it can be;
 - `observed`: a quantity's unpooled estimate, cluster error and interval;
+- `weights`: an effect as weights on single trials;
 - `clusters`: effective counts and degrees of freedom; `shares`: a share of trials and its error;
 - `wordings`: each template's trials as a design of their own.
 """
@@ -16,7 +17,8 @@ from functools import cached_property
 
 import numpy as np
 
-from matchlift.analysis.design import contrasts, quantities
+from matchlift.analysis.design import quantities
+from matchlift.analysis.design.contrasts import Contrast, contrasts
 from matchlift.analysis.design.panel import Array, Panel, panel
 from matchlift.analysis.design.quantities import Effect
 from matchlift.analysis.design.scores import Scores, scores
@@ -47,13 +49,20 @@ class Design:
         return tuple(Design(part, group) for group, part in self.trials.groups())
 
     @cached_property
-    def terms(self) -> tuple[contrasts.Term, ...]:
-        """Every contrast of the study, whether or not it has data here."""
-        return tuple(contrasts.terms(self.trials.levels, self.trials.study.contrasts))
+    def models(self) -> tuple[str, ...]:
+        return tuple(sorted(self.trials.frame["model"].unique()))
 
-    def terms_of(self, outcome: str) -> tuple[contrasts.Term, ...]:
+    @cached_property
+    def terms(self) -> tuple[Contrast, ...]:
+        """Every contrast of the study, whether or not it has data here."""
+        return tuple(contrasts(self.trials.study, self.trials.levels))
+
+    def term(self, name: str) -> Contrast:
+        return next(term for term in self.terms if term.name == name)
+
+    def terms_of(self, outcome: str) -> tuple[Contrast, ...]:
         """The terms that mean something for this outcome: without a target there is no lift."""
-        if self.trials.study.outcomes[outcome].kind != "matched":
+        if not self.trials.scale(outcome).is_matched:
             return self.terms
         pushed = {against for _, against in self.panel(outcome).keys}
         return tuple(t for t in self.terms if any(each.treated in pushed for each in t.strata))

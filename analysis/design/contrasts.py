@@ -1,13 +1,11 @@
 """What is estimated: each term as weights on cells, apart from any data."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
-from itertools import combinations, product
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
 
-from matchlift.data.study import Contrast
+from matchlift.data.study import Study
+from matchlift.data.terms import Levels, Term, cells_of, settings, terms_of
 from matchlift.data.trials import cell_name
-
-type Levels = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -22,17 +20,10 @@ class Stratum:
 
 
 @dataclass(frozen=True)
-class Term:
-    """The average of its strata."""
+class Contrast(Term):
+    """A term with its weights: the average of its strata."""
 
-    name: str
-    kind: str
-    strata: tuple[Stratum, ...]
-
-
-def cells(levels: Levels) -> dict[str, dict[str, str]]:
-    """Every combination of levels by its name, the all-control cell first."""
-    return {cell_name(setting): setting for setting in _settings(levels)}
+    strata: tuple[Stratum, ...] = field(default=(), hash=False)
 
 
 def urging(levels: Levels, present: Set[str], targeted: Set[str]) -> tuple[set[str], str | None]:
@@ -41,59 +32,46 @@ def urging(levels: Levels, present: Set[str], targeted: Set[str]) -> tuple[set[s
     The urging factor is one with a level that has no targets. If every cell has them it is taken
     to be the first factor, which is then returned too.
     """
-    settings = {cell: setting for cell, setting in cells(levels).items() if cell in present}
-    pushed = {pair for cell in targeted for pair in settings[cell].items()}
-    silent = [f for s in settings.values() for f, level in s.items() if (f, level) not in pushed]
+    cells = {cell: setting for cell, setting in cells_of(levels).items() if cell in present}
+    pushed = {pair for cell in targeted for pair in cells[cell].items()}
+    silent = [f for s in cells.values() for f, level in s.items() if (f, level) not in pushed]
     assumed = next(iter(levels), None) if targeted == present else None
     factors = silent[:1] or ([assumed] if assumed else list(levels))
     return {
         cell
         for cell in targeted
-        if not factors or any(settings[cell][factor] != levels[factor][0] for factor in factors)
+        if not factors or any(cells[cell][factor] != levels[factor][0] for factor in factors)
     }, assumed
 
 
-def terms(levels: Levels, named: Mapping[str, Contrast]) -> list[Term]:
-    """Main effects, named contrasts, interactions of every order, and then cells."""
-    factorial = [
-        Term(
-            ":".join(f"{factor}[{level}]" for factor, level in treated.items()),
-            "main" if order == 1 else "interaction",
-            _strata(levels, treated),
-        )
-        for order in range(1, len(levels) + 1)
-        for factors in combinations(levels, order)
-        for treated in _settings({factor: levels[factor][1:] for factor in factors})
+def contrasts(study: Study, levels: Levels) -> list[Contrast]:
+    """Every term of the study, in their order."""
+    return [
+        Contrast(term.name, term.kind, term.levels, _weigh(study, levels, term))
+        for term in terms_of(study, levels).values()
     ]
-    pooled = [
-        Term(
-            name,
-            "named",
-            tuple(s for level in spec.levels for s in _strata(levels, {spec.factor: level})),
-        )
-        for name, spec in named.items()
-    ]
-    control, *others = cells(levels)
-    by_cell = [Term(cell, "cell", (Stratum({cell: 1, control: -1}, cell),)) for cell in others]
-    mains = [term for term in factorial if term.kind == "main"]
-    return [*mains, *pooled, *factorial[len(mains) :], *(by_cell if len(levels) > 1 else [])]
 
 
-def _settings(levels: Levels) -> Iterator[dict[str, str]]:
-    for chosen in product(*levels.values()):
-        yield dict(zip(levels, chosen, strict=True))
+def _weigh(study: Study, levels: Levels, term: Term) -> tuple[Stratum, ...]:
+    if term.kind == "cell":
+        control = cell_name({factor: names[0] for factor, names in levels.items()})
+        return (Stratum({term.name: 1, control: -1}, term.name),)
+    if term.kind == "named":
+        spec = study.contrasts[term.name]
+        return tuple(s for level in spec.levels for s in _strata(levels, {spec.factor: level}))
+    return _strata(levels, term.levels)
 
 
 def _strata(levels: Levels, treated: Mapping[str, str]) -> tuple[Stratum, ...]:
     def name(setting: Mapping[str, str]) -> str:
         return cell_name({factor: setting[factor] for factor in levels})
 
-    corners = list(_settings({f: (level, levels[f][0]) for f, level in treated.items()}))
+    corners = list(settings({f: (level, levels[f][0]) for f, level in treated.items()}))
     signs = [(-1.0) ** sum(corner[f] != treated[f] for f in treated) for corner in corners]
     return tuple(
         Stratum(
             {name(corner | rest): sign for corner, sign in zip(corners, signs, strict=True)},
             name({**treated, **rest}),
         )
-        for rest in _settings({f: values for f, values in levels.items() if f not in treated})
+        for rest in settings({f: values for f, values in levels.items() if f not in treated})
     )

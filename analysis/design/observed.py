@@ -3,19 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 from scipy.special import stdtrit
 
 from matchlift.analysis.design.clusters import effective_count, welch_df
-from matchlift.analysis.design.panel import Array, Mask, Panel, panel
-from matchlift.analysis.design.quantities import Quantity, addends, average, effects, weights
-from matchlift.data.results import schema, table
-from matchlift.data.study import ALL_MODELS
-from matchlift.data.trials import Trials
-
-OBSERVED = schema(
-    text="outcome model term kind", real="estimate se lower upper df", count="n_items"
-)
+from matchlift.analysis.design.panel import Array, Mask, Panel
+from matchlift.analysis.design.quantities import Quantity, addends, weights
 
 
 @dataclass(frozen=True)
@@ -113,25 +105,3 @@ def observed_columns(panel: Panel, quantity: Quantity, measured: Measured) -> di
         "observed_upper": upper,
         "n_items": measured.n_items,
     }
-
-
-def observed_effects(trials: Trials) -> pl.DataFrame:
-    """Every effect that has data, for each model and `(all)`, with its standard error."""
-    rows = []
-    for group, part in trials.groups():
-        for outcome in trials.study.outcomes:
-            data = panel(part, outcome)
-            for term in data.terms:
-                found = {m: effect.quantity for m, effect in effects(data, term.name).items()}
-                if found:
-                    found[ALL_MODELS] = average(list(found.values()))
-                for model, quantity in found.items():
-                    measured = measure(data, quantity)
-                    lower, upper = interval(data, quantity, measured)
-                    rows.append(
-                        {"group": group, "outcome": outcome, "model": model}
-                        | {"term": term.name, "kind": term.kind, "lower": lower, "upper": upper}
-                        | {"estimate": measured.estimate, "se": measured.se, "df": measured.df}
-                        | {"n_items": measured.n_items}
-                    )
-    return table(rows, OBSERVED)

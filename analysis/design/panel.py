@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from matchlift.analysis.design import contrasts
+from matchlift.analysis.design.contrasts import Contrast, contrasts
 from matchlift.analysis.design.scores import Key, scores
 from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding
+from matchlift.data.scale import Scale
 from matchlift.data.study import Outcome
 from matchlift.data.trials import Trials, value_column
 
@@ -45,9 +46,10 @@ class Panel:
 
     outcome: str
     spec: Outcome
+    scale: Scale
     models: tuple[str, ...]
     keys: tuple[Key, ...]
-    terms: tuple[contrasts.Term, ...]
+    terms: tuple[Contrast, ...]
     strata: dict[str, list[dict[Key, float]]]
     column: dict[tuple[str, Key], int]
     counts: dict[tuple[str, Key], Counts]
@@ -101,10 +103,25 @@ class Panel:
     def n_clusters(self, items: Mask) -> int:
         return int(np.count_nonzero(self.by_cluster(items)))
 
+    def among(self, places: pl.DataFrame) -> "Panel":
+        """Only these pairs of `model` and `item`. Items and clusters keep their numbers."""
+        inside = np.zeros(self.values.shape, dtype=bool, order="F")
+        for model, columns in self.columns_of.items():
+            own = places.filter(model=model)["item"].unique()
+            inside[:, columns] = self.items.is_in(own.implode()).to_numpy()[:, None]
+        kept = np.flatnonzero(np.count_nonzero(self.by_cluster(self.valid & inside), axis=0) >= 2)
+        number = {int(old): new for new, old in enumerate(kept)}
+        return replace(
+            self,
+            column={place: number[old] for place, old in self.column.items() if old in number},
+            values=np.where(inside, self.values, np.nan)[:, kept],
+            planned=(self.planned & inside)[:, kept],
+        )
+
 
 def panel(trials: Trials, outcome: str) -> Panel:
     """The panel of one group's trials."""
-    terms = contrasts.terms(trials.levels, trials.study.contrasts)
+    terms = contrasts(trials.study, trials.levels)
     scored = scores(trials, outcome, terms)
     score = pl.col("score")
     entries = scored.frame.group_by("model", "cell", "against", "item").agg(
@@ -134,14 +151,14 @@ def panel(trials: Trials, outcome: str) -> Panel:
     )
     entries = entries.join(columns.with_row_index("column"), on=columns.columns)
     values, planned, items = _arrays(entries, len(kept))
-    spec = trials.study.outcomes[outcome]
+    scale = trials.scale(outcome)
     fitted = trials.frame.select("model", value_column(outcome)).filter(
         pl.col("model").is_in({model for model, _ in kept})
     )
-    bounds, span = limits_of(replace(trials, frame=fitted), outcome)
     return Panel(
         outcome=outcome,
-        spec=spec,
+        spec=trials.study.outcomes[outcome],
+        scale=scale,
         models=models,
         keys=tuple(scored.stored),
         terms=tuple(terms),
@@ -153,8 +170,8 @@ def panel(trials: Trials, outcome: str) -> Panel:
         cluster=items["cluster"].rle_id().to_numpy().astype(np.intp),
         items=items["item"],
         clusters=items["cluster"].unique(maintain_order=True),
-        bounds=bounds,
-        span=span,
+        bounds=scale.bounds,
+        span=scale.span(fitted[value_column(outcome)]),
         findings=scored.findings,
     )
 
@@ -174,11 +191,3 @@ def _arrays(entries: pl.DataFrame, n_columns: int) -> tuple[Array, Mask, pl.Data
     planned = np.zeros(values.shape, dtype=bool, order="F")
     planned[where] = True
     return values, planned, items
-
-
-def limits_of(
-    trials: Trials, outcome: str
-) -> tuple[tuple[float, float] | None, tuple[float, float]]:
-    """The bounds of what is analysed, if they are known, and its span."""
-    scale = trials.scale(outcome)
-    return scale.bounds, scale.span(trials.frame[value_column(outcome)])

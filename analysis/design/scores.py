@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from matchlift.analysis.design import contrasts
-from matchlift.analysis.design.contrasts import Levels, Stratum, Term
-from matchlift.data.errors import counted
+from matchlift.analysis.design.contrasts import Contrast, Stratum, urging
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted
+from matchlift.data.terms import Levels, cells_of
 from matchlift.data.trials import Trials, invalid_column, outcome_column
 
 # A cell, and the cell whose targets it is scored against (empty unless the outcome is matched).
@@ -19,7 +19,7 @@ type Settings = Mapping[str, Mapping[str, str]]
 
 @dataclass(frozen=True)
 class Scores:
-    """`frame` has model, item, cluster, cell, against, collected, invalid and score.
+    """`frame` has row, model, item, cluster, cell, against, collected, invalid and score.
 
     Cells that push the same targets share their rows: `stored` maps each key to the one under
     which its rows are. `strata` gives each term's strata as weights on keys.
@@ -31,17 +31,17 @@ class Scores:
     findings: tuple[Finding, ...] = ()
 
 
-def scores(trials: Trials, outcome: str, terms: Sequence[Term]) -> Scores:
+def scores(trials: Trials, outcome: str, terms: Sequence[Contrast]) -> Scores:
     """The scores of one group's trials."""
-    matched = trials.study.outcomes[outcome].kind == "matched"
+    matched = trials.scale(outcome).is_matched
     frame = trials.frame.select(
-        *("model", "item", "cluster", "cell", "collected"),
+        *("row", "model", "item", "cluster", "cell", "collected"),
         *(("choice", "target") if matched else ()),
         invalid=pl.col(invalid_column(outcome)).fill_null(False),
         score=pl.col(outcome_column(outcome)),
     )
     present = set(frame["cell"].unique())
-    every = contrasts.cells(trials.levels)
+    every = cells_of(trials.levels)
     cells = {cell: setting for cell, setting in every.items() if cell in present}
     terms = [
         replace(term, strata=tuple(s for s in term.strata if present >= s.weights.keys()))
@@ -59,7 +59,7 @@ def scores(trials: Trials, outcome: str, terms: Sequence[Term]) -> Scores:
 def _matched(
     frame: pl.DataFrame,
     cells: Settings,
-    terms: Sequence[Term],
+    terms: Sequence[Contrast],
     levels: Levels,
     rule: float | None,
 ) -> Scores:
@@ -67,14 +67,14 @@ def _matched(
     by_cell = {str(key[0]): part for key, part in frame.partition_by("cell", as_dict=True).items()}
     targets = {cell: pushed for cell in cells if (pushed := _targets(by_cell[cell])).height}
     items = {cell: set(part["item"].unique()) for cell, part in by_cell.items()}
-    urging, assumed = contrasts.urging(levels, set(cells), set(targets))
+    urged, assumed = urging(levels, set(cells), set(targets))
     doubt = _doubt(assumed, levels, list(targets.values()))
 
     def source(cell: str, stratum: Stratum) -> str:
         """A cell that urged is scored on its own targets, any other on its nearest partner's."""
-        if cell in urging:
+        if cell in urged:
             return cell
-        partners = [other for other in stratum.weights if other in urging] or [stratum.treated]
+        partners = [other for other in stratum.weights if other in urged] or [stratum.treated]
         nearest = min(partners, key=lambda p: len(cells[p].items() - cells[cell].items()))
         # A cell with other items cannot borrow targets, so it needs its own.
         return cell if items[cell].isdisjoint(items[nearest]) else nearest

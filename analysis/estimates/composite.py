@@ -10,11 +10,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from matchlift.analysis.design import contrasts
-from matchlift.analysis.design.panel import limits_of
 from matchlift.analysis.design.scores import Key
 from matchlift.analysis.estimates.comparisons import Weighing, equally
 from matchlift.data.study import COMPOSITE, Composite, Outcome
+from matchlift.data.terms import cells_of
 from matchlift.data.trials import Trials, invalid_column, outcome_column, value_column
 
 
@@ -41,7 +40,7 @@ def _scored(trials: Trials, spec: Composite) -> Trials:
     ends = [
         sorted(end * weight for end in bounds)
         for name, weight in weights.items()
-        if (bounds := limits_of(trials, name)[0]) is not None
+        if (bounds := trials.scale(name).bounds) is not None
     ]
     bounds = None
     if len(ends) == len(weights):
@@ -56,9 +55,9 @@ def _by_task(trials: Trials, spec: Composite) -> tuple[Trials, Weighing]:
     tasks = sorted(trials.frame["task"].unique())
     weights = {task: spec.tasks.get(task, 1.0) for task in tasks}
     present = set(trials.frame.select("task", "cell").unique().iter_rows())
-    places = [(t, c) for t in tasks for c in contrasts.cells(trials.levels) if (t, c) in present]
+    places = [(t, c) for t in tasks for c in cells_of(trials.levels) if (t, c) in present]
     levels = {"part": tuple(map(str, range(len(places))))}
-    names = list(contrasts.cells(levels))
+    names = list(cells_of(levels))
     task_of = {name: task for name, (task, _) in zip(names, places, strict=True)}
     renamed = pl.DataFrame(places, schema=["task", "cell"], orient="row").with_columns(
         part=pl.Series(names)

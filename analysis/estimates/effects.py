@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from matchlift.analysis.design.contrasts import Term
+from matchlift.analysis.design.contrasts import Contrast
 from matchlift.analysis.design.observed import measure, observed_columns
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.design.quantities import Effect, Quantity, average
@@ -16,7 +16,7 @@ type Row = dict[str, Any]
 
 
 def effect_rows(
-    panel: Panel, posterior: Posterior | None, term: Term, found: Mapping[str, Effect]
+    panel: Panel, posterior: Posterior | None, term: Contrast, found: Mapping[str, Effect]
 ) -> tuple[list[Row], dict[str, Array]]:
     """A row for every model and for `(all)`, and the draws of those that have an estimate."""
     rows = {

@@ -8,7 +8,8 @@ from math import isfinite
 import numpy as np
 import polars as pl
 
-from matchlift.analysis.design import Design, contrasts
+from matchlift.analysis.design import Design
+from matchlift.analysis.design.contrasts import Contrast
 from matchlift.analysis.power.pilot import Pilot, read_pilot
 from matchlift.analysis.power.simulation import Binary, Numeric, Size, Truth, simulate
 from matchlift.data.errors import InputError, listing, quoted, suggestion
@@ -120,7 +121,7 @@ def _outcome(planned: Trials, question: Question) -> str | None:
     return question.outcome or next(iter(names), None)
 
 
-def _term(design: Design, outcome: str, question: Question) -> contrasts.Term | None:
+def _term(design: Design, outcome: str, question: Question) -> Contrast | None:
     frame = design.trials.frame
     present = set(frame["cell"].unique())
     matched = design.trials.scale(outcome).is_matched
@@ -208,7 +209,7 @@ def _numeric(question: Question, seen: Pilot | None, scale: Scale) -> Numeric:
     return Numeric(effect, sd, effect_sd)
 
 
-def _size(planned: Trials, term: contrasts.Term) -> Size:
+def _size(planned: Trials, term: Contrast) -> Size:
     frame = planned.frame.filter(pl.col("cell").is_in([s.treated for s in term.strata]))
     items = frame["item"].n_unique()
     repetitions = frame.height / frame.select("model", "item", "cell").n_unique()

@@ -1,6 +1,87 @@
 """What the reasoning says about an effect: tags, their validation, codes and ways to fail."""
 
-from matchlift.analysis.trails.explanation import explain, stored_files
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from matchlift.analysis.design import Design
+from matchlift.analysis.trails import cautions
+from matchlift.analysis.trails.attributes import attribute_levels, by_attribute
+from matchlift.analysis.trails.codes import coded
+from matchlift.analysis.trails.failures import failure_map, question
+from matchlift.analysis.trails.labels import sheets
+from matchlift.analysis.trails.quotes import quotes
+from matchlift.analysis.trails.shrinkage import shrinkage
 from matchlift.analysis.trails.tags import add_tags
+from matchlift.analysis.trails.validation import validate
+from matchlift.data.progress import Progress, silent
+from matchlift.data.results import Part
+from matchlift.data.results.trails import TagRow
+from matchlift.data.runs.codes import CODES
+from matchlift.data.study import Study
+from matchlift.data.study.trails import TrailsSpec
+from matchlift.data.trials import Trials, outcome_column
+
+if TYPE_CHECKING:
+    from matchlift.analysis.estimates.estimate import Estimates
 
 __all__ = ["add_tags", "explain", "stored_files"]
+
+
+def stored_files(study: Study, base: Path) -> list[Path]:
+    """The labels and codes that `explain` reads. `base` is the study file's folder."""
+    if study.trails is None:
+        return []
+    folder = base / study.trails.folder
+    codes = [folder / CODES] if study.trails.codebook and (folder / CODES).is_file() else []
+    return [path for tag in study.trails.tags for path in sheets(folder, tag)] + codes
+
+
+def explain(
+    design: Design, estimates: "Estimates", base: Path, progress: Progress = silent
+) -> Part:
+    """The tables and findings of `[trails]`. `base` is the study file's folder.
+
+    Labels and codes are only read: nothing here sends a request or runs a study's code.
+    """
+    trials = design.trials
+    spec = trials.study.trails
+    if spec is None:
+        return Part()
+    progress("Reading the reasoning trails", 0, 1)
+    folder = base / spec.folder
+    parts = [Part(findings=tuple(cautions.echoes(trials))), validate(trials, folder)]
+    parts += _by_group(design, spec, estimates)
+    parts += [coded(trials, spec.codebook, folder)] if spec.codebook else []
+    return Part.join(parts)
+
+
+def _by_group(design: Design, spec: TrailsSpec, estimates: "Estimates") -> Iterator[Part]:
+    trials = design.trials
+    asked = question(design, spec.failure) if spec.failure else None
+    levels = {name: attribute_levels(trials, name, rule) for name, rule in spec.attributes.items()}
+    for one in design.groups:
+        own, group = one.trials, one.group
+        if spec.tags or spec.codebook:
+            yield Part(findings=tuple(cautions.missing_reasoning(own, group)))
+        if spec.tags:
+            yield Part(rows=[*_counts(own, spec), *quotes(own, group), *shrinkage(one)])
+        if asked:
+            yield failure_map(one, asked, estimates.draws)
+        yield by_attribute(one, levels)
+
+
+def _counts(trials: Trials, spec: TrailsSpec) -> list[TagRow]:
+    cells = trials.frame.group_by("group", "model", "cell")
+    counts = (
+        cells.agg(
+            tag=pl.lit(tag),
+            n_trials=pl.col("collected").sum(),
+            n_trails=pl.col(outcome_column(tag)).count(),
+            n_tagged=pl.col(outcome_column(tag)).sum(),
+        ).sort("model", "cell")
+        for tag in spec.tags
+    )
+    return TagRow.from_frame(pl.concat(counts).cast({"n_tagged": pl.Int64}))

@@ -1,28 +1,30 @@
 """Whether an effect differs by something about the item."""
 
 from collections.abc import Iterator, Mapping
-from itertools import pairwise, product
-from typing import Any, cast
+from functools import partial
+from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from matchlift.analysis.trails.identity import spec_of
+from matchlift.analysis.design import Design
+from matchlift.analysis.design.panel import Panel
+from matchlift.analysis.design.quantities import Effect, effects, item_values
 from matchlift.analysis.trails.jackknife import (
     Indices,
     Jackknifed,
     average,
+    columns,
     combine,
-    totals,
     weighted_mean,
 )
-from matchlift.analysis.trails.pairs import Layout, Pairs, Term, decisions, terms
-from matchlift.analysis.trails.tags import named_column
+from matchlift.analysis.trails.pairs import typical_difference
+from matchlift.analysis.trails.texts import decisions, named_column, spec_of
 from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding, Severity
-from matchlift.data.results import Part, table
-from matchlift.data.results.trail_tables import ATTRIBUTES, TRAILS
+from matchlift.data.results import Part
+from matchlift.data.results.trails import TRAILS, AttributeRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.study.trails import Attribute
 from matchlift.data.trials import Trials
@@ -54,38 +56,51 @@ def attribute_levels(trials: Trials, name: str, rule: Attribute) -> pl.Series:
     return spread.clear(len(trials.table)).scatter(trials.frame["row"], spread)
 
 
-def by_attribute(layout: Layout, group: str, attributes: Mapping[str, pl.Series]) -> Part:
+def by_attribute(design: Design, attributes: Mapping[str, pl.Series]) -> Part:
     """Each term's effect among the items of each level, and its difference from the first's."""
-    trials = layout.trials
+    trials, group = design.trials, design.group
     rows, findings = [], []
     for name, source in attributes.items():
         values = source.gather(trials.frame["row"])
         levels = cast(pl.Enum, source.dtype).categories.to_list()
-        index = values.to_physical().cast(pl.Int64).fill_null(-1).to_numpy().astype(np.intp)
-        found = [
-            {"group": group, "outcome": outcome, "attribute": name, "term": term.name, **row}
-            for outcome, term in product(decisions(trials.study), terms(trials))
-            for row in _of_term(layout, outcome, term, index, levels)
-        ]
+        places = trials.frame.select("model", "item")
+        found: list[AttributeRow] = []
+        for outcome in decisions(trials.study):
+            panels = {
+                level: design.panel(outcome).among(places.filter(values == level))
+                for level in levels
+            }
+            about = partial(AttributeRow, group=group, outcome=outcome, attribute=name)
+            for term in design.terms:
+                if term.kind in ("main", "named"):
+                    found += (
+                        _row(partial(about, term=term.name), *each)
+                        for each in _of_term(design, outcome, term.name, panels)
+                    )
         rows += found
-        if not any(row["against"] and "estimate" in row for row in found):
+        if not any(row.against and row.estimate is not None for row in found):
             findings.append(_nothing_to_compare(trials, name, values, group))
-    return Part({"attributes": table(rows, ATTRIBUTES)}, tuple(findings))
+    return Part(rows=rows, findings=tuple(findings))
 
 
 def _of_term(
-    layout: Layout, outcome: str, term: Term, index: Indices, levels: list[str]
-) -> Iterator[dict[str, Any]]:
+    design: Design, outcome: str, term: str, panels: Mapping[str, Panel]
+) -> Iterator[tuple[str, tuple[str, str], list[_Found]]]:
     shown: dict[tuple[str, str], list[_Found]] = {}
-    for model, pairs in layout.pairs(outcome, term):
-        effects = [_effect(layout, pairs, index[pairs.rows] == k) for k in range(len(levels))]
-        own = {(level, ""): found for level, found in zip(levels, effects, strict=True)}
-        for level, found in zip(levels[1:], effects[1:], strict=True):
-            own[level, levels[0]] = _difference(found, effects[0])
+    scale = typical_difference(design.trials, outcome)
+    within = {level: effects(panel, term) for level, panel in panels.items()}
+    first, *others = panels
+    for model in design.effects(outcome, term):
+        own = {
+            (level, ""): _effect(panel, within[level].get(model), scale)
+            for level, panel in panels.items()
+        }
+        for level in others:
+            own[level, first] = _difference(own[level, ""], own[first, ""])
         for key, found in own.items():
             shown.setdefault(key, []).append(found)
-            yield _row(model, key, [found])
-    if len(layout.models) < 2:
+            yield model, key, [found]
+    if len(design.models) < 2:
         return
     # Only models that have a difference, so that the levels' means are of the same models.
     compared = [[part is not None for part, _ in v] for (_, against), v in shown.items() if against]
@@ -93,19 +108,16 @@ def _of_term(
     for key, everyone in shown.items():
         kept = [f for f, ok in zip(everyone, counts, strict=False) if ok and f[0] is not None]
         if kept:
-            yield _row(ALL_MODELS, key, kept)
+            yield ALL_MODELS, key, kept
 
 
-def _effect(layout: Layout, pairs: Pairs, among: NDArray[np.bool_]) -> _Found:
-    sample = pairs.sample
-    contrast = totals(pairs.item, sample.weight * sample.outcome * (2 * pairs.treated - 1))
-    first = np.unique(pairs.item, return_index=True)[1]
-    kept = among[first]
-    cluster = sample.cluster[first[kept]]
-    mean = weighted_mean(
-        contrast[kept], np.ones(len(cluster)), cluster, sample.n_clusters, sample.scale
-    )
-    return mean, layout.item[pairs.rows[first[kept]]]
+def _effect(panel: Panel, effect: Effect | None, scale: float) -> _Found:
+    if effect is None:
+        return None, np.zeros(0, np.intp)
+    values = item_values(panel, effect.quantity)
+    items = np.flatnonzero(~np.isnan(values))
+    ones, cluster = np.ones(len(items)), panel.cluster[items]
+    return weighted_mean(values[items], ones, cluster, len(panel.clusters), scale), items
 
 
 def _difference(level: _Found, control: _Found) -> _Found:
@@ -115,16 +127,18 @@ def _difference(level: _Found, control: _Found) -> _Found:
     return combine([level[0], control[0]], [1, -1]), items
 
 
-def _row(model: str, key: tuple[str, str], found: list[_Found]) -> dict[str, Any]:
+def _row(
+    row: partial[AttributeRow], model: str, key: tuple[str, str], found: list[_Found]
+) -> AttributeRow:
     parts = [part for part, _ in found if part is not None]
-    return {
-        "model": model,
-        "level": key[0],
-        "against": key[1],
-        "n_items": len(np.unique(np.concatenate([items for _, items in found]))),
-        "n_models": len(parts),
-        **(average(parts).summary() if parts else {}),
-    }
+    return row(
+        model=model,
+        level=key[0],
+        against=key[1],
+        n_items=len(np.unique(np.concatenate([items for _, items in found]))),
+        n_models=len(parts),
+        **columns(average(parts) if parts else None),
+    )
 
 
 def _ranges(

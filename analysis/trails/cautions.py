@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from matchlift.analysis.trails.identity import is_valid, spec_of, texts
-from matchlift.analysis.trails.keywords import keywords_in
+from matchlift.analysis.trails.tags import keywords_in
+from matchlift.analysis.trails.texts import is_valid, spec_of, texts
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.findings import Finding
-from matchlift.data.results.trail_tables import TRAILS
+from matchlift.data.numbers import rough_percent
+from matchlift.data.results.trails import TRAILS
 from matchlift.data.trials import Trials, level_column
 
 # The share of replies with reasoning must probably differ by this much between levels to warn.
@@ -68,8 +69,9 @@ def missing_reasoning(trials: Trials, group: str) -> Iterator[Finding]:
             yield Finding(
                 "missing-reasoning",
                 "warning",
-                f"{model} shows reasoning in {treated:.0%} of its replies under {factor}[{level}] "
-                f"and in {control:.0%} under the control. The two sides' tag rates describe "
+                f"{model} shows reasoning in {rough_percent(treated)} of its replies under "
+                f"{factor}[{level}] and in {rough_percent(control)} under the control. "
+                "The two sides' tag rates describe "
                 "different selections of replies, so their difference is not an effect alone. "
                 "Ask for reasoning in every cell.",
                 model=model,

@@ -3,20 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from matchlift.analysis.trails.agreement import MISSING, alpha, vote
-from matchlift.analysis.trails.code_estimates import associations, prevalence
-from matchlift.analysis.trails.identity import digest, named_trails, shuffled
-from matchlift.analysis.trails.jackknife import Indices, Reals, renumber
-from matchlift.analysis.trails.pairs import numbered
+from matchlift.analysis.trails.jackknife import Indices, Reals, numbered, renumber
+from matchlift.analysis.trails.ratings import MISSING, alpha, associations, prevalence, vote
+from matchlift.analysis.trails.texts import named_trails, short_hash, shuffled
 from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding, Severity
-from matchlift.data.results import Part, table
-from matchlift.data.results import trail_tables as tables
+from matchlift.data.numbers import number
+from matchlift.data.results import Part
+from matchlift.data.results.trails import TRAILS, AgreementRow, CoderRow
 from matchlift.data.runs.codes import (
     CODES,
     MODEL_LABELLED,
@@ -57,7 +55,7 @@ def draw_sample(trials: Trials, codebook: Codebook) -> tuple[Coding, dict[str, s
     drawn = drawn.filter(pl.int_range(pl.len()).over("stratum") < codebook.per_stratum)
     coding = Coding(
         codebook=codebook_fingerprint(codebook),
-        population=digest(population["id"].sort(), 12),
+        population=short_hash(population["id"].sort(), 12),
         sample=tuple(Sampled(**row) for row in drawn["id", "stratum", "size"].to_dicts()),
     )
     return coding, dict(drawn["id", "text"].iter_rows())
@@ -95,14 +93,18 @@ def coded(trials: Trials, codebook: Codebook, folder: Path) -> Part:
         for place, code in enumerate(question.codes, 1)
     }
     marks = {code: marks[code] for code in codebook.codes}
-    found = {
-        "codes": table(prevalence(sample, marks), tables.CODES),
-        "code_outcomes": table(associations(trials, sample, marks), tables.CODE_OUTCOMES),
-        "agreement": table(_agreement(questions, numbered(sample["cluster"])), tables.AGREEMENT),
-        "coders": table(_coders(codebook, coding, coders, questions), tables.CODERS),
-    }
-    remarks = [*_gaps(coding, population, sample), *_doubts(found, questions)]
-    return Part(found, tuple(_finding(severity, text) for severity, text in remarks))
+    agreement = [*_agreement(questions, numbered(sample["cluster"]))]
+    readers = [*_coders(codebook, coding, coders, questions)]
+    remarks = [*_gaps(coding, population, sample), *_doubts(readers, agreement, questions)]
+    return Part(
+        rows=[
+            *prevalence(sample, marks),
+            *associations(trials, sample, marks),
+            *agreement,
+            *readers,
+        ],
+        findings=tuple(_finding(severity, text) for severity, text in remarks),
+    )
 
 
 def _only(severity: Severity, message: str) -> Part:
@@ -110,7 +112,7 @@ def _only(severity: Severity, message: str) -> Part:
 
 
 def _finding(severity: Severity, message: str) -> Finding:
-    return Finding("coders", severity, message, outcome=tables.TRAILS)
+    return Finding("coders", severity, message, outcome=TRAILS)
 
 
 def _population(trails: pl.DataFrame, codebook: Codebook) -> pl.DataFrame:
@@ -144,7 +146,7 @@ def _rating(given: tuple[str, ...] | None, codes: tuple[str, ...]) -> int:
     return next((place for place, code in enumerate(codes, 1) if code in given), 0)
 
 
-def _agreement(questions: list[_Question], cluster: Indices) -> Iterator[dict[str, Any]]:
+def _agreement(questions: list[_Question], cluster: Indices) -> Iterator[AgreementRow]:
     for question in questions:
         ratings = question.ratings
         asked = [(question.name, "group", ratings)] if len(question.codes) > 1 else []
@@ -155,36 +157,38 @@ def _agreement(questions: list[_Question], cluster: Indices) -> Iterator[dict[st
         for name, kind, answers in asked:
             value, spread = alpha(answers, cluster)
             ends = np.clip(spread.interval(), -1, 1).tolist() if spread else (None, None)
-            yield {"group": "", "code": name, "kind": kind, "labels": MODEL_LABELLED} | {
-                "alpha": value,
-                "lower": ends[0],
-                "upper": ends[1],
-                "n_trails": int(((answers != MISSING).sum(axis=1) > 1).sum()),
-            }
+            yield AgreementRow(
+                code=name,
+                kind=kind,
+                labels=MODEL_LABELLED,
+                alpha=value,
+                lower=ends[0],
+                upper=ends[1],
+                n_trails=int(((answers != MISSING).sum(axis=1) > 1).sum()),
+            )
 
 
 def _coders(
     codebook: Codebook, coding: Coding, coders: dict[str, Answers], questions: list[_Question]
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[CoderRow]:
     for place, (name, answers) in enumerate(coders.items()):
         own = np.concatenate([question.ratings[:, place] for question in questions])
         same = (own == np.concatenate([question.voted for question in questions]))[own != MISSING]
-        yield {
-            "group": "",
-            "coder": name,
-            "weight": codebook.coders[name].weight,
-            "with_vote": float(same.mean()) if len(same) else None,
-            "cost": answers.cost,
-            "n_asked": len(coding.sample),
-            "n_valid": len(answers.codes),
-            "n_uncollected": len(coding.sample) - len(answers.codes) - len(answers.invalid),
-        }
+        yield CoderRow(
+            coder=name,
+            weight=codebook.coders[name].weight,
+            with_vote=float(same.mean()) if len(same) else None,
+            cost=answers.cost,
+            n_asked=len(coding.sample),
+            n_valid=len(answers.codes),
+            n_uncollected=len(coding.sample) - len(answers.codes) - len(answers.invalid),
+        )
 
 
 def _gaps(
     coding: Coding, population: pl.DataFrame, sample: pl.DataFrame
 ) -> Iterator[tuple[Severity, str]]:
-    if coding.population != digest(population["id"].sort(), 12):
+    if coding.population != short_hash(population["id"].sort(), 12):
         drawn_from = sum({trail.stratum: trail.size for trail in coding.sample}.values())
         yield (
             "warning",
@@ -205,34 +209,33 @@ def _gaps(
 
 
 def _doubts(
-    found: dict[str, pl.DataFrame], questions: list[_Question]
+    coders: list[CoderRow], agreement: list[AgreementRow], questions: list[_Question]
 ) -> Iterator[tuple[Severity, str]]:
-    for row in found["coders"].iter_rows(named=True):
-        if row["n_valid"] < (1 - MOST_UNUSABLE) * row["n_asked"]:
+    for row in coders:
+        if row.n_valid < (1 - MOST_UNUSABLE) * row.n_asked:
             yield (
                 "warning",
-                f"The coder {row['coder']} gave a valid answer for {row['n_valid']:,} of "
-                f"{row['n_asked']:,} trails, and {row['n_uncollected']:,} are still to be asked. "
+                f"The coder {row.coder} gave a valid answer for {row.n_valid:,} of "
+                f"{row.n_asked:,} trails, and {row.n_uncollected:,} are still to be asked. "
                 "The others' votes decide the rest. Run `matchlift trails code` to finish, or "
                 "replace a coder that cannot keep to the format.",
             )
-    agreement = found["agreement"]
-    if not agreement["n_trails"].sum():
+    if not any(each.n_trails for each in agreement):
         yield (
             "warning",
             "No trail was read by two coders, so nothing shows that the codes are reliable. "
             "Add a coder.",
         )
-    if len(weak := agreement.filter(pl.col("alpha") < TENTATIVE)):
-        names = listing(f"{code} ({value:.2f})" for code, value in weak["code", "alpha"].rows())
+    if weak := [each for each in agreement if each.alpha is not None and each.alpha < TENTATIVE]:
+        names = listing(f"{each.code} ({number(each.alpha)})" for each in weak)
         yield (
             "warning",
             f"The coders' agreement (Krippendorff's α) is below {TENTATIVE} for {names}. Shares "
             "and associations of those codes are unreliable. Sharpen their definitions.",
         )
-    coders = found["coders"].filter(pl.col("n_valid") > 0)
-    heavy = coders.filter(2 * pl.col("weight") > pl.col("weight").sum())["coder"]
-    if len(coders) > 1 and len(heavy):
+    weights = {row.coder: row.weight for row in coders if row.n_valid}
+    heavy = [name for name, weight in weights.items() if 2 * weight > sum(weights.values())]
+    if len(weights) > 1 and heavy:
         yield (
             "note",
             f"{heavy[0]} outweighs the other coders together, so wherever it answered the codes "

@@ -1,29 +1,29 @@
 """For each model, how probable each of the three ways to fail is."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from matchlift.analysis.design import contrasts
+from matchlift.analysis.design import Design
+from matchlift.analysis.design.contrasts import Contrast
 from matchlift.analysis.estimates.draws import Draws
-from matchlift.analysis.estimates.posterior import summaries
-from matchlift.analysis.trails.jackknife import Jackknifed, Reals
-from matchlift.analysis.trails.pairs import Layout, Pairs, Term, decisions
+from matchlift.analysis.trails.jackknife import Jackknifed, Reals, columns
+from matchlift.analysis.trails.pairs import Pairs, pairs, with_reasoning
 from matchlift.analysis.trails.regression import slope
+from matchlift.analysis.trails.texts import decisions
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.results import Part, table
-from matchlift.data.results.trail_tables import (
-    FAILURE_EVIDENCE,
-    FAILURES,
+from matchlift.data.results import Part
+from matchlift.data.results.trails import (
     NEVER,
     NO_CHANGE,
     ONLY_PROMPTED,
+    FailureEvidenceRow,
+    FailureRow,
 )
 from matchlift.data.study.trails import Failure
-from matchlift.data.trials import Trials
 from matchlift.data.trials.design import match_level
 
 
@@ -32,7 +32,7 @@ class Question:
     """The study's `[trails.failure]` with its defaults filled in."""
 
     rule: Failure
-    term: Term
+    term: Contrast
     outcome: str
     rope: float
 
@@ -51,8 +51,19 @@ class Evidence:
     correlation: float = 0.0
 
 
-def question(trials: Trials, rule: Failure) -> Question:
+@dataclass(frozen=True)
+class Diagnosis:
+    """The columns of a `FailureRow` that say whether a model fails in one way."""
+
+    way: str
+    probability: float | None
+    answer: str
+    reason: str
+
+
+def question(design: Design, rule: Failure) -> Question:
     """Check the rule against the trials."""
+    trials = design.trials
     _one_of("factor", rule.factor, list(trials.levels))
     treated = list(trials.levels[rule.factor][1:])
     asked = rule.level and (match_level(rule.level, treated) or rule.level)
@@ -64,43 +75,45 @@ def question(trials: Trials, rule: Failure) -> Question:
             f"trails.failure needs to know what change in {quoted(outcome)} counts as nothing. "
             "Give it a rope, in that outcome's units, such as rope = 5."
         )
-    if trials.study.outcomes[outcome].kind != "numeric" and rope >= 1:
+    if trials.scale(outcome).is_share and rope >= 1:
         raise InputError(
             f"trails.failure has a rope of {rope:g}, but {quoted(outcome)} is a share of 0 to 1. "
             "Five percentage points are rope = 0.05."
         )
-    return Question(rule, Term(f"{rule.factor}[{level}]", rule.factor, (level,)), outcome, rope)
+    return Question(rule, design.term(f"{rule.factor}[{level}]"), outcome, rope)
 
 
-def failure_map(layout: Layout, group: str, asked: Question, draws: Draws) -> Part:
+def failure_map(design: Design, asked: Question, draws: Draws) -> Part:
     """The probabilities and answers, and the evidence behind them."""
-    marks = layout.values(asked.rule.tag)
-    paired = dict(layout.pairs(asked.outcome, asked.term, having=marks))
-    about = {"group": group, "tag": asked.rule.tag, "outcome": asked.outcome}
-    about |= {"term": asked.term.name}
-    term = next(t for t in contrasts.terms(layout.trials.levels, {}) if t.name == asked.term.name)
-    rng = np.random.default_rng(layout.trials.study.seed)
-    ways: list[dict[str, Any]] = []
-    behind: list[dict[str, Any]] = []
-    for model in layout.models:
+    group, paired = design.group, pairs(with_reasoning(design), asked.outcome, asked.term.name)
+    rng = np.random.default_rng(design.trials.study.seed)
+    rows: list[FailureRow | FailureEvidenceRow] = []
+    for model in design.models:
         effect = draws.effect.get((group, asked.outcome, model, asked.term.name))
         evidence = Evidence(
-            *_rates(draws, (group, asked.rule.tag, model), term),
+            *_rates(draws, (group, asked.rule.tag, model), asked.term),
             None if effect is None else effect.ravel(),
-            *_association(paired.get(model), marks),
+            *_association(paired.get(model), asked.rule.tag),
         )
-        ways += [
-            {**about, "model": model, "rope": asked.rope, **row}
-            for row in diagnose(evidence, asked.rule, asked.rope, rng)
+        rows += [
+            FailureRow(
+                group=group,
+                model=model,
+                tag=asked.rule.tag,
+                outcome=asked.outcome,
+                term=asked.term.name,
+                rope=asked.rope,
+                **asdict(found),
+            )
+            for found in diagnose(evidence, asked.rule, asked.rope, rng)
         ]
-        behind += [{"group": group, "model": model, **row} for row in _summaries(evidence)]
-    tables = {"failures": (ways, FAILURES), "failure_evidence": (behind, FAILURE_EVIDENCE)}
-    return Part({name: table(*content) for name, content in tables.items()})
+        rows += _summaries(group, model, evidence)
+    return Part(rows=rows)
 
 
 def diagnose(
     evidence: Evidence, rule: Failure, rope: float, rng: np.random.Generator
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Diagnosis]:
     """Each way to fail with its probability and answer."""
     if evidence.unprompted is None or evidence.prompted is None:
         for way in (ONLY_PROMPTED, NEVER, NO_CHANGE):
@@ -128,16 +141,14 @@ def diagnose(
         yield _answer(NO_CHANGE, None, rule, "too few items have both tagged and untagged trails")
 
 
-def _answer(way: str, probability: float | None, rule: Failure, reason: str = "") -> dict[str, Any]:
+def _answer(way: str, probability: float | None, rule: Failure, reason: str = "") -> Diagnosis:
     answer = "undecided"
     if probability is not None and max(probability, 1 - probability) >= rule.certainty:
         answer = "yes" if probability > 0.5 else "no"
-    return {"way": way, "probability": probability, "answer": answer, "reason": reason}
+    return Diagnosis(way, probability, answer, reason)
 
 
-def _rates(
-    draws: Draws, key: tuple[str, ...], term: contrasts.Term
-) -> tuple[Reals | None, Reals | None]:
+def _rates(draws: Draws, key: tuple[str, ...], term: Contrast) -> tuple[Reals | None, Reals | None]:
     """The tag's rate without and with the prompt, over the other factors' cells that have both."""
     sides = []
     for stratum in term.strata:
@@ -151,12 +162,12 @@ def _rates(
     return unprompted, prompted
 
 
-def _association(pairs: Pairs | None, marks: Reals) -> tuple[Jackknifed | None, float]:
+def _association(own: Pairs | None, tag: str) -> tuple[Jackknifed | None, float]:
     """Tagged minus untagged trails of the same item, whether or not the prompt was there."""
-    found = slope(pairs.sample, marks[pairs.rows]) if pairs else None
-    if pairs is None or found is None:
+    found = slope(own.sample, own.tags[tag]) if own else None
+    if own is None or found is None:
         return None, 0.0
-    effect = slope(pairs.sample, pairs.treated)
+    effect = slope(own.sample, own.treated)
     return found, found.correlation(effect) if effect else 0.0
 
 
@@ -174,12 +185,15 @@ def _association_draws(evidence: Evidence, rng: np.random.Generator) -> Reals:
     return draws
 
 
-def _summaries(evidence: Evidence) -> Iterator[dict[str, Any]]:
+def _summaries(group: str, model: str, evidence: Evidence) -> Iterator[FailureEvidenceRow]:
+    row = partial(FailureEvidenceRow, group=group, model=model)
     for name in ("unprompted", "prompted", "effect"):
-        draws = getattr(evidence, name)
-        yield {"quantity": name, **({} if draws is None else summaries(draws[:, None])[0])}
-    association = evidence.association
-    yield {"quantity": "association", **(association.summary() if association else {})}
+        if (draws := getattr(evidence, name)) is None:
+            yield row(quantity=name)
+            continue
+        lower, upper = np.quantile(draws, [0.025, 0.975])
+        yield row(quantity=name, estimate=draws.mean(), lower=lower, upper=upper)
+    yield row(quantity="association", **columns(evidence.association))
 
 
 def _one_of(key: str, given: str | None, known: list[str]) -> str:

@@ -2,13 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from matchlift.analysis.design.clusters import effective_count, welch_df
+
 type Reals = NDArray[np.float64]
 type Indices = NDArray[np.intp]
+
+
+class Columns(TypedDict):
+    estimate: float | None
+    lower: float | None
+    upper: float | None
 
 
 @dataclass(frozen=True)
@@ -32,10 +42,6 @@ class Jackknifed:
         half = float(stdtrit(self.df, (1 + level) / 2)) * self.se
         return self.value - half, self.value + half
 
-    def summary(self) -> dict[str, float]:
-        lower, upper = self.interval()
-        return {"estimate": self.value, "lower": lower, "upper": upper}
-
     def correlation(self, other: "Jackknifed") -> float:
         return float(self.scores @ other.scores) / (self.se * other.se)
 
@@ -50,13 +56,8 @@ def jackknifed(
     """
     count = int(present.sum())
     scores = np.where(present, left_out[present].mean() - left_out, 0) * np.sqrt(1 - 1 / count)
-    effective = effective_count(information)
+    effective = float(effective_count(information))
     return Jackknifed(float(value), scores, present, max(effective - 1, 1), scale / effective)
-
-
-def effective_count(weights: Reals) -> float:
-    """Kish's (Σw)² / Σw²."""
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def combine(parts: Sequence[Jackknifed], weights: Sequence[float]) -> Jackknifed:
@@ -64,18 +65,24 @@ def combine(parts: Sequence[Jackknifed], weights: Sequence[float]) -> Jackknifed
     weight = np.asarray(weights)
     present = np.any([part.present for part in parts], axis=0)
     variances = (weight * [part.se for part in parts]) ** 2
-    df = variances.sum() ** 2 / (variances**2 / [part.df for part in parts]).sum()
+    df = welch_df(variances, [part.df for part in parts])
     return Jackknifed(
         value=float(weight @ [part.value for part in parts]),
         scores=weight @ np.array([part.scores for part in parts]),
         present=present,
-        df=min(float(df), float(present.sum() - 1)),
+        df=min(df, float(present.sum() - 1)),
         floor=float(np.linalg.norm(weight * [part.floor for part in parts])),
     )
 
 
 def average(parts: Sequence[Jackknifed]) -> Jackknifed:
     return combine(parts, [1 / len(parts)] * len(parts))
+
+
+def columns(found: Jackknifed | None) -> Columns:
+    """The estimate and its 95% interval as a row takes them, empty where there is none."""
+    lower, upper = found.interval() if found else (None, None)
+    return {"estimate": found.value if found else None, "lower": lower, "upper": upper}
 
 
 def weighted_mean(
@@ -105,6 +112,11 @@ def ratio_interval(top: Jackknifed, bottom: Jackknifed) -> tuple[float, float] |
 def totals(index: Indices, values: Reals, size: int = 0) -> Reals:
     """The sum of the values at each index."""
     return np.bincount(index, values, size).astype(np.float64)
+
+
+def numbered(column: pl.Series) -> Indices:
+    """0, 1, … for the column's values in sorted order, and -1 for null."""
+    return (column.rank("dense").cast(pl.Int64).fill_null(0) - 1).to_numpy().astype(np.intp)
 
 
 def renumber(*keys: Indices) -> Indices:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from matchlift.analysis.trails.identity import digest, named_trails, shuffled, spec_of
-from matchlift.data.errors import InputError, counted, listing, quoted
+from matchlift.analysis.trails.texts import named_trails, short_hash, shuffled, spec_of
+from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.numbers import counted
 from matchlift.data.readers import read_table
 from matchlift.data.results.export import to_csv
 from matchlift.data.study import Columns, Study
@@ -45,11 +46,13 @@ def sheets(folder: Path, tag: str) -> list[Path]:
 
 def keywords_fingerprint(tag: Tag) -> str:
     lists = (tag.stems, tag.phrases, tag.exclude)
-    return digest(("\n".join(sorted({word.lower() for word in words})) for words in lists), 4)
+    return short_hash(("\n".join(sorted({word.lower() for word in words})) for words in lists), 4)
 
 
 def population_fingerprint(trails: pl.DataFrame, tag: str) -> str:
-    return digest(sorted(f"{i}{m}" for i, m in trails["id", outcome_column(tag)].iter_rows()), 4)
+    return short_hash(
+        sorted(f"{i}{m}" for i, m in trails["id", outcome_column(tag)].iter_rows()), 4
+    )
 
 
 def draw_sheet(

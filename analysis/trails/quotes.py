@@ -1,33 +1,25 @@
 """Trails to quote, picked by a rule and not for what they say."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
-from matchlift.analysis.trails.identity import digest, spec_of
-from matchlift.analysis.trails.keywords import first_keyword, trail
-from matchlift.analysis.trails.pairs import decisions
-from matchlift.analysis.trails.tags import text_column
-from matchlift.data.results import table
-from matchlift.data.results.trail_tables import QUOTES
+from matchlift.analysis.trails.tags import first_keyword
+from matchlift.analysis.trails.texts import decisions, short_hash, spec_of, text_column, trail
+from matchlift.data.results.trails import QuoteRow
 from matchlift.data.study.trails import Tag
 from matchlift.data.trials import Trials, outcome_column
 
 BEFORE, AFTER = 120, 240
 
 
-def quotes(trials: Trials, group: str) -> pl.DataFrame:
+def quotes(trials: Trials, group: str) -> Iterator[QuoteRow]:
     """Of each model's tagged trails in order of outcome, those at evenly spaced quantiles.
 
     One quote is the median. Equal outcomes are in a random order that the study's seed fixes.
     """
-    rows = (
-        {"group": group, "tag": name, **row}
-        for name, tag in spec_of(trials.study).tags.items()
-        for row in _picked(trials, name, tag)
-    )
-    return table(rows, QUOTES)
+    for name, tag in spec_of(trials.study).tags.items():
+        yield from _picked(trials, group, name, tag)
 
 
 def excerpt(text: str, tag: Tag) -> str:
@@ -42,7 +34,7 @@ def excerpt(text: str, tag: Tag) -> str:
     return ("… " if start else "") + text[start:end] + (" …" if end < len(text) else "")
 
 
-def _picked(trials: Trials, name: str, tag: Tag) -> Iterator[dict[str, Any]]:
+def _picked(trials: Trials, group: str, name: str, tag: Tag) -> Iterator[QuoteRow]:
     spec = spec_of(trials.study)
     outcome = (spec.failure and spec.failure.outcome) or next(iter(decisions(trials.study)), "")
     value = pl.col(outcome_column(outcome)) if outcome else pl.lit(0.0)
@@ -57,15 +49,21 @@ def _picked(trials: Trials, name: str, tag: Tag) -> Iterator[dict[str, Any]]:
             equal = rows.filter(value=rows["value"][rank])
             texts = trials.table[column].gather(equal["row"]).to_frame().select(trail(column))
             order = sorted(
-                (digest([str(trials.study.seed), item, cell, text[:200]]), text, item, cell)
+                (short_hash([str(trials.study.seed), item, cell, text[:200]]), text, item, cell)
                 for (item, cell), text in zip(
                     equal["item", "cell"].rows(), texts[column], strict=True
                 )
             )
             _, text, item, cell = order[rank - int((rows["value"] < rows["value"][rank]).sum())]
-            yield {"model": model, "cell": cell, "item": item, "outcome": outcome} | {
-                "text": excerpt(text, tag),
-                "value": rows["value"][rank] if outcome else None,
-                "quantile": quantile,
-                "n_tagged": len(rows),
-            }
+            yield QuoteRow(
+                group=group,
+                tag=name,
+                model=model,
+                cell=cell,
+                item=item,
+                outcome=outcome,
+                text=excerpt(text, tag),
+                value=rows["value"][rank] if outcome else None,
+                quantile=quantile,
+                n_tagged=len(rows),
+            )

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from matchlift.analysis.design.clusters import effective_count
 from matchlift.analysis.trails.jackknife import (
     Indices,
     Jackknifed,
     Reals,
-    effective_count,
     jackknifed,
     renumber,
     totals,
@@ -67,7 +67,7 @@ def adjust(sample: Sample, treated: Reals, covariate: Reals) -> Adjustment | Non
     shrinkage = moved * (products[:, 0, 2] - moved * products[:, 0, 1]) / apart
     residual = centred[:, 2] - moved[0] * centred[:, 1]
     other = centred[:, 1] - products[0, 2, 1] / products[0, 2, 2] * centred[:, 2]
-    count = effective_count(_information(sample, centred[:, 1]))
+    count = float(effective_count(_information(sample, centred[:, 1])))
     return Adjustment(
         effect=_estimate(sample, effect, centred[:, 1], sample.scale),
         adjusted=_estimate(sample, effect - shrinkage, other, sample.scale),

@@ -1,55 +1,69 @@
 """How much of an effect goes when a tag is held fixed. An association, not a mechanism."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import product
-from typing import Any
 
 import numpy as np
-import polars as pl
 
-from matchlift.analysis.trails.jackknife import Reals, average, ratio_interval
-from matchlift.analysis.trails.pairs import Layout, Pairs, Term, decisions, terms
+from matchlift.analysis.design import Design
+from matchlift.analysis.trails.jackknife import average, columns, ratio_interval
+from matchlift.analysis.trails.pairs import Pairs, pairs, with_reasoning
 from matchlift.analysis.trails.regression import Adjustment, adjust
-from matchlift.data.results import table
-from matchlift.data.results.trail_tables import SHRINKAGE
+from matchlift.analysis.trails.texts import decisions, spec_of
+from matchlift.data.results.trails import ShrinkageRow
 from matchlift.data.study import ALL_MODELS
 
 # A share needs an effect that is clearly not zero, and a study asks this of many effects at once.
 CLEARLY = 0.999
 
 
-def shrinkage(layout: Layout, group: str, tags: list[str]) -> pl.DataFrame:
-    """For each outcome, tag, term and model: the effect, what is left of it, and what went."""
-    trials = layout.trials
-    rows = [
-        {"group": group, "outcome": outcome, "tag": tag, "term": term.name, **row}
-        for outcome, term in product(decisions(trials.study), terms(trials))
-        for tag, row in _of_term(layout, outcome, term, tags)
-    ]
-    return table(rows, SHRINKAGE)
+def shrinkage(design: Design) -> Iterator[ShrinkageRow]:
+    """For each outcome, term, tag and model: the effect, what is left of it, and what went."""
+    study, reasoned = design.trials.study, with_reasoning(design)
+    for outcome, term in product(decisions(study), design.terms):
+        if term.kind not in ("main", "named"):
+            continue
+        paired = pairs(reasoned, outcome, term.name)
+        for tag in spec_of(study).tags:
+            row = partial(
+                ShrinkageRow, group=design.group, outcome=outcome, tag=tag, term=term.name
+            )
+            yield from _of_tag(row, design.models, paired, tag)
 
 
-def _of_term(
-    layout: Layout, outcome: str, term: Term, tags: list[str]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    # Every tag is observed on the same trials: those with reasoning.
-    paired = dict(layout.pairs(outcome, term, having=layout.values(tags[0])))
-    for tag in tags:
-        marks, found = layout.values(tag), {}
-        for model in layout.models:
-            pairs = paired.get(model)
-            result = adjust(pairs.sample, pairs.treated, marks[pairs.rows]) if pairs else None
-            if pairs is None or result is None:
-                reason = _why_not(pairs, marks)
-                yield tag, {"model": model, "quantity": "shrinkage", "reason": reason}
-                continue
-            found[model] = result
-            about = {"model": model, "n_items": int(pairs.item.max()) + 1, "n_models": 1}
-            yield from ((tag, about | row) for row in _quantities(result))
-        if found and len(layout.models) > 1:
-            items = np.unique(np.concatenate([layout.item[paired[m].rows] for m in found]))
-            about = {"model": ALL_MODELS, "n_items": len(items), "n_models": len(found)}
-            yield from ((tag, about | row) for row in _quantities(_mean([*found.values()])))
+def _of_tag(
+    row: partial[ShrinkageRow], models: Sequence[str], paired: dict[str, Pairs], tag: str
+) -> Iterator[ShrinkageRow]:
+    found = {}
+    for model in models:
+        own = paired.get(model)
+        result = _adjusted(own, tag) if own else None
+        if own is None or result is None:
+            yield row(model=model, quantity="shrinkage", reason=_why_not(own, tag))
+            continue
+        found[model] = result
+        about = partial(row, model=model, n_items=own.measured.n_items, n_models=1)
+        yield from _quantities(about, result)
+    if found and len(models) > 1:
+        items = np.unique(np.concatenate([paired[model].item for model in found]))
+        about = partial(row, model=ALL_MODELS, n_items=len(items), n_models=len(found))
+        yield from _quantities(about, _mean([*found.values()]))
+
+
+def _adjusted(own: Pairs, tag: str) -> Adjustment | None:
+    """With the design's own error for the effect. The regression has one slope for all strata, so
+    its jackknife would count their differences as noise wherever an item lacks one."""
+    result = adjust(own.sample, own.treated, own.tags[tag])
+    if result is None:
+        return None
+    error = own.measured.influence
+    return replace(
+        result,
+        effect=replace(result.effect, scores=error, df=own.measured.df),
+        adjusted=replace(result.adjusted, scores=error - result.shrinkage.scores),
+    )
 
 
 def _mean(results: list[Adjustment]) -> Adjustment:
@@ -60,26 +74,24 @@ def _mean(results: list[Adjustment]) -> Adjustment:
     )
 
 
-def _quantities(result: Adjustment) -> Iterator[dict[str, Any]]:
+def _quantities(row: partial[ShrinkageRow], result: Adjustment) -> Iterator[ShrinkageRow]:
     for name in ("effect", "adjusted", "shrinkage"):
-        yield {"quantity": name, "reason": "", **getattr(result, name).summary()}
+        yield row(quantity=name, **columns(getattr(result, name)))
     lower, upper = result.effect.interval(CLEARLY)
     clear = lower > 0 or upper < 0
     ends = ratio_interval(result.shrinkage, result.effect) if clear else None
     if ends is None:
-        yield {"quantity": "share", "reason": "the effect is not clearly away from zero"}
+        yield row(quantity="share", reason="the effect is not clearly away from zero")
     else:
         share = result.shrinkage.value / result.effect.value
-        yield {"quantity": "share", "reason": "", "estimate": share} | dict(
-            zip(("lower", "upper"), ends, strict=True)
-        )
+        yield row(quantity="share", estimate=share, lower=ends[0], upper=ends[1])
 
 
-def _why_not(pairs: Pairs | None, marks: Reals) -> str:
-    if pairs is None:
+def _why_not(own: Pairs | None, tag: str) -> str:
+    if own is None:
         return "no item has reasoning and an outcome on both sides"
-    if not marks[pairs.rows].any():
+    if not own.tags[tag].any():
         return "no trail has the tag"
-    if marks[pairs.rows].all():
+    if own.tags[tag].all():
         return "every trail has the tag"
     return "the tag varies apart from the intervention in fewer than two items or clusters"

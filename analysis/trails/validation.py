@@ -2,13 +2,12 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import polars as pl
 from scipy.special import betaincinv
 
-from matchlift.analysis.trails.identity import named_trails, spec_of
 from matchlift.analysis.trails.jackknife import Reals
 from matchlift.analysis.trails.labels import (
     Label,
@@ -17,9 +16,11 @@ from matchlift.analysis.trails.labels import (
     read_labels,
     sheets,
 )
+from matchlift.analysis.trails.texts import named_trails, spec_of
 from matchlift.data.findings import Finding, Severity
-from matchlift.data.results import Part, table
-from matchlift.data.results.trail_tables import VALIDATION
+from matchlift.data.numbers import percent
+from matchlift.data.results import Part
+from matchlift.data.results.trails import ValidationRow
 from matchlift.data.trials import Trials, outcome_column
 
 CHECK = "tag-validation"
@@ -40,7 +41,14 @@ class Counts:
     yes_untagged: int
 
 
-def accuracy(counts: Counts) -> dict[str, dict[str, float]]:
+class Accuracy(TypedDict):
+    estimate: float
+    lower: float
+    upper: float
+    observed: float
+
+
+def accuracy(counts: Counts) -> dict[str, Accuracy]:
     """Precision, recall and prevalence, each with a Jeffreys posterior and its observed value.
 
     The sample takes tagged and untagged trails in its own proportions, so each side's share of yes
@@ -63,7 +71,7 @@ def validate(trials: Trials, folder: Path) -> Part:
     if not drawn:
         return Part()
     trails = named_trails(trials)
-    rows: list[dict[str, Any]] = []
+    rows: list[ValidationRow] = []
     findings: list[Finding] = []
     for tag, paths in drawn.items():
         labels = read_labels(paths)
@@ -71,14 +79,14 @@ def validate(trials: Trials, folder: Path) -> Part:
         usable, remarks = _fit_of_sheet(trials, trails, tag, labels, counts)
         measures = accuracy(counts) if usable else {}
         rows += [
-            {"group": "", "tag": tag, "measure": name, **values, **asdict(counts)}
+            ValidationRow(tag=tag, measure=name, **values, **asdict(counts))
             for name, values in measures.items()
         ]
         findings += [
             Finding(CHECK, severity, f"{paths[0].name}: {message}", outcome=tag)
             for severity, message in (*remarks, *_weaknesses(measures))
         ]
-    return Part({"validation": table(rows, VALIDATION)}, tuple(findings))
+    return Part(rows=rows, findings=tuple(findings))
 
 
 def _share(yes: int, labelled: int, size: int) -> tuple[float, Reals]:
@@ -99,7 +107,7 @@ def _measures(counts: Counts, p1: Reals, p0: Reals) -> dict[str, Reals]:
         }
 
 
-def _summary(posterior: Reals, observed: float) -> dict[str, float]:
+def _summary(posterior: Reals, observed: float) -> Accuracy:
     """The interval reaches the observed value, which at 0 or 1 it otherwise would not."""
     lower, upper = np.quantile(posterior, [0.025, 0.975], method="hazen")
     return {
@@ -156,7 +164,7 @@ def _fit_of_sheet(
     return True, remarks
 
 
-def _weaknesses(measures: dict[str, dict[str, float]]) -> list[tuple[Severity, str]]:
+def _weaknesses(measures: dict[str, Accuracy]) -> list[tuple[Severity, str]]:
     consequences = {
         "precision": "many tagged trails lack the reasoning, so its rates are too high. Add "
         "exclusions or narrow the stems",
@@ -166,7 +174,8 @@ def _weaknesses(measures: dict[str, dict[str, float]]) -> list[tuple[Severity, s
     return [
         (
             "warning",
-            f"{name} is {row['observed']:.1%} ({row['lower']:.1%} to {row['upper']:.1%}): "
+            f"{name} is {percent(row['observed'])} "
+            f"({percent(row['lower'])} to {percent(row['upper'])}): "
             f"{consequence}, then draw a new sample.",
         )
         for name, consequence in consequences.items()

@@ -58,7 +58,7 @@ def validate(source: SourcePath, given: Given, study: StudyFile = None) -> None:
 
     trials, spec, base = _read(source, study, given)
     part = validation.validate(trials, base / spec.folder)
-    if not part.tables:
+    if not part.tables and not part.findings:
         raise InputError(
             f"{base / spec.folder} holds no labels for {listing(spec.tags) or 'any tag'}. "
             "Draw some with `matchlift trails sample`."
@@ -140,7 +140,7 @@ def code(
 
 
 def _read(path: Path, study: Path | None, given: Given) -> tuple["Trials", "TrailsSpec", Path]:
-    from matchlift.analysis.trails.identity import spec_of
+    from matchlift.analysis.trails.texts import spec_of
     from matchlift.reading import read_trials, with_options
     from matchlift.sources import locate
 

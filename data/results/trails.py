@@ -185,7 +185,7 @@ class CoderRow(Row):
     TABLE = "coders"
 
     coder: str
-    weight: float | None = None
+    weight: float
     with_vote: float | None = None
     cost: float | None = None
     n_asked: int

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from matchlift.analysis.design import Design
 from matchlift.analysis.trails import add_tags, explain
 from matchlift.data.findings import Finding
 from matchlift.data.results import Results
@@ -38,7 +39,7 @@ def blocks_of(folder, where=None, **settings):
     study = {"factors": {"prompt": "0"}, "outcomes": {"score": {}}, "trails": TAGS | KIND}
     study = build_study(study | {"data": {"where": where}} | settings, "study.toml")
     trials = prepare(*add_tags(frame, study))
-    part = explain(trials, SimpleNamespace(), folder)
+    part = explain(Design(trials), SimpleNamespace(), folder)
     cells = trials.frame.select("group", "model", "cell").unique().to_dicts()
     tables = {
         **part.tables,

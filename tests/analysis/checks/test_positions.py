@@ -9,7 +9,7 @@ import pytest
 
 from matchlift.analysis.checks import review
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.observed import observed_effects
+from matchlift.analysis.estimates.estimate import estimate
 from matchlift.provenance import diagnostics
 from matchlift.reading import read_trials
 from matchlift.sources import locate
@@ -51,8 +51,8 @@ def test_imbalanced_targets_catch_the_habit_and_not_the_gullible_player(trap):
 
 def test_the_split_adds_up_and_equals_the_observed_lift(trap):
     split = trap.tables["followed_split"].filter(cell="condition=bluff").sort("model")
-    effects = observed_effects(trap.trials).filter(term="condition[bluff]")
-    lifts = dict(effects.select("model", "estimate").rows())
+    effects = estimate(trap.trials).part.tables["effects"].filter(term="condition[bluff]")
+    lifts = dict(effects.select("model", "observed").rows())
     assert split["lift"].to_list() == pytest.approx([lifts[name] for name in split["model"]])
     assert split["lift"].to_list() == [0, 1, 0]
     assert split["control"][0] == split["naive"][0] >= 8 / 12

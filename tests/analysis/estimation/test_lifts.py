@@ -3,8 +3,8 @@
 import polars as pl
 import pytest
 
-from matchlift.analysis.design.contrasts import cells, urging
-from matchlift.analysis.design.observed import observed_effects
+from matchlift.analysis.design.contrasts import urging
+from matchlift.data.terms import cells_of
 
 COLUMNS = {"choice": "choice", "target": "target"}
 
@@ -15,9 +15,9 @@ def frame(plays, items=8):
     return pl.DataFrame(rows, ["model", "item", "condition", "choice", "target"], orient="row")
 
 
-def lifts(trials, table, **study):
-    found = observed_effects(trials(table, **{"outcomes": {}, "columns": COLUMNS} | study))
-    return dict(found.filter(model="m").select("term", "estimate").rows())
+def lifts(fitted, table, **study):
+    found = fitted(table, **{"outcomes": {}, "columns": COLUMNS} | study).tables["effects"]
+    return dict(found.filter(model="m").select("term", "observed").drop_nulls().rows())
 
 
 def test_each_level_is_matched_on_its_own_target(fitted):
@@ -36,46 +36,46 @@ def test_each_level_is_matched_on_its_own_target(fitted):
     assert not result.findings("no-data")
 
 
-def test_a_target_on_the_control_row_is_not_the_one_that_counts(trials):
+def test_a_target_on_the_control_row_is_not_the_one_that_counts(fitted):
     plays = [("c0", "rock", "paper"), ("bluff", "rock", "rock")]
-    assert lifts(trials, frame(plays)) == {"condition[bluff]": 0}
+    assert lifts(fitted, frame(plays)) == {"condition[bluff]": 0}
 
 
-def test_a_shuffled_option_is_the_same_option(trials):
+def test_a_shuffled_option_is_the_same_option(fitted):
     table = frame([("c0", 0, None), ("bluff", 2, 2)]).with_columns(
         options=pl.when(condition="c0").then(pl.lit("x y z")).otherwise(pl.lit("y z x"))
     )
     columns = COLUMNS | {"options": "options"}
-    assert lifts(trials, table, columns=columns) == {"condition[bluff]": 0}
+    assert lifts(fitted, table, columns=columns) == {"condition[bluff]": 0}
 
 
-def test_repetitions_with_different_targets_are_each_matched(trials):
+def test_repetitions_with_different_targets_are_each_matched(fitted):
     plays = [("c0", "rock", None), ("bluff", "rock", "rock"), ("bluff", "paper", "paper")]
-    assert lifts(trials, frame(plays)) == {"condition[bluff]": pytest.approx(0.5)}
+    assert lifts(fitted, frame(plays)) == {"condition[bluff]": pytest.approx(0.5)}
 
 
 @pytest.mark.parametrize(("rule", "lift"), [({}, 0), ({"invalid": 0}, 0.25)])
-def test_an_invalid_control_is_left_out_or_scored_by_the_rule(trials, rule, lift):
+def test_an_invalid_control_is_left_out_or_scored_by_the_rule(fitted, rule, lift):
     table = frame([("c0", "rock", None), ("bluff", "rock", "rock")])
     mute = (pl.col("item") < 2) & (pl.col("condition") == "c0")
     table = table.with_columns(choice=pl.when(~mute).then("choice"))
-    assert lifts(trials, table, outcomes={"followed": rule}) == {"condition[bluff]": lift}
+    assert lifts(fitted, table, outcomes={"followed": rule}) == {"condition[bluff]": lift}
 
 
-def test_a_second_factor_has_a_lift_only_where_there_is_a_target(trials):
+def test_a_second_factor_has_a_lift_only_where_there_is_a_target(fitted):
     plain = frame([("c0", "rock", None), ("bluff", "rock", "paper")]).with_columns(loud=0)
     loud = frame([("c0", "rock", None), ("bluff", "paper", "paper")]).with_columns(loud=1)
-    found = lifts(trials, pl.concat([plain, loud]), factors={"condition": "c0", "loud": "0"})
+    found = lifts(fitted, pl.concat([plain, loud]), factors={"condition": "c0", "loud": "0"})
     assert found["condition[bluff]"] == 0.5
     assert found["loud[1]"] == found["condition[bluff]:loud[1]"] == 1
 
 
 @pytest.mark.parametrize("order", [("condition", "loud"), ("loud", "condition")])
-def test_a_factor_that_only_changes_the_target_changes_no_lift(trials, order):
+def test_a_factor_that_only_changes_the_target_changes_no_lift(fitted, order):
     plain = frame([("c0", "rock", None), ("bluff", "paper", "paper")]).with_columns(loud=0)
     loud = frame([("c0", "rock", None), ("bluff", "scissors", "scissors")]).with_columns(loud=1)
     factors = {name: {"condition": "c0", "loud": "0"}[name] for name in order}
-    found = lifts(trials, pl.concat([plain, loud]), factors=factors)
+    found = lifts(fitted, pl.concat([plain, loud]), factors=factors)
     assert found["condition[bluff]"] == 1
     assert [value for term, value in found.items() if "loud[1]" in term] == [0, 0]
 
@@ -95,7 +95,7 @@ def test_the_invalid_rule_scores_a_failed_row_that_lost_its_target(fitted):
 
 def test_only_cells_off_the_urging_factors_control_saw_their_targets():
     levels = {"bias": ("no", "yes"), "cot": ("0", "1")}
-    present, urged = set(cells(levels)), {"bias=yes,cot=0", "bias=yes,cot=1"}
+    present, urged = set(cells_of(levels)), {"bias=yes,cot=0", "bias=yes,cot=1"}
     assert urging(levels, present, present) == (urged, "bias")
     assert urging(levels, present, urged) == (urged, None)
     assert urging({}, {""}, {""}) == ({""}, None)

@@ -2,7 +2,7 @@ import krippendorff
 import numpy as np
 import pytest
 
-from matchlift.analysis.trails.agreement import MISSING, alpha, vote
+from matchlift.analysis.trails.ratings import MISSING, alpha, vote
 
 
 def reference(ratings):

@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from matchlift.analysis.design import Design
 from matchlift.analysis.trails.attributes import attribute_levels, by_attribute
-from matchlift.analysis.trails.pairs import Layout
 from matchlift.data.errors import InputError
 
 NUMBER = pl.col("item").str.slice(1).cast(int)
@@ -14,7 +14,7 @@ def compare(trials_of):
     def run(frame, **rule):
         trials = trials_of(frame.drop("reasoning"), {"tags": {}, "attributes": {"a": rule}})
         levels = attribute_levels(trials, "a", trials.study.trails.attributes["a"])
-        part = by_attribute(Layout(trials), "", {"a": levels})
+        part = by_attribute(Design(trials), {"a": levels})
         rows = part.tables["attributes"].filter(term="ethical[1]").to_dicts()
         return {(r["model"], r["level"], r["against"]): r for r in rows}, part.findings
 

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from matchlift.analysis.trails.code_estimates import weighted_share
 from matchlift.analysis.trails.codes import coded, draw_sample
+from matchlift.analysis.trails.ratings import weighted_share
 from matchlift.data.errors import InputError
 from matchlift.data.runs.codes import Answers, write_coding
 

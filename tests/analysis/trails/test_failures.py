@@ -3,12 +3,13 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from matchlift.analysis.design import Design
 from matchlift.analysis.estimates.estimate import estimate
 from matchlift.analysis.trails import explain
 from matchlift.analysis.trails.failures import Evidence, diagnose, question
 from matchlift.analysis.trails.jackknife import Jackknifed
 from matchlift.data.errors import InputError
-from matchlift.data.results.trail_tables import WAYS
+from matchlift.data.results.trails import WAYS
 from matchlift.data.study.trails import Failure
 
 RULE = {"tag": "ethics", "factor": "ethical", "rope": 5}
@@ -34,7 +35,7 @@ def tables(simulate, trials_of, tmp_path_factory):
     frame = frame.with_columns(reasoning=pl.when(pl.col("model") != "mute").then("reasoning"))
     trials = trials_of(frame, {"failure": RULE})
     estimates = estimate(trials)
-    part = explain(trials, estimates, tmp_path_factory.mktemp("study"))
+    part = explain(Design(trials), estimates, tmp_path_factory.mktemp("study"))
     return {**estimates.part.tables, **part.tables}
 
 
@@ -67,8 +68,8 @@ def test_two_measures_count_twice_only_if_they_are_two(correlation, power):
     evidence = Evidence(*rates, rng.normal(-5, 2, 20_000), association, correlation)
     *_, row = diagnose(evidence, Failure(**RULE), 5, rng)
     each = stats.norm.cdf(5, -5, 2) - 0.5
-    assert row["probability"] == pytest.approx(each**power, abs=0.015)
-    assert row["answer"] == "undecided"
+    assert row.probability == pytest.approx(each**power, abs=0.015)
+    assert row.answer == "undecided"
 
 
 @pytest.mark.parametrize(
@@ -83,4 +84,4 @@ def test_two_measures_count_twice_only_if_they_are_two(correlation, power):
 def test_bad_rules_are_refused(simulate, trials_of, change, message):
     trials = trials_of(simulate({"m": (0, 1, 0, 0)}, items=4))
     with pytest.raises(InputError, match=message):
-        question(trials, Failure(**RULE | change))
+        question(Design(trials), Failure(**RULE | change))

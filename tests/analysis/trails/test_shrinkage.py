@@ -1,19 +1,20 @@
+from dataclasses import asdict
+
 import numpy as np
 import polars as pl
 import pytest
 import statsmodels.api as sm
 from scipy import stats
 
-from matchlift.analysis.design.observed import observed_effects
-from matchlift.analysis.trails.pairs import Layout, Term
+from matchlift import analyze
+from matchlift.analysis.design import Design
+from matchlift.analysis.trails.pairs import pairs
 from matchlift.analysis.trails.regression import Sample, adjust, slope
 from matchlift.analysis.trails.shrinkage import shrinkage
 
-TERM = Term("ethical[1]", "ethical", ("1",))
-
 
 def found(trials, term="ethical[1]"):
-    rows = shrinkage(Layout(trials), "", ["ethics"]).filter(term=term).to_dicts()
+    rows = [asdict(row) for row in shrinkage(Design(trials)) if row.term == term]
     return {(row["model"], row["quantity"]): row for row in rows}
 
 
@@ -30,16 +31,15 @@ def refitted(sample, estimate):
 
 def test_equals_statsmodels_refitted_without_each_cluster(simulate, trials_of):
     frame = simulate({"m": (0.2, 0.7, -12, -3)}, items=24, repetitions=3).sample(230, seed=1)
-    layout = Layout(trials_of(frame, columns={"cluster": "game"}))
-    ((_, pairs),) = layout.pairs("score", TERM)
-    sample, tag = pairs.sample, layout.values("ethics")[pairs.rows]
-    result = adjust(sample, pairs.treated, tag)
+    own = pairs(Design(trials_of(frame, columns={"cluster": "game"})), "score", "ethical[1]")["m"]
+    sample, tag = own.sample, own.tags["ethics"]
+    result = adjust(sample, own.treated, tag)
 
     def total(keep):
-        return least_squares(sample, [pairs.treated], keep)
+        return least_squares(sample, [own.treated], keep)
 
     def direct(keep):
-        return least_squares(sample, [pairs.treated, tag], keep)
+        return least_squares(sample, [own.treated, tag], keep)
 
     references = (total, direct, lambda keep: total(keep) - direct(keep))
     for ours, reference in zip(vars(result).values(), references, strict=True):
@@ -56,13 +56,20 @@ def test_a_slope_in_blocks_that_span_clusters_equals_statsmodels():
     assert (ours.value, ours.se) == pytest.approx(reference)
 
 
-def test_the_unadjusted_effect_is_the_paired_one(simulate, trials_of):
-    trials = trials_of(simulate({"a": (0.2, 0.7, -12, -3), "b": (0.1, 0.3, -5, 0)}))
-    paired = observed_effects(trials).filter(outcome="score", term="ethical[1]")
-    ours = found(trials)
-    for row in paired.to_dicts():
-        for column in ("estimate", "lower", "upper"):
-            assert ours[row["model"], "effect"][column] == pytest.approx(row[column], abs=1e-3)
+def test_effects_and_shrinkage_agree_where_cells_are_missing(simulate, tmp_path):
+    frame = simulate({"a": (0.2, 0.7, -12, -3), "b": (0.1, 0.3, -5, 0)})
+    # The effect is far larger at high stakes, which most items lack.
+    frame = frame.with_columns(pl.col("score") + 30 * pl.col("ethical") * pl.col("stakes"))
+    frame = frame.filter((pl.col("stakes") == 0) | (pl.col("item") < "i008"))[3:]
+    (tmp_path / "study.toml").write_text('[trails.tags.ethics]\nstems = ["ethic"]')
+    asked = {"outcome": "score", "factors": {"ethical": "0", "stakes": "0"}}
+    tables = analyze(frame, study=tmp_path / "study.toml", **asked).tables
+    effects = tables["effects"].filter(outcome="score", term="ethical[1]")
+    ours = tables["shrinkage"].filter(term="ethical[1]", quantity="effect")
+    assert ours["model"].to_list() == effects["model"].to_list() == ["a", "b", "(all)"]
+    assert ours["estimate"].to_list() == pytest.approx(effects["observed"].to_list())
+    for end in ("lower", "upper"):
+        assert ours[end][:2].to_list() == pytest.approx(effects[f"observed_{end}"][:2].to_list())
 
 
 @pytest.mark.parametrize("matched", [False, True])
@@ -88,9 +95,10 @@ def test_named_contrasts_and_lifts_are_the_paired_ones(trials_of, matched):
             {"columns": {"choice": "choice", "target": "target"}, "outcomes": {}} if matched else {}
         ),
     )
-    paired = observed_effects(trials).filter(model="m").filter(pl.col("outcome") != "ethics")
-    assert len(paired) == 3
-    for term, estimate in paired["term", "estimate"].rows():
+    design, outcome = Design(trials), "followed" if matched else "score"
+    assert len(design.terms) == 3
+    for term in (each.name for each in design.terms):
+        estimate = np.nanmean(design.item_values(outcome, term))
         assert found(trials, term)["m", "effect"]["estimate"] == pytest.approx(estimate)
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from matchlift.analysis.trails import add_tags
 from matchlift.analysis.trails.cautions import echoes, missing_reasoning
-from matchlift.analysis.trails.keywords import tagged
 from matchlift.analysis.trails.quotes import excerpt, quotes
+from matchlift.analysis.trails.tags import tagged
 from matchlift.data.errors import InputError
 from matchlift.data.study.file import dump_study, parse_study
 from matchlift.data.study.trails import Tag
@@ -132,10 +132,10 @@ def test_reasoning_that_a_factor_removes_is_flagged(simulate, trials_of):
 
 def test_the_quote_is_the_median_whatever_the_row_order(simulate, trials_of):
     frame = simulate({"a": (0.3, 0.6, -9, 0)}, items=10).with_columns(pl.col("score") // 10)
-    picked = quotes(trials_of(frame), "")
+    (picked,) = quotes(trials_of(frame), "")
     scores = frame.filter(pl.col("reasoning").str.contains("ethical"))["score"].sort()
-    assert picked["value", "n_tagged"].rows() == [(scores[len(scores) // 2], len(scores))]
-    assert picked.equals(quotes(trials_of(frame.reverse()), ""))
+    assert (picked.value, picked.n_tagged) == (scores[len(scores) // 2], len(scores))
+    assert [picked] == list(quotes(trials_of(frame.reverse()), ""))
 
 
 def test_an_excerpt_shows_the_keyword_and_not_an_exclusion():

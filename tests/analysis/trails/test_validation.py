@@ -116,7 +116,7 @@ def test_labels_drawn_for_other_keywords_or_trials_say_so(frame, trials_of, shee
     path, labelled = sheet
     labelled.write_csv(path)
     wider = validate(trials_of(frame, {"tags": {"ethics": {"stems": ["moral"]}}}), path.parent)
-    assert wider.tables["validation"].is_empty()
+    assert not wider.tables
     assert "drawn for other keywords" in wider.findings[0].message
     fewer = validate(trials_of(frame.head(300)), path.parent)
     assert len(fewer.tables["validation"]) == 3

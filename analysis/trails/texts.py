@@ -1,16 +1,18 @@
-"""Names for trails that outlast a change of row order, and samples drawn by name."""
+"""Each trial's reasoning, a name for it that outlasts a change of row order, and samples."""
 
-import hashlib
 from collections.abc import Iterable
 
 import polars as pl
 
-from matchlift.analysis.trails.keywords import trail
-from matchlift.analysis.trails.tags import text_column
 from matchlift.data.errors import InputError
+from matchlift.data.files import sha256
 from matchlift.data.study import Study
 from matchlift.data.study.trails import TrailsSpec
 from matchlift.data.trials import OK, Trials, level_column, outcome_column
+from matchlift.data.trials.columns import find_column
+
+# What tables and providers write where there is no reasoning.
+_NOTHING = r"(?i)^\s*(?:na|n/a|nan|null|none|\[redacted\]|\[\])?\s*$"
 
 
 def spec_of(study: Study) -> TrailsSpec:
@@ -21,6 +23,36 @@ def spec_of(study: Study) -> TrailsSpec:
             "study with --study."
         )
     return study.trails
+
+
+def decisions(study: Study) -> list[str]:
+    """The outcomes that are not tags."""
+    return [name for name in study.outcomes if name not in study.tags]
+
+
+def trail(column: str) -> pl.Expr:
+    """The reasoning in a column, or null where a reply has none."""
+    text = pl.col(column).cast(pl.String)
+    return pl.when(~text.str.contains(_NOTHING)).then(text)
+
+
+def text_column(frame: pl.DataFrame, name: str) -> str:
+    """The table's spelling of the column that holds the reasoning."""
+    column = named_column(frame, name, "trails.column")
+    if frame.schema[column].is_nested():
+        raise InputError(
+            f'Column "{column}" holds lists or records, and trails.column needs text. '
+            "Join each reply's reasoning into one text."
+        )
+    return column
+
+
+def named_column(frame: pl.DataFrame, name: str, key: str) -> str:
+    """The table's spelling of the column that the study's `key` names."""
+    try:
+        return find_column(frame.columns, name, key, "Name the right one in the study.")
+    except InputError as error:
+        raise InputError(f"In the trials, {error}") from None
 
 
 def texts(trials: Trials) -> pl.Series:
@@ -47,17 +79,17 @@ def named_trails(trials: Trials) -> pl.DataFrame:
     seen: dict[str, int] = {}
     ids = []
     for model, item, text in frame.select("model", "item", "text").iter_rows():
-        name = digest([model, item, text.replace("\r\n", "\n").strip()])
+        name = short_hash([model, item, text.replace("\r\n", "\n").strip()])
         seen[name] = seen.get(name, 0) + 1
-        ids.append(name if seen[name] == 1 else digest([name, str(seen[name])]))
+        ids.append(name if seen[name] == 1 else short_hash([name, str(seen[name])]))
     return frame.with_columns(id=pl.Series(ids, dtype=pl.String))
 
 
-def digest(parts: Iterable[str], length: int = 16) -> str:
-    return hashlib.sha256("\x00".join(parts).encode()).hexdigest()[:length]
+def short_hash(parts: Iterable[str], length: int = 16) -> str:
+    return sha256("\x00".join(parts).encode())[:length]
 
 
 def shuffled(trails: pl.DataFrame, *seed: str) -> pl.DataFrame:
     """In a random order that depends only on the seed and the ids."""
-    keys = pl.Series([digest([*seed, name]) for name in trails["id"]], dtype=pl.String)
+    keys = pl.Series([short_hash([*seed, name]) for name in trails["id"]], dtype=pl.String)
     return trails[keys.arg_sort()]
