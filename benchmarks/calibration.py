@@ -16,6 +16,7 @@ from numpy.random import Generator
 from scipy import stats
 from worlds import SCENARIOS, Array, Scenario, Simulated, simulate, table
 
+from matchlift.analysis.design import Design
 from matchlift.analysis.estimates.estimate import estimate
 from matchlift.analysis.executors import open_executor, run_seeded
 from matchlift.data.study import Columns, Outcome, Sampler, Study
@@ -85,7 +86,7 @@ def one_study(name: str, rng: Generator) -> pl.DataFrame:
         factors={factor: levels[0] for factor, levels in scenario.levels.items()},
         outcomes={"y": Outcome(baseline="start" if scenario.change else None)},
     )
-    result = estimate(prepare(table(scenario, simulated), study))
+    result = estimate(Design(prepare(table(scenario, simulated), study)))
     keys = {"effects": ["model", "term"], "means": ["model", "cell"]}
     keys["comparisons"] = ["model", "other", "term"]
     found = {

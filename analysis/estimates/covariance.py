@@ -71,7 +71,7 @@ def _unseen(panel: Panel, twin: Index) -> Array:
     for columns in panel.columns_of.values():
         sibling[columns] = [columns[-1], *[columns[0]] * (len(columns) - 1)]
     values = panel.values.T
-    width = (panel.span[1] - panel.span[0]) / (1 if panel.spec.baseline is None else 2)
+    width = (panel.span[1] - panel.span[0]) / (2 if panel.scale.is_change else 1)
     most, typical = _one_move([_moves(panel, column) for column in values], width**2)
     for others in (sibling, twin):
         moves = [

@@ -26,11 +26,15 @@ from matchlift.analysis.estimates.spread import spread_rows
 from matchlift.data.cache import cache_folder
 from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
-from matchlift.data.results import Part, table
-from matchlift.data.results.tables import ESTIMATES
+from matchlift.data import rows as typed
+from matchlift.analysis.design import Design
+from matchlift.data.results import Part
+from matchlift.data.results.estimates import EffectRow, MeanRow, ComparisonRow, LeaderboardRow, RankRow, SpreadRow, ShareRow, RepetitionRow, FitRow
 from matchlift.data.study import ALL_MODELS, COMPOSITE, Study
 from matchlift.data.trials import Trials
 from matchlift.models.backend.program import is_cached
+
+TABLES = (EffectRow, MeanRow, ComparisonRow, LeaderboardRow, RankRow, SpreadRow, ShareRow, RepetitionRow, FitRow)
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,13 @@ class _Ledger:
     study: Study
     group: str = ""
     outcome: str = ""
-    rows: dict[str, list[Row]] = field(default_factory=lambda: {name: [] for name in ESTIMATES})
+    rows: list[typed.Row] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     draws: Draws = field(default_factory=Draws)
 
-    def add(self, name: str, rows: Iterable[Row]) -> None:
-        self.rows[name] += [row | {"group": self.group, "outcome": self.outcome} for row in rows]
+    def add(self, kind: type[typed.Row], rows: Iterable[Row]) -> None:
+        about = {"group": self.group, "outcome": self.outcome}
+        self.rows.extend(kind(**row | about) for row in rows)
 
     def note(self, findings: Iterable[Finding]) -> None:
         self.findings.extend(replace(f, group=self.group, outcome=self.outcome) for f in findings)
@@ -67,54 +72,41 @@ class _Ledger:
             store[self.group, self.outcome, model, *key] = by_chain
 
 
-def estimate(trials: Trials, progress: Progress = silent) -> Estimates:
+def estimate(design: Design, progress: Progress = silent) -> Estimates:
     """Effects, means, comparisons and ranks, with the findings on each fit."""
-    study = trials.study
-    jobs: list[tuple[str, Trials, str, Weighing | None]] = [
-        (group, part, outcome, None)
-        for group, part in trials.groups()
-        for outcome in study.outcomes
+    study = design.trials.study
+    jobs: list[tuple[Design, str, Weighing | None]] = [
+        (one, outcome, None) for one in design.groups for outcome in study.outcomes
     ]
     if study.composite is not None:
-        jobs += [
-            (g, part, COMPOSITE, weigh) for g, part, weigh in composites(trials, study.composite)
-        ]
+        scored = composites(design.trials, study.composite)
+        jobs += [(Design(part, group), COMPOSITE, weigh) for group, part, weigh in scored]
     whole = _Ledger(study)
-    for done, (group, part, outcome, weigh) in enumerate(jobs):
-        data = panel(part, outcome)
-        verb = (
-            "Fitting"
-            if is_cached(program(data), cache_folder())
-            else "Compiling the model, once, for"
-        )
-        progress(f"{verb} {outcome}" + (f" ({group})" if group else ""), done, len(jobs))
-        ledger = replace(whole, group=group, outcome=outcome)
+    for done, (one, outcome, weigh) in enumerate(jobs):
+        data = one.panel(outcome)
+        ready = is_cached(program(data), cache_folder())
+        verb = "Fitting" if ready else "Compiling the model, once, for"
+        progress(f"{verb} {outcome}" + (f" ({one.group})" if one.group else ""), done, len(jobs))
+        ledger = replace(whole, group=one.group, outcome=outcome)
         if weigh is None:
-            _outcome(ledger, data)
-            ledger.add("shares", share_rows(part, outcome))
-            ledger.add("repetitions", repetition_rows(part, outcome))
+            _outcome(ledger, one, data)
+            ledger.add(ShareRow, share_rows(one.trials, outcome))
+            ledger.add(RepetitionRow, repetition_rows(one.trials, outcome))
         elif posterior := _fitted(ledger, data, {})[0]:
             _overall(ledger, posterior, weigh)
     progress("Fitted", len(jobs), len(jobs))
-    frames = {name: table(rows, ESTIMATES[name]) for name, rows in whole.rows.items()}
-    passed = all(row["passed"] for row in whole.rows["fits"])
-    return Estimates(Part(frames, tuple(whole.findings)), whole.draws, passed)
+    part = Part(rows=whole.rows, findings=tuple(whole.findings), always=TABLES)
+    return Estimates(part, whole.draws, all(row.passed for row in part.rows_of(FitRow)))
 
 
-def _outcome(ledger: _Ledger, data: Panel) -> None:
-    # A level that pushes no target has no lift, and gets no row.
-    pushed = {against for _, against in data.keys}
-    terms = [
-        term
-        for term in data.terms
-        if data.spec.kind != "matched" or any(each.treated in pushed for each in term.strata)
-    ]
-    found = {term.name: effects(data, term.name) for term in terms}
+def _outcome(ledger: _Ledger, design: Design, data: Panel) -> None:
+    terms = design.terms_of(data.outcome)
+    found = {term.name: design.effects(data.outcome, term.name) for term in terms}
     posterior, diagnostics = _fitted(ledger, data, found)
     ledger.note(data.findings)
     for key in data.keys:
         rows, draws = mean_rows(data, posterior, key)
-        ledger.add("means", rows)
+        ledger.add(MeanRow, rows)
         ledger.keep(ledger.draws.mean, draws, *key)
     if posterior:
         _overall(ledger, posterior, equally)
@@ -125,9 +117,9 @@ def _outcome(ledger: _Ledger, data: Panel) -> None:
         every += [row | diagnostics.get((term.name, row["model"]), {}) for row in rows]
         ledger.keep(ledger.draws.effect, draws, term.name)
         if posterior:
-            ledger.add("spread", spread_rows(posterior, term.name, found[term.name]))
-            ledger.add("comparisons", effect_comparisons(posterior, term.name, found[term.name]))
-    ledger.add("effects", every)
+            ledger.add(SpreadRow, spread_rows(posterior, term.name, found[term.name]))
+            ledger.add(ComparisonRow, effect_comparisons(posterior, term.name, found[term.name]))
+    ledger.add(EffectRow, every)
     if posterior and posterior.fit.sample.passed:
         ledger.note(trust.pooling_findings(data, every))
 
@@ -135,9 +127,9 @@ def _outcome(ledger: _Ledger, data: Panel) -> None:
 def _overall(ledger: _Ledger, posterior: Posterior, weigh: Weighing) -> None:
     comparisons = mean_comparisons(posterior, weigh)
     board, ranks = leaderboard(posterior, weigh)
-    ledger.add("comparisons", comparisons)
-    ledger.add("leaderboard", board)
-    ledger.add("ranks", ranks)
+    ledger.add(ComparisonRow, comparisons)
+    ledger.add(LeaderboardRow, board)
+    ledger.add(RankRow, ranks)
     ledger.note(gaps.comparison_findings(posterior.fit.panel, comparisons, board))
 
 
@@ -157,7 +149,7 @@ def _fitted(
     rng = np.random.default_rng(ledger.study.seed)
     result = fit(data, ledger.study, watched, rng)
     row = trust.fit_row(result, watched)
-    ledger.add("fits", [row])
+    ledger.add(FitRow, [row])
     ledger.note(trust.fit_findings(row))
     diagnostics = {
         key: {"rhat": float(result.sample.rhat[index]), "ess": float(result.sample.ess[index])}

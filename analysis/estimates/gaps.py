@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import Effect
 from matchlift.analysis.estimates.effects import Row
-from matchlift.data.errors import counted, listing
+from matchlift.data.errors import listing
+from matchlift.data.numbers import counted
 from matchlift.data.findings import Finding
 
 type Effects = Mapping[str, Mapping[str, Effect]]
@@ -64,7 +65,7 @@ def effect_findings(panel: Panel, found: Effects) -> Iterator[Finding]:
     for term in panel.terms:
         effects = found.get(term.name, {})
         # A stratum that pushes no target has no lift by design, which is no gap.
-        matched = panel.spec.kind == "matched"
+        matched = panel.scale.is_matched
         whole = len(panel.strata[term.name] if matched else term.strata)
         if partial := [model for model, effect in effects.items() if len(effect.strata) < whole]:
             yield Finding(

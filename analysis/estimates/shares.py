@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 from scipy.special import betaincinv
 
+from matchlift.analysis.design.clusters import effective_count
 from matchlift.analysis.estimates.covariance import widening
 from matchlift.analysis.estimates.effects import Row
 from matchlift.data.trials import Trials, outcome_column, value_column
@@ -18,7 +19,7 @@ def share_rows(trials: Trials, outcome: str) -> list[Row]:
     spec = trials.study.outcomes[outcome]
     change, value = pl.col(outcome_column(outcome)), pl.col(value_column(outcome))
     events: dict[str, pl.Expr] = {}
-    if spec.baseline is not None:
+    if trials.scale(outcome).is_change:
         events |= dict(zip(DIRECTIONS, (change < 0, change == 0, change > 0), strict=True))
     if spec.threshold is not None:
         events["past"] = value >= spec.threshold
@@ -48,7 +49,7 @@ def _shares(clusters: pl.DataFrame, names: list[str]) -> list[Row]:
     if len(items) < 2:
         return rows
     residual = (sums - np.outer(items, observed)) / n / np.sqrt(1 - items / n)[:, None]
-    fewest = n**2 / (items**2).sum()
+    fewest = effective_count(items)
     # One more event, as dispersed as can be, keeps a rare share from claiming much precision.
     dispersion = ((residual**2).sum(axis=0) * n * (n - 1) + 0.25 * n / fewest) / (
         n * observed * (1 - observed) + 0.25

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.estimates.effects import Row
 from matchlift.analysis.estimates.fit import Fit
-from matchlift.data.errors import counted
+from matchlift.data.numbers import counted, digits_for
 from matchlift.data.findings import Finding
 from matchlift.data.study import ALL_MODELS
 from matchlift.models.backend.sampling import MAX_RHAT, MIN_ESS
@@ -110,8 +110,8 @@ def _named(panel: Panel, rows: Sequence[Row]) -> Iterator[tuple[Row, str]]:
 def _spelled(panel: Panel, centre: float, lower: float, upper: float) -> str:
     """In points for a share, as the report has it, and otherwise to the interval's precision."""
     factor, unit, digits = 100, " points", 1
-    if panel.spec.kind == "numeric":
-        factor, unit, digits = 1, "", max(0, 1 - int(np.floor(np.log10(upper - lower))))
+    if not panel.scale.is_share:
+        factor, unit, digits = 1, "", digits_for(upper - lower)
     texts = [f"{factor * x:+z.{digits}f}".replace("-", "−") for x in (centre, lower, upper)]
     return f"{texts[0]}{unit} ({texts[1]} to {texts[2]})"
 
@@ -147,12 +147,12 @@ def _prior_shift(fit: Fit, watched: Array) -> float:
 
 def _description(panel: Panel) -> Row:
     if panel.bounds is None:
-        what = "a change score" if panel.spec.baseline else "numeric with no stated bounds"
+        what = "a change score" if panel.scale.is_change else "numeric with no stated bounds"
         likelihood, reason = "normal", f"The outcome is {what}."
         cell = "a normal likelihood with its own standard error"
     else:
         low, high = panel.bounds
-        what = f"lies between {low:g} and {high:g}" if panel.spec.kind == "numeric" else "is binary"
+        what = "is binary" if panel.scale.is_share else f"lies between {low:g} and {high:g}"
         likelihood = "binomial"
         reason = f"The outcome {what}, and this likelihood holds with few items and at the limits."
         cell = "a binomial likelihood on its effective number of trials"
