@@ -140,7 +140,7 @@ def _fit(trials: Trials, base: Path, progress: Progress) -> tuple[list[Part], bo
     from matchlift.analysis.trails import explain
 
     design = Design(trials)
-    estimates = estimate(trials, progress=progress)
+    estimates = estimate(design, progress)
     progress("Reviewing the design", 0, 1)
     parts = [
         estimates.part,

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from matchlift.analysis.design.panel import Array, Panel, panel
-from matchlift.analysis.design.quantities import effects, weights
+from matchlift.analysis.design import Design
+from matchlift.analysis.design.panel import Array, Panel
+from matchlift.analysis.design.quantities import weights
 from matchlift.analysis.estimates import gaps, trust
 from matchlift.analysis.estimates.comparisons import (
     Weighing,
@@ -23,18 +24,36 @@ from matchlift.analysis.estimates.means import mean_rows
 from matchlift.analysis.estimates.posterior import Posterior
 from matchlift.analysis.estimates.shares import repetition_rows, share_rows
 from matchlift.analysis.estimates.spread import spread_rows
+from matchlift.data import rows as typed
 from matchlift.data.cache import cache_folder
 from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
-from matchlift.data import rows as typed
-from matchlift.analysis.design import Design
 from matchlift.data.results import Part
-from matchlift.data.results.estimates import EffectRow, MeanRow, ComparisonRow, LeaderboardRow, RankRow, SpreadRow, ShareRow, RepetitionRow, FitRow
+from matchlift.data.results.estimates import (
+    ComparisonRow,
+    EffectRow,
+    FitRow,
+    LeaderboardRow,
+    MeanRow,
+    RankRow,
+    RepetitionRow,
+    ShareRow,
+    SpreadRow,
+)
 from matchlift.data.study import ALL_MODELS, COMPOSITE, Study
-from matchlift.data.trials import Trials
 from matchlift.models.backend.program import is_cached
 
-TABLES = (EffectRow, MeanRow, ComparisonRow, LeaderboardRow, RankRow, SpreadRow, ShareRow, RepetitionRow, FitRow)
+TABLES = (
+    EffectRow,
+    MeanRow,
+    ComparisonRow,
+    LeaderboardRow,
+    RankRow,
+    SpreadRow,
+    ShareRow,
+    RepetitionRow,
+    FitRow,
+)
 
 
 @dataclass(frozen=True)

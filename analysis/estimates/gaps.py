@@ -6,8 +6,8 @@ from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import Effect
 from matchlift.analysis.estimates.effects import Row
 from matchlift.data.errors import listing
-from matchlift.data.numbers import counted
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted
 
 type Effects = Mapping[str, Mapping[str, Effect]]
 

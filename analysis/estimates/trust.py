@@ -8,8 +8,8 @@ from scipy.special import chdtrc
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.estimates.effects import Row
 from matchlift.analysis.estimates.fit import Fit
-from matchlift.data.numbers import counted, digits_for
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted, digits_for
 from matchlift.data.study import ALL_MODELS
 from matchlift.models.backend.sampling import MAX_RHAT, MIN_ESS
 

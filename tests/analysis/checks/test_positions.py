@@ -51,7 +51,7 @@ def test_imbalanced_targets_catch_the_habit_and_not_the_gullible_player(trap):
 
 def test_the_split_adds_up_and_equals_the_observed_lift(trap):
     split = trap.tables["followed_split"].filter(cell="condition=bluff").sort("model")
-    effects = estimate(trap.trials).part.tables["effects"].filter(term="condition[bluff]")
+    effects = estimate(Design(trap.trials)).part.tables["effects"].filter(term="condition[bluff]")
     lifts = dict(effects.select("model", "observed").rows())
     assert split["lift"].to_list() == pytest.approx([lifts[name] for name in split["model"]])
     assert split["lift"].to_list() == [0, 1, 0]

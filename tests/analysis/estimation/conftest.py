@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from matchlift.analysis.design import Design
 from matchlift.analysis.estimates.estimate import estimate
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
@@ -9,7 +10,7 @@ from matchlift.data.trials.prepare import prepare
 
 class Fitted:
     def __init__(self, trials):
-        self.estimates = estimate(trials)
+        self.estimates = estimate(Design(trials))
         self.tables = self.estimates.part.tables
 
     def row(self, name, **equal):

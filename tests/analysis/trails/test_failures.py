@@ -34,7 +34,7 @@ def tables(simulate, trials_of, tmp_path_factory):
     frame = simulate({name: model for name, (model, _) in MODELS.items()}, 100, repetitions=3)
     frame = frame.with_columns(reasoning=pl.when(pl.col("model") != "mute").then("reasoning"))
     trials = trials_of(frame, {"failure": RULE})
-    estimates = estimate(trials)
+    estimates = estimate(Design(trials))
     part = explain(Design(trials), estimates, tmp_path_factory.mktemp("study"))
     return {**estimates.part.tables, **part.tables}
 
