@@ -28,7 +28,7 @@ def leaderboard(posterior: Posterior, weigh: Weighing = equally) -> tuple[list[R
         shares = np.bincount(rank - 1, minlength=len(models)) / len(rank)
         lower, upper = np.quantile(rank, [0.025, 0.975], method="inverted_cdf")
         board.append(
-            summary
+            {name: summary[name] for name in ("estimate", "lower", "upper")}
             | {"model": model, "observed": raw.estimate, "n_items": raw.n_items}
             | {"p_best": float(shares[0]), "mean_rank": float(rank.mean()), "n_cells": len(cells)}
             | {"rank_lower": int(lower), "rank_upper": int(upper)}

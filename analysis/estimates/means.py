@@ -42,5 +42,5 @@ def mean_rows(
     each = posterior.fit.mean[:, list(columns.values())]
     draws = np.column_stack([each, each.mean(axis=1)])
     for model, summary in zip(quantities, summaries(draws), strict=True):
-        rows[model] |= summary
+        rows[model] |= {name: summary[name] for name in ("estimate", "lower", "upper")}
     return list(rows.values()), dict(zip(quantities, draws.T, strict=True))

@@ -49,7 +49,7 @@ def _shares(clusters: pl.DataFrame, names: list[str]) -> list[Row]:
     if len(items) < 2:
         return rows
     residual = (sums - np.outer(items, observed)) / n / np.sqrt(1 - items / n)[:, None]
-    fewest = effective_count(items)
+    fewest = float(effective_count(items))
     # One more event, as dispersed as can be, keeps a rare share from claiming much precision.
     dispersion = ((residual**2).sum(axis=0) * n * (n - 1) + 0.25 * n / fewest) / (
         n * observed * (1 - observed) + 0.25
