@@ -13,6 +13,8 @@ import polars as pl
 
 from matchlift.data.files import json_sha256, sha256
 from matchlift.data.results import Part
+from matchlift.data.results.encoding import storable
+from matchlift.data.results.estimates import FitRow
 from matchlift.data.results.export import to_csv
 from matchlift.data.results.manifest import FORMAT
 from matchlift.data.study import Study
@@ -29,7 +31,7 @@ def packages() -> dict[str, str]:
 
 
 @cache
-def code_digest() -> str:
+def code_hash() -> str:
     """A hash of the code that makes tables, so that a corrected matchlift always fits again."""
     files = sorted(Path(__file__).parent.glob("*.py"))
     for package in ("data", "models", "analysis"):
@@ -40,7 +42,7 @@ def code_digest() -> str:
     return json_sha256([version("matchlift"), packages(), sources])
 
 
-def settings_digest(study: Study) -> str:
+def settings_hash(study: Study) -> str:
     """A hash of all that a study says about the numbers: not its wording, nor where files are."""
     # Without defaults, so that a later release's new settings leave it as it is.
     unplaced = with_paths(study, None, "")
@@ -53,8 +55,8 @@ def fingerprint(trials: Trials, known: Mapping[str, Any], parts: Iterable[Part])
     rows = sha256(trials.frame.hash_rows().to_numpy().tobytes())
     findings = sorted(repr(finding) for part in parts for finding in part.findings)
     return {
-        "code": code_digest(),
-        "settings": settings_digest(trials.study),
+        "code": code_hash(),
+        "settings": settings_hash(trials.study),
         "data": json_sha256([known, rows, tables, findings]),
     }
 
@@ -83,22 +85,16 @@ def describe(
     }
 
 
-def diagnostics(tables: Mapping[str, pl.DataFrame], passed: bool) -> dict[str, Any]:
+def diagnostics(whole: Part, passed: bool) -> dict[str, Any]:
     """The worst of every fit's checks. A choice model's failure shows only as a finding."""
-    failures = tables["findings"].filter(check="sampler", severity="error")
-    checks = ["rhat", "ess", "divergences"]
-    fits = pl.concat(
-        table.select(pl.col(checks).cast(pl.Float64))
-        for name, table in tables.items()
-        if name.endswith("fits") and set(checks) <= set(table.columns)
-    )
-    worst = fits.select(
-        pl.col("rhat").max(), pl.col("ess").min(), pl.col("divergences").sum().cast(pl.Int64)
-    )
+    fits = [row for row in whole.rows if isinstance(row, FitRow)]
+    failed = any((each.check, each.severity) == ("sampler", "error") for each in whole.findings)
+    worst = storable(FitRow.to_frame(fits)).select(pl.max("rhat"), pl.min("ess"))
     # JSON has no infinity.
-    finite = worst.select(pl.when(pl.col(name).is_finite()).then(name) for name in checks)
+    finite = worst.select(pl.when(pl.col(name).is_finite()).then(name) for name in worst.columns)
     return {
-        "passed": passed and failures.is_empty(),
-        "fits": fits.height,
+        "passed": passed and not failed,
+        "fits": len(fits),
         **finite.row(0, named=True),
+        "divergences": sum(int(fit.divergences) for fit in fits),
     }

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from itertools import islice
 
-import polars as pl
-
 from matchlift import overview
 from matchlift.data.findings import Finding
 from matchlift.data.results import Results
@@ -24,10 +22,8 @@ def show(results: Results) -> None:
         say(text, style=style)
 
 
-def show_findings(findings: Iterable[Finding] | pl.DataFrame) -> None:
+def show_findings(findings: Iterable[Finding]) -> None:
     """Print the gravest findings."""
-    if isinstance(findings, pl.DataFrame):
-        findings = Finding.from_frame(findings)
     for text, style in _finding_lines(findings):
         say(text, style=style)
 

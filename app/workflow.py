@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,10 +10,13 @@ import polars as pl
 
 from matchlift import provenance
 from matchlift.data.errors import InputError
+from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
-from matchlift.data.results import Part, Results, folder, netcdf, stored, table
-from matchlift.data.results.review_tables import POSITIONS
-from matchlift.data.results.tables import COMPARISONS, EFFECTS, FINDINGS, MEANS
+from matchlift.data.results import Part, Results, folder, netcdf
+from matchlift.data.results.encoding import storable, table_types
+from matchlift.data.results.estimates import ComparisonRow, EffectRow, MeanRow
+from matchlift.data.results.manifest import POSTERIOR, TRIALS, holds_results, read_manifest
+from matchlift.data.results.review import PositionRow
 from matchlift.data.study import Study
 from matchlift.data.study.resolve import resolve
 from matchlift.data.trials import Trials
@@ -23,8 +26,8 @@ from matchlift.sources import Source, seen_from, with_paths
 if TYPE_CHECKING:
     from matchlift.reports.versions import Version
 
-_ALWAYS = {"effects": EFFECTS, "means": MEANS, "comparisons": COMPARISONS, "positions": POSITIONS}
-_GRAVITY = ("error", "warning", "note")
+# `Result` has these tables whatever the study.
+_ALWAYS = (EffectRow, MeanRow, ComparisonRow, PositionRow, Finding)
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,8 @@ class Analysis:
     @property
     def errors(self) -> list[str]:
         """The checks that made an error finding."""
-        found = self.results.tables["findings"].filter(severity="error")
-        return found["check"].unique(maintain_order=True).to_list()
+        findings = self.results.rows_of(Finding)
+        return list(dict.fromkeys(each.check for each in findings if each.severity == "error"))
 
 
 def analyse(
@@ -74,25 +77,26 @@ def analyse(
     parts = [rows.part, Part(findings=trials.findings)]
     manifest = provenance.describe(trials, rows.inputs, rows.protocol)
     manifest["fingerprint"] = provenance.fingerprint(trials, manifest, parts)
-    copy = {stored.TRIALS: rows.copy} if rows.copy else {}
+    copy = {TRIALS: rows.copy} if rows.copy else {}
     del rows
 
     places = [] if refit else [place for place in (out, source.home) if place]
     if found := _stored(places, trials.study, manifest["fingerprint"]):
         return analysis_of(source, *found, "Nothing has changed, so the stored fit was used.")
     fitted, passed, posterior = _fit(trials, source.base, progress)
-    tables = _joined([*parts, *fitted])
-    manifest["diagnostics"] = provenance.diagnostics(tables, passed)
-    manifest["tables"] = stored.table_types(tables)
+    whole = Part.join([*parts, *fitted])
+    tables = _tables(whole)
+    manifest["diagnostics"] = provenance.diagnostics(whole, passed)
+    manifest["tables"] = table_types(tables)
     results = Results(trials.study, tables, manifest)
-    return analysis_of(source, results, {stored.POSTERIOR: posterior, **copy})
+    return analysis_of(source, results, {POSTERIOR: posterior, **copy})
 
 
 def analysis_of(
     source: Source, results: Results, attachments: Mapping[str, bytes], note: str = ""
 ) -> Analysis:
     """Results with their sources, which no later change of working directory can move."""
-    named = source.data if stored.TRIALS not in attachments else None
+    named = source.data if TRIALS not in attachments else None
     data = named.absolute() if isinstance(named, Path) else None
     file = source.study_file and source.study_file.absolute()
     return Analysis(results, attachments, data, source.base.absolute(), file, note)
@@ -111,9 +115,9 @@ def _stored(
     for place in places:
         # Results that are absent or damaged are simply made again.
         with suppress(InputError), folder.reading(place):
-            if stored.read_manifest(place)[0].get("fingerprint") == fingerprint:
+            if read_manifest(place)[0].get("fingerprint") == fingerprint:
                 results, attachments = folder.read(place, study)
-                if stored.POSTERIOR in attachments:
+                if POSTERIOR in attachments:
                     return results, attachments
     return None
 
@@ -124,8 +128,8 @@ def _without_trials(source: Source) -> Analysis | None:
         return None
     study = resolve(source.study)
     with folder.reading(source.home):
-        fingerprint = stored.read_manifest(source.home)[0].get("fingerprint", {})
-        if fingerprint.get("settings") != provenance.settings_digest(study):
+        fingerprint = read_manifest(source.home)[0].get("fingerprint", {})
+        if fingerprint.get("settings") != provenance.settings_hash(study):
             return None
         note = f"The trials are not at {source.data}, so the stored results were used unchecked."
         return analysis_of(source, *folder.read(source.home, study), note)
@@ -150,14 +154,11 @@ def _fit(trials: Trials, base: Path, progress: Progress) -> tuple[list[Part], bo
     return parts, estimates.passed, netcdf.to_bytes(posterior_tree(estimates.draws))
 
 
-def _joined(parts: Sequence[Part]) -> dict[str, pl.DataFrame]:
+def _tables(whole: Part) -> dict[str, pl.DataFrame]:
     """Every table as it will load back, so that stored and fresh results cannot differ."""
-    findings = dict.fromkeys(finding for part in parts for finding in part.findings)
-    ordered = sorted(findings, key=lambda finding: _GRAVITY.index(finding.severity))
-    tables = {name: table([], columns) for name, columns in _ALWAYS.items()}
-    tables["findings"] = table(map(asdict, ordered), FINDINGS)
-    tables |= {name: frame for part in parts for name, frame in part.tables.items()}
-    return {name: stored.storable(frame) for name, frame in tables.items()}
+    findings = sorted(dict.fromkeys(whole.findings), key=lambda finding: finding.gravity)
+    written = Part(rows=[*findings, *whole.rows], always=(*_ALWAYS, *whole.always))
+    return {name: storable(frame) for name, frame in written.tables.items()}
 
 
 def save(analysis: Analysis, out: Path, progress: Progress = silent) -> None:
@@ -191,16 +192,16 @@ def _check_out(out: Path, data: object, study_file: Path | None, progress: Progr
     """Before the folder is made or locked, so that a refusal leaves nothing in it."""
     with folder.reading(out, progress):
         folder.check_writable(out, study_file)
-        if not (isinstance(data, Path) and stored.holds_results(out)):
+        if not (isinstance(data, Path) and holds_results(out)):
             return
-        replaced = stored.read_manifest(out)[0]["files"].keys() - {stored.TRIALS}
+        replaced = read_manifest(out)[0]["files"].keys() - {TRIALS}
     if data.name in replaced and data.parent.resolve() == out.resolve():
         raise InputError(f"{data} would be overwritten by its own analysis. Give another --out.")
 
 
 def _write(analysis: Analysis, out: Path) -> Results:
     study = analysis.results.study
-    data = analysis.data or out / stored.TRIALS
+    data = analysis.data or out / TRIALS
     trails = analysis.base / (study.trails.folder if study.trails else "")
     study = with_paths(study, seen_from(out, data), seen_from(out, trails))
     results = replace(analysis.results, study=study)

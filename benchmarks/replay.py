@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from matchlift.cli import main as matchlift
-from matchlift.data.results.trail_tables import NEVER, NO_CHANGE, ONLY_PROMPTED
+from matchlift.data.results.trails import NEVER, NO_CHANGE, ONLY_PROMPTED
 from matchlift.harness.tasks.replay.starter import write_example
 
 TRUTH = {

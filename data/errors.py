@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from matchlift.data.numbers import counted as counted
-
 
 class InputError(ValueError):
     """Bad input. The message names the file, row or column, the cause and the remedy."""

@@ -1,4 +1,9 @@
-"""What an analysis hands to the results folder and the report."""
+"""What an analysis hands to the results folder and the report.
+
+- The row types: `estimates`, `review`, `trails`, `replay`, `protocol` and `planning`.
+- The store: `folder` writes and reads it, `manifest` holds its hashes, and `encoding`, `export`
+  (CSV) and `netcdf` (draws) give its files' bytes.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,59 +18,39 @@ from matchlift.data.scale import Scale, stored_scale
 from matchlift.data.study import Study
 from matchlift.data.terms import Levels, Setting, Term, cells_of, terms_of
 
-type Schema = Mapping[str, pl.DataType]
 
-
-def schema(
-    text: str = "", real: str = "", count: str = "", flag: str = "", order: str = ""
-) -> Schema:
-    """A table's columns by type. `group` comes first, then those in `order`, then the rest."""
-    kinds = ((text, pl.String()), (real, pl.Float64()), (count, pl.Int64()), (flag, pl.Boolean()))
-    types = {"group": pl.String()} | {name: kind for names, kind in kinds for name in names.split()}
-    return {name: types[name] for name in ("group", *order.split(), *types)}
-
-
-def table(rows: Iterable[Mapping[str, Any]], columns: Schema) -> pl.DataFrame:
-    """Rows as a frame of that schema; a missing key or NaN is null, or empty text."""
-    missing: dict[str, Any] = {
-        name: "" if kind == pl.String else None for name, kind in columns.items()
-    }
-    if "n_merged" in missing:
-        missing["n_merged"] = 0
-    data = [[row.get(name, absent) for name, absent in missing.items()] for row in rows]
-    return pl.DataFrame(data, schema=dict(columns), orient="row").fill_nan(None)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Part:
     """The rows and findings of one step of an analysis. Rows of all types go in one list.
 
     A table is written if it has a row, or if its type is among `always`.
     """
 
-    tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    rows: Sequence[Row] = ()
     findings: tuple[Finding, ...] = ()
-    rows: Sequence[Row] = field(default=(), kw_only=True)
-    always: tuple[type[Row], ...] = field(default=(), kw_only=True)
-
-    def __post_init__(self) -> None:
-        by_kind: dict[type[Row], list[Row]] = {kind: [] for kind in self.always}
-        for row in self.rows:
-            by_kind.setdefault(type(row), []).append(row)
-        frames = {kind.TABLE: kind.to_frame(rows) for kind, rows in by_kind.items()}
-        object.__setattr__(self, "tables", frames | dict(self.tables))
+    always: tuple[type[Row], ...] = ()
 
     @classmethod
     def join(cls, parts: Iterable["Part"]) -> "Part":
         """The parts, one after another."""
         held = list(parts)
-        names = dict.fromkeys(name for part in held for name in part.tables)
-        frames = {n: pl.concat(p.tables[n] for p in held if n in p.tables) for n in names}
-        return cls(frames, tuple(finding for part in held for finding in part.findings))
+        return cls(
+            rows=[row for part in held for row in part.rows],
+            findings=tuple(finding for part in held for finding in part.findings),
+            always=tuple(kind for part in held for kind in part.always),
+        )
 
     def rows_of[R: Row](self, kind: type[R]) -> list[R]:
         """The rows of one table."""
-        return kind.from_frame(self.tables.get(kind.TABLE, pl.DataFrame()))
+        return [row for row in self.rows if type(row) is kind]
+
+    @cached_property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """The rows as frames, by the names of their tables."""
+        by_kind: dict[type[Row], list[Row]] = {kind: [] for kind in self.always}
+        for row in self.rows:
+            by_kind.setdefault(type(row), []).append(row)
+        return {kind.TABLE: kind.to_frame(rows) for kind, rows in by_kind.items()}
 
 
 @dataclass(frozen=True)

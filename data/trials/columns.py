@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from matchlift.data.errors import InputError, counted, listing, quoted, suggestion
+from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.findings import Finding, Severity
+from matchlift.data.numbers import counted
 from matchlift.data.study import Study
 from matchlift.data.values import folded, labels
 

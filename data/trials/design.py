@@ -8,7 +8,8 @@ from math import prod
 import polars as pl
 
 from matchlift.data import limits
-from matchlift.data.errors import InputError, counted, listing, nearest, quoted, suggestion
+from matchlift.data.errors import InputError, listing, nearest, quoted, suggestion
+from matchlift.data.numbers import counted
 from matchlift.data.study import ALL_MODELS, Contrast, Study
 from matchlift.data.trials import cell_name, level_column
 from matchlift.data.trials.columns import Rows, header_key, match_column

@@ -216,14 +216,14 @@ def _findings(old: View, new: View) -> str:
 
 
 def _other_tables(before: Results, now: Results) -> str:
-    changed = [
-        f"{name}.csv"
-        for name in {**before.tables, **now.tables}
-        if name not in (EffectRow.TABLE, MeanRow.TABLE)
-        and not (
-            name in before.tables
-            and name in now.tables
-            and now.tables[name].equals(before.tables[name])
-        )
-    ]
+    def same(name: str) -> bool:
+        """A column that a later release added is no change."""
+        was, new = before.tables.get(name), now.tables.get(name)
+        if was is None or new is None or not set(was.columns) <= set(new.columns):
+            return False
+        return new.select(was.columns).equals(was)
+
+    compared = (EffectRow.TABLE, MeanRow.TABLE)
+    names = [name for name in {**before.tables, **now.tables} if name not in compared]
+    changed = [f"{name}.csv" for name in names if not same(name)]
     return f"Changed: {series(changed, 12)}." if changed else ""

@@ -92,7 +92,7 @@ def test_any_other_change_is_fitted_again(cli, project, monkeypatch, change):
 
     monkeypatch.setattr(workflow, "_fit", fit)
     if change == "code":
-        monkeypatch.setattr(provenance, "code_digest", lambda: "corrected")
+        monkeypatch.setattr(provenance, "code_hash", lambda: "corrected")
     if edited := {"data": Path("trials.csv"), "damage": Path("out/means.csv")}.get(change):
         edited.write_text(edited.read_text().replace(",0\n", ",1\n", 1).replace("0.", "1.", 1))
     flags = {"seed": ["--seed", "2"], "asked": ["--refit"]}.get(change, [])

@@ -10,8 +10,8 @@ from matchlift.analysis.design import Design
 from matchlift.analysis.trails import add_tags, explain
 from matchlift.data.findings import Finding
 from matchlift.data.results import Results
+from matchlift.data.results.encoding import storable
 from matchlift.data.results.estimates import MeanRow
-from matchlift.data.results.stored import storable
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 from matchlift.reports import document as doc

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from matchlift.data import limits
-from matchlift.data.errors import InputError, counted, quoted
+from matchlift.data.errors import InputError, quoted
+from matchlift.data.numbers import counted
 from matchlift.data.readers.archives import Archive, check_unpacked
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, flatten, from_records

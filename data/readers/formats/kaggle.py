@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from matchlift.data.errors import counted
+from matchlift.data.numbers import counted
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
 from matchlift.data.readers.logs import add_fields, numeric, short_hash

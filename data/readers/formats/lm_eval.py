@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from matchlift.data.errors import counted
+from matchlift.data.numbers import counted
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
 from matchlift.data.readers.json_text import parse_json

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from matchlift.data.results.trail_tables import NEVER, NO_CHANGE, ONLY_PROMPTED
+from matchlift.data.results.trails import NEVER, NO_CHANGE, ONLY_PROMPTED
 from matchlift.data.runs.log import read_trials
 from matchlift.data.study.file import load_study
 
