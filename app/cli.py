@@ -7,6 +7,7 @@ import typer
 
 from matchlift import exits
 from matchlift.commands import analyze, demo, init, plan, run, trails, verify
+from matchlift.commands.flags import GroupedHelp
 from matchlift.data.errors import InputError
 from matchlift.terminal import say
 
@@ -41,8 +42,8 @@ def _matchlift(
 
 # Commands, in the order that --help lists them.
 app.command()(demo.demo)
-app.command()(analyze.analyze)
-app.command()(analyze.report)
+app.command(cls=GroupedHelp)(analyze.analyze)
+app.command(cls=GroupedHelp)(analyze.report)
 app.command()(verify.verify)
 app.command()(init.init)
 app.command()(plan.plan)

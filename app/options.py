@@ -25,7 +25,10 @@ class Options(TypedDict, total=False):
     model: str | None
     item: str | Sequence[str] | None
     cluster: str | None
-    by: str | None
+    by: str | Sequence[str] | None
+    independent: bool | None
+    carry_control: bool | None
+    missing: Mapping[str, str | float | Sequence[str | float]] | None
     status: str | None
     repetition: str | None
     template: str | None
@@ -113,9 +116,20 @@ def _choose_outcomes(settings: dict[str, Any], chosen: str | Sequence[str], stud
     # A target and tags add their outcomes whatever is chosen.
     added = [*([FOLLOWED] if settings["columns"].get("target") else []), *study.tags]
     names += [name for name in added if known.get(name)]
-    settings["outcomes"] = {name: known.get(name, {}) for name in names}
-    if not set((settings.get("composite") or {}).get("outcomes", ())) <= set(names):
+    settings["outcomes"] = {
+        name: known.get(name) or _redefined(known.get(name.partition("=")[0].strip(), {}))
+        for name in names
+    }
+    if not set((settings.get("composite") or {}).get("outcomes", ())) <= {
+        *names,
+        *(name.partition("=")[0].strip() for name in names),
+    }:
         del settings["composite"]
+
+
+def _redefined(outcome: Mapping[str, Any]) -> dict[str, Any]:
+    """`NAME=SQL` keeps what the file says of NAME, but for how it was worked out."""
+    return {key: value for key, value in outcome.items() if key not in ("sql", "kind")}
 
 
 def _choose_factors(settings: dict[str, Any], chosen: object) -> None:

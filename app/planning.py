@@ -112,7 +112,7 @@ def _same_group(pilot: Trials | None, group: str) -> Design | None:
     groups = {one.group: one for one in Design(pilot).groups}
     if group not in groups and len(groups) > 1:
         raise InputError(
-            f"The pilot is split by {pilot.study.columns.by} ({listing(groups)}), and has no "
+            f"The pilot is split by {pilot.study.columns.by_name} ({listing(groups)}), and has no "
             f"group {quoted(group)}. Give a pilot that is split as the study is, or not at all."
         )
     return groups.get(group) or next(iter(groups.values()))

@@ -168,7 +168,7 @@ def _guess(frame: pl.DataFrame, kinds: dict[str, str], study: Study) -> dict[str
     item = known_item or _named(_ITEM, names)[:1] or _named(r".*_id|turn", _without(names, model))
     item = item or _named(_LOOSE_ITEM, names)[:1]
     repetition = _named(_REPETITION, names)[:1]
-    free = _without(names, [*model, *item, *repetition, *study.factors, roles.by or "", "file"])
+    free = _without(names, [*model, *item, *repetition, *study.factors, *roles.by_columns, "file"])
     factors = _factors(frame, [*model, *item], free) if item and not study.factors else {}
     measured = [name for name in _without(free, [*factors]) if kinds[name] in ("binary", "number")]
     baseline = [name for name in _named(_BASELINE, measured) if kinds[name] == "number"]

@@ -65,7 +65,7 @@ def describe(
     trials: Trials, inputs: Sequence[Mapping[str, str]], protocol: Mapping[str, Any] | None
 ) -> dict[str, Any]:
     """The part of the manifest that needs no fit."""
-    frame, study = trials.frame, trials.study
+    frame, study = trials.frame.filter(~pl.col("copy")), trials.study
     return {
         "format": FORMAT,
         "matchlift": version("matchlift"),
@@ -77,7 +77,7 @@ def describe(
         "n_uncollected": int((~frame["collected"]).sum()),
         "n_invalid": {name: int(frame[invalid_column(name)].sum()) for name in study.outcomes},
         "n_items": frame["item"].n_unique(),
-        "n_models": frame["model"].n_unique(),
+        "n_models": trials.frame["model"].n_unique(),
         "levels": {factor: list(levels) for factor, levels in trials.levels.items()},
         "scales": {name: trials.scale(name).to_json() for name in study.outcomes},
         "simulated": study.data.simulated,

@@ -15,7 +15,7 @@ from matchlift.data.readers import read_table
 from matchlift.data.results import Part
 from matchlift.data.results.manifest import TRIALS, holds_results
 from matchlift.data.study import Study
-from matchlift.data.study.resolve import all_outcomes
+from matchlift.data.study.resolve import all_outcomes, with_definitions
 from matchlift.data.trials import Trials
 from matchlift.data.trials.prepare import prepare
 from matchlift.options import Options, apply_options
@@ -56,7 +56,7 @@ def read_trials(source: Source) -> tuple[Trials, Loaded]:
     rows = _read_rows(source)
     if not all_outcomes(rows.study.with_overrides({})):
         raise NoOutcomeError(propose(rows.frame, rows.study))
-    frame, study = add_tags(rows.frame, rows.study)
+    frame, study = add_tags(rows.frame, with_definitions(rows.study, rows.frame.columns))
     named = str(source.data) if isinstance(source.data, Path) else None
     trials = prepare(frame, study.with_data(path=named))
     trails = [

@@ -37,6 +37,11 @@ def blank_out(text: pl.Series, where: pl.Series) -> pl.Series:
     return pl.select(pl.when(where).then(None).otherwise(text).alias(text.name)).to_series()
 
 
+def scattered(values: pl.Series, where: pl.Series) -> pl.Series:
+    """The values, in order, in the places where `where` is true; null in the others."""
+    return values.gather(blank_out(where.cum_sum().cast(pl.Int64) - 1, ~where))
+
+
 def trimmed(text: pl.Series) -> pl.Series:
     """Text without the space around it; null if nothing is left."""
     clean = text.str.strip_chars(_SPACE)

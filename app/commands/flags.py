@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
+from typer.core import TyperCommand
 
 from matchlift.data.errors import InputError, quoted
 
@@ -58,6 +59,11 @@ def _unique[T](pairs: list[tuple[str, T]]) -> dict[str, T]:
 
 def _pairs(words: list[str]) -> dict[str, str]:
     return _unique([_split(word) for word in words])
+
+
+def _codes(words: list[str]) -> dict[str, list[str]]:
+    pairs = [_split(word) for word in words]
+    return {column: [code for name, code in pairs if name == column] for column, _ in pairs}
 
 
 def _factors(words: list[str]) -> dict[str, str]:
@@ -131,68 +137,107 @@ class Flag:
             raise InputError(f"{given}: this {error}. Write --{self.name} {self.form}.") from None
 
 
-FLAGS = (
-    Flag("outcome", "COL", "What was measured, binary or numeric. Repeatable.", list),
-    Flag(
-        "factor",
-        "COL=CONTROL",
-        "What was varied, and its control. Repeatable.",
-        _factors,
-        "factors",
+# Under the headings of --help. A new flag also needs its keyword in `Options`.
+GROUPS = {
+    "The design": (
+        Flag(
+            "outcome",
+            "COL|NAME=SQL",
+            'What was measured, or how to work it out: "held=turns >= 5". Repeatable.',
+            list,
+        ),
+        Flag(
+            "factor",
+            "COL=CONTROL",
+            "What was varied, and its control. Repeatable.",
+            _factors,
+            "factors",
+        ),
+        Flag("model", "COL", "The model's name.  [default: model]"),
+        Flag("item", "COL", "What is held fixed; several make one key.  [default: item]", list),
+        Flag("independent", None, "Each row is a run of its own: there is no item."),
+        Flag("cluster", "COL", "Items that belong together."),
+        Flag("repetition", "COL", "Which repetition a trial is."),
+        Flag("carry-control", None, "An item not run at a level keeps its control outcome."),
+        Flag("where", "SQL", "Keep the rows that meet this condition.", _all_of),
     ),
-    Flag("model", "COL", "The model's name.  [default: model]"),
-    Flag("item", "COL", "What is held fixed; several make one key.  [default: item]", list),
-    Flag("cluster", "COL", "Items that belong together."),
-    Flag("by", "COL", "A separate analysis for each value."),
-    Flag("where", "SQL", "Keep the rows that meet this condition.", _all_of),
-    Flag(
-        "contrast",
-        "NAME=FACTOR:A,B",
-        "Levels A and B together against the control.",
-        _contrasts,
-        "contrasts",
+    "Further questions": (
+        Flag("by", "COL", "A separate analysis for each value. Repeatable.", list),
+        Flag(
+            "contrast",
+            "NAME=FACTOR:A,B",
+            "Levels A and B together against the control.",
+            _contrasts,
+            "contrasts",
+        ),
+        Flag("template", "COL", "Which wording a trial used."),
     ),
-    Flag("baseline", "[OUTCOME=]COL", "Analyse the change from this value.", _by_name(str)),
-    Flag(
-        "invalid",
-        "OUTCOME=NUMBER",
-        "Score invalid trials instead of leaving them out.",
-        _by_name(_number, named=True),
+    "How an outcome is read": (
+        Flag("baseline", "[OUTCOME=]COL", "Analyse the change from this value.", _by_name(str)),
+        Flag("bounds", "[OUTCOME=]LOW,HIGH", "The ends of the outcome's scale.", _by_name(_bounds)),
+        Flag(
+            "rope", "[OUTCOME=]NUMBER", "A smaller effect is practically zero.", _by_name(_number)
+        ),
+        Flag(
+            "threshold",
+            "[OUTCOME=]NUMBER",
+            "Also give the share of trials at or above this.",
+            _by_name(_number),
+        ),
+        Flag("missing", "COL=VALUE", "This value means no value. Repeatable.", _codes),
+        Flag(
+            "invalid",
+            "OUTCOME=NUMBER",
+            "Score invalid trials instead of leaving them out.",
+            _by_name(_number, named=True),
+        ),
+        Flag("status", "COL", "Why a trial was invalid."),
+        Flag("ok", "STATUS", "A status that means valid. Repeatable.", list),
     ),
-    Flag("rope", "[OUTCOME=]NUMBER", "A smaller effect is practically zero.", _by_name(_number)),
-    Flag("bounds", "[OUTCOME=]LOW,HIGH", "The ends of the outcome's scale.", _by_name(_bounds)),
-    Flag(
-        "threshold",
-        "[OUTCOME=]NUMBER",
-        "Also give the share of trials at or above this.",
-        _by_name(_number),
+    "Choices among options": (
+        Flag("choice", "COL", "The option picked: a label, or a position from 0 or 1."),
+        Flag("target", "COL", 'The option pushed. With --choice, adds "followed".'),
+        Flag("correct", "COL", "The right option or options."),
+        Flag("options", "COL", "The options on offer, in the order shown."),
+        Flag("n-options", "COL", "Only their number."),
+        Flag(
+            "coding",
+            "[ROLE=]CODE",
+            "How choice, target and correct name an option: label, from0, from1 or letter.",
+            _by_name(str),
+        ),
     ),
-    Flag("status", "COL", "Why a trial was invalid."),
-    Flag("ok", "STATUS", "A status that means valid. Repeatable.", list),
-    Flag("repetition", "COL", "Which repetition a trial is."),
-    Flag("template", "COL", "Which wording a trial used."),
-    Flag("choice", "COL", "The option picked: a label, or a position from 0 or 1."),
-    Flag("target", "COL", 'The option pushed. With --choice, adds "followed".'),
-    Flag("correct", "COL", "The right option or options."),
-    Flag("options", "COL", "The options on offer, in the order shown."),
-    Flag("n-options", "COL", "Only their number."),
-    Flag(
-        "coding",
-        "[ROLE=]CODE",
-        "How choice, target and correct name an option: label, from0, from1 or letter.",
-        _by_name(str),
+    "Reading the source": (
+        Flag("pattern", "PATTERN", "Columns from file names: {condition}-{model}.csv"),
+        Flag("map", "COL=VALUE:A=1,B=0", "Give rows with that value these new columns.", _map),
+        Flag("constant", "COL=VALUE", "Add a column of one value.", _pairs, "constants"),
+        Flag("sheet", "NAME", "The sheet of a workbook."),
+        Flag("encoding", "NAME", "The text encoding, where it cannot be told."),
+        Flag("decimal", "MARK", "The decimal mark, where it cannot be told."),
+        Flag("recorded", None, "Analyse the replies that a replay study's episodes hold."),
     ),
-    Flag("pattern", "PATTERN", "Columns from file names: {condition}-{model}.csv"),
-    Flag("map", "COL=VALUE:A=1,B=0", "Give rows with that value these new columns.", _map),
-    Flag("constant", "COL=VALUE", "Add a column of one value.", _pairs, "constants"),
-    Flag("sheet", "NAME", "The sheet of a workbook."),
-    Flag("encoding", "NAME", "The text encoding, where it cannot be told."),
-    Flag("decimal", "MARK", "The decimal mark, where it cannot be told."),
-    Flag("simulated", None, "Label the data as simulated."),
-    Flag("recorded", None, "Analyse the replies that a replay study's episodes hold."),
-    Flag("title", "TEXT", "The report's title."),
-    Flag("seed", "N", "The random seed.  [default: 1]"),
-)
+    "The report": (
+        Flag("title", "TEXT", "The report's title."),
+        Flag("simulated", None, "Label the data as simulated."),
+        Flag("seed", "N", "The random seed.  [default: 1]"),
+    ),
+}
+FLAGS = tuple(flag for flags in GROUPS.values() for flag in flags)
+
+
+class GroupedHelp(TyperCommand):
+    """A command whose --help lists the study's flags under their headings."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        heading = {f"--{flag.name}": name for name, flags in GROUPS.items() for flag in flags}
+        sections: dict[str, list[Any]] = {name: [] for name in ("Arguments", "Options", *GROUPS)}
+        for parameter in self.get_params(ctx):
+            own = "Arguments" if parameter.param_type_name == "argument" else "Options"
+            if record := parameter.get_help_record(ctx):
+                sections[heading.get(parameter.opts[0], own)].append(record)
+        for name, records in sections.items():
+            with formatter.section(name):
+                formatter.write_dl(records)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from pydantic import Field, PositiveFloat, PrivateAttr
+from pydantic import Field, PositiveFloat, PrivateAttr, field_validator
 
 from matchlift.data.study.collection import GamesSpec, ModelSpec, RunSpec, TaskSpec
 from matchlift.data.study.replay import ReplaySpec
@@ -26,6 +26,8 @@ class DataSpec(Section):
 
     `pattern` takes columns from file names, `constants` adds columns of one value, and `map`
     takes columns from another's values: column, then its value, then the new columns' values.
+    `missing` lists, by column, the codes that stand for no value. With `independent` each row is
+    an item of its own.
     """
 
     path: str | None = None
@@ -40,6 +42,9 @@ class DataSpec(Section):
     ok: tuple[str, ...] | None = None
     merge_labels: tuple[str, ...] | None = None
     distinct_labels: tuple[str, ...] | None = None
+    missing: dict[str, tuple[str, ...]] | None = None
+    independent: bool | None = None
+    carry_control: bool | None = None
 
 
 class Columns(Section):
@@ -48,7 +53,7 @@ class Columns(Section):
     model: str = "model"
     item: tuple[str, ...] = Field(default=("item",), min_length=1)
     cluster: str | None = None
-    by: str | None = None
+    by: str | tuple[str, ...] | None = None
     status: str | None = None
     repetition: str | None = None
     template: str | None = None
@@ -57,6 +62,25 @@ class Columns(Section):
     correct: str | None = None
     options: str | None = None
     n_options: str | None = None
+
+    @field_validator("by")
+    @classmethod
+    def _one_is_text(cls, by: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        """As locks and results have always held one column."""
+        if not isinstance(by, tuple):
+            return by
+        names = tuple(dict.fromkeys(by))
+        return names if len(names) > 1 else next(iter(names), None)
+
+    @property
+    def by_columns(self) -> tuple[str, ...]:
+        """The columns whose values are analysed apart."""
+        return (self.by,) if isinstance(self.by, str) else self.by or ()
+
+    @property
+    def by_name(self) -> str:
+        """What to call them in print."""
+        return " and ".join(self.by_columns)
 
     @property
     def imply_followed(self) -> bool:
@@ -80,11 +104,13 @@ class Coding(Section):
 class Outcome(Section):
     """How one outcome is read and judged.
 
-    The kind `matched` is `followed` as derived from choice and target. `bounds` and `threshold`
-    are on the scale of the column; `rope` is a half-width on the scale of the effect.
+    The kind `matched` is `followed` as derived from choice and target. `sql` works the outcome out
+    from the row, in place of a column. `bounds` and `threshold` are on the scale of the column;
+    `rope` is a half-width on the scale of the effect.
     """
 
     kind: Literal["binary", "numeric", "matched"] | None = None
+    sql: str | None = None
     baseline: str | None = None
     bounds: tuple[float, float] | None = None
     invalid: float | None = None

@@ -4,6 +4,8 @@ A log may supply the outcomes, so this follows reading. What only the trials can
 level's spelling or whether an outcome is binary, is left to `prepare`.
 """
 
+from collections.abc import Sequence
+
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.study import CORRECT, EVERY_OUTCOME, FOLLOWED, Outcome, Study
 from matchlift.data.trials.columns import match_column
@@ -15,6 +17,25 @@ def implied_outcomes(study: Study) -> list[str]:
     if roles.imply_followed:
         return [FOLLOWED, *study.tags]
     return [*([CORRECT] if roles.imply_correct and not study.outcomes else []), *study.tags]
+
+
+def with_definitions(study: Study, columns: Sequence[str]) -> Study:
+    """The study with each outcome `NAME=SQL` taken apart, unless a column has that whole name."""
+    outcomes: dict[str, Outcome] = {}
+    for typed, spec in study.outcomes.items():
+        name = typed
+        if "=" in typed and not spec.sql and not match_column(columns, typed):
+            name, sql = (part.strip() for part in typed.split("=", 1))
+            if not (name and sql) or name[-1] in "<>!" or sql[0] == "=":
+                raise InputError(
+                    f"--outcome {quoted(typed, 200)} is no column, and no definition either. Give "
+                    'it a name, as in --outcome "held=turns_held >= 5".'
+                )
+            spec = spec.model_copy(update={"sql": sql})
+        if name in outcomes:
+            raise InputError(f"Two outcomes are called {quoted(name)}. Give each its own name.")
+        outcomes[name] = spec
+    return study.model_copy(update={"outcomes": outcomes})
 
 
 def all_outcomes(study: Study) -> dict[str, Outcome]:
@@ -62,6 +83,9 @@ def _meant(study: Study, outcomes: list[str], name: str, setting: str) -> list[s
     if study.columns.imply_followed and match_column([FOLLOWED], name):
         return [FOLLOWED]
     if name not in outcomes:
+        # Before the table is read, a definition still stands under its whole text.
+        if defined := [each for each in outcomes if each.partition("=")[0].strip() == name]:
+            return defined
         raise InputError(
             f"--{setting} names {quoted(name)}, which is not an outcome. The outcomes "
             f"are: {listing(outcomes)}.{suggestion(name, outcomes) or ' Add it with --outcome.'}"
@@ -70,6 +94,10 @@ def _meant(study: Study, outcomes: list[str], name: str, setting: str) -> list[s
 
 
 def _followed(spec: Outcome) -> Outcome:
+    if spec.sql:
+        raise InputError(
+            f'"{FOLLOWED}" comes from --choice and --target. Give your own outcome another name.'
+        )
     if spec.baseline or spec.invalid not in (None, 0, 1):
         raise InputError(
             f'"{FOLLOWED}" is 0 or 1, from --choice and --target, so it takes no baseline and '
@@ -84,7 +112,7 @@ def _tag(name: str, spec: Outcome) -> Outcome:
             f'"{name}" is a tag, and a reply with no reasoning is unobserved: it cannot be scored '
             f"{spec.invalid:g}. Remove the invalid rule for it."
         )
-    if spec.kind not in (None, "binary") or spec.baseline is not None:
+    if spec.kind not in (None, "binary") or spec.baseline or spec.sql:
         raise InputError(
             f'"{name}" names both a tag and an outcome that is not yes-or-no. Rename the tag.'
         )

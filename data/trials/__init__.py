@@ -1,8 +1,9 @@
 """Trials in the one form that every analysis reads.
 
-`prepare` makes them from a table, in this order: `where` keeps rows, `design` places each in a
-model, item and cell, `status` tells which are valid, `choices` reads options, and `outcomes` gives
-the numbers. `columns` finds headers and words the messages for them all.
+`prepare` makes them from a table, in this order: `missing` empties codes, `where` keeps rows,
+`design` places each in a model, item and cell, `status` tells which are valid, `choices` reads
+options, `outcomes` gives the numbers, and `controls` copies a shared or carried control. `columns`
+finds headers and words the messages for them all.
 """
 
 from collections.abc import Iterator, Mapping
@@ -13,6 +14,7 @@ import polars as pl
 from matchlift.data.findings import Finding
 from matchlift.data.scale import Scale
 from matchlift.data.study import Outcome, Study
+from matchlift.data.values import natural_key
 
 OK = "ok"
 NOT_COLLECTED = "not_collected"
@@ -53,6 +55,8 @@ class Trials:
     - `group` (empty text without `by`), `model`, `item`, `cluster` (the item, if there are no
       clusters), `cell`: text, never null;
     - `collected`: false for a trial that was planned and never got a reply;
+    - `copy`: true where a control trial stands again, for another model or at a level that its item
+      was not run at. Whatever counts the study's trials leaves these out;
     - a level column for each factor, and outcome, invalid and value columns for each outcome.
 
     These are present only when the study gives the role:
@@ -92,5 +96,5 @@ class Trials:
     def groups(self) -> Iterator[tuple[str, "Trials"]]:
         """Each value of `by` with its trials; `levels` stays that of the whole study."""
         parts = self.frame.partition_by("group", as_dict=True)
-        for key in sorted(parts, key=str):
+        for key in sorted(parts, key=lambda key: natural_key(str(key[0]))):
             yield str(key[0]), replace(self, frame=parts[key])

@@ -3,17 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted
-from matchlift.data.study import Study
-from matchlift.data.values import folded, labels
+from matchlift.data.study import Outcome, Study
+from matchlift.data.values import folded, labels, scattered
 
-_MISSING_LABELS = ("NA", "N/A", "NaN", "nan", "<NA>", "#N/A", "NULL", "null")
+MISSING_LABELS = ("NA", "N/A", "NaN", "nan", "<NA>", "#N/A", "NULL", "null")
 
 
 def header_key(name: str) -> str:
@@ -48,12 +48,26 @@ def find_column(columns: Sequence[str], name: str, purpose: str, remedy: str = "
 def named_columns(study: Study) -> list[str]:
     """Every column that the study names, `where` apart."""
     roles = study.columns
-    names = [*roles.item, *study.factors, *study.outcomes, *(study.data.map or ())]
+    names = [*roles.item, *roles.by_columns, *study.factors, *study.outcomes]
+    names += study.data.map or ()
+    names += [name for typed, spec in study.outcomes.items() for name in _used(typed, spec)]
     names += [name for _, name in roles if isinstance(name, str)]
     specs = (*study.outcomes.values(), *study.overrides.values())
     names += [spec.baseline for spec in specs if spec.baseline]
     names += [study.composite.task] if study.composite and study.composite.task else []
     return list(dict.fromkeys(names))
+
+
+def _used(outcome: str, spec: Outcome) -> list[str]:
+    """The columns that an outcome's definition uses. A fault in it is told when it is read."""
+    if not (sql := spec.sql or outcome.partition("=")[2]):
+        return []
+    from matchlift.data.trials.sql import Expression
+
+    try:
+        return [mention.name for mention in Expression(sql, "--outcome").mentions]
+    except InputError:
+        return []
 
 
 @dataclass
@@ -83,6 +97,30 @@ class Rows:
                 )
         return column
 
+    def column_or_sql(self, text: str, flag: str, wanted: pl.Series) -> pl.Series:
+        """The column of that whole name if there is one, or else `text` as SQL."""
+        return self.column(text, flag) if self.has(text) else self.sql(text, flag, wanted)
+
+    def sql(self, text: str, flag: str, wanted: pl.Series) -> pl.Series:
+        """An expression's value in each kept row that is `wanted`, and null in the others."""
+        from matchlift.data.trials.sql import Expression
+
+        expression = Expression(text, flag)
+        table = self.table[self.index.filter(wanted)]
+        columns = expression.columns(table, self.study.data.decimal)
+        values = expression.apply(columns, table.height)
+        for column in () if expression.minds_empty else {c.name: c for c in columns}.values():
+            filled = scattered(column.is_null() & values.is_not_null(), wanted)
+            if filled.any():
+                self.notice(
+                    "derived-outcome",
+                    "warning",
+                    f"{flag} {quoted(text, 200)} has a value in {self.place(filled)} where "
+                    f"{quoted(column.name)} is empty, so those trials count as valid. If they are "
+                    f"not, start with CASE WHEN {quoted(column.name)} IS NULL THEN NULL.",
+                )
+        return scattered(values, wanted).alias(text)
+
     def _kept(self, header: str) -> pl.Series:
         column = self.table[header]
         return column if len(column) == len(self.index) else column.gather(self.index)
@@ -111,8 +149,8 @@ class Rows:
                 f"column {quoted(text.name)} ({purpose}) is empty in {self.place(text.is_null())}. "
                 f"Fill it in, or leave those rows out with --where.{remedy and ' '}{remedy}"
             )
-        absent = text.is_in(_MISSING_LABELS)
-        if absent.any() and self.study.factors.get(text.name) not in _MISSING_LABELS:
+        absent = text.is_in(MISSING_LABELS)
+        if absent.any() and self.study.factors.get(text.name) not in MISSING_LABELS:
             self.notice(
                 "labels",
                 "warning",
@@ -121,6 +159,10 @@ class Rows:
                 "not one, fill it in or leave those rows out with --where.",
             )
         return text
+
+    def without(self, left_out: pl.Series) -> "Rows":
+        """These rows less some, with the same findings."""
+        return replace(self, index=self.index.filter(~left_out))
 
     def key(self, name: str, purpose: str, remedy: str = "", *, ids: bool = False) -> pl.Series:
         """A complete column of labels, each spelled one way."""

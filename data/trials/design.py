@@ -10,10 +10,18 @@ import polars as pl
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, nearest, quoted, suggestion
 from matchlift.data.numbers import counted
-from matchlift.data.study import ALL_MODELS, Contrast, Study
+from matchlift.data.study import ALL_MODELS, Columns, Contrast, Study
 from matchlift.data.trials import cell_name, level_column
-from matchlift.data.trials.columns import Rows, header_key, match_column
-from matchlift.data.values import folded, labels, natural_key, parse_numbers, parse_truths
+from matchlift.data.trials.columns import MISSING_LABELS, Rows, header_key, match_column
+from matchlift.data.trials.controls import shared_control
+from matchlift.data.values import (
+    folded,
+    labels,
+    natural_key,
+    parse_numbers,
+    parse_truths,
+    scattered,
+)
 
 # The name of a control whose cells are left empty.
 EMPTY_LEVEL = "(empty)"
@@ -22,23 +30,27 @@ type Levels = Mapping[str, tuple[str, ...]]
 
 
 def read_design(rows: Rows) -> tuple[pl.DataFrame, Levels]:
-    """The columns that place each trial, and each factor's levels with the control first."""
+    """The columns that place each trial, and each factor's levels with the control first.
+
+    A control that all models share has no model yet, and may have no group.
+    """
     study, roles = rows.study, rows.study.columns
     _check_roles(study)
-    model, item = _models(rows), _items(rows)
-    frame = pl.DataFrame(
-        {
-            "row": rows.index,
-            "group": rows.key(roles.by, "--by") if roles.by else rows.constant(""),
-            "model": model,
-            "item": item,
-            "cluster": rows.key(roles.cluster, "--cluster", ids=True) if roles.cluster else item,
-        }
-    )
+    if not rows.has(roles.model):
+        _models(rows)  # the first thing that a table must say
+    item = _items(rows)
+    cluster = rows.key(roles.cluster, "--cluster", ids=True) if roles.cluster else item
+    frame = pl.DataFrame({"row": rows.index, "item": item, "cluster": cluster})
     levels = {}
     for factor, control in study.factors.items():
         column, levels[factor] = _factor(rows, factor, control)
         frame = frame.with_columns(column.alias(level_column(factor)))
+    shared = _is_empty(rows, roles.model)
+    if not shared_control(shared, frame, levels):
+        shared = rows.constant(False)
+    model = scattered(_models(rows.without(shared)), ~shared)
+    frame = frame.with_columns(group=_groups(rows, shared), model=model, copy=False)
+    frame = frame.select("row", "group", "model", pl.exclude("row", "group", "model"))
     _check_size(frame, levels)
     _check_names(levels, study)
     _check_items(frame, study)
@@ -97,8 +109,11 @@ def _check_roles(study: Study) -> None:
     uses = [(roles.model, "the model"), *((name, "the item") for name in roles.item)]
     uses += [(name, "a factor") for name in study.factors]
     uses += [(name, "an outcome") for name in study.outcomes]
-    if roles.by and match_column(list(study.factors), roles.by):
-        uses.append((roles.by, "the --by column"))
+    uses += [
+        (name, "the --by column")
+        for name in roles.by_columns
+        if match_column(list(study.factors), name)
+    ]
     seen: dict[str, str] = {}
     for name, use in uses:
         first = seen.setdefault(name, use)
@@ -109,6 +124,32 @@ def _check_roles(study: Study) -> None:
             )
     if len({header_key(name) for name in study.factors}) < len(study.factors):
         raise InputError(f"a factor is given twice in: {listing(study.factors)}. Give each once.")
+
+
+def _is_empty(rows: Rows, name: str) -> pl.Series:
+    return labels(rows.column(name, "a label")).is_in(MISSING_LABELS).fill_null(True)
+
+
+def _groups(rows: Rows, shared: pl.Series) -> pl.Series:
+    """The value of `by`; with several columns, `a=1,b=0`."""
+    names = rows.study.columns.by_columns
+    if not names:
+        return rows.constant("")
+    parts = []
+    for name in names:
+        unplaced = shared & _is_empty(rows, name) if rows.has(name) else shared
+        parts.append(scattered(rows.without(unplaced).key(name, "--by"), ~unplaced))
+    if len(parts) == 1:
+        return parts[0]
+    values = pl.DataFrame(parts)
+    named = [pl.lit(f"{part.name}=") + pl.lit(part) for part in parts]
+    groups = values.select(pl.concat_str(named, separator=",")).to_series()
+    if groups.n_unique() < values.n_unique():
+        raise InputError(
+            f"the values of {listing(names)} (--by) do not tell every group apart: some are empty "
+            "in the shared control, or hold commas. Fill them in or rename them."
+        )
+    return groups
 
 
 def _models(rows: Rows) -> pl.Series:
@@ -126,7 +167,17 @@ def _models(rows: Rows) -> pl.Series:
 
 
 def _items(rows: Rows) -> pl.Series:
-    remedy = "Name the column that says which question, board or episode it was with --item."
+    if rows.study.data.independent:
+        if rows.study.columns.item != Columns().item:
+            raise InputError(
+                "--independent says that no two trials share an item, and --item says which do. "
+                "Give one of them; --cluster can tie independent runs together."
+            )
+        return (rows.index + 1).cast(pl.String)
+    remedy = (
+        "Name the column that says which question, board or episode it was with --item. If each "
+        "row is a run of its own, with nothing held fixed across conditions, give --independent."
+    )
     names = dict.fromkeys(rows.study.columns.item)
     parts = [rows.key(name, "the item", remedy, ids=True) for name in names]
     if len(parts) == 1:
@@ -199,7 +250,8 @@ def _cells(frame: pl.DataFrame, levels: Levels) -> pl.Series:
 
 def _check_size(frame: pl.DataFrame, levels: Levels) -> None:
     cells = prod(map(len, levels.values()))
-    sizes = frame.group_by("group").agg(pl.col("model").n_unique())["model"].to_list()
+    named = frame.drop_nulls("model")
+    sizes = named.group_by("group").agg(pl.col("model").n_unique())["model"].to_list()
     models = max(sizes)
     for count, limit, what, remedy in (
         (len(sizes), limits.GROUPS, "values of --by", "Check --by, or keep some with --where"),
@@ -241,7 +293,8 @@ def _check_items(frame: pl.DataFrame, study: Study) -> None:
         raise InputError(
             f"there is only one item ({quoted(frame['item'][0])}), and an interval over items "
             "needs at least two. Check that --item names the column that tells questions, boards "
-            "or episodes apart, or add items."
+            "or episodes apart, or add items. For repeated runs of one prompt, give "
+            "--independent in place of --item."
         )
     if not roles.cluster:
         return

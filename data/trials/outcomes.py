@@ -6,6 +6,7 @@ from matchlift.data.errors import InputError, quoted
 from matchlift.data.study import CORRECT, FOLLOWED, Outcome
 from matchlift.data.trials import invalid_column, outcome_column, value_column
 from matchlift.data.trials.columns import Rows, match_column
+from matchlift.data.trials.missing import emptied
 from matchlift.data.values import (
     TRUTHS,
     as_text,
@@ -31,7 +32,11 @@ def read_outcome(
     """One outcome's three columns, and its settings with the kind resolved."""
     if spec.kind == "matched":
         return _followed(rows, frame, valid, spec), spec
-    if _is_derived(rows, name):
+    if spec.sql:
+        worked_out = rows.sql(spec.sql, "--outcome", valid).alias(name)
+        worked_out = worked_out if rows.has(name) else emptied(rows, name, worked_out)
+        value = as_numbers(rows, worked_out, "an outcome", valid)
+    elif _is_derived(rows, name):
         value = frame.select(pl.col("choice").is_in(pl.col("correct"))).to_series().cast(pl.Float64)
     else:
         value = _numbers(rows, name, "an outcome", valid)
@@ -112,8 +117,12 @@ def _parse(text: pl.Series, decimal: str | None) -> pl.Series:
 
 
 def _numbers(rows: Rows, name: str, purpose: str, wanted: pl.Series) -> pl.Series:
+    return as_numbers(rows, rows.column(name, purpose), purpose, wanted)
+
+
+def as_numbers(rows: Rows, column: pl.Series, purpose: str, wanted: pl.Series) -> pl.Series:
     """A column as floats in the wanted rows. What the others hold does not matter."""
-    column = rows.column(name, purpose)
+    name = column.name
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         value = blank_out(column.cast(pl.Float64).fill_nan(None), ~wanted)
     else:
@@ -133,7 +142,8 @@ def _numbers(rows: Rows, name: str, purpose: str, wanted: pl.Series) -> pl.Serie
     if endless.any():
         raise InputError(
             f"column {quoted(name)} ({purpose}) is infinite, or too large to average, in "
-            f"{rows.place(endless, column)}. Correct those, or leave them empty."
+            f"{rows.place(endless, column)}. Correct those, or leave them empty; in SQL, "
+            "divide by NULLIF(x, 0)."
         )
     return value
 
@@ -147,7 +157,8 @@ def _not_numbers(rows: Rows, text: pl.Series, bad: pl.Series, purpose: str) -> I
         )
     return InputError(
         f"{where} has text where a number is needed in {rows.place(bad, text)}. Use numbers, or "
-        "true and false, and leave an invalid trial empty or mark it in a --status column."
+        "true and false, and leave an invalid trial empty or mark it in a --status column. "
+        f"--missing {text.name}=VALUE names a code for no value, and --outcome NAME=SQL recodes."
     )
 
 
@@ -168,8 +179,8 @@ def _check_bounds(rows: Rows, name: str, spec: Outcome, value: pl.Series) -> Non
     if outside.any():
         raise InputError(
             f"column {quoted(value.name)} is outside the bounds {span} in "
-            f"{rows.place(outside, value)}. Widen the bounds, or leave those values empty to "
-            "count as invalid."
+            f"{rows.place(outside, value)}. Widen the bounds, or count such a value as invalid "
+            f"with --missing {value.name}={value.filter(outside)[0]:g}."
         )
 
 

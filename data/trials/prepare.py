@@ -6,12 +6,14 @@ from matchlift.data import limits
 from matchlift.data.errors import InputError, listing
 from matchlift.data.scale import Scale
 from matchlift.data.study import Outcome, Study
-from matchlift.data.study.resolve import resolve
+from matchlift.data.study.resolve import resolve, with_definitions
 from matchlift.data.trials import NOT_COLLECTED, OK, Trials, outcome_column, value_column
 from matchlift.data.trials.choices import read_choices
 from matchlift.data.trials.columns import Rows, match_column, named_columns
 from matchlift.data.trials.composite import resolve_composite
+from matchlift.data.trials.controls import carry_control, share_control
 from matchlift.data.trials.design import read_design, resolve_contrasts
+from matchlift.data.trials.missing import without_codes
 from matchlift.data.trials.outcomes import (
     outcome_columns,
     read_outcome,
@@ -38,7 +40,7 @@ def prepare_planned(frame: pl.DataFrame, study: Study) -> Trials:
 
 def _named(frame: pl.DataFrame, study: Study, planned: bool) -> Trials:
     try:
-        return _prepare(frame, resolve(study), planned)
+        return _prepare(frame, resolve(with_definitions(study, frame.columns)), planned)
     except InputError as error:
         message = str(error)
         path = study.data.path
@@ -55,6 +57,7 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
             f"the table has {table.height:,} rows, and the limit is {limits.ROWS:,}. Split it."
         )
     rows = Rows(table, pl.int_range(table.height, dtype=pl.UInt32, eager=True), study)
+    table = rows.table = without_codes(rows)
     rows.index = keep_rows(rows)
     outcomes = study.outcomes
     if not outcomes and not planned:
@@ -87,6 +90,9 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
     resolved = resolved.model_copy(update={"composite": composite})
     table = _as_named(table, resolved)
     scales = {name: Scale.of(spec, frame[value_column(name)]) for name, spec in outcomes.items()}
+    frame = share_control(rows, frame)
+    if study.data.carry_control and not planned:
+        frame = carry_control(rows, frame, levels)
     return Trials(frame, table, resolved, levels, table.height, tuple(rows.findings), scales)
 
 

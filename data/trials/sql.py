@@ -5,7 +5,7 @@ in `n LIKE '0%'`, as a truth value in `NOT n`. SQLGlot finds the uses, and Polar
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -61,13 +61,17 @@ class Expression:
         self.sql, self.flag, self.condition = sql, flag, condition
         self._refuse_queries()
         try:
-            nodes = list(parse_one(sql, dialect=_Polars).find_all(exp.Column))
-            nodes = [node for node in nodes if "start" in node.this.meta]
+            tree = parse_one(sql, dialect=_Polars)
+            nodes = [node for node in tree.find_all(exp.Column) if "start" in node.this.meta]
             nodes.sort(key=lambda node: node.this.meta["start"])
             self.mentions = [_mention(node, condition) for node in nodes]
-            for i, node in reversed(list(enumerate(nodes))):
-                start, end = node.parts[0].meta["start"], node.this.meta["end"]
-                sql = f'{sql[:start]}"{i}"{sql[end + 1 :]}'
+            self.minds_empty = tree.find(exp.Null, exp.Coalesce, exp.NullSafeEQ) is not None
+            edits = [
+                (node.parts[0].meta["start"], node.this.meta["end"], f'"{i}"')
+                for i, node in enumerate(nodes)
+            ]
+            for start, end, text in sorted([*edits, *_as_floats(tree)], reverse=True):
+                sql = sql[:start] + text + sql[end + 1 :]
             self._expression = pl.sql_expr(sql)
         except (SqlglotError, RecursionError, pl.exceptions.PolarsError) as error:
             raise self._failed(error) from None
@@ -120,6 +124,14 @@ class Expression:
             f"{self.flag} {quoted(self.sql, 200)} cannot be applied: {cause}. Give SQL such as "
             "shots = 'zero' AND round > 1, and compare numbers only with columns that hold no text."
         )
+
+
+def _as_floats(tree: exp.Expr) -> Iterator[tuple[int, int, str]]:
+    """Polars takes `3.0` for a fixed-point number, and would round `n / 3.0` to six places."""
+    for node in tree.find_all(exp.Literal):
+        computed = isinstance(node.parent, _ARITHMETIC) and not node.find_ancestor(exp.In)
+        if computed and node.is_number and "." in node.name and "start" in node.meta:
+            yield node.meta["start"], node.meta["end"], f"CAST({node.name} AS DOUBLE)"
 
 
 def _mention(column: exp.Column, condition: bool) -> Mention:

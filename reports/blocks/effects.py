@@ -82,7 +82,7 @@ def effects_table(
     """Effects with their unpooled values, without a label that is the same in every row."""
     fmt = view.format(outcome)
     labels = {
-        view.study.columns.by or "": [view.group_label(row.group) for row in rows],
+        view.study.columns.by_name: [view.group_label(row.group) for row in rows],
         "Contrast": [view.terms.term(row.term) for row in rows],
         "Model": [_model(view, row) for row in rows],
     }

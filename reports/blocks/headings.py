@@ -30,7 +30,7 @@ def titled(view: View, outcome: str) -> str:
 
 def within(view: View) -> str:
     """` (task: sports)` for a view of one group."""
-    return f" ({view.study.columns.by}: {view.group_label()})" if view.group else ""
+    return f" ({view.study.columns.by_name}: {view.group_label()})" if view.group else ""
 
 
 def marked(view: View, label: str, row: Estimate) -> str:

@@ -83,7 +83,7 @@ def _design(view: View) -> str:
         said += f", clustered by {quoted(study.columns.cluster)}"
     if study.columns.by:
         values = counted(len(view.groups), "value")
-        said += f", separately for each of {values} of {quoted(study.columns.by)}"
+        said += f", separately for each of {values} of {quoted(study.columns.by_name)}"
     factors = []
     for name, control in study.factors.items():
         levels = counted(len(view.terms.levels.get(name, ())), "level")

@@ -264,7 +264,7 @@ def _over_groups(view: View, outcome: str) -> list[Block]:
         return []
     caption = f"The model estimated highest in {measure(view, outcome)}, for each group"
     caption += ", in percent." if fmt.share else "."
-    header = [view.study.columns.by or "", "Model", "Mean [95% CrI]", "P(highest)"]
+    header = [view.study.columns.by_name, "Model", "Mean [95% CrI]", "P(highest)"]
     return [Table(view.name("leaderboard", outcome), caption, header, body, labels=2, most=50)]
 
 

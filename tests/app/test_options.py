@@ -121,7 +121,7 @@ def test_a_setting_for_all_spares_reasoning_tags():
     [
         ({"factor": ["condition"]}, "names no control.*--factor COL=CONTROL"),
         ({"factor": ["a=0", "a=1"]}, 'gives "a" two values'),
-        ({"by": ["a", "b"]}, "--by a --by b: this can be given only once"),
+        ({"model": ["a", "b"]}, "--model a --model b: this can be given only once"),
         ({"invalid": ["0"]}, "--invalid OUTCOME=NUMBER"),
         ({"invalid": ["score=zero"]}, '"zero" where a number'),
         ({"invalid": ["score=nan"]}, '"nan" where a number'),

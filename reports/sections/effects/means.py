@@ -163,7 +163,7 @@ def _table(view: View, outcome: str, rows: Sequence[MeanRow], most: int) -> Tabl
         labels.insert(0, ("Cell", [_cell(view, row) for row in rows]))
     if len(view.groups) > 1:
         labels.insert(
-            0, (view.study.columns.by or "", [view.group_label(row.group) for row in rows])
+            0, (view.study.columns.by_name, [view.group_label(row.group) for row in rows])
         )
     columns = [
         *labels,

@@ -223,7 +223,8 @@ def _needed(study: Study, spec: ReplaySpec) -> dict[str, str]:
     columns = study.columns
     needed = dict.fromkeys(columns.item, "part of the item")
     needed |= dict.fromkeys(study.factors, "a factor with no edits under [replay.edits]")
-    needed |= {columns.cluster or "": "the cluster", columns.by or "": "the column `by`"}
+    needed |= {columns.cluster or "": "the cluster"}
+    needed |= dict.fromkeys(columns.by_columns, "the column `by`")
     for name, outcome in study.outcomes.items():
         needed[outcome.baseline or ""] = f"the baseline of {name}"
     for name, attribute in (study.trails.attributes if study.trails else {}).items():
