@@ -45,6 +45,8 @@ class Options(TypedDict, total=False):
     threshold: PerOutcome[float] | None
     where: str | None
     pattern: str | None
+    each: str | Sequence[str] | None
+    wide: Mapping[str, Sequence[str]] | None
     map: Mapping[str, Mapping[str, Mapping[str, str | int]]] | None
     constants: Mapping[str, str] | None
     ok: str | Sequence[str] | None

@@ -36,6 +36,7 @@ class Loaded:
     part: Part = field(default_factory=Part)
     protocol: Mapping[str, Any] | None = None
     copy: bytes | None = None
+    added: frozenset[str] = frozenset()
 
 
 def with_options(source: Source, options: Options) -> Source:
@@ -63,7 +64,7 @@ def read_trials(source: Source) -> tuple[Trials, Loaded]:
         {"name": file.name, "sha256": file_sha256(file), "kind": "trails"}
         for file in stored_files(study, source.base)
     ]
-    return trials, replace(rows, inputs=rows.inputs + trails)
+    return replace(trials, added=rows.added), replace(rows, inputs=rows.inputs + trails)
 
 
 def _read_rows(source: Source) -> Loaded:
@@ -83,7 +84,9 @@ def _read_rows(source: Source) -> Loaded:
         return _with_copy(data, data.read_bytes(), study)
     table = read_table(data, study)
     inputs = [{"name": each.name, "sha256": each.sha256} for each in table.inputs]
-    return Loaded(table.frame, table.study, inputs, Part(findings=table.findings))
+    return Loaded(
+        table.frame, table.study, inputs, Part(findings=table.findings), added=table.added
+    )
 
 
 def _parquet(frame: pl.DataFrame) -> bytes:
@@ -95,7 +98,14 @@ def _parquet(frame: pl.DataFrame) -> bytes:
 def _with_copy(data: Path | pl.DataFrame, copy: bytes, study: Study) -> Loaded:
     table = read_table(data, study)
     inputs = [{"name": TRIALS, "sha256": sha256(copy)}]
-    return Loaded(table.frame, table.study, inputs, Part(findings=table.findings), copy=copy)
+    return Loaded(
+        table.frame,
+        table.study,
+        inputs,
+        Part(findings=table.findings),
+        copy=copy,
+        added=table.added,
+    )
 
 
 def _collected(folder: Path, study: Study) -> Loaded:

@@ -1,5 +1,6 @@
 """The flags that describe a study, shared by the commands that analyse one."""
 
+import csv
 import functools
 import inspect
 import math
@@ -87,6 +88,12 @@ def _contrasts(words: list[str]) -> object:
         name: {factor: [level.strip() for level in levels.split(",")]}
         for name, (factor, levels) in parts.items()
     }
+
+
+def _wide(words: list[str]) -> dict[str, list[str]]:
+    """A header that holds a comma goes in double quotes."""
+    lists = _pairs(words).items()
+    return {name: next(csv.reader([text], skipinitialspace=True)) for name, text in lists}
 
 
 def _map(words: list[str]) -> object:
@@ -209,6 +216,10 @@ GROUPS = {
     ),
     "Reading the source": (
         Flag("pattern", "PATTERN", "Columns from file names: {condition}-{model}.csv"),
+        Flag(
+            "wide", "NAME=COL,COL", "These headers are the values of NAME, over the outcome.", _wide
+        ),
+        Flag("each", "COL", "A row for each element of this list. Repeatable.", list),
         Flag("map", "COL=VALUE:A=1,B=0", "Give rows with that value these new columns.", _map),
         Flag("constant", "COL=VALUE", "Add a column of one value.", _pairs, "constants"),
         Flag("sheet", "NAME", "The sheet of a workbook."),

@@ -1,10 +1,11 @@
-"""Columns that the study adds to a source: constants, and a combined condition taken apart."""
+"""What the study does to a source's columns: constants, a new shape, a condition taken apart."""
 
 from collections.abc import Mapping
 
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.readers.reshape import reshaped
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import find_column, match_column
 from matchlift.data.trials.design import match_level
@@ -25,6 +26,7 @@ def set_columns(frame: pl.DataFrame, columns: Mapping[str, str | pl.Series]) -> 
 def add_derived(frame: pl.DataFrame, study: Study, name: str) -> pl.DataFrame:
     frame = set_columns(frame, study.data.constants or {})
     try:
+        frame = reshaped(frame, study)
         for column, entries in (study.data.map or {}).items():
             text = labels(frame[find_column(frame.columns, column, "to be mapped")])
             frame = set_columns(frame, _mapped(text, entries, study))

@@ -1,7 +1,9 @@
 """The files in a folder of results, and their rows as one table."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 import polars as pl
@@ -10,7 +12,7 @@ from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.findings import Finding
 from matchlift.data.readers.frames import stack
-from matchlift.data.readers.table import check_shape, remark
+from matchlift.data.readers.table import Contents, check_shape, remark
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import header_key, match_column
 from matchlift.data.values import natural_key
@@ -44,6 +46,34 @@ def _is_ours(folder: Path) -> bool:
     if not manifest.is_file() or manifest.stat().st_size > limits.STUDY_BYTES:
         return False
     return b'"matchlift":' in manifest.read_bytes()
+
+
+def without_merged(parts: Mapping[str, Contents]) -> tuple[dict[str, Contents], list[Finding]]:
+    """A table that is several others end to end stands for them, since it may have more columns."""
+    *others, largest = sorted(parts, key=lambda name: parts[name].frame.height)
+    whole = parts[largest].frame
+    others = [name for name in others if 0 < parts[name].frame.height < whole.height]
+    pieces = []
+    if sum(parts[name].frame.height for name in others) >= whole.height:
+        held = cache(lambda columns: _row_counts(whole.select(columns)))
+        for name in others:
+            frame = parts[name].frame
+            shared = set(frame.columns) <= set(whole.columns)
+            if shared and _row_counts(frame) <= held(tuple(frame.columns)):
+                pieces.append(name)
+    if not pieces or sum(parts[name].frame.height for name in pieces) != whole.height:
+        return dict(parts), []
+    frames = [parts[name].frame for name in pieces]
+    columns = [name for name in whole.columns if all(name in frame.columns for frame in frames)]
+    joined = sum((_row_counts(frame.select(columns)) for frame in frames), Counter[int]())
+    if joined != _row_counts(whole.select(columns)):
+        return dict(parts), []
+    note = f"{largest} holds exactly the rows of {listing(sorted(pieces), 4)}, which were left out."
+    return {name: part for name, part in parts.items() if name not in pieces}, [remark(note)]
+
+
+def _row_counts(frame: pl.DataFrame) -> Counter[int]:
+    return Counter(frame.hash_rows().to_list() if frame.width else ())
 
 
 def join_files(

@@ -10,10 +10,10 @@ import polars as pl
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.findings import Finding
 from matchlift.data.readers.derived import add_derived, set_columns
-from matchlift.data.readers.folder import join_files, list_files
+from matchlift.data.readers.folder import join_files, list_files, without_merged
 from matchlift.data.readers.formats import SUFFIXES, read_file
 from matchlift.data.readers.frames import FRAME, as_frame, frame_hash
-from matchlift.data.readers.logs import with_log_roles, without_retried
+from matchlift.data.readers.logs import stated_differently, with_log_roles, without_retried
 from matchlift.data.readers.pattern import match_names
 from matchlift.data.readers.table import (
     Contents,
@@ -25,6 +25,7 @@ from matchlift.data.readers.table import (
 )
 from matchlift.data.study import DataSpec, Study
 from matchlift.data.text import read_bytes
+from matchlift.data.trials.columns import match_column
 
 # For each file, by its name below the source, the columns that its name gives.
 type Files = Mapping[str, Mapping[str, str]]
@@ -109,11 +110,14 @@ def _read_files(
     if logs := {name: part for name, part in parts.items() if part.log}:
         others = [name for name in files if name not in logs]
         parts, retried = without_retried(logs)
-        findings += retried
+        findings += [*retried, *stated_differently(parts)]
     elif refused:
         raise next(iter(refused.values()))
     else:
         others = []
+        if not study.data.pattern:
+            parts, merged = without_merged(parts)
+            findings += merged
     beside = {
         str(PurePosixPath(name).with_name(other.name)): other.sha256
         for name, part in parts.items()
@@ -124,13 +128,18 @@ def _read_files(
             remark(f"These files hold no logged samples and were left out: {listing(others)}.")
         )
     part = _joined(parts, files, study, source)
+    added = {name for each in parts.values() if each.log for name in each.log.added}
+    if not any(match_column([*parts[name].frame.columns, *files[name]], "file") for name in parts):
+        added.add("file")
     if logs:
+        added.add("sample_id")
         part, study = with_log_roles(part, [s.log for s in parts.values() if s.log], study)
     return Table(
         add_derived(part.frame, study, str(source)),
         study,
         tuple(Input(*entry) for entry in (hashes | beside).items()),
         (*findings, *part.findings),
+        frozenset(added.intersection(part.frame.columns)),
     )
 
 

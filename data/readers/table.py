@@ -1,5 +1,6 @@
 """What reading a source gives."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
@@ -20,12 +21,26 @@ class Input:
 
 @dataclass(frozen=True)
 class Table:
-    """The source's rows, and the study with the roles and outcomes that a log implies."""
+    """The source's rows, and the study with the roles and outcomes that a log implies.
+
+    `added` names the columns that the readers made up, which say nothing about the design.
+    """
 
     frame: pl.DataFrame
     study: Study
     inputs: tuple[Input, ...]
     findings: tuple[Finding, ...] = ()
+    added: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Stated:
+    """The mean of a score as a log states it, and why its samples might give another."""
+
+    score: str
+    value: float
+    reasons: tuple[str, ...] = ()
+    rounding: float = 0.0005
 
 
 @dataclass(frozen=True)
@@ -34,7 +49,8 @@ class Log:
 
     `scores` are the outcomes unless the study names some, and `settings` the columns that
     describe the whole run. Of logs with one `run`, the latest `created` is a retry of the others.
-    `identity` is a column that tells when two logs hold the very same trial.
+    `identity` is a column that tells when two logs hold the very same trial, and `combine` does
+    what else the tool's logs need once they are in one frame.
     """
 
     scores: tuple[str, ...]
@@ -42,6 +58,9 @@ class Log:
     run: str | None = None
     created: str = ""
     identity: str | None = None
+    stated: tuple[Stated, ...] = ()
+    added: tuple[str, ...] = ()
+    combine: Callable[[pl.DataFrame], tuple[pl.DataFrame, list[Finding]]] | None = None
 
 
 @dataclass(frozen=True)

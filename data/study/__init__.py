@@ -26,6 +26,7 @@ class DataSpec(Section):
 
     `pattern` takes columns from file names, `constants` adds columns of one value, and `map`
     takes columns from another's values: column, then its value, then the new columns' values.
+    `each` names columns of lists, and `wide` a new column and the headers that are its values.
     `missing` lists, by column, the codes that stand for no value. With `independent` each row is
     an item of its own.
     """
@@ -42,6 +43,8 @@ class DataSpec(Section):
     ok: tuple[str, ...] | None = None
     merge_labels: tuple[str, ...] | None = None
     distinct_labels: tuple[str, ...] | None = None
+    each: tuple[str, ...] | None = None
+    wide: dict[str, tuple[str, ...]] | None = None
     missing: dict[str, tuple[str, ...]] | None = None
     independent: bool | None = None
     carry_control: bool | None = None

@@ -70,9 +70,13 @@ class Trials:
     - `correct`, `options`: lists of such identities, the options in the order shown;
     - `n_options`: integer, from either of the roles `options` and `n_options`.
 
+    Where the source records them in columns that the study does not name, there are also the text
+    columns `finish_reason`, and `error` with the `error_column` that it came from.
+
     For a `matched` outcome a trial with no target is null, and invalid only if its choice is.
     `levels` lists each factor's levels, the control first and the rest in natural order.
     `scales` holds each outcome's scale, decided once over all groups.
+    `added` names the columns of `table` that a reader made up, such as `file`.
     """
 
     frame: pl.DataFrame
@@ -82,6 +86,7 @@ class Trials:
     n_read: int
     findings: tuple[Finding, ...] = ()
     scales: Mapping[str, Scale] = field(default_factory=dict)
+    added: frozenset[str] = frozenset()
 
     def scale(self, outcome: str) -> Scale:
         """What kind of number the outcome is."""

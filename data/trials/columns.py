@@ -21,6 +21,11 @@ def header_key(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def snake_case(name: str) -> str:
+    """A header's words, for telling what it is from them: `finishReason` as `finish_reason`."""
+    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").casefold()
+
+
 def match_column(columns: Sequence[str], name: str) -> str | None:
     """The header that `name` means: itself, or the only one that differs in case or spacing."""
     if name in columns:
@@ -50,7 +55,7 @@ def named_columns(study: Study) -> list[str]:
     roles = study.columns
     names = [*roles.item, *roles.by_columns, *study.factors, *study.outcomes]
     names += study.data.map or ()
-    names += [name for typed, spec in study.outcomes.items() for name in _used(typed, spec)]
+    names += [name for typed, spec in study.outcomes.items() for name in used_columns(typed, spec)]
     names += [name for _, name in roles if isinstance(name, str)]
     specs = (*study.outcomes.values(), *study.overrides.values())
     names += [spec.baseline for spec in specs if spec.baseline]
@@ -58,7 +63,7 @@ def named_columns(study: Study) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _used(outcome: str, spec: Outcome) -> list[str]:
+def used_columns(outcome: str, spec: Outcome) -> list[str]:
     """The columns that an outcome's definition uses. A fault in it is told when it is read."""
     if not (sql := spec.sql or outcome.partition("=")[2]):
         return []

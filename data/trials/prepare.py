@@ -13,6 +13,7 @@ from matchlift.data.trials.columns import Rows, match_column, named_columns
 from matchlift.data.trials.composite import resolve_composite
 from matchlift.data.trials.controls import carry_control, share_control
 from matchlift.data.trials.design import read_design, resolve_contrasts
+from matchlift.data.trials.failures import recorded_failures
 from matchlift.data.trials.missing import without_codes
 from matchlift.data.trials.outcomes import (
     outcome_columns,
@@ -76,6 +77,8 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
         frame, outcomes = _without_outcomes(frame, study, outcomes)
     else:
         frame, outcomes = _with_outcomes(rows, frame, status == OK, outcomes)
+    if not planned:
+        frame = frame.with_columns(recorded_failures(rows, frame))
     resolved = study.model_copy(
         update={
             "coding": coding,

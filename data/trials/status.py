@@ -6,7 +6,8 @@ import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.trials import NOT_COLLECTED, OK
-from matchlift.data.trials.columns import Rows
+from matchlift.data.trials.columns import Rows, snake_case
+from matchlift.data.trials.failures import ERROR_COLUMN
 from matchlift.data.values import MISSING, labels, parse_truths
 
 # Includes the finish reasons and the HTTP code of a complete reply.
@@ -55,6 +56,8 @@ def _meanings(rows: Rows, name: str, words: dict[str, str]) -> dict[str, str]:
             return dict.fromkeys(blank, OK) | dict.fromkeys(uncollected, NOT_COLLECTED) | flags
         fine = blank | {value for value in said if _FINE.fullmatch(words[value])}
     unknown = [value for value in said if value not in fine and not _FAILED.search(words[value])]
+    if ERROR_COLUMN.fullmatch(snake_case(name)):
+        unknown = []  # In a column of errors any message is one.
     verdicts = {"pass", "passed", "correct"} & set(words.values())
     if unknown and (not fine or (verdicts and rows.study.data.ok is None)):
         raise InputError(
@@ -77,7 +80,7 @@ def _flags(name: str, values: list[str]) -> dict[str, str]:
     truths = parse_truths(pl.Series(values, dtype=pl.String))
     if not values or truths.has_nulls():
         return {}
-    header = _word(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
+    header = snake_case(name)
     bad = bool(_FAILED.search(header))
     good = any(_FINE.fullmatch(part) for part in header.split("_"))
     if bad == good or _NEGATED.search(header):

@@ -10,8 +10,10 @@ from itertools import batched, islice
 
 import polars as pl
 
-from matchlift.data.errors import InputError, quoted
+from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted
+from matchlift.data.readers.decimals import with_points
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.grid import (
     HEAD_ROWS,
@@ -22,9 +24,10 @@ from matchlift.data.readers.grid import (
 )
 from matchlift.data.readers.table import Contents, check_shape, remark
 from matchlift.data.study import Study
-from matchlift.data.trials.columns import match_column
-from matchlift.data.values import decimal_mark, parse_numbers, per_value, trimmed, without_missing
+from matchlift.data.trials.columns import header_key, named_columns
+from matchlift.data.values import parse_numbers, trimmed, without_missing
 
+ROW_NAME = "row name"
 _SEPARATORS = ",\t;|"
 _HEAD_BYTES = 2**20
 _QUOTING = 'Put a value that holds the separator or a quote in quotes, and write a quote as "".'
@@ -39,6 +42,20 @@ class _Layout:
     lines: int
     fit: tuple[bool, int, bool, bool, int, int]
 
+    @property
+    def titled(self) -> int:
+        """The header's width without the empty fields at its end."""
+        return max(i for i, title in enumerate(self.header, 1) if title.strip())
+
+
+@dataclass(frozen=True)
+class _ShortRow:
+    """A row without its last fields: its place among the rows and the lines, and what it has."""
+
+    index: int
+    line: int
+    fields: list[str]
+
 
 def _read(file: File) -> Contents:
     data, name, study = file.text.utf8, file.name, file.study
@@ -51,13 +68,19 @@ def _read(file: File) -> Contents:
     head = data[:_HEAD_BYTES].decode(errors="ignore")
     declared = re.match(r'"?sep=(.)"?\s*\n', head)
     separators = declared[1] if declared and declared[1] in _SEPARATORS else _SEPARATORS
+    # R's write.table quotes every name, and separates with a space.
+    separators = " " if re.match(r'"[^"\n]*"( "[^"\n]*")+\n', head) else separators
     layout = max((_layout(head, mark, study) for mark in separators), key=lambda found: found.fit)
     if not filled(layout.header):
         raise InputError(f"{name} is empty. It needs a header and one row for each trial.")
     check_shape(name, columns=len(layout.header))
     body = _quickly(data, layout)
-    part = tidy(layout.header, _carefully(data, layout, name) if body is None else body, name)
-    return _with_points(part, layout.separator, study)
+    short: list[_ShortRow] = []
+    if body is None:
+        body, short = _carefully(data, layout, name)
+    findings = [*_row_names(layout, body, file), *_short_rows(layout, body, short, file, data)]
+    part = tidy(layout.header, body, name)
+    return with_points(replace(part, findings=(*part.findings, *findings)), layout.separator, study)
 
 
 def _layout(head: str, separator: str, study: Study) -> _Layout:
@@ -78,7 +101,67 @@ def _layout(head: str, separator: str, study: Study) -> _Layout:
     # The last row may have been cut off with the head.
     text = "\n".join(head.split("\n")[: read[max(len(read) - 2, index)][1]])
     framed = several and _frames_quotes(text, separator)
-    return _Layout(separator, header, lines, (framed, matches, several, clean, even, len(header)))
+    fit = (framed, matches, several, clean, even, len(header))
+    if _has_row_names(header, [row for row in rows[index + 1 : HEAD_ROWS - 1] if filled(row)]):
+        header = [ROW_NAME, *header]
+    return _Layout(separator, header, lines, fit)
+
+
+def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """R's rule: every row has one field more than the header, and the first fields all differ."""
+    longer = len(rows) > 1 and all(len(row) == len(header) + 1 for row in rows)
+    return longer and any(row[-1] for row in rows) and len({row[0] for row in rows}) == len(rows)
+
+
+def _row_names(layout: _Layout, body: pl.DataFrame, file: File) -> list[Finding]:
+    if layout.header[0] is not ROW_NAME:
+        return []
+    message = (
+        f"The rows of {file.path.name} have one field more than its header, as when R writes row "
+        f"names, so column {quoted(layout.header[1])} was taken to begin with "
+        f"{quoted(body[0, 1])}. If it is the last column that lacks a name, add it to the header."
+    )
+    return [remark(message, "note" if file.text.utf8.startswith(b'"') else "warning")]
+
+
+def _short_rows(
+    layout: _Layout, body: pl.DataFrame, short: list[_ShortRow], file: File, data: bytes
+) -> list[Finding]:
+    """Scripts and editors leave off empty last fields; but a lost field shifts those after it."""
+    if not short:
+        return []
+    is_short = pl.int_range(body.height, eager=True).is_in([row.index for row in short])
+    numeric = []
+    for column in body:
+        text = without_missing(trimmed(column))
+        odd = (
+            text.is_not_null() & parse_numbers(text).is_null() & parse_numbers(text, ",").is_null()
+        )
+        numeric.append(text.filter(~is_short).is_not_null().any() and not (odd & ~is_short).any())
+        if numeric[-1] and odd.any():
+            row = next(row for row in short if odd[row.index])
+            raise _uneven(file.name, layout, row.line, row.fields)
+    if short[-1].index == body.height - 1 and len(short) == 1 and not data.endswith(b"\n"):
+        raise _uneven(file.name, layout, short[0].line, short[0].fields)
+    first = min(len(row.fields) for row in short)
+    lost = [title for title in layout.header[first:] if title.strip()]
+    named = set(map(header_key, named_columns(file.study)))
+    doubtful = any(numeric[first:]) or named.intersection(map(header_key, lost))
+    message = (
+        f"{file.path.name} has {counted(len(short), 'row')} without the last fields, which were "
+        f"read as empty: {listing(lost, 4)}, on line {listing((row.line for row in short), 3)}."
+    )
+    if doubtful:
+        message += " If a field was lost in the middle, the rest are in the wrong columns: look."
+    return [remark(message, "warning" if doubtful else "note")]
+
+
+def _uneven(name: str, layout: _Layout, line: int, row: list[str]) -> InputError:
+    return InputError(
+        f"{name}, line {line}: the header has {layout.titled} fields and this row has {len(row)}: "
+        f"{quoted(layout.separator.join(row))}. "
+        + (_QUOTING if len(row) > len(layout.header) else "Complete the row, or delete it.")
+    )
 
 
 def _frames_quotes(text: str, separator: str) -> bool:
@@ -94,7 +177,7 @@ def _quickly(data: bytes, layout: _Layout) -> pl.DataFrame | None:
     for _ in range(layout.lines):
         start = data.find(b"\n", start) + 1 or len(data)
     separator, width = layout.separator, len(layout.header)
-    if data.find(f'{separator} "'.encode(), start) >= 0:
+    if separator == " " or data.find(f'{separator} "'.encode(), start) >= 0:
         return None
     try:
         body = pl.read_csv(
@@ -120,12 +203,14 @@ def _quickly(data: bytes, layout: _Layout) -> pl.DataFrame | None:
     return body if between == (body.height - blank) * (width - 1) else None
 
 
-def _carefully(data: bytes, layout: _Layout, name: str) -> pl.DataFrame:
+def _carefully(data: bytes, layout: _Layout, name: str) -> tuple[pl.DataFrame, list[_ShortRow]]:
+    short: list[_ShortRow] = []
     try:
-        return _body(_rows(data, layout, name, padded=False), len(layout.header))
+        return _body(_rows(data, layout, name, short, padded=False), len(layout.header)), short
     except InputError:
         # Taking out the spaces after closing quotes can also take some out of a text.
-        return _body(_rows(data, layout, name, padded=True), len(layout.header))
+        short = []
+        return _body(_rows(data, layout, name, short, padded=True), len(layout.header)), short
 
 
 def _body(rows: Iterator[list[str]], width: int) -> pl.DataFrame:
@@ -137,9 +222,11 @@ def _body(rows: Iterator[list[str]], width: int) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def _rows(data: bytes, layout: _Layout, name: str, *, padded: bool) -> Iterator[list[str]]:
-    width = len(layout.header)
-    titled = max(i for i, title in enumerate(layout.header, 1) if title.strip())
+def _rows(
+    data: bytes, layout: _Layout, name: str, short: list[_ShortRow], *, padded: bool
+) -> Iterator[list[str]]:
+    """Each row at the header's width. Those that were short are added to `short`."""
+    width, titled, index = len(layout.header), layout.titled, 0
     padding = re.compile(f'(?<=") +(?=[{layout.separator}\n]|$)')
     raw = map(bytes.decode, islice(io.BytesIO(data), layout.lines, None))
     lines = (padding.sub("", line) for line in raw) if padded else raw
@@ -147,69 +234,19 @@ def _rows(data: bytes, layout: _Layout, name: str, *, padded: bool) -> Iterator[
     line = layout.lines + 1
     try:
         for row in reader:
-            if titled <= len(row) and not filled(row[width:]):
+            whole = titled <= len(row) and not filled(row[width:])
+            if whole or (filled(row) and not row[0].startswith("# ") and not is_comment(row)):
+                if not whole and (len(row) > width or len(row) < max(2, titled / 3)):
+                    raise _uneven(name, layout, line, row)
+                if not whole:
+                    short.append(_ShortRow(index, line, row))
                 yield row[:width] + [""] * (width - len(row))
-            elif filled(row) and not row[0].startswith("# ") and not is_comment(row):
-                raise InputError(
-                    f"{name}, line {line}: the header has {titled} fields and this row has "
-                    f"{len(row)}: {quoted(layout.separator.join(row))}. "
-                    + (_QUOTING if len(row) > width else "Complete the row, or delete it.")
-                )
+                index += 1
             line = layout.lines + reader.line_num + 1
     except csv.Error:
         raise InputError(
             f"{name}, line {line}: a quote is not closed where its field ends. {_QUOTING}"
         ) from None
-
-
-def _with_points(part: Contents, separator: str, study: Study) -> Contents:
-    """Decimal commas as points, where the study or the file as a whole says that they are."""
-    frame, roles = part.frame, study.columns
-    if study.data.decimal == "." or (study.data.decimal is None and separator == ","):
-        return part
-    # `0,5` is a list of options, and the id `1.100` is not `1100`.
-    names = (roles.options, roles.correct, roles.model, roles.cluster, *roles.item)
-    texts = {match_column(frame.columns, name) for name in names if name}
-    numeric = {}
-    for column in frame.drop(filter(None, texts)):
-        marked = column.str.contains(r"^[\s\-+−\d]*\d[,.]\d").any()
-        values = without_missing(trimmed(column.unique())).drop_nulls() if marked else None
-        if values is not None and not parse_numbers(values, ",").has_nulls():
-            numeric[column.name] = values
-    marks = {decimal_mark(values) for values in numeric.values()} - {None}
-    commas = any(values.str.contains(",").any() for values in numeric.values())
-    # Spreadsheets separate with semicolons where the comma is taken for decimals.
-    if not (study.data.decimal or marks == {","} or (not marks and commas and separator == ";")):
-        return part
-    frame = frame.with_columns(per_value(frame[name], _pointed) for name in numeric)
-    guesses = [] if study.data.decimal else _guesses(numeric, bool(marks), study)
-    return replace(part, frame=frame, findings=(*part.findings, *guesses))
-
-
-def _guesses(numeric: dict[str, pl.Series], proved: bool, study: Study) -> list[Finding]:
-    """Outcomes that would be a thousand times larger or smaller under the other mark."""
-    measured = [*study.outcomes, *(spec.baseline for spec in study.outcomes.values())]
-    findings = []
-    for name in dict.fromkeys(match_column(list(numeric), name) for name in measured if name):
-        if name is None or decimal_mark(numeric[name]):
-            continue
-        # Other columns' decimal commas speak for this one's commas, but may be lists like `1,2`.
-        doubtful = numeric[name].filter(numeric[name].str.contains(r"\." if proved else "[,.]"))
-        if not doubtful.is_empty():
-            example = doubtful.sort().head(1)
-            message = (
-                f"The file seems to have decimal commas, so {quoted(example[0])} in column "
-                f"{quoted(name)} was read as {_pointed(example)[0]}. Give --decimal "
-                '"," if that is right, and --decimal "." if not.'
-            )
-            findings.append(remark(message, "warning"))
-    return findings
-
-
-def _pointed(text: pl.Series) -> pl.Series:
-    grouped = text.str.contains(r"^\s*[-+−]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?\s*%?\s*$")
-    bare = text.str.replace_all(".", "", literal=True).zip_with(grouped, text)
-    return bare.str.replace(",", ".", literal=True)
 
 
 READER = Reader(("csv", "tsv", "tab"), lambda file: not file.archive, _read)

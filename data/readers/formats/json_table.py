@@ -9,7 +9,7 @@ from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
 from matchlift.data.readers.table import Contents, NoTrialsError
 from matchlift.data.study import Study
-from matchlift.data.trials.columns import header_key, named_columns
+from matchlift.data.trials.columns import header_key, match_column, named_columns
 
 
 def _read(file: File) -> Contents:
@@ -33,6 +33,8 @@ def _as_records(document: Any, name: str, study: Study) -> Iterable[Any]:
         if all(isinstance(row, list) for row in document["data"]):
             return _under_header(document["columns"], document["data"], name)
         return list(document["data"])
+    if any(match_column(list(document), name) for name in study.data.each or ()):
+        return [document]
     wanted = {header_key(column) for column in named_columns(study)}
     named = len(wanted & set(map(header_key, document)))
     lists = [key for key, value in document.items() if _is_records(value)]

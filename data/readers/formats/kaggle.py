@@ -4,16 +4,23 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import polars as pl
+
+from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
-from matchlift.data.readers.logs import add_fields, numeric, short_hash
-from matchlift.data.readers.table import Contents, Log, remark
+from matchlift.data.readers.logs import add_fields, add_question, last_line, numeric, short_hash
+from matchlift.data.readers.table import Contents, Log, NoTrialsError, Stated, remark
 from matchlift.data.trials import NOT_COLLECTED, OK
 from matchlift.data.values import natural_key
 
 _STATES = {"COMPLETED": OK, "QUEUED": NOT_COLLECTED, "RUNNING": NOT_COLLECTED}
+# For `_combine`: the run's number, a hash of its result, whether it is only a record of that
+# result, and whether its item is an id that its author gave.
+_NUMBER, _RESULT, _STUB, _NAMED = "\0number", "\0result", "\0stub", "\0named"
 _IDS = ("item", "item_id", "question_id", "sample_id", "id")
 
 
@@ -24,16 +31,19 @@ def _recognises(file: File) -> bool:
 def _read(file: File) -> Contents:
     """One row for each innermost run. The outer run's score is its author's own formula."""
     document, path = file.document, file.path
-    rows, fields = [], dict[str, None]()
-    places, repeats, by_order = Counter[tuple[str, str]](), Counter[tuple[str, str, str]](), 0
+    if not document.get("subruns") and re.search("(?i)aggregated$", document.get("pyRunId", "")):
+        raise NoTrialsError(f"{path} has only a merged score. Name the folder of the runs.")
+    rows, fields, added = [], dict[str, None](), {"run_id"}
+    places, repeats = Counter[tuple[str, str]](), Counter[tuple[str, str, str]]()
     for run, model in _innermost(document, path.name):
         task = run["taskVersion"]["name"]
         status = _STATES.get(run.get("state", "").rpartition("_")[2], "error")
         result = (run.get("results") or [{}])[0] if status == OK else {}
         returned = result.get("dictResult") or {}
         places[model, task] += 1
-        item = _item(run, returned, path if run is document else None)
-        by_order += item is None and run is not document
+        prompt = _prompt(run)
+        named = _returned_id(returned) or (_row_id(path, model) if run is document else None)
+        item = named or (short_hash(prompt) if prompt else None)
         item = item or f"run {places[model, task]}"
         repeats[model, task, item] += 1
         row = {"model": model, "task": task, "item": item, "repetition": repeats[model, task, item]}
@@ -45,7 +55,13 @@ def _read(file: File) -> Contents:
             # Protocol buffers leave out a zero.
             row["score"] = float(result["numericResult"].get("value", 0))
         fields |= dict.fromkeys(add_fields(row, returned, "result", str(path)))
-        rows.append(row)
+        if error := last_line(run.get("errorMessage")):
+            add_fields(row, {"error": error}, "run", str(path))
+            if re.search("LengthFinishReason|length limit was reached", error):
+                row["status"] = "length"
+        added.update(add_question(row, prompt))
+        row |= {_NUMBER: run.get("pyRunId"), _RESULT: short_hash([model, task, status, result])}
+        rows.append(row | {_STUB: run is not document and not prompt, _NAMED: named is not None})
     frame = from_records(rows, str(path))
     numbers = numeric(frame, (name for name in fields if not re.search(r"(^|[._])id$", name)))
     marks = [name for name in numbers if re.search("score|correct|pass|reward|payoff", name)]
@@ -58,16 +74,14 @@ def _read(file: File) -> Contents:
                 "which Kaggle records as a pass or a fail. They count as invalid."
             )
         )
-    if by_order:
-        findings.append(
-            remark(
-                f"In {path.name}, {counted(by_order, 'run')} have no item id or prompt, so their "
-                "order stands for the item. Pairing them across models assumes the same order; "
-                "return an item_id from the task to be sure."
-            )
-        )
     scores = tuple(dict.fromkeys(scores)) or numeric(frame, ["passed"])
-    return Contents(frame, tuple(findings), Log(scores, identity="run_id"))
+    outer = (document.get("results") or [{}])[0].get("numericResult")
+    stated = []
+    if outer is not None and document.get("subruns") and len(scores) == 1:
+        why = "that is the outer task's own formula, and matchlift averages the inner runs"
+        stated.append(Stated(scores[0], float(outer.get("value", 0)), (why,), rounding=0.005))
+    log = Log(scores, identity="run_id", stated=tuple(stated), added=tuple(added), combine=_combine)
+    return Contents(frame, tuple(findings), log)
 
 
 def _innermost(run: Record, model: str) -> Iterator[tuple[Record, str]]:
@@ -79,13 +93,24 @@ def _innermost(run: Record, model: str) -> Iterator[tuple[Record, str]]:
         yield from _innermost(inner, model)
 
 
-def _item(run: Record, returned: Record, path: Path | None) -> str | None:
+def _returned_id(returned: Record) -> str | None:
     for key in _IDS:
         if (value := returned.get(key)) is not None:
             # Protocol buffers store every number as a float.
             return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-    if path and (row := re.search(r"run_param_id_(\d+)", path.name)):
-        return row[1]
+    return None
+
+
+def _row_id(path: Path, model: str) -> str | None:
+    """The index of the evaluation data, any text, stands in the file's name before the model."""
+    slug = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]", model)))
+    for form in (rf"(.+)_{slug}\W*\.run\.", r"(\d+)_", r"(.+?)\.run\."):
+        if found := re.search(f"run_param_id_{form}", path.name, re.IGNORECASE):
+            return found[1]
+    return None
+
+
+def _prompt(run: Record) -> Any:
     asked = (
         content.get("parts")
         for conversation in run.get("conversations", ())
@@ -93,8 +118,60 @@ def _item(run: Record, returned: Record, path: Path | None) -> str | None:
         for content in request.get("contents", ())
         if content.get("role") == "CONTENT_ROLE_USER"
     )
-    first = next(asked, None)
-    return short_hash(first) if first else None
+    return next(asked, None)
+
+
+def _combine(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[Finding]]:
+    """Each run once, under the id that any of its records gives it."""
+    if "file" in frame.columns:
+        frame = _with_known_ids(frame.filter(~_repeats_a_run(frame)))
+    by_order = frame.filter(pl.col(_STUB) & ~pl.col(_NAMED)).height
+    message = (
+        f"{counted(by_order, 'run')} had no item id or prompt, so their order stands for the item. "
+        "Pairing them across models assumes the same order; return an item_id from the task to be "
+        "sure."
+    )
+    return frame.drop(_NUMBER, _RESULT, _STUB, _NAMED), [remark(message)] if by_order else []
+
+
+def _repeats_a_run(frame: pl.DataFrame) -> pl.Series:
+    """A merged or cached run lists results with no transcript, and their runs may be beside it."""
+    frame = frame.with_row_index("\0row")
+    whole = frame.filter(~pl.col(_STUB).fill_null(False))
+    # What shares its start time with another record is found by that.
+    unknown = frame.filter(
+        _STUB, ~pl.col("run_id").is_in(whole["run_id"].implode()).fill_null(False)
+    )
+    repeats = []
+    for (file,), stubs in unknown.partition_by("file", as_dict=True).items():
+        own = pl.col("run_id").is_in(frame.filter(file=file)["run_id"].implode()).fill_null(False)
+        others = whole.filter(pl.col("file") != file, ~own)
+        numbered = set(others.select("model", _NUMBER).iter_rows())
+        known = set(others.select(_NUMBER, _RESULT).iter_rows())
+        rows = stubs.select("\0row", "model", _NUMBER, _RESULT).rows()
+        if Counter(stubs[_RESULT]) <= Counter(others[_RESULT]):
+            repeats += [row for row, *_ in rows]
+            continue
+        # Only some are here. One number with two results would show another session's runs.
+        same = {
+            row: (n, result) in known for row, model, n, result in rows if (model, n) in numbered
+        }
+        repeats += list(same) if all(same.values()) else []
+    return pl.int_range(frame.height, eager=True).is_in(repeats)
+
+
+def _with_known_ids(frame: pl.DataFrame) -> pl.DataFrame:
+    """An outer run does not keep the ids that its inner runs' own files have in their names."""
+    named = pl.col("item").filter(_NAMED)
+    for keys in (["model", "task", "run_id"], ["task", "question"]):
+        if keys[-1] in frame.columns:
+            one = (named.n_unique().over(keys) == 1) & pl.col(keys[-1]).is_not_null()
+            takes = one & ~pl.col(_NAMED)
+            frame = frame.with_columns(
+                pl.when(takes).then(named.first().over(keys)).otherwise("item").alias("item"),
+                (pl.col(_NAMED) | takes).alias(_NAMED),
+            )
+    return frame
 
 
 READER = Reader(("json",), _recognises, _read)

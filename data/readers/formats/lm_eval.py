@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ from matchlift.data.numbers import counted
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
 from matchlift.data.readers.json_text import parse_json
-from matchlift.data.readers.logs import add_fields, numeric
-from matchlift.data.readers.table import Contents, Input, Log, SamplesElsewhereError, remark
+from matchlift.data.readers.logs import TRIAL_ID, add_fields, add_question, numeric
+from matchlift.data.readers.table import Contents, Input, Log, SamplesElsewhereError, Stated, remark
 from matchlift.data.text import decode, read_bytes
 from matchlift.data.trials import OK
 
@@ -28,9 +29,16 @@ def _is_results(document: Any) -> bool:
     return isinstance(document, dict) and {"results", "configs", "versions"} <= document.keys()
 
 
-def _results_of(samples: Path) -> Path | None:
+def _is_of(results: Path, samples: Path) -> bool:
+    """One time stamp ties them: with `--output_path x.json` the results are in `x_STAMP.json`."""
     found = _NAME.fullmatch(samples.name)
-    return samples.with_name(f"results_{found['stamp']}.json") if found else None
+    if not found or results.name.startswith("samples_"):
+        return False
+    return results.name.endswith(f"_{found['stamp']}.json")
+
+
+def _results_of(samples: Path) -> Path | None:
+    return next((p for p in sorted(samples.parent.glob("*.json")) if _is_of(p, samples)), None)
 
 
 def _read(file: File) -> Contents:
@@ -40,7 +48,7 @@ def _read(file: File) -> Contents:
         raise SamplesElsewhereError(
             f"{path} has only totals, and no samples file is beside it. "
             "Run lm_eval with --log_samples.",
-            [other.name for other in sorted(path.parent.iterdir()) if _results_of(other) == path],
+            [each.name for each in sorted(path.parent.glob("samples_*")) if _is_of(path, each)],
         )
     found = _NAME.fullmatch(path.name)
     task = found["task"] if found else path.name.partition(".json")[0].removeprefix("samples_")
@@ -55,7 +63,9 @@ def _read(file: File) -> Contents:
     for record in file.records():
         # The prompts are most of a file, and are not needed.
         lean = {key: value for key, value in record.items() if key not in ("arguments", "resps")}
+        lean["error"] = _error(record)
         documents.setdefault(record["doc_id"], []).append(lean)
+    added = set[str]()
     rows, scores, settings = [], dict[str, None](), dict[str, None]()
     for item, lines in documents.items():
         row = {"model": model, "task": task, "item": str(item), "repetition": 1, "status": OK}
@@ -64,8 +74,11 @@ def _read(file: File) -> Contents:
         settings |= dict.fromkeys(add_fields(row, run, "run", str(path)))
         replies = lines[0]["filtered_resps"]
         reply = replies[0] if len(replies) == 1 and isinstance(replies[0], str) else None
-        add_fields(row, {"expected": lines[0].get("target"), "reply": reply}, "sample", str(path))
-        rows.append(row)
+        error = lines[0]["error"] if all(line["error"] for line in lines) else None
+        extra = {"expected": lines[0].get("target"), "reply": reply, "error": error}
+        add_fields(row, extra, "sample", str(path))
+        added.update(add_question(row, lines[0].get("doc")))
+        rows.append(row | {TRIAL_ID: found and f"{found['stamp']} {item}"})
     frame = from_records(rows, str(path))
     notes = []
     if not results.get("model_name"):
@@ -78,12 +91,31 @@ def _read(file: File) -> Contents:
         )
     # Under "perplexity" each sample has a log-likelihood, whose mean is not that score.
     means = numeric(frame, (name for name in scores if "perplexity" not in name))
-    return Contents(frame, tuple(map(remark, notes)), Log(means, tuple(settings)), beside)
+    # A file that lacks samples has had its note.
+    totals = {} if total > len(rows) else (results.get("results") or {}).get(task) or {}
+    stated = tuple(_stated(totals, means))
+    log = Log(means, tuple(settings), identity=TRIAL_ID, stated=stated, added=tuple(added))
+    return Contents(frame, tuple(map(remark, notes)), log, beside)
+
+
+def _error(record: Record) -> str | None:
+    """The harness scores an empty reply, or one in which its filter found no answer, as wrong."""
+    if record.get("resps") in ([[""]], [[None]]):
+        return "empty reply"
+    return "no answer found in the reply" if record["filtered_resps"] == ["[invalid]"] else None
+
+
+def _stated(totals: Record, scores: tuple[str, ...]) -> Iterator[Stated]:
+    for key, value in totals.items():
+        metric, _, by_filter = key.partition(",")
+        name = next((each for each in (f"{metric}.{by_filter}", metric) if each in scores), None)
+        if name and isinstance(value, int | float):
+            yield Stated(name, value)
 
 
 def _results(samples: Path) -> tuple[Record, tuple[Input, ...]]:
     path = _results_of(samples)
-    if path is None or not path.is_file():
+    if path is None:
         return {}, ()
     data = read_bytes(path)
     document = parse_json(decode(data, str(path)).utf8, str(path))

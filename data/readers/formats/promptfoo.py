@@ -1,16 +1,23 @@
 """Results that promptfoo writes as JSON or JSON Lines."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
+from matchlift.data.numbers import counted
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
-from matchlift.data.readers.logs import add_fields, numeric, short_hash
-from matchlift.data.readers.table import Contents, Log
+from matchlift.data.readers.logs import TRIAL_ID, add_fields, last_line, numeric, short_hash
+from matchlift.data.readers.table import Contents, Log, Stated
 from matchlift.data.trials import OK
 
 # Values of `failureReason`. Both kinds of failure fill the field `error`.
 _ASSERTION, _ERROR = 1, 2
+# How a grader's failure began its reason before such results were marked `graderError`.
+_GRADER_FAILED = re.compile(
+    r"API (call )?error|Could not (extract|parse) |Error parsing |\S+ produced malformed response"
+)
 
 
 def _recognises(file: File) -> bool:
@@ -52,19 +59,21 @@ def _read(file: File) -> Contents:
         variables = test.get("vars") or result.get("vars") or {}
         item = short_hash([variables, test.get("description")])
         repeats[model, prompt, item] += 1
-        failed = _errored(result)
+        ungraded = next(_grader_errors(result.get("gradingResult") or {}), None)
+        status = "error" if _errored(result) else "grader_error" if ungraded else OK
+        failed = status != OK
         row = {
             "model": model,
             "task": "promptfoo",
             "item": item,
             "repetition": repeats[model, prompt, item],
-            "status": "error" if failed else OK,
+            "status": status,
             "success": None if failed else float(result["success"]),
             "score": None if failed else result.get("score"),
             "prompt": prompt,
             "prompt_id": short_hash(prompt)[:6],
         }
-        add_fields(row, result.get("namedScores"), "score", str(path))
+        add_fields(row, None if failed else result.get("namedScores"), "score", str(path))
         add_fields(row, variables, "vars", str(path))
         add_fields(row, test.get("metadata"), "metadata", str(path))
         extra = {"description": test.get("description"), "cost": result.get("cost")}
@@ -73,11 +82,37 @@ def _read(file: File) -> Contents:
             if isinstance(response.get("output"), dict)
             else response.get("output")
         )
+        extra["finish_reason"] = response.get("finishReason")
+        extra["error"] = last_line(ungraded or result.get("error")) if failed else None
         add_fields(row, extra, "test", str(path))
-        rows.append(row)
+        rows.append(row | {TRIAL_ID: result.get("id")})
     frame = from_records(rows, str(path))
     graded = ["score"] if any(row["score"] != row["success"] for row in rows) else []
-    return Contents(frame, log=Log(("success", *numeric(frame, graded)), ("prompt",)))
+    failures = sum(row["status"] != OK for row in rows)
+    reason = f"it counts {counted(failures, 'error')} of a provider or a grader as failed tests"
+    passed = sum(bool(result["success"]) for result in ordered) / len(ordered)
+    log = Log(
+        ("success", *numeric(frame, graded)),
+        ("prompt",),
+        identity=TRIAL_ID,
+        stated=(Stated("success", passed, (reason,)),) if failures else (),
+        added=("prompt_id",),
+    )
+    return Contents(frame, log=log)
+
+
+def _grader_errors(grading: Record) -> Iterator[str]:
+    """A model grader that gave no verdict is logged as a failed assertion."""
+    reason = str(grading.get("reason") or "the grader failed")
+    by_model = re.search(
+        "rubric|graded|factuality|g-eval|relevance|context|select-best",
+        str((grading.get("assertion") or {}).get("type")),
+    )
+    unmarked = by_model and not grading.get("pass") and _GRADER_FAILED.match(reason)
+    if unmarked or (grading.get("metadata") or {}).get("graderError"):
+        yield reason
+    for component in grading.get("componentResults") or ():
+        yield from _grader_errors(component or {})
 
 
 def _errored(result: Record) -> bool:

@@ -2,18 +2,22 @@
 
 import logging
 import re
+from itertools import product
 
 import fastexcel
 import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted
 from matchlift.data.readers.archives import Archive, check_unpacked, damaged
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.grid import HEAD_ROWS, filled, find_header, tidy
 from matchlift.data.readers.table import Contents, remark
+from matchlift.data.readers.worksheet import Cell, Marks, read_marks
 from matchlift.data.study import Study
-from matchlift.data.trials.columns import match_column
+from matchlift.data.trials.columns import match_column, named_columns
 
 _MEMBERS = ("xl/workbook.xml", "xl/workbook.bin", "content.xml")
 _FILLED_CELL = rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>'
@@ -40,8 +44,50 @@ def _read(file: File) -> Contents:
     if cells.is_empty():
         raise InputError(f"{name}: sheet {quoted(title)} is empty. Name another with --sheet.")
     index, _ = find_header(cells.head(HEAD_ROWS).rows(), study)
+    findings = [remark(note)] if note else []
+    if file.archive and (marks := read_marks(file.archive, title)):
+        cells, more = _with_marks(cells, marks, index, file)
+        findings += more
+    # The first column is the one that tells a total or a comment from a trial.
+    cells = cells[:, next((i for i, c in enumerate(cells) if c.is_not_null().any()), 0) :]
     sheet = tidy(cells.row(index), cells.slice(index + 1), name)
-    return Contents(sheet.frame, (*sheet.findings, *([remark(note)] if note else [])))
+    return Contents(sheet.frame, (*sheet.findings, *findings))
+
+
+def _with_marks(
+    cells: pl.DataFrame, marks: Marks, header: int, file: File
+) -> tuple[pl.DataFrame, list[Finding]]:
+    """The cells below the header as the sheet shows them, which is what a CSV of it would hold."""
+    changes: dict[Cell, str | None] = dict(marks.errors) | dict.fromkeys(marks.uncomputed)
+    merged = [(first, last) for first, last in marks.merged if header < first[0] < cells.height]
+    for (top, left), (bottom, right) in merged:
+        # What spans most of a row is a heading or a note, and no value of its columns.
+        if left < cells.width and (top < bottom or right - left < 0.5 * cells.width):
+            down, across = (
+                range(top, min(bottom + 1, cells.height)),
+                range(left, min(right + 1, cells.width)),
+            )
+            changes |= dict.fromkeys(product(down, across), cells[top, left])
+    for column in {column for _, column in changes if column < cells.width}:
+        rows = sorted(row for row, at in changes if at == column and header < row < cells.height)
+        values = pl.Series([changes[row, column] for row in rows], dtype=pl.String)
+        cells = cells.with_columns(cells.to_series(column).scatter(rows, values))
+    findings = []
+    if merged:
+        ranges = counted(len(merged), "range")
+        note = f"{file.path.name} has {ranges} of merged cells, whose value was read for each cell."
+        findings.append(remark(note))
+    columns = sorted({at for row, at in marks.uncomputed if row > header and at < cells.width})
+    if titles := [cells[header, at] or f"column {at + 1}" for at in columns]:
+        message = (
+            f"{file.name} has formulas with no computed value in {listing(map(quoted, titles))}, "
+            "as when a script writes a workbook. Open it in a spreadsheet program and save it, or "
+            'work the column out with --outcome "NAME=SQL".'
+        )
+        if any(match_column(titles, name) for name in named_columns(file.study)):
+            raise InputError(message)
+        findings.append(remark(message))
+    return cells, findings
 
 
 def _check_extent(archive: Archive) -> None:
@@ -94,9 +140,17 @@ def _choose(book: fastexcel.ExcelReader, name: str, study: Study) -> tuple[str, 
 def _cells(book: fastexcel.ExcelReader, title: str) -> pl.DataFrame:
     """Every cell as text. The library's text rounds to nine decimals, so numbers are read too."""
     logging.getLogger("fastexcel").setLevel(logging.ERROR)
-    text = book.load_sheet(title, header_row=None, dtypes="string").to_polars()
-    numbers = book.load_sheet(title, header_row=None, dtypes="float").to_polars()
-    return pl.DataFrame(_column(shown, number) for shown, number in zip(text, numbers, strict=True))
+    sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+    text = sheet.to_polars()
+    numbers = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = [_column(shown, number) for shown, number in zip(text, numbers, strict=True)]
+    # Empty columns keep each cell at its place in the sheet.
+    before = sheet.available_columns()[0].absolute_index if columns else 0
+    empty = [
+        pl.Series(f"\0{i}", dtype=pl.String).extend_constant(None, text.height)
+        for i in range(before)
+    ]
+    return pl.DataFrame([*empty, *columns])
 
 
 def _column(shown: pl.Series, number: pl.Series) -> pl.Series:

@@ -243,3 +243,169 @@ def test_kaggle_zeros_errors_and_runs_saved_twice(prepared, tmp_path):
 def test_logs_with_different_scorers_say_why_trials_are_invalid(datasets):
     findings = read_table(datasets / "eval-logs/inspect").findings
     assert any("Only some of the logs have the scores choice, match" in f.message for f in findings)
+
+
+def messages(table):
+    return " ".join(finding.message for finding in table.findings)
+
+
+def with_accuracy(log, value, **result):
+    score = {"name": "s", "scorer": "s", "metrics": {"accuracy": {"value": value}}} | result
+    return log | {"results": {"scores": [score]}}
+
+
+def test_inspect_limits_keep_the_logged_score_and_say_why_the_reply_ended(prepared, tmp_path):
+    log = inspect_log(values="IIIIC")
+    log["samples"][0]["output"] = {"choices": [{"stop_reason": "max_tokens"}]}
+    log["samples"][1]["limit"] = {"type": "token", "limit": 100}
+    log["samples"][2]["limit"] = {"type": "time", "limit": 5}
+    log["samples"][3]["scores"]["s"]["reason"] = "invalid_response_format"
+    frame = prepared(save(tmp_path / "a.json", log)).frame
+    assert frame["outcome:s"].to_list() == [0, 0, 0, 0, 1]
+    assert frame["finish_reason"].to_list() == [
+        "max_tokens",
+        "token_limit",
+        "time_limit",
+        None,
+        None,
+    ]
+    assert frame["error"].to_list() == [None, None, "time_limit", "invalid_response_format", None]
+
+
+@pytest.mark.parametrize(
+    "mark", [{"reason": "grader_failed"}, {"explanation": "Grade not found in model output: hm"}]
+)
+def test_a_graders_failure_is_no_wrong_answer_and_the_difference_is_told(tmp_path, mark):
+    log = with_accuracy(inspect_log(values="CCII"), 0.5)
+    assert not read_table(save(tmp_path / "a.json", log)).findings
+    log["samples"][3]["scores"]["s"] |= mark
+    table = read_table(save(tmp_path / "a.json", log))
+    assert table.frame.select("s", "status").row(3) == (None, "grader_error")
+    assert "states 0.5 for s, and its items give 0.667, because the grader failed" in messages(
+        table
+    )
+
+
+def test_another_reducer_than_the_mean_is_told(tmp_path):
+    log = with_accuracy(inspect_log(values="CI"), 1.0, reducer="max")
+    assert "reduces epochs by max" in messages(read_table(save(tmp_path / "a.json", log)))
+
+
+def test_a_merged_log_beside_its_shards_counts_once_and_a_rerun_counts_on(tmp_path):
+    def log(name, run, numbers):
+        whole = inspect_log(values="CIIC", task_id=name)
+        samples = [whole["samples"][i] | {"uuid": f"{run}{i}"} for i in numbers]
+        save(tmp_path / f"{name}.json", whole | {"samples": samples})
+
+    log("all", "a", range(4))
+    log("all.shards/0/x", "a", [0, 1])
+    log("all.shards/1/x", "a", [2, 3])
+    table = read_table(tmp_path)
+    assert table.frame["s"].to_list() == [1, 0, 0, 1]
+    assert "4 trials in" in messages(table)
+    log("again", "b", range(4))
+    trials = read_table(tmp_path).frame.select("item", "repetition").rows()
+    assert sorted(trials) == [(item, n) for item in "0123" for n in (1, 2)]
+
+
+def test_the_question_is_known_by_its_content_whatever_its_id(tmp_path):
+    for name, order in (("a", "xy"), ("b", "yx")):
+        log = inspect_log()
+        for sample, text in zip(log["samples"], order, strict=True):
+            asked = [{"role": "system", "content": name}, {"role": "user", "content": text}]
+            sample |= {"input": asked if name == "a" else text, "choices": list(order)}
+        save(tmp_path / f"{name}.json", log)
+    table = read_table(tmp_path)
+    first, second, *rest = table.frame["question"]
+    assert first != second
+    assert rest == [second, first]
+    assert table.added == {"question", "file", "sample_id"}
+
+
+def lm_eval_run(folder, day, model, scores, results="results"):
+    stamp = f"2026-03-0{day}T01-02-03.456"
+    lines = [
+        {"doc_id": i, "doc": {"q": i}, "filtered_resps": ["x" if score else "[invalid]"]}
+        | {"metrics": ["em"], "em": score}
+        for i, score in enumerate(scores)
+    ]
+    save(folder / f"samples_quiz_{stamp}.jsonl", lines, lines=True)
+    totals = {"results": {"quiz": {"em,none": sum(scores) / len(scores)}}, "model_name": model}
+    return save(folder / f"{results}_{stamp}.json", totals | {"configs": {}, "versions": {}})
+
+
+def test_lm_eval_models_stay_apart_when_the_output_path_is_a_file(tmp_path):
+    named = lm_eval_run(tmp_path, 1, "big", [1, 1], results="first")
+    lm_eval_run(tmp_path, 2, "small", [0, 1], results="second")
+    table = read_table(tmp_path)
+    assert table.frame.select("model", "em").rows() == [
+        ("big", 1), ("big", 1), ("small", 0), ("small", 1)
+    ]  # fmt: skip
+    assert table.frame["error"][2] == "no answer found in the reply"
+    assert not table.findings
+    assert set(read_table(named).frame["model"]) == {"big"}
+
+
+def test_lm_eval_reruns_are_repetitions_and_a_copy_is_not(tmp_path):
+    for folder, day in (("a", 1), ("a", 2), ("backup", 2)):
+        lm_eval_run(tmp_path / folder, day, "m", [1, 0])
+    assert read_table(tmp_path).frame["repetition"].to_list() == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "component",
+    [
+        {"reason": "overloaded", "metadata": {"graderError": True}},
+        {"reason": "API error: 429", "assertion": {"type": "llm-rubric"}},
+    ],
+)
+def test_promptfoo_grader_errors_and_token_limits(prepared, tmp_path, component):
+    results = [
+        {"provider": {"id": "p"}, "prompt": {"label": "a"}, "vars": {"q": i}, "testIdx": i}
+        | {"success": i == 0, "score": int(i == 0), "failureReason": int(i > 0)}
+        for i in range(3)
+    ]
+    results[1]["response"] = {"output": "It is", "finishReason": "length"}
+    results[2]["gradingResult"] = {"pass": False, "componentResults": [component]}
+    path = save(tmp_path / "out.json", {"results": {"results": results}})
+    assert prepared(path).frame.select("outcome:success", "status", "finish_reason").rows() == [
+        (1, "ok", None),
+        (0, "ok", "length"),
+        (None, "grader_error", None),
+    ]
+    assert "states 0.333 for success, and its items give 0.5" in messages(read_table(path))
+
+
+def kaggle_run(number, passed, session=1, whole=True):
+    run = {
+        "taskVersion": {"name": "t"},
+        "modelVersion": {"slug": "org/m-1.5"},
+        "state": "BENCHMARK_TASK_RUN_STATE_COMPLETED",
+        "pyRunId": f"t-Run #{number}",
+        "results": [{"booleanResult": passed}],
+    }
+    asked = {"role": "CONTENT_ROLE_USER", "parts": [{"text": f"question {number}"}]}
+    transcript = {"conversations": [{"requests": [{"contents": [asked]}]}]}
+    return run | (transcript | {"startTime": f"day {session}"} if whole else {})
+
+
+KAGGLE = {"2020_a": True, "2020_b": False, "x": True}
+
+
+@pytest.mark.parametrize(
+    ("inner", "trials"),
+    [
+        ([kaggle_run(i, passed) for i, passed in enumerate(KAGGLE.values())], 3),
+        ([kaggle_run(i, passed, whole=False) for i, passed in enumerate(KAGGLE.values())], 3),
+        ([kaggle_run(i + 7, passed, whole=False) for i, passed in enumerate(KAGGLE.values())], 3),
+        ([kaggle_run(i, True, session=2) for i in range(3)], 6),
+    ],
+    ids=["outer", "merged", "cached", "rerun"],
+)
+def test_kaggle_runs_count_once_under_their_own_ids(tmp_path, inner, trials):
+    for i, (row, passed) in enumerate(KAGGLE.items()):
+        save(tmp_path / f"t-run_param_id_{row}_org_m-1.5.run.json", kaggle_run(i, passed))
+    save(tmp_path / "all.run.json", kaggle_run(99, True, whole=False) | {"subruns": inner})
+    frame = read_table(tmp_path).frame
+    assert set(frame["item"]) == set(KAGGLE)
+    assert frame.height == frame.n_unique(["item", "repetition"]) == trials

@@ -222,7 +222,8 @@ HEADER = "model,item,hint,score\n"
 BAD = {
     "empty.csv": ("", "is empty"),
     "header.csv": (HEADER, "has no rows"),
-    "short.csv": (HEADER + "m,1,0,1\nm,2,1\nm,3,0,\n", "line 3: the header has 4 fields"),
+    "shifted.csv": (HEADER + "m,1,0,1\nm,2,yes\nm,3,0,\n", "line 3: the header has 4 fields"),
+    "cut.csv": (HEADER + "m,1,0,1\nm,2,1,0\nm,3", "line 4: the header has 4 fields"),
     "long.csv": (HEADER + "m,1,0,1\nm,2,1,0,5\n", "line 3: the header has 4 fields"),
     "quote.csv": (HEADER + 'm,1,0,1\n"m,2,1,0\nm,3,1,0\n', "line 3: a quote is not closed"),
     "twice.csv": ("model,item,hint,score,score\nm,1,0,1,2\nm,2,1,1,3\n", "score (1), score (2)"),

@@ -1,0 +1,139 @@
+"""One row for each trial, from a table that keeps several in a row: `--each` and `--wide`."""
+
+import ast
+import json
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import polars as pl
+
+from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.readers.frames import from_records, stack
+from matchlift.data.readers.table import check_shape
+from matchlift.data.study import Outcome, Study
+from matchlift.data.trials.columns import find_column, match_column, named_columns, used_columns
+
+# The column of a wide table's cells, unless the study names one that the table lacks.
+VALUE = "value"
+_ROW = "\0row"
+
+
+def reshaped(frame: pl.DataFrame, study: Study) -> pl.DataFrame:
+    pending = list(dict.fromkeys(study.data.each or ()))
+    while pending:
+        # A list inside another's elements has no column until that one is taken apart.
+        level = [name for name in pending if match_column(frame.columns, name)] or pending[:1]
+        frame = _each(frame, [find_column(frame.columns, n, "--each") for n in level], study)
+        pending = [name for name in pending if name not in level]
+    if wide := study.data.wide:
+        if len(wide) > 1:
+            raise InputError(f"--wide names {listing(wide)}, and takes one set of columns.")
+        [(name, columns)] = wide.items()
+        frame = _long(frame, name, _columns(frame, columns), study)
+    return frame
+
+
+def as_list(value: Any) -> list[Any] | None:
+    """A list, or its text as JSON or as pandas prints it in a CSV file."""
+    if not isinstance(value, str):
+        return value if isinstance(value, list) else None
+    for parse in (json.loads, ast.literal_eval) if value.lstrip().startswith("[") else ():
+        try:
+            return as_list(parse(value))
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            continue
+    return None
+
+
+def _each(frame: pl.DataFrame, columns: Sequence[str], study: Study) -> pl.DataFrame:
+    """Lists side by side are read in step. An empty list leaves one trial with no value."""
+    rows, records = list[int](), list[dict[str, Any]]()
+    for row, cells in enumerate(frame.select(columns).iter_rows()):
+        lists = [[] if cell is None else as_list(cell) for cell in cells]
+        for column, cell, found in zip(columns, cells, lists, strict=True):
+            if found is None:
+                raise InputError(
+                    f"column {quoted(column)} (--each) holds {quoted(cell)} in row {row + 1}, "
+                    'which is no list. Name a column of lists, such as [1, 0] or [{"score": 1}].'
+                )
+        filled = {column: each for column, each in zip(columns, lists, strict=True) if each}
+        if len(set(map(len, filled.values()))) > 1:
+            raise InputError(
+                f"the lists in {listing(filled)} (--each) differ in length in row {row + 1}, so "
+                "their elements cannot be paired. Give --each for only one of them."
+            )
+        for i, elements in enumerate(zip(*filled.values(), strict=True) if filled else [()]):
+            rows.append(row)
+            record = {k: v for k, v in zip(filled, elements, strict=True) if v is not None}
+            records.append({f"{columns[0]}.index": i} | record)
+        check_shape("The table", len(rows))
+    inner = from_records(records, "--each")
+    outer = frame.drop(*columns, *inner.columns, strict=False)
+    frame = outer[rows].hstack(inner) if outer.width else inner
+    # A field may go by its own name, where the table has no such column.
+    mentioned = _mentioned(study)
+    for name in inner.columns:
+        bare = next((name[len(c) + 1 :] for c in columns if name.startswith(f"{c}.")), None)
+        if bare and bare in mentioned and not match_column(frame.columns, bare):
+            frame = frame.with_columns(frame[name].alias(bare))
+    return frame
+
+
+def _mentioned(study: Study) -> list[str]:
+    """The names in the study's roles and in its SQL."""
+    where = used_columns("", Outcome(sql=study.data.where))
+    return [*named_columns(study), *(study.data.each or ()), *where]
+
+
+def _columns(frame: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
+    found = []
+    for name in wanted:
+        fitting = [c for c in frame.columns if "*" in name and fnmatchcase(c, name)]
+        found += fitting or [find_column(frame.columns, name, "--wide")]
+    return list(dict.fromkeys(found))
+
+
+def _long(frame: pl.DataFrame, name: str, columns: list[str], study: Study) -> pl.DataFrame:
+    others = [column for column in frame.columns if column not in columns]
+    if match_column(others, name):
+        raise InputError(
+            f"--wide would make a column {quoted(name)}, and the table has one. Rename either."
+        )
+    if len(columns) < 2:
+        raise InputError(f"--wide needs at least two columns, as in --wide {name}=first,second.")
+    check_shape("The table", frame.height * len(columns))
+    cells = _cell_column(study, [*others, name], columns)
+    frame = frame.with_row_index(_ROW)
+    parts = [
+        frame.select(_ROW, *others, pl.lit(column).alias(name), frame[column].alias(cells))
+        for column in columns
+    ]
+    long = stack(parts).sort(_ROW, maintain_order=True).drop(_ROW)
+    # There an empty cell is a trial that was not run.
+    return long.drop_nulls(cells) if study.data.carry_control else long
+
+
+def _cell_column(study: Study, present: list[str], columns: list[str]) -> str:
+    """What the study measures and the table has no column for."""
+    roles = study.columns
+    wanted = [
+        *([roles.choice] if roles.choice else []),
+        *(
+            column
+            for name, spec in study.outcomes.items()
+            for column in used_columns(name, spec) or [name]
+        ),
+    ]
+    lacking = [name for name in wanted if not match_column(present, name)]
+    if lacking and match_column(columns, lacking[0]):
+        raise InputError(
+            f"--outcome {quoted(lacking[0])} is one of the columns of --wide. Give a name for "
+            "what their cells hold, as in --outcome score."
+        )
+    if not lacking and (wanted or match_column(present, VALUE)):
+        raise InputError(
+            "--wide needs a name for what its columns' cells hold. Give an --outcome that is no "
+            "column of the table, as in --outcome cells."
+        )
+    return lacking[0] if lacking else VALUE

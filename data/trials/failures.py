@@ -1,0 +1,97 @@
+"""Errors and finish reasons that a table records in columns which the study does not name.
+
+They make no trial invalid: a row with an error may still have a true score, as when one of the ten
+answers behind it failed. The checks say where they are, and `--status` leaves them out.
+"""
+
+import re
+
+import polars as pl
+
+from matchlift.data.trials.columns import Rows, header_key, named_columns, snake_case
+from matchlift.data.values import blank_out, labels, parse_numbers, parse_truths, without_missing
+
+_FINISH = re.compile(
+    r"((response|model|native|choice)_)?(finish|finished|stop|done)_?reason|incomplete_details_reason"
+)
+_TRUNCATED = re.compile(r"((is|was)_)?(truncated|cut_off)|hit_(max_tokens|(token_)?limit)")
+ERROR_COLUMN = re.compile(
+    r"(\w+_)?(error|err|exception|traceback)s?(_(message|msg|type|code|text|reason|info|details?))?"
+    r"|(\w+_)?(errored|timed_out)|failure_(reason|message)|(api|parse|parsing|request)_fail(ed|ure)"
+)
+_STATUS = re.compile(r"((run|api|http|request|response|parse|call)_)?(status|state)(_code)?")
+_VALID = re.compile(
+    r"(is_)?(valid|parsed)(_(response|output|answer|json|format))?|parse_(ok|success)"
+)
+_NO_ERROR = r"(?i)^(ok|no.?error|success|false|no|0|200|\[\]|\{\})$"
+_TECHNICAL = (
+    r"(?i)(^|\b[a-z]*)error\b:|^(\w+_)?error(ed)?$|[a-z]error\b|exception|traceback|time.?d?.?out"
+    r"|rate.?limit|\bapi\b|connection|overload|quota|cancel|abort|^[45]\d\d\b|(code|http).{0,3}[45]\d\d"
+    r"|unpars|pars(e|ing)|malformed|empty|no.(answer|response|reply)|invalid"
+)
+# Token limits are the check `truncation`'s.
+_BAD_FINISH = (
+    r"(?i)err|filter|safety|block|prohibit|malformed|recitation|cancel|abort|time.?out"
+    r"|^(time|working|message|turn|cost|operator|custom)_limit$"
+)
+
+
+def recorded_failures(rows: Rows, frame: pl.DataFrame) -> list[pl.Series]:
+    """The trials' columns `finish_reason`, `error` and `error_column`, where the table has any."""
+    named = set(map(header_key, named_columns(rows.study)))
+    finishes, errors = [], {}
+    for name, kind in rows.table.schema.items():
+        if header_key(name) in named or kind.is_nested() or kind in (pl.Object, pl.Binary):
+            continue
+        parts = [snake_case(part) for part in name.split(".")]
+        words = {parts[-1], "_".join(parts[-2:])}
+        forms = (_FINISH, _TRUNCATED, ERROR_COLUMN, _STATUS, _VALID)
+        form = next((f for f in forms if any(map(f.fullmatch, words))), None)
+        if form is None:
+            continue
+        text = without_missing(labels(rows.column(name, "a record of failures")))
+        if form is _FINISH:
+            finishes.append(text)
+            errors[name] = blank_out(text, ~text.str.contains(_BAD_FINISH))
+        elif form is _TRUNCATED:
+            finishes.append(_flagged(text, 1, "length", "stop"))
+        elif form is _VALID:
+            errors[name] = _flagged(text, 0, f"{name} is false")
+        elif form is _STATUS:
+            if text.str.contains(_TECHNICAL).any():
+                errors[name] = blank_out(text, ~text.str.contains(_TECHNICAL))
+        elif (found := _errors(name, text)) is not None and not _marks_wrong_answers(found, frame):
+            errors[name] = found
+    columns = {}
+    if finishes := [each for each in finishes if each.is_not_null().any()]:
+        columns["finish_reason"] = pl.coalesce(map(pl.lit, finishes))
+    if errors:
+        columns["error"] = pl.coalesce(map(pl.lit, errors.values()))
+        sources = (pl.when(each.is_not_null()).then(pl.lit(name)) for name, each in errors.items())
+        columns["error_column"] = pl.coalesce(sources)
+    return pl.select([each.alias(name) for name, each in columns.items()]).get_columns()
+
+
+def _flagged(text: pl.Series, truth: int, word: str, otherwise: str | None = None) -> pl.Series:
+    words = {float(truth): word, 1.0 - truth: otherwise}
+    return parse_truths(text).replace_strict(words, default=None, return_dtype=pl.String)
+
+
+def _errors(name: str, text: pl.Series) -> pl.Series | None:
+    known = text.drop_nulls().unique()
+    if not parse_truths(known).has_nulls():
+        return _flagged(text, 1, f"{name} is true")
+    numbers = parse_numbers(known)
+    if not numbers.has_nulls():
+        # Other numbers are a measurement, such as a standard error.
+        is_code = ((numbers == 0) | (numbers == 200) | numbers.is_between(400, 599)).all()
+        return blank_out(text, ~text.str.contains(r"^[45]\d\d$")) if is_code else None
+    return blank_out(text, text.str.contains(_NO_ERROR))
+
+
+def _marks_wrong_answers(errors: pl.Series, frame: pl.DataFrame) -> bool:
+    """A column such as `error_type` that is filled in exactly when the score is 0."""
+    if errors.is_null().all() or errors.drop_nulls().unique().str.contains(_TECHNICAL).any():
+        return False
+    values = frame.select(pl.selectors.starts_with("value:"))
+    return any((errors.is_not_null() == (value == 0)).all() for value in values)

@@ -1,0 +1,50 @@
+import pytest
+
+SCORES = [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("Error", [None, "the line dropped", "", "None"]),
+        ("response.errorMessage", ["ok", "Boom", "ok", "ok"]),
+        ("judge_error", [False, True, False, False]),
+        ("timed_out", [0, 1, 0, 0]),
+        ("error_code", [None, 503, None, None]),
+        ("status", ["ok", "timeout", "ok", "done"]),
+        ("http_status", [200, 429, 200, 200]),
+        ("is_valid", ["yes", "no", "yes", "yes"]),
+        ("finish_reason", ["stop", "content_filter", "length", "stop"]),
+    ],
+)
+def test_an_unnamed_column_of_failures_is_noticed_and_changes_no_score(prepared, name, cells):
+    frame = prepared({"y": SCORES, name: cells}, outcomes="y").frame
+    assert frame["error_column"].to_list() == [None, name, None, None]
+    assert frame["outcome:y"].to_list() == SCORES
+    named = prepared({"y": SCORES, name: cells}, outcomes="y", columns={"status": name})
+    assert named.frame["invalid:y"][1]
+    assert not named.frame["invalid:y"][0]
+    assert not named.findings
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("std_error", [0.1, 0.2, 0.0, 1.0]),
+        ("error", [0, 1, 0, 1]),
+        ("error_type", [None, "sign", None, "carry"]),
+        ("status", ["pass", "fail", "pass", "fail"]),
+        ("state", ["Ohio", "Utah", "Iowa", "Texas"]),
+    ],
+)
+def test_a_measurement_or_a_wrong_answer_is_no_failure(prepared, name, cells):
+    assert "error" not in prepared({"y": SCORES, name: cells}, outcomes="y").frame.columns
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("stopReason", ["stop", "length", "stop", "stop"]), ("truncated", [0, 1, 0, 0])],
+)
+def test_finish_reasons_reach_the_trials(prepared, name, cells):
+    frame = prepared({"y": SCORES, name: cells}, outcomes="y").frame
+    assert frame["finish_reason"].to_list() == ["stop", "length", "stop", "stop"]
