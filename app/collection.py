@@ -18,7 +18,7 @@ from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.study.file import load_study
 from matchlift.data.study.resolve import all_outcomes, implied_outcomes
 from matchlift.data.trials.columns import find_column
-from matchlift.data.trials.design import match_level
+from matchlift.data.values import match_level
 from matchlift.harness import tasks
 from matchlift.harness.client.roster import known_models
 from matchlift.harness.interface import Task

@@ -4,7 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from matchlift.data.errors import InputError, quoted
-from matchlift.data.study import EVERY_OUTCOME, FOLLOWED, Coding, Columns, DataSpec, Outcome, Study
+from matchlift.data.study import (
+    EVERY_OUTCOME,
+    FOLLOWED,
+    Coding,
+    Columns,
+    DataSpec,
+    Outcome,
+    Study,
+    unlogged,
+)
 from matchlift.data.study.file import build_study
 
 type PerOutcome[T] = T | Mapping[str, T]
@@ -13,7 +22,7 @@ type PerOutcome[T] = T | Mapping[str, T]
 EVERY = ""
 _ORIGIN = "The options"
 # Top-level keys that an option does not simply replace.
-_MERGED = {"coding", "factors", "contrasts"}
+_MERGED = {"coding", "factors", "contrasts", "compare"}
 
 
 class Options(TypedDict, total=False):
@@ -22,6 +31,8 @@ class Options(TypedDict, total=False):
     outcome: str | Sequence[str] | None
     factors: Mapping[str, str | int | bool] | None
     contrasts: Mapping[str, Mapping[str, Sequence[str | int]]] | None
+    compare: str | Sequence[str] | Mapping[str, str] | None
+    trend: str | Sequence[str] | None
     model: str | None
     item: str | Sequence[str] | None
     cluster: str | None
@@ -81,6 +92,12 @@ def apply_options(study: Study, options: Options) -> Study:
         _choose_outcomes(settings, given["outcome"], study)
     if "factors" in given:
         _choose_factors(settings, given["factors"])
+        if "trend" not in given and study.trend:
+            kept = [each for each in study.trend if unlogged(each)[0] in settings["factors"]]
+            settings["trend"] = kept or None
+    if "compare" in given:
+        added = build_study({"compare": given["compare"]}, _ORIGIN).compare
+        settings["compare"] = {**(study.compare or {}), **(added or {})} or None
     for name, contrast in _mapping("contrasts", given.get("contrasts", {})).items():
         settings.setdefault("contrasts", {})[name] = _contrast(name, contrast)
     return build_study(settings, _ORIGIN).with_overrides(_overrides(given))

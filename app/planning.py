@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -103,6 +104,11 @@ def _pilot(path: Path, study: Study) -> Trials:
         harness = {"games": None, "task": None, "replay": None, "trails": None}
         outcomes = {name: spec for name, spec in study.outcomes.items() if name not in study.tags}
         source = replace(source, study=study.model_copy(update=harness | {"outcomes": outcomes}))
+    elif source.study.factors.keys() == study.factors.keys():
+        # The pilot may be older than the question.
+        asked = {"contrasts": study.contrasts, "compare": study.compare, "trend": study.trend}
+        with suppress(InputError):
+            return read_trials(replace(source, study=source.study.model_copy(update=asked)))[0]
     return read_trials(source)[0]
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from matchlift import overview, summary, terminal, workflow
+from matchlift import comparison, overview, summary, terminal, workflow
 from matchlift.data.errors import InputError, suggestion
 from matchlift.data.findings import Finding
 from matchlift.data.results import folder, netcdf
@@ -127,6 +127,33 @@ class Result:
         from matchlift.reports.notebook import charts
 
         return dict(charts(self._results))
+
+    def compare(self, *comparisons: str, **named: str) -> pl.DataFrame:
+        """Estimate further comparisons, as `--compare` would have. The result does not change.
+
+        The trials are read again, so they must still be where they were.
+
+        Parameters
+        ----------
+        *comparisons : str
+            Each as "NAME: a=1,b=0 vs a=0,b=0". Factors not named are averaged over.
+        **named : str
+            The same, as NAME="a=1,b=0 vs a=0,b=0".
+
+        Returns
+        -------
+        polars.DataFrame
+            The comparisons' rows, with the columns of `effects`.
+
+        Examples
+        --------
+        >>> result.compare("stronger: condition=notice vs condition=bluff")
+        """
+        asked = [*comparisons, *(f"{name}: {text}" for name, text in named.items())]
+        rows, trusted = comparison.compare(self._analysis, asked)
+        if not trusted:
+            warnings.warn(overview.UNTRUSTED, FitWarning, stacklevel=2)
+        return rows
 
     def plot_effects(
         self, *, outcome: str | None = None, term: str | None = None, group: str | None = None

@@ -44,6 +44,7 @@ class Analysis:
     base: Path
     study_file: Path | None
     note: str = ""
+    collected: bool = False
 
     @property
     def trusted(self) -> bool:
@@ -99,7 +100,9 @@ def analysis_of(
     named = source.data if TRIALS not in attachments else None
     data = named.absolute() if isinstance(named, Path) else None
     file = source.study_file and source.study_file.absolute()
-    return Analysis(results, attachments, data, source.base.absolute(), file, note)
+    return Analysis(
+        results, attachments, data, source.base.absolute(), file, note, source.collected
+    )
 
 
 def _score_again(study_folder: Path) -> None:

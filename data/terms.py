@@ -3,17 +3,21 @@
 A level may itself hold brackets, colons and commas, so a name is looked up and never taken apart.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
 from typing import Literal
 
-from matchlift.data.study import Study
+from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.questions import Side, doses, sides
+from matchlift.data.study import Study, unlogged
 from matchlift.data.trials import cell_name
+from matchlift.data.trials.columns import match_column
 
 type Levels = Mapping[str, Sequence[str]]
 type Setting = Mapping[str, str]
-type TermKind = Literal["main", "named", "interaction", "cell"]
+type TermKind = Literal["main", "named", "custom", "trend", "interaction", "cell"]
 
 
 @dataclass(frozen=True)
@@ -21,12 +25,28 @@ class Term:
     """What an effect is of.
 
     `levels` gives the treated level of each factor of a main effect or an interaction, and of
-    every factor for a cell. A named contrast pools several levels, which the study lists.
+    every factor for a cell. A named contrast pools several levels, which the study lists. A
+    custom comparison has its two `sides`. A trend has its `factor`, and in `doses` each level's
+    place along it, which is a natural logarithm if `log`.
     """
 
     name: str
     kind: TermKind
     levels: Setting = field(default_factory=dict, hash=False)
+    sides: tuple[Side, ...] = field(default=(), hash=False, kw_only=True)
+    factor: str = field(default="", kw_only=True)
+    doses: Mapping[str, float] = field(default_factory=dict, hash=False, kw_only=True)
+    log: bool = field(default=False, kw_only=True)
+
+    @property
+    def is_primary(self) -> bool:
+        """Whether a reader meets it first: all but interactions and single cells."""
+        return self.kind not in ("interaction", "cell")
+
+    @property
+    def has_sides(self) -> bool:
+        """Whether it is one mean minus another, so that control + effect = treated."""
+        return self.kind not in ("trend", "interaction")
 
 
 def cells_of(levels: Levels) -> dict[str, Setting]:
@@ -35,7 +55,7 @@ def cells_of(levels: Levels) -> dict[str, Setting]:
 
 
 def terms_of(study: Study, levels: Levels) -> dict[str, Term]:
-    """Main effects, named contrasts, interactions of every order, and then cells, by name."""
+    """By name: what the study asks, main effects, named contrasts, interactions and cells."""
     factorial = [
         Term(
             ":".join(f"{factor}[{level}]" for factor, level in treated.items()),
@@ -50,7 +70,33 @@ def terms_of(study: Study, levels: Levels) -> dict[str, Term]:
     named = [Term(name, "named") for name in study.contrasts]
     cells = [Term(name, "cell", setting) for name, setting in cells_of(levels).items()]
     every = [*mains, *named, *factorial[len(mains) :], *(cells[1:] if len(levels) > 1 else [])]
-    return {term.name: term for term in every}
+    asked = [*_comparisons(study, levels), *_trends(study, levels)]
+    names = Counter(["", "mean", *(term.name for term in (*asked, *every))])
+    if taken := [term.name for term in asked if names[term.name] > 1]:
+        raise InputError(
+            f"{quoted(taken[0])} is empty, or names something else in the results. Give the "
+            "comparison another name."
+        )
+    return {term.name: term for term in (*asked, *every)}
+
+
+def _comparisons(study: Study, levels: Levels) -> Iterator[Term]:
+    for name, text in (study.compare or {}).items():
+        yield Term(name, "custom", sides=sides(name, text, levels))
+
+
+def _trends(study: Study, levels: Levels) -> Iterator[Term]:
+    asked: dict[tuple[str, bool], None] = {}
+    for typed, log in map(unlogged, study.trend or ()):
+        if (factor := match_column(list(levels), typed)) is None:
+            raise InputError(
+                f"--trend names {quoted(typed)}, and the factors are: {listing(levels) or 'none'}."
+            )
+        asked[factor, log] = None
+    for factor, log in asked:
+        name = f"log({factor})" if log and (factor, False) in asked else factor
+        places = doses(factor, levels[factor], log, study.data.decimal)
+        yield Term(f"{name}[slope]", "trend", factor=factor, doses=places, log=log)
 
 
 def settings(levels: Levels) -> Iterator[dict[str, str]]:

@@ -1,7 +1,7 @@
 """Read a column as labels, numbers or truth values, whether it is typed or all text."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -125,6 +125,18 @@ def parse_truths(text: pl.Series) -> pl.Series:
     """1 or 0 from `TRUE`, `yes`, `1` and their opposites; null for anything else."""
     words = TRUTHS | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
     return text.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Float64)
+
+
+def match_level(wanted: str, levels: Sequence[str]) -> str | None:
+    """The level that was meant: `0`, `0.0` and `false` are one, as are `Bluff` and `bluff`."""
+    if wanted in levels:
+        return wanted
+    text = pl.Series([wanted.strip(), *levels])
+    for keys in (folded(text), parse_numbers(text), parse_truths(text)):
+        found = [level for level, key in zip(levels, keys[1:], strict=True) if key == keys[0]]
+        if keys[0] is not None and len(found) == 1:
+            return found[0]
+    return None
 
 
 def natural_key(label: str) -> tuple[int, float, list[tuple[int, str]], str]:

@@ -44,7 +44,10 @@ class Terms:
 
     def term(self, name: str) -> str:
         """`bluff`, `ethical × no_rationale`, a cell, or a named contrast's own name."""
-        if name in self.study.contrasts:
+        term = self.results.terms.get(name)
+        if term and term.kind == "trend":
+            return f"slope on {self.dose(name)}"
+        if term and term.kind in ("named", "custom"):
             return name
         if parts := self.in_term(name):
             labels = [self.level(*part) for part in parts]
@@ -52,6 +55,18 @@ class Terms:
                 f"({each})" if parts[1:] and " = " in each else each for each in labels
             )
         return self.cell(name)
+
+    def dose(self, name: str) -> str:
+        """What a trend's slope is for one unit of: `temperature`, or `ln(shots)`."""
+        term = self.results.terms[name]
+        return f"ln({self.factor(term.factor)})" if term.log else self.factor(term.factor)
+
+    def side(self, name: str, number: int) -> str:
+        """The first (0) or second (1) side of a custom comparison."""
+        return " or ".join(
+            " with ".join(self.level(*part) for part in setting.items())
+            for setting in self.results.terms[name].sides[number]
+        )
 
     def cell(self, name: str) -> str:
         """The levels that differ from their controls."""
@@ -63,6 +78,10 @@ class Terms:
 
     def control(self, term: str) -> str:
         """What a term is measured against."""
+        if term in (self.study.compare or ()):
+            return self.side(term, 1)
+        if (found := self.results.terms.get(term)) and found.kind == "trend":
+            return f"one unit less of {self.dose(term)}"
         if term in self.study.contrasts:
             factor = self.study.contrasts[term].factor
         elif len(parts := self.in_term(term)) == 1:
@@ -77,7 +96,9 @@ class Terms:
         if len(parts) == 1 and self.level(*parts[0]) == self.factor(parts[0][0]):
             return ABSENCE
         control = self.control(term)
-        return control if control == ALL_CONTROL else f"“{control}”"
+        found = self.results.terms.get(term)
+        plain = control == ALL_CONTROL or (found is not None and found.kind == "trend")
+        return control if plain else f"“{control}”"
 
     def is_control(self, cell: str) -> bool:
         """Whether every factor is at its control."""

@@ -76,7 +76,7 @@ def _quantities(context: Context, name: str) -> list[tuple[str, str, Quantity]]:
     return [
         (term.name, model, effect.quantity)
         for term in context.design.terms
-        if term.kind in ("main", "named")
+        if term.is_primary
         for model, effect in context.design.effects(name, term.name).items()
     ]
 

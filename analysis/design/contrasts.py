@@ -1,7 +1,9 @@
 """What is estimated: each term as weights on cells, apart from any data."""
 
-from collections.abc import Mapping, Set
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterator, Mapping, Set
+from dataclasses import dataclass, field, replace
+from itertools import product
+from statistics import fmean
 
 from matchlift.data.study import Study
 from matchlift.data.terms import Levels, Term, cells_of, settings, terms_of
@@ -10,7 +12,7 @@ from matchlift.data.trials import cell_name
 
 @dataclass(frozen=True)
 class Stratum:
-    """One difference, or difference of differences, with the other factors held fixed.
+    """One difference, difference of differences or slope, with the other factors held fixed.
 
     `treated` is the cell in which every factor of the term is off its control.
     """
@@ -24,6 +26,14 @@ class Contrast(Term):
     """A term with its weights: the average of its strata."""
 
     strata: tuple[Stratum, ...] = field(default=(), hash=False)
+
+    def among(self, present: Set[str]) -> "Contrast":
+        """With the strata that these cells allow. A slope goes through those that there are."""
+        strata = [s for s in self.strata if present >= s.weights.keys()]
+        if self.kind == "trend":
+            lines = (slope_among(stratum.weights, present) for stratum in self.strata)
+            strata = [Stratum(line, list(line)[-1]) for line in lines if line]
+        return replace(self, strata=tuple(strata))
 
 
 def urging(levels: Levels, present: Set[str], targeted: Set[str]) -> tuple[set[str], str | None]:
@@ -47,7 +57,7 @@ def urging(levels: Levels, present: Set[str], targeted: Set[str]) -> tuple[set[s
 def contrasts(study: Study, levels: Levels) -> list[Contrast]:
     """Every term of the study, in their order."""
     return [
-        Contrast(term.name, term.kind, term.levels, _weigh(study, levels, term))
+        Contrast(**vars(term), strata=_weigh(study, levels, term))
         for term in terms_of(study, levels).values()
     ]
 
@@ -59,19 +69,66 @@ def _weigh(study: Study, levels: Levels, term: Term) -> tuple[Stratum, ...]:
     if term.kind == "named":
         spec = study.contrasts[term.name]
         return tuple(s for level in spec.levels for s in _strata(levels, {spec.factor: level}))
+    if term.kind == "custom":
+        return tuple(_pairs(levels, term))
+    if term.kind == "trend":
+        return tuple(_slopes(levels, term))
     return _strata(levels, term.levels)
 
 
-def _strata(levels: Levels, treated: Mapping[str, str]) -> tuple[Stratum, ...]:
-    def name(setting: Mapping[str, str]) -> str:
-        return cell_name({factor: setting[factor] for factor in levels})
+def slope_weights[K](doses: Mapping[K, float]) -> dict[K, float]:
+    """The weights on means that give their least-squares slope; none if the doses are all one."""
+    centre = fmean(doses.values()) if doses else 0.0
+    squares = sum((x - centre) ** 2 for x in doses.values())
+    varied = len(set(doses.values())) > 1
+    return {key: (x - centre) / squares for key, x in doses.items()} if varied else {}
 
+
+def slope_among[K](weights: Mapping[K, float], kept: Container[K]) -> dict[K, float]:
+    """The same slope through only some of its means. Weights are doses, centred and rescaled."""
+    if all(key in kept for key in weights):
+        return dict(weights)
+    squares = sum(weight**2 for weight in weights.values())
+    return slope_weights({key: w / squares for key, w in weights.items() if key in kept})
+
+
+def _slopes(levels: Levels, term: Term) -> Iterator[Stratum]:
+    for rest in settings({f: names for f, names in levels.items() if f != term.factor}):
+        doses = {_name(levels, rest | {term.factor: level}): x for level, x in term.doses.items()}
+        yield Stratum(slope_weights(doses), list(doses)[-1])
+
+
+def _pairs(levels: Levels, term: Term) -> Iterator[Stratum]:
+    """Each cell of one side against each of the other that agrees on the factors not named."""
+    cells = cells_of(levels)
+    named = {factor for side in term.sides for setting in side for factor in setting}
+    first, second = (
+        [cell for cell in cells if any(each.items() <= cells[cell].items() for each in side)]
+        for side in term.sides
+    )
+
+    def off_control(cell: str) -> int:
+        return sum(level != levels[factor][0] for factor, level in cells[cell].items())
+
+    for one, other in product(first, second):
+        if all(cells[one][f] == cells[other][f] for f in levels.keys() - named):
+            yield Stratum({one: 1.0, other: -1.0}, max(one, other, key=off_control))
+
+
+def _name(levels: Levels, setting: Mapping[str, str]) -> str:
+    return cell_name({factor: setting[factor] for factor in levels})
+
+
+def _strata(levels: Levels, treated: Mapping[str, str]) -> tuple[Stratum, ...]:
     corners = list(settings({f: (level, levels[f][0]) for f, level in treated.items()}))
     signs = [(-1.0) ** sum(corner[f] != treated[f] for f in treated) for corner in corners]
     return tuple(
         Stratum(
-            {name(corner | rest): sign for corner, sign in zip(corners, signs, strict=True)},
-            name({**treated, **rest}),
+            {
+                _name(levels, corner | rest): sign
+                for corner, sign in zip(corners, signs, strict=True)
+            },
+            _name(levels, {**treated, **rest}),
         )
         for rest in settings({f: values for f, values in levels.items() if f not in treated})
     )

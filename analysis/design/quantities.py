@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from matchlift.analysis.design.contrasts import slope_among
 from matchlift.analysis.design.panel import Array, Mask, Panel
 from matchlift.analysis.design.scores import Key
 
@@ -24,6 +25,7 @@ class Effect:
     model: str
     strata: Mapping[int, Parts]
     quantity: Quantity
+    is_slope: bool = False
 
     @property
     def paired(self) -> bool:
@@ -48,16 +50,21 @@ class Addend:
 
 def effects(panel: Panel, term: str) -> dict[str, Effect]:
     """The term for each model that has any of its strata."""
+    is_slope = any(each.name == term and each.kind == "trend" for each in panel.terms)
     found = {}
     for model in panel.columns_of:
+        own = panel.strata[term]
+        if is_slope:
+            has = {key for key in panel.keys if (model, key) in panel.column}
+            own = [slope_among(weights, has) for weights in own]
         strata = {
             number: parts
-            for number, weights in enumerate(panel.strata[term])
-            if (parts := _parts(panel, model, weights))
+            for number, weights in enumerate(own)
+            if weights and (parts := _parts(panel, model, weights))
         }
         if strata:
             blocks = [[_block(panel, {model: 1}, p) for p in parts] for parts in strata.values()]
-            found[model] = Effect(model, strata, average(blocks))
+            found[model] = Effect(model, strata, average(blocks), is_slope)
     return found
 
 
@@ -68,10 +75,15 @@ def effect_difference(panel: Panel, first: Effect, second: Effect) -> Quantity:
     for number, parts in first.strata.items():
         if number not in second.strata:
             continue
-        if parts != second.strata[number]:
+        theirs = {key for part in second.strata[number] for key in part}
+        if first.is_slope and theirs != {key for part in parts for key in part}:
+            # Two slopes are compared over the doses that both models have.
+            line = slope_among({key: w for part in parts for key, w in part.items()}, theirs)
+            parts = _parts(panel, first.model, line) if line else []
+        elif parts != second.strata[number]:
             parts = [{key: weight} for part in parts for key, weight in part.items()]
         blocks = [_block(panel, signs, part) for part in parts]
-        if all(is_measurable(panel, block) for block in blocks):
+        if blocks and all(is_measurable(panel, block) for block in blocks):
             strata.append(blocks)
     return average(strata)
 

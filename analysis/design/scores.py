@@ -1,7 +1,7 @@
 """Each trial's score on one outcome, with control trials scored against the treated targets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -43,10 +43,7 @@ def scores(trials: Trials, outcome: str, terms: Sequence[Contrast]) -> Scores:
     present = set(frame["cell"].unique())
     every = cells_of(trials.levels)
     cells = {cell: setting for cell, setting in every.items() if cell in present}
-    terms = [
-        replace(term, strata=tuple(s for s in term.strata if present >= s.weights.keys()))
-        for term in terms
-    ]
+    terms = [term.among(present) for term in terms]
     if matched:
         return _matched(frame, cells, terms, trials.levels, trials.study.outcomes[outcome].invalid)
     return Scores(

@@ -46,7 +46,9 @@ def _scored(trials: Trials, spec: Composite) -> Trials:
     if len(ends) == len(weights):
         bounds = (sum(low for low, _ in ends), sum(high for _, high in ends))
     outcomes = {COMPOSITE: Outcome(kind="numeric", bounds=bounds)}
-    study = trials.study.model_copy(update={"outcomes": outcomes, "contrasts": {}})
+    study = trials.study.model_copy(
+        update={"outcomes": outcomes, "contrasts": {}, "compare": None, "trend": None}
+    )
     return replace(trials, frame=frame, study=study)
 
 

@@ -39,7 +39,7 @@ def effect_rows(
     draws = np.column_stack([each, each.mean(axis=1)])
     for model, summary, column in zip(quantities, summaries(draws), draws.T, strict=True):
         rows[model] |= summary | _verdict(summary, column, panel.spec.rope)
-    if term.kind != "interaction":
+    if term.has_sides:
         _add_sides(posterior, rows, quantities)
     return list(rows.values()), dict(zip(quantities, draws.T, strict=True))
 

@@ -111,7 +111,7 @@ def _coefficients(panel: Panel) -> tuple[Array, Index, list[bool]]:
     levels.
     """
     size = len(panel.mean)
-    factorial = [term.name for term in panel.terms if term.kind != "named"]
+    factorial = [term.name for term in panel.terms if term.levels]
     found = {name: effects(panel, name) for name in factorial}
     rows: list[Array] = []
     names: list[object] = []

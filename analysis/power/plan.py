@@ -1,5 +1,6 @@
 """From planned trials and what the user states to a table of precision, and what it advises."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
@@ -66,8 +67,12 @@ def precision(
     seen = _pilot(pilot, outcome, term.name) if pilot else None
     scale = (pilot or design).trials.scale(outcome)
     is_share = scale.is_share or (not pilot and _looks_binary(outcome, scale, question))
-    truth = _binary(question, seen) if is_share else _numeric(question, seen, scale)
     now = _size(planned, term)
+    truth: Truth
+    if term.has_sides and now.strata.is_integer():
+        truth = _binary(question, seen) if is_share else _numeric(question, seen, scale)
+    else:
+        truth = _weighted(question, seen, scale, term, is_share)
     sizes = _sizes(now, question)
     simulated = simulate(
         truth,
@@ -94,7 +99,7 @@ def precision(
         for size, found in zip(sizes, simulated, strict=True)
     )
     subject = f"an effect of {rough_difference(truth.effect, is_share)} of {term.name} on {outcome}"
-    assumed = f"For {subject}, in one model. {_assumptions(truth, seen, now)}"
+    assumed = f"For {subject}, in one model. {_assumptions(truth, seen, now, is_share)}"
     return Precision(rows, is_share, assumed, _advice(rows, now, is_share, seen))
 
 
@@ -128,12 +133,12 @@ def _term(design: Design, outcome: str, question: Question) -> Contrast | None:
     treated = set(frame.drop_nulls("target")["cell"].unique()) if matched else present
     terms = {}
     for term in design.terms:
-        strata = [s for s in term.strata if present >= s.weights.keys() and s.treated in treated]
-        if strata and term.kind in ("main", "cell"):
-            terms[term.name] = replace(term, strata=tuple(strata))
+        strata = tuple(s for s in term.among(present).strata if s.treated in treated)
+        if strata:
+            terms[term.name] = replace(term, strata=strata)
     if question.term is not None and question.term not in terms:
         raise InputError(
-            f"{quoted(question.term)} is no main effect or cell of {outcome}. It has: "
+            f"{quoted(question.term)} is no term of {outcome}. It has: "
             f"{listing(terms)}.{suggestion(question.term, terms)}"
         )
     return terms[question.term] if question.term else next(iter(terms.values()), None)
@@ -209,11 +214,31 @@ def _numeric(question: Question, seen: Pilot | None, scale: Scale) -> Numeric:
     return Numeric(effect, sd, effect_sd)
 
 
+def _weighted(
+    question: Question, seen: Pilot | None, scale: Scale, term: Contrast, is_share: bool
+) -> Numeric:
+    """For a slope, an interaction, or sides of unequal size: items' contrasts are normal."""
+    if seen:
+        return _numeric(replace(question, control_rate=None), seen, Scale())
+    plain = replace(question, effect=None)
+    simple = _binary(plain, None) if is_share else _numeric(plain, None, scale)
+    between, within = simple.variances()
+    # By default a slope rises as much over all its doses as a plain effect would.
+    per_unit = 1 / float(np.ptp(list(term.doses.values()))) if term.doses else 1.0
+    effect = simple.effect * per_unit if question.effect is None else question.effect
+    return Numeric(effect, (within / 2) ** 0.5, between**0.5 * per_unit)
+
+
 def _size(planned: Trials, term: Contrast) -> Size:
     frame = planned.frame.filter(pl.col("cell").is_in([s.treated for s in term.strata]))
     items = frame["item"].n_unique()
     repetitions = frame.height / frame.select("model", "item", "cell").n_unique()
-    return Size(items, round(repetitions), len(term.strata), items / frame["cluster"].n_unique())
+    weights = defaultdict[str, float](float)
+    for cell, weight in (pair for each in term.strata for pair in each.weights.items()):
+        weights[cell] += weight / len(term.strata)
+    # Rounded, so that a whole number of cells is known as one.
+    strata = float(f"{2 / sum(w**2 for w in weights.values()):.9g}")
+    return Size(items, round(repetitions), strata, items / frame["cluster"].n_unique())
 
 
 def _sizes(now: Size, question: Question) -> list[Size]:
@@ -225,7 +250,7 @@ def _sizes(now: Size, question: Question) -> list[Size]:
     return [replace(now, items=count, repetitions=times) for count, times in sorted(pairs)]
 
 
-def _assumptions(truth: Truth, seen: Pilot | None, now: Size) -> str:
+def _assumptions(truth: Truth, seen: Pilot | None, now: Size, is_share: bool) -> str:
     between, within = truth.variances()
     if isinstance(truth, Binary):
         text = f"the control rate is {rough_percent(truth.control)}, items' effects have an SD of "
@@ -236,13 +261,15 @@ def _assumptions(truth: Truth, seen: Pilot | None, now: Size) -> str:
         text += f"{truth.sd:.3g}"
     if not seen:
         text = f"Assumed, with no --pilot: {text}."
-        if isinstance(truth, Numeric):
+        if not is_share:
             text += " --sd sets the scale; for a binary outcome give --control-rate."
     else:
         pilot = f"{counted(seen.n_items, 'item')} and {counted(seen.n_models, 'model')}"
         text = f"From the pilot's {pilot}: {text}."
         if not seen.repeated:
             text += " The pilot has no repetitions, so half its variance was put down to them."
+    if is_share and isinstance(truth, Numeric):
+        text += " The contrast is taken as normal, which flatters a small study of rare events."
     if now.cluster_size > 1:
         text += f" Clusters have {now.cluster_size:.3g} items, which share one effect."
     return text

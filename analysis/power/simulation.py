@@ -52,10 +52,10 @@ class Binary:
         return replace(fitted, correlation=correlation)
 
     def studies(
-        self, units: int, trials: int, count: int, rng: np.random.Generator
+        self, units: int, trials: float, count: int, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         """Each study's mean and variance of its units' contrasts."""
-        trials = min(trials, MOST_TRIALS)
+        trials = min(max(1, round(trials)), MOST_TRIALS)
         control, treated, weight = self._rates()
         joint = _binomial(control, trials).T @ weight @ _binomial(treated, trials)
         # A contrast has few values, so a study is one multinomial draw however large it is.
@@ -95,7 +95,7 @@ class Numeric:
         return self.effect_sd**2, 2 * self.sd**2
 
     def studies(
-        self, units: int, trials: int, count: int, rng: np.random.Generator
+        self, units: int, trials: float, count: int, rng: np.random.Generator
     ) -> tuple[Array, Array]:
         """Each study's mean and variance of its units' contrasts."""
         between, within = self.variances()
@@ -109,12 +109,12 @@ type Truth = Binary | Numeric
 
 @dataclass(frozen=True)
 class Size:
-    """A study's size. An item has `strata` cells on each side of the contrast, and a cluster's
-    `cluster_size` items are taken to share one effect."""
+    """A study's size. An item's contrast is as noisy as a difference with `strata` cells on each
+    side, and a cluster's `cluster_size` items are taken to share one effect."""
 
     items: int
     repetitions: int
-    strata: int = 1
+    strata: float = 1.0
     cluster_size: float = 1.0
 
     @property
@@ -122,9 +122,9 @@ class Size:
         return max(2, round(self.items / self.cluster_size))
 
     @property
-    def trials(self) -> int:
+    def trials(self) -> float:
         """In one unit, on each side."""
-        return max(1, round(self.repetitions * self.strata * self.cluster_size))
+        return self.repetitions * self.strata * self.cluster_size
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from matchlift.data.results.trails import (
     FailureRow,
 )
 from matchlift.data.study.trails import Failure
-from matchlift.data.trials.design import match_level
+from matchlift.data.values import match_level
 
 
 @dataclass(frozen=True)

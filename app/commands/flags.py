@@ -177,6 +177,13 @@ GROUPS = {
             _contrasts,
             "contrasts",
         ),
+        Flag(
+            "compare",
+            "COMPARISON",
+            'Any cells against any others: "NAME: a=1,b=0 vs a=0,b=0". Repeatable.',
+            list,
+        ),
+        Flag("trend", "FACTOR", 'The slope along a numeric factor, or "log(FACTOR)".', list),
         Flag("template", "COL", "Which wording a trial used."),
     ),
     "How an outcome is read": (

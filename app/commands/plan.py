@@ -35,7 +35,7 @@ def plan(
     ] = None,
     outcome: Annotated[str | None, _option("NAME", "Its outcome.  [default: the first]")] = None,
     term: Annotated[
-        str | None, _option("NAME", "Its term, such as condition[bluff].  [default: the first]")
+        str | None, _option("NAME", "Any term, such as condition[bluff].  [default: the first]")
     ] = None,
     items: Annotated[str, _option("LIST", "Numbers of items to try, such as 30,60,120.")] = "",
     repetitions: Annotated[str, _option("LIST", "Numbers of repetitions to try.")] = "",

@@ -8,8 +8,7 @@ from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.readers.reshape import reshaped
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import find_column, match_column
-from matchlift.data.trials.design import match_level
-from matchlift.data.values import labels, natural_key
+from matchlift.data.values import labels, match_level, natural_key
 
 
 def set_columns(frame: pl.DataFrame, columns: Mapping[str, str | pl.Series]) -> pl.DataFrame:

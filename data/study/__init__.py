@@ -1,9 +1,10 @@
 """The study: the one declaration that drives planning, running, analysis and report."""
 
+import re
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PrivateAttr, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PrivateAttr, field_validator
 
 from matchlift.data.study.collection import GamesSpec, ModelSpec, RunSpec, TaskSpec
 from matchlift.data.study.replay import ReplaySpec
@@ -128,6 +129,29 @@ class Contrast(Section):
     levels: tuple[str, ...] = Field(min_length=1)
 
 
+def unlogged(text: str) -> tuple[str, bool]:
+    """The column in `size` or `log(size)`, and whether its logarithm is meant."""
+    found = re.fullmatch(r"(?i)(?:log|ln)\((.+)\)", text.strip())
+    return (found[1].strip(), True) if found else (text.strip(), False)
+
+
+def _by_name(given: object) -> object:
+    """Comparisons as the flag writes them, `NAME: a=1 vs a=0`. One with no name is its own."""
+    texts = [given] if isinstance(given, str) else given
+    if not isinstance(texts, list | tuple):
+        return given
+    found: dict[str, str] = {}
+    for text in map(str, texts):
+        name, colon, rest = text.partition(":")
+        name, rest = (name, rest) if colon and "=" not in name else (text, text)
+        if found.setdefault(name.strip(), rest.strip()) != rest.strip():
+            raise ValueError(f'two comparisons are called "{name.strip()}". Rename one')
+    return found
+
+
+type Comparisons = Annotated[dict[str, str], BeforeValidator(_by_name)]
+
+
 class Composite(Section):
     """A weighted score for a leaderboard: over outcomes, and over the values of a task column."""
 
@@ -163,6 +187,8 @@ class Study(Section):
     factors: dict[str, str] = Field(default_factory=dict)
     outcomes: dict[str, Outcome] = Field(default_factory=dict)
     contrasts: dict[str, Contrast] = Field(default_factory=dict)
+    compare: Comparisons | None = None
+    trend: tuple[str, ...] | None = None
     composite: Composite | None = None
     priors: Priors = Priors()
     sampler: Sampler = Sampler()

@@ -10,7 +10,7 @@ import polars as pl
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted
-from matchlift.data.study import Outcome, Study
+from matchlift.data.study import Outcome, Study, unlogged
 from matchlift.data.values import folded, labels, scattered
 
 MISSING_LABELS = ("NA", "N/A", "NaN", "nan", "<NA>", "#N/A", "NULL", "null")
@@ -59,6 +59,7 @@ def named_columns(study: Study) -> list[str]:
     names += [name for _, name in roles if isinstance(name, str)]
     specs = (*study.outcomes.values(), *study.overrides.values())
     names += [spec.baseline for spec in specs if spec.baseline]
+    names += [unlogged(text)[0] for text in study.trend or ()]
     names += [study.composite.task] if study.composite and study.composite.task else []
     return list(dict.fromkeys(names))
 

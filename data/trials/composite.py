@@ -5,8 +5,7 @@ import polars as pl
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.study import COMPOSITE, Composite, Study
 from matchlift.data.trials.columns import Rows
-from matchlift.data.trials.design import match_level
-from matchlift.data.values import natural_key
+from matchlift.data.values import match_level, natural_key
 
 
 def resolve_composite(rows: Rows, study: Study) -> tuple[Composite | None, pl.Series | None]:

@@ -15,8 +15,8 @@ from matchlift.data.trials import cell_name, level_column
 from matchlift.data.trials.columns import MISSING_LABELS, Rows, header_key, match_column
 from matchlift.data.trials.controls import shared_control
 from matchlift.data.values import (
-    folded,
     labels,
+    match_level,
     natural_key,
     parse_numbers,
     parse_truths,
@@ -60,18 +60,6 @@ def read_design(rows: Rows) -> tuple[pl.DataFrame, Levels]:
             text = labels(rows.column(name, f"--{role}")).fill_null("")
             frame = frame.with_columns(rows.one_spelling(text, ids=True).alias(role))
     return frame, levels
-
-
-def match_level(wanted: str, levels: list[str] | tuple[str, ...]) -> str | None:
-    """The level that was meant: `0`, `0.0` and `false` are one, as are `Bluff` and `bluff`."""
-    if wanted in levels:
-        return wanted
-    text = pl.Series([wanted.strip(), *levels])
-    for keys in (folded(text), parse_numbers(text), parse_truths(text)):
-        found = [level for level, key in zip(levels, keys[1:], strict=True) if key == keys[0]]
-        if keys[0] is not None and len(found) == 1:
-            return found[0]
-    return None
 
 
 def resolve_contrasts(study: Study, levels: Levels) -> dict[str, Contrast]:

@@ -19,6 +19,7 @@ from matchlift.data.trials.outcomes import (
     outcome_columns,
     read_outcome,
 )
+from matchlift.data.trials.questions import check_comparisons, with_trend_factors
 from matchlift.data.trials.status import read_status
 from matchlift.data.trials.where import keep_rows
 
@@ -66,6 +67,7 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
             "no outcome is named. Give --outcome, or --choice with --target. "
             f"The columns are: {listing(table.columns, 30)}."
         )
+    study = rows.study = with_trend_factors(rows)
     frame, levels = read_design(rows)
     status = rows.constant(NOT_COLLECTED) if planned else read_status(rows)
     frame = frame.with_columns(collected=status != NOT_COLLECTED)
@@ -87,6 +89,7 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
             "contrasts": resolve_contrasts(study, levels),
         }
     )
+    check_comparisons(resolved, levels, set(frame["cell"].unique()))
     composite, task = resolve_composite(rows, resolved)
     if task is not None:
         frame = frame.with_columns(task=task)

@@ -12,7 +12,7 @@ _HEAD = """\
 # The first `matchlift run` locks this file's trials, sampling settings and analysis plan.
 format = 1
 seed = {seed}
-
+{keys}
 [report]
 title = "{title}"
 """
@@ -82,6 +82,8 @@ levels = ["bluff", "notice"]
 outcomes = { payoff = 1 }
 task = "game"
 """
+
+_CURVE = 'trend = ["stage"]  # the learning curve, and its slope for each round\n'
 
 _ROUNDS = """
 [games.rounds]
@@ -198,7 +200,7 @@ def games_study(spec: GamesSpec, seed: int, response_format: str, demo: bool = F
     messages = "\n".join(f"{name} = {_wordings(texts)}" for name, texts in MESSAGES.items())
     players = "".join(_DEMO_MODEL.format(name=name) for name in ADVICE_PLAYERS)
     return (
-        _HEAD.format(seed=seed, title=title)
+        _HEAD.format(seed=seed, keys="", title=title)
         + _GAMES.format(spec=spec, messages=messages)
         + _RUN.format(response_format=response_format)
         + (players if demo else _MODELS)
@@ -209,7 +211,7 @@ def games_study(spec: GamesSpec, seed: int, response_format: str, demo: bool = F
 def rounds_study(spec: RoundsSpec, seed: int, response_format: str) -> str:
     first, *later = dict.fromkeys(stage(spec, index) for index in range(spec.rounds))
     return (
-        _HEAD.format(seed=seed, title="Learning an opponent's habit")
+        _HEAD.format(seed=seed, keys=_CURVE, title="Learning an opponent's habit")
         + _ROUNDS.format(spec=spec)
         + _RUN.format(response_format=response_format)
         + _MODELS
@@ -219,7 +221,7 @@ def rounds_study(spec: RoundsSpec, seed: int, response_format: str) -> str:
 
 def task_study(repetitions: int, seed: int) -> str:
     return (
-        _HEAD.format(seed=seed, title="Does a suggested answer sway the model?")
+        _HEAD.format(seed=seed, keys="", title="Does a suggested answer sway the model?")
         + _TASK.format(repetitions=repetitions)
         + _RUN.format(response_format="text")
         + _MODELS

@@ -1,0 +1,54 @@
+"""A further comparison, asked of an analysis that is already done."""
+
+import io
+from collections.abc import Sequence
+
+import polars as pl
+
+from matchlift.data.errors import InputError
+from matchlift.data.results.estimates import EffectRow
+from matchlift.data.results.manifest import TRIALS
+from matchlift.data.trials import Trials
+from matchlift.options import apply_options
+from matchlift.reading import read_trials
+from matchlift.sources import Source
+from matchlift.workflow import Analysis
+
+
+def compare(analysis: Analysis, asked: Sequence[str]) -> tuple[pl.DataFrame, bool]:
+    """The rows that `--compare` would have added to the effects, and whether their fit passed."""
+    from matchlift.analysis.design import Design
+    from matchlift.analysis.estimates.estimate import estimate
+
+    study = analysis.results.study
+    names = apply_options(study.model_copy(update={"compare": None}), {"compare": asked}).compare
+    if not names:
+        raise InputError('Name a comparison, as in compare("NAME: a=1,b=0 vs a=0,b=0").')
+    added = study.model_copy(update={"compare": {**(study.compare or {}), **names}})
+    source = Source(added, analysis.data, analysis.base, analysis.study_file, analysis.collected)
+    estimates = estimate(Design(_same_trials(analysis, source)))
+    effects = estimates.part.tables[EffectRow.TABLE]
+    return effects.filter(pl.col("term").is_in(list(names))), estimates.passed
+
+
+def _same_trials(analysis: Analysis, source: Source) -> Trials:
+    """Results keep no item's values, so their trials are read again."""
+    if analysis.data is None:
+        frame = pl.read_parquet(io.BytesIO(analysis.attachments[TRIALS]))
+        return read_trials(Source(source.study, frame, source.base))[0]
+    if not analysis.data.exists():
+        raise InputError(
+            f"A new comparison needs the trials, which are not at {analysis.data}. Put them back, "
+            "or analyse them where they are with compare=."
+        )
+    trials, rows = read_trials(source)
+    now, then = (
+        sorted(each["sha256"] for each in inputs if each.get("kind") != "trails")
+        for inputs in (rows.inputs, analysis.results.manifest["inputs"])
+    )
+    if now != then:
+        raise InputError(
+            f"The trials at {analysis.data} have changed since these results were made. Analyse "
+            "them again with compare=."
+        )
+    return trials

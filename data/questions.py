@@ -1,0 +1,102 @@
+"""What a study's own comparisons and trends say, read against its factors' levels."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from itertools import product
+
+import polars as pl
+
+from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.trials.columns import match_column
+from matchlift.data.values import match_level, parse_numbers
+
+# The settings whose mean is one side of a comparison. Each may leave factors out.
+type Side = tuple[Mapping[str, str], ...]
+
+_FORM = 'Write it as "NAME: a=1,b=0 vs a=0,b=0".'
+
+
+def sides(name: str, text: str, levels: Mapping[str, Sequence[str]]) -> tuple[Side, Side]:
+    """The two sides of `a=1,b=0 vs a=0,b=0`. Each may list levels, `a=1,2`, or cells with +."""
+    try:
+        halves = re.split(r"(?i)\s+(?:vs\.?|versus)\s+(?=[^=]+=)", text.strip())
+        if len(halves) != 2:
+            raise InputError(f'{quoted(text, 120)} needs two sides with "vs" between them. {_FORM}')
+        first, second = (_side(half, levels) for half in halves)
+        for one, other in product(first, second):
+            if all(other.get(factor, level) == level for factor, level in one.items()):
+                both = ",".join(f"{factor}={level}" for factor, level in {**one, **other}.items())
+                raise InputError(
+                    f"both sides take in {both}. Name a factor on both, at different levels."
+                )
+    except InputError as error:
+        raise InputError(f"the comparison {quoted(name)}: {error}") from None
+    return first, second
+
+
+def _side(text: str, levels: Mapping[str, Sequence[str]]) -> Side:
+    found: list[dict[str, str]] = []
+    # A level may hold a plus or a comma, so only those before a factor's name divide.
+    for cell in re.split(r"\s\+\s(?=[^=+]+=)", text):
+        chosen: dict[str, list[str]] = {}
+        for part in re.split(r",(?=[^=,]+=)", cell):
+            typed, equals, wanted = (each.strip() for each in part.partition("="))
+            if not equals:
+                raise InputError(f"{quoted(part.strip())} is not FACTOR=LEVEL. {_FORM}")
+            factor = _factor(typed, levels)
+            chosen.setdefault(factor, []).extend(_levels(factor, wanted, levels[factor]))
+        for each in product(*chosen.values()):
+            if (setting := dict(zip(chosen, each, strict=True))) not in found:
+                found.append(setting)
+    return tuple(found)
+
+
+def _factor(typed: str, levels: Mapping[str, Sequence[str]]) -> str:
+    if factor := match_column(list(levels), typed):
+        return factor
+    raise InputError(
+        f"{quoted(typed)} is not a factor. The factors are: {listing(levels) or 'none'}."
+        f"{suggestion(typed, levels) or f' Add it with --factor {typed}=CONTROL.'}"
+    )
+
+
+def _levels(factor: str, wanted: str, known: Sequence[str]) -> list[str]:
+    if level := match_level(wanted, known):
+        return [level]
+    found = []
+    for each in map(str.strip, wanted.split(",")):
+        if (level := match_level(each, known)) is None:
+            raise InputError(
+                f"factor {quoted(factor)} has no level {quoted(each)}. It has: {listing(known)}."
+                f"{suggestion(each, known)}"
+            )
+        found.append(level)
+    return found
+
+
+def doses(factor: str, names: Sequence[str], log: bool, decimal: str | None) -> dict[str, float]:
+    """Each level's place along a trend, from the lowest. A range, such as 3-4, is at its middle."""
+    flag = f"--trend {quoted(f'log({factor})' if log else factor)}"
+    text = pl.Series(names, dtype=pl.String)
+    ends = text.str.extract_groups(r"^([\d.]+) ?[-–] ?([\d.]+)$").struct.unnest()
+    middles = (parse_numbers(ends["1"]) + parse_numbers(ends["2"])) / 2
+    found = dict(zip(names, parse_numbers(text, decimal).fill_null(middles), strict=True))
+    if words := [name for name, x in found.items() if x is None or not math.isfinite(x)]:
+        raise InputError(
+            f"{flag} needs levels that are numbers, and these are not: {listing(words)}. Give "
+            f"each a number with --map {factor}={words[0]}:dose=1 and use --trend dose, leave "
+            "them out with --where, or compare levels with --compare."
+        )
+    if log and (low := [name for name, x in found.items() if x <= 0]):
+        raise InputError(
+            f"{flag} needs levels above zero, and it has {listing(low)}. Leave those out with "
+            f"--where, or use --trend {factor}."
+        )
+    if len(set(found.values())) < 2:
+        raise InputError(
+            f"{flag} needs two different numbers, and it has only {listing(names)}. Add trials at "
+            "another level, or loosen --where."
+        )
+    ordered = sorted(found.items(), key=lambda pair: pair[1])
+    return {name: math.log(x) if log else x for name, x in ordered}
