@@ -197,16 +197,16 @@ def write_plan(plan: Plan, out: Path, source: Source) -> list[Path]:
     tables = {**plan.part.tables, Finding.TABLE: Finding.to_frame(plan.part.findings)}
     files = {f"{name}.csv": to_csv(frame) for name, frame in tables.items()}
     if plan.precisions:
-        from matchlift.reports.charts import figures
+        from matchlift.reports.charts.drawing import PIXELS_PER_INCH, draw
         from matchlift.reports.charts.power import power_chart
-        from matchlift.reports.view import PIXELS_PER_INCH
+        from matchlift.reports.charts.theme import specification
 
         files["power.csv"] = to_csv(
             PowerRow.to_frame(row for one in plan.precisions for row in one.rows)
         )
         width = round(plan.trials.study.report.figure_width * PIXELS_PER_INCH)
         chart = power_chart([(one.rows, one.is_share) for one in plan.precisions], width)
-        drawn, _ = figures.drawn(figures.specification(chart), width)
+        drawn = draw(specification(chart), width)
         files |= {f"power.{extension}": content for extension, content in drawn.items()}
     index = {"format": FORMAT, "files": {name: sha256(content) for name, content in files.items()}}
     for name in check_out(out, source) - {INDEX}:

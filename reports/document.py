@@ -1,7 +1,7 @@
 """What a report is made of. A `str` is always plain text, whatever it holds and in every format."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import altair as alt
@@ -83,28 +83,62 @@ class Quote:
 
 
 @dataclass(frozen=True)
+class Listing:
+    """A prompt or other text whose line breaks matter. Its `Strong` pieces are highlighted."""
+
+    text: Text
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """An estimate in a table. Its interval goes beside it or under it, as there is room."""
+
+    estimate: str
+    interval: str = ""
+    best: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.estimate} {self.interval}".strip()
+
+
+@dataclass(frozen=True)
 class Table:
     """Formatted cells. The first `labels` columns are set left and the rest right.
 
     The report prints `most` rows and says so; the exported `tables/<name>.*` hold them all.
-    With `most` at zero the table is only exported.
+    With `most` at zero the table is only exported, and with no name it is only printed.
+    `over` has a second heading for each column, and neighbours that share one are spanned by it.
     """
 
     name: str
     caption: str
     header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+    rows: Sequence[Sequence[str | Cell]]
     labels: int = 1
     most: int = 45
+    over: Sequence[str] = ()
+
+    @property
+    def full_header(self) -> list[str]:
+        """Each column's heading with the one over it, for formats that have one line of them."""
+        pairs = zip(self.over or [""] * len(self.header), self.header, strict=True)
+        return [": ".join(filter(None, pair)) for pair in pairs]
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A chart without a theme, exported as `figures/<name>.*` and offered under that name."""
+    """A chart without a theme, exported as `figures/<name>.*` and offered under that name.
+
+    `chart` always has the whole content. If it is too large for a page, `parts` are printed in its
+    place. A figure that is not `printed` is only exported.
+    """
 
     name: str
     caption: str
     chart: Chart
+    parts: Sequence[Chart] = ()
+    printed: bool = True
 
 
 @dataclass(frozen=True)
@@ -132,16 +166,91 @@ class Markdown:
     lead: str = ""
 
 
-type Block = Paragraph | Heading | Bullets | Quote | Table | Figure | Notice | Findings | Markdown
+@dataclass(frozen=True)
+class PageBreak:
+    """A new page in the PDF and in Word."""
+
+
+@dataclass(frozen=True)
+class Tab:
+    """One of some `Tabs`."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class Tabs:
+    """Alternatives, such as outcomes: tabs on a screen, and headings of this depth in print."""
+
+    tabs: Sequence[Tab]
+    depth: Literal[1, 2] = 1
+
+
+@dataclass(frozen=True)
+class Details:
+    """Blocks that a screen folds under their summary. Print has them open, or leaves them out."""
+
+    summary: str
+    blocks: Sequence["Block"]
+    printed: bool = True
+
+
+type Block = (
+    Paragraph
+    | Heading
+    | Bullets
+    | Quote
+    | Listing
+    | Table
+    | Figure
+    | Notice
+    | Findings
+    | Markdown
+    | PageBreak
+    | Tabs
+    | Details
+)
 
 
 @dataclass(frozen=True)
 class Section:
-    """A numbered part of the report."""
+    """A part of the report.
+
+    The summary has no number and the first page to itself. The appendix follows the references,
+    has letters, and is folded on a screen.
+    """
 
     name: str
     title: str
     blocks: Sequence[Block] = field(default_factory=tuple)
+    part: Literal["summary", "body", "appendix"] = "body"
+
+
+def walk(blocks: Sequence[Block]) -> Iterator[Block]:
+    """Every block in order, with those inside tabs and details."""
+    for block in blocks:
+        yield block
+        if isinstance(block, Tabs):
+            yield from walk([each for tab in block.tabs for each in tab.blocks])
+        elif isinstance(block, Details):
+            yield from walk(block.blocks)
+
+
+def rewritten(blocks: Sequence[Block], rewrite: Callable[[Block], Sequence[Block]]) -> list[Block]:
+    """With each block replaced by any number of others. Tabs and details left empty are dropped."""
+    found: list[Block] = []
+    for block in blocks:
+        if isinstance(block, Tabs):
+            tabs = [Tab(tab.title, rewritten(tab.blocks, rewrite)) for tab in block.tabs]
+            if tabs := [tab for tab in tabs if tab.blocks]:
+                found.append(replace(block, tabs=tabs))
+        elif isinstance(block, Details):
+            if inside := rewritten(block.blocks, rewrite):
+                found.append(replace(block, blocks=inside))
+        else:
+            found += rewrite(block)
+    return found
 
 
 def pieces(text: Text) -> Sequence[Inline]:

@@ -23,9 +23,9 @@ class Outline:
 
     def blocks(self) -> Iterator[doc.Block]:
         """Every block, in order."""
-        yield from self.opening
+        yield from doc.walk(self.opening)
         for section in self.sections:
-            yield from section.blocks
+            yield from doc.walk(section.blocks)
 
     @property
     def figures(self) -> list[doc.Figure]:
@@ -34,14 +34,14 @@ class Outline:
 
     @property
     def tables(self) -> list[doc.Table]:
-        """Every table, in order."""
-        return [block for block in self.blocks() if isinstance(block, doc.Table)]
+        """Every table that has a name, in order."""
+        return [block for block in self.blocks() if isinstance(block, doc.Table) and block.name]
 
     @property
     def references(self) -> set[str]:
         """What a cross-reference can name."""
         return (
-            {f"fig-{figure.name}" for figure in self.figures}
+            {f"fig-{figure.name}" for figure in self.figures if figure.printed}
             | {f"tbl-{table.name}" for table in self.tables if table.most}
             | {f"sec-{section.name}" for section in self.sections}
         )
@@ -63,7 +63,7 @@ def outline(view: View, changed: Sequence[doc.Block] = ()) -> Outline:
         if place == "answer":
             sections.append(doc.Section("revision", "What changed in this version", changed))
     sections = [
-        replace(section, blocks=[part for block in section.blocks for part in _spelt(view, block)])
+        replace(section, blocks=doc.rewritten(section.blocks, lambda block: _spelt(view, block)))
         for section in _with_each_finding(view, sections)
     ]
     return Outline(opening.title(view), opening.blocks(view), _named(sections))
@@ -77,7 +77,7 @@ def _with_each_finding(view: View, sections: list[doc.Section]) -> list[doc.Sect
     placed = {
         finding
         for section in sections
-        for block in section.blocks
+        for block in doc.walk(section.blocks)
         if isinstance(block, doc.Findings)
         for finding in block.findings
     }
@@ -111,15 +111,14 @@ def _named(sections: list[doc.Section]) -> list[doc.Section]:
         taken.add((type(part), name))
         return replace(part, name=name)
 
-    def block(part: doc.Block) -> doc.Block:
+    def block(part: doc.Block) -> list[doc.Block]:
         if isinstance(part, doc.Figure):
-            return unique(part)
-        return unique(part) if isinstance(part, doc.Table) else part
+            return [unique(part)]
+        if isinstance(part, doc.Table) and part.name:
+            return [unique(part)]
+        return [] if _empty(part) else [part]
 
-    kept = [
-        replace(section, blocks=[block(part) for part in section.blocks if not _empty(part)])
-        for section in sections
-    ]
+    kept = [replace(section, blocks=doc.rewritten(section.blocks, block)) for section in sections]
     return [unique(section) for section in kept if section.blocks]
 
 

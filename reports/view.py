@@ -14,12 +14,12 @@ from matchlift.data.rows import Row
 from matchlift.data.scale import Scale
 from matchlift.data.study import ALL_MODELS, COMPOSITE, Study
 from matchlift.data.values import natural_key
+from matchlift.reports.charts.drawing import PIXELS_PER_INCH
 from matchlift.reports.names import slug
 from matchlift.reports.terms import Terms
 
 # With more groups than this, sections show them side by side instead of one after another.
 MOST_DETAILED = 3
-PIXELS_PER_INCH = 96
 
 
 def ordered(names: Iterable[str], first: Sequence[str]) -> list[str]:

@@ -23,6 +23,9 @@ type Place = Literal[
     "diagnostics",
     "provenance",
 ]
+type TableColumn = Literal[
+    "control", "treated", "interval", "unpooled", "probability", "items", "verdict"
+]
 
 
 class Author(Section):
@@ -63,6 +66,8 @@ class ReportSpec(Section):
     """The author's own words, which every version carries.
 
     `figure_width` is in inches. `board_columns` draws numbered positions as a board that wide.
+    `prefix` goes before the names of macros, variables and labels, so that studies can share a
+    paper. `unpooled_marks` draws the unpooled intervals in forest plots.
     """
 
     title: str | None = None
@@ -73,3 +78,7 @@ class ReportSpec(Section):
     sections: tuple[OwnSection, ...] = ()
     figure_width: float = Field(default=6.0, ge=3.0, le=7.5)
     board_columns: int | None = Field(default=None, ge=1, le=20)
+    prefix: str | None = Field(default=None, pattern="^[a-z]+$")
+    unpooled_marks: bool = True
+    table_columns: tuple[TableColumn, ...] | None = None
+    lower_is_better: tuple[str, ...] = ()

@@ -1,13 +1,15 @@
-// Swaps each figure's picture for the same chart with tooltips. Without scripts the picture stays.
-for (const [name, spec] of Object.entries(JSON.parse(document.getElementById("charts").textContent))) {
-  const picture = document.getElementById("fig-" + name).querySelector("img");
-  const holder = document.createElement("div");
-  holder.className = "chart";
-  picture.before(holder);
-  const zoom = picture.clientWidth / spec.usermeta.width;
-  vegaEmbed(holder, spec, { actions: false, renderer: "svg" }).then(() => {
+// Swaps each figure's pictures for the whole chart with tooltips. Without scripts the pictures stay.
+(async () => {
+  for (const [name, spec] of Object.entries(JSON.parse(document.getElementById("charts").textContent))) {
+    const figure = document.getElementById("fig-" + name);
+    const picture = figure.querySelector("img");
+    const holder = Object.assign(document.createElement("div"), { className: "chart" });
+    await vegaEmbed(holder, spec, { actions: false, renderer: "svg" });
+    // Lettering keeps one size in every figure, so a narrow chart is not stretched.
     const drawing = holder.querySelector("svg");
-    if (zoom) drawing.style.width = drawing.getAttribute("width") * zoom + "px";
-    picture.remove();
-  });
-}
+    drawing.style.setProperty("--natural", drawing.getAttribute("width") + "px");
+    picture.replaceWith(holder);
+    while (figure.nextElementSibling?.matches(".continued.picture")) figure.nextElementSibling.remove();
+    await new Promise((next) => setTimeout(next));
+  }
+})();

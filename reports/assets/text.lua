@@ -1,6 +1,6 @@
--- Runs after shortcodes are resolved, and keeps text as text in each format.
+-- Keeps text as text in each format. Under `quarto render` it runs after shortcodes are resolved.
 
-local typst = quarto.doc.is_format("typst")
+local typst = FORMAT == "typst"
 
 local function quoted(text)
   local escaped = text:gsub('[\\"{}]', function(sign)

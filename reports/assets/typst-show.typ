@@ -1,4 +1,5 @@
-#set document(title: content-to-string([$title$]))
+#set document(title: [$title$])
+#set page(paper: "a4", margin: (x: 0.88in, y: 0.95in))
 #set text(font: "Libertinus Serif", size: 10.5pt, lang: "en")
 #set par(justify: true, leading: 0.6em, spacing: 1em)
 #set list(spacing: 0.8em)
@@ -28,7 +29,7 @@
   it
 }
 #show figure: set block(above: 1.4em, below: 1.4em)
-// A long table must run over pages, or it overprints itself; a short one is kept whole.
+// Under `quarto render`, a long table must run over pages, or it overprints itself; a short one is kept whole.
 #show figure.where(kind: "quarto-float-tbl"): set block(breakable: true)
 #show figure.where(kind: "quarto-float-tbl"): it => context {
   block(width: 100%, breakable: measure(it, width: 6.5in).height > 2.8in, it)

@@ -1,17 +1,20 @@
-"""A chart too large for a page, as several figures."""
+"""A figure of any size. Its name stands for the whole, and a large one also has parts."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import batched
+from typing import cast
 
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.labels import text_width
-from matchlift.reports.charts.plots import Placed, Tile
+from matchlift.reports.charts.plots import Mark, Placed, Tile
 from matchlift.reports.document import Block, Chart, Figure
 from matchlift.reports.view import View
 
-# What one figure holds before another is begun, and how many of a kind are drawn.
-MOST_ROWS, MOST_COLUMNS, MOST_FIGURES = 51, 16, 4
+# What one part holds before another is begun.
+MOST_ROWS, MOST_COLUMNS = 51, 16
 MOST_WRAPPED = 27
+MOST_PARTS = 4
 
 
 def forests[M: Placed](
@@ -21,7 +24,7 @@ def forests[M: Placed](
     marks: Sequence[M],
     draw: Callable[[Sequence[M]], Chart],
 ) -> list[Block]:
-    """The marks in as many figures as it takes for each to fit a page."""
+    """The marks as one figure, in as many parts as it takes for each to fit a page."""
     if not marks:
         return []
     labels = list(dict.fromkeys(mark.label for mark in marks))
@@ -29,12 +32,19 @@ def forests[M: Placed](
     grid = plots.Grid.fit(view.width, labels, panels, plots.PANEL)
     most = MOST_WRAPPED if grid.step(0) else MOST_ROWS
     stacked = max(1, most * 3 // 4 // (len(labels) + 4))
+    if intervals := [mark for mark in marks if isinstance(mark, Mark)]:
+        limits = plots.reach(intervals, view.study.report.unpooled_marks)
+        shared = [cast(M, replace(mark, limits=limits)) for mark in intervals]
     pages = [
-        [mark for mark in marks if mark.panel in some and mark.label in rows]
+        [
+            mark
+            for mark in (shared if intervals else marks)
+            if mark.panel in some and mark.label in rows
+        ]
         for some in map(set, batched(panels, grid.columns * stacked))
         for rows in map(set, _evenly(labels, most))
     ]
-    return _continued(name, caption, pages, draw)
+    return _figure(name, caption, marks, pages, draw)
 
 
 def heatmaps(
@@ -50,7 +60,7 @@ def heatmaps(
         for some in map(set, _evenly(columns, MOST_COLUMNS))
         for rows in map(set, _evenly(labels, MOST_WRAPPED if wrapped else MOST_ROWS))
     ]
-    return _continued(name, caption, pages, draw)
+    return _figure(name, caption, tiles, pages, draw)
 
 
 def _evenly(names: Sequence[str], most: int) -> list[tuple[str, ...]]:
@@ -60,16 +70,19 @@ def _evenly(names: Sequence[str], most: int) -> list[tuple[str, ...]]:
     return list(batched(names, -(-len(names) // parts)))
 
 
-def _continued[T](
-    name: str, caption: str, pages: Sequence[Sequence[T]], draw: Callable[[Sequence[T]], Chart]
+def _figure[T](
+    name: str,
+    caption: str,
+    whole: Sequence[T],
+    pages: Sequence[Sequence[T]],
+    draw: Callable[[Sequence[T]], Chart],
 ) -> list[Block]:
+    if not whole:
+        return []
     pages = [page for page in pages if page]
-    figures: list[Block] = []
-    for number, page in enumerate(pages[:MOST_FIGURES], 1):
-        part = f" Part {number} of {len(pages)}." if len(pages) > 1 else ""
-        if number == MOST_FIGURES < len(pages):
-            part += " The other parts are left to the CSV files."
-        figures.append(
-            Figure(name if number == 1 else f"{name}-{number}", caption + part, draw(page))
+    parts = [draw(page) for page in pages[:MOST_PARTS]] if len(pages) > 1 else []
+    if len(pages) > MOST_PARTS:
+        caption += (
+            f" Print has the first {MOST_PARTS} of {len(pages)} parts; figures/{name}.pdf is whole."
         )
-    return figures
+    return [Figure(name, caption, draw(whole), parts)]

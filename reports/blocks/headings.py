@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from matchlift.reports.claims import Estimate, weakens
-from matchlift.reports.document import Block, Heading
+from matchlift.reports.document import Block, Heading, Tab, Tabs
 from matchlift.reports.view import View
 
 DAGGER = "† marks an estimate that a finding weakens."
@@ -12,15 +12,16 @@ DAGGER = "† marks an estimate that a finding weakens."
 def each_outcome(
     view: View, outcomes: Sequence[str], write: Callable[[View, str], list[Block]]
 ) -> list[Block]:
-    """`write` for each outcome in each of a few groups, under headings if there are several."""
+    """`write` for each outcome in each of a few groups, in tabs if there are several."""
     parts = [(group, name, write(group, name)) for group in view.detailed() for name in outcomes]
     parts = [part for part in parts if part[2]]
-    blocks: list[Block] = []
-    for group, outcome, written in parts:
-        if len(parts) > 1 or group.group:
-            blocks.append(Heading(titled(group, outcome)))
-        blocks += written
-    return blocks
+    if len(parts) == 1 and parts[0][0].group:
+        return [Heading(titled(*parts[0][:2])), *parts[0][2]]
+    return (
+        [Tabs([Tab(titled(group, name), written) for group, name, written in parts])]
+        if parts
+        else []
+    )
 
 
 def titled(view: View, outcome: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 
 from matchlift.reports.charts.theme import FONT_SIZE
 from matchlift.reports.names import printable
@@ -22,18 +23,22 @@ def text_width(text: str) -> float:
     return FONT_SIZE * max(sum(map(_em, line)) for line in text.split("\n"))
 
 
+@cache
 def _em(letter: str) -> float:
     if unicodedata.east_asian_width(letter) in "WF":
         return 1.0
-    if letter in "mwMW@%":
+    if letter in "mwMW@%+−<>":
         return 0.88
     return 0.3 if letter in "iljtfI.,:;'|!/()[]- " else 0.69 if letter.isupper() else 0.56
 
 
-def fitted(names: Iterable[str], width: float, lines: int = 2) -> dict[str, str]:
-    """A distinct label for each name, of at most `lines` lines of about `width` pixels."""
+def fitted(names: Iterable[str], width: float, lines: int | None = 2) -> dict[str, str]:
+    """A distinct label for each name, of at most `lines` lines of about `width` pixels.
+
+    With no limit on the lines, nothing is cut.
+    """
     alike: dict[str, list[str]] = {}
-    labels = {name: _wrapped(printable(name), width, lines) for name in names}
+    labels = {name: wrapped(name, width, lines) for name in names}
     for name, label in labels.items():
         alike.setdefault(label, []).append(name)
     taken: set[str] = set()
@@ -41,7 +46,7 @@ def fitted(names: Iterable[str], width: float, lines: int = 2) -> dict[str, str]
         if len(alike[label]) > 1 and "…" in label:
             # They differ in the part that was cut, so begin just before it.
             start = max(0, _shared(alike[label]) - 8)
-            label = _wrapped("…" + printable(name[start:]), width, lines)
+            label = wrapped("…" + name[start:], width, lines)
         plain, copy = label, 1
         while label in taken:
             copy += 1
@@ -49,6 +54,21 @@ def fitted(names: Iterable[str], width: float, lines: int = 2) -> dict[str, str]
         taken.add(label)
         labels[name] = label + " " * bool(_INHERITED.fullmatch(label))
     return labels
+
+
+def wrapped(text: str, width: float, lines: int | None = None) -> str:
+    """The text in lines of about `width` pixels, and whole unless there is a limit on them."""
+    if lines is not None:
+        return _wrapped(printable(text), width, lines)
+    rest, done = printable(text), []
+    while len(rest) > 1 and text_width(rest) > width:
+        head = _head(rest, width)
+        # After a space if there is one, else after another sign, else wherever the line is full.
+        found = re.match(r".+ ", rest[: len(head) + 1]) or re.match(r".+[/_:,-]", head)
+        head = found[0] if found else head
+        done.append(head.rstrip())
+        rest = rest[len(head) :].lstrip()
+    return "\n".join([*done, rest] if rest else done or [""])
 
 
 def _shared(names: list[str]) -> int:

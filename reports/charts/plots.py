@@ -12,9 +12,11 @@ import altair as alt
 
 from matchlift.data.numbers import Estimated, Interval, NumberFormat, percent
 from matchlift.data.results.estimates import EffectRow, LeaderboardRow, MeanRow, ShareRow
+from matchlift.data.study import ALL_MODELS
 from matchlift.reports.charts import theme
-from matchlift.reports.charts.labels import HEADER_LINES, LINES, fitted, text_width
+from matchlift.reports.charts.labels import HEADER_LINES, LINES, fitted, text_width, wrapped
 from matchlift.reports.document import Chart
+from matchlift.reports.names import printable
 from matchlift.reports.view import ordered
 
 POOLED, UNPOOLED = "Estimate (95% CrI)", "Unpooled (95% CI)"
@@ -36,12 +38,16 @@ class Placed(Protocol):
 
 @dataclass(frozen=True)
 class Mark:
-    """A row of a results table with its place on a chart."""
+    """A row of a results table with its place on a chart.
+
+    The axis reaches at least to `limits`, which lets the parts of a figure share it.
+    """
 
     label: str
     row: Estimated
     panel: str = ""
     series: str = ""
+    limits: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -74,16 +80,16 @@ class Grid:
         most = max(1, int((room + GAP) // (least + GAP)))
         columns = -(-len(names) // -(-len(names) // most))
         width = int((room + GAP) / columns - GAP)
-        return cls(rows, fitted(names, width * 0.9, lines=3), columns, width)
+        return cls(rows, fitted(names, width * 0.92, lines=None), columns, width)
 
     @property
     def across(self) -> int:
         """The width of the panels together."""
         return self.columns * (self.width + GAP) - GAP
 
-    def step(self, least: int) -> int:
+    def step(self, least: float) -> int:
         """The height of a row."""
-        return max(least, 27 if any("\n" in label for label in self.labels.values()) else 0)
+        return max(round(least), 27 if any("\n" in label for label in self.labels.values()) else 0)
 
     def y(self) -> alt.Y:
         """The rows' channel, for the field `label`."""
@@ -93,13 +99,22 @@ class Grid:
         scale = alt.Scale(domain=list(self.labels.values()))
         return alt.Y("label:N", title=None, scale=scale, axis=axis)
 
-    def draw(self, layers: Sequence[alt.Chart], values: list[dict[str, Any]], step: int) -> Chart:
+    def title(self, text: str) -> list[str] | None:
+        """The lines of the title under an axis. Panels have one title, which `draw` sets."""
+        return wrapped(text, self.width).split("\n") if list(self.panels) == [""] else None
+
+    def draw(
+        self, layers: Sequence[alt.Chart], values: list[dict[str, Any]], step: int, title: str = ""
+    ) -> Chart:
         """The layers over `values`, whose field `panel` picks the panel."""
         data = {"values": values}
         size: dict[str, Any] = {"width": self.width, "height": step * len(self.labels)}
         if list(self.panels) == [""]:
             return alt.LayerChart(data=data, layer=layers, **size)
         header = alt.Header(labelExpr=HEADER_LINES, labelLimit=0, title=None)
+        if title:
+            header["title"] = wrapped(title, self.across).split("\n")
+            header["titleOrient"], header["titlePadding"] = "bottom", 4
         facet = {"field": "panel", "type": "nominal", "sort": {"field": "place", "op": "min"}}
         places = {panel: place for place, panel in enumerate(self.panels.values())}
         for value in values:
@@ -113,7 +128,7 @@ class Grid:
         )
 
 
-def _legend(names: Sequence[str], total: int) -> alt.Legend:
+def legend_of(names: Sequence[str], total: int) -> alt.Legend:
     """In one line if that fits above the plots, which take `total` pixels."""
     widths = [text_width(name) + 26 for name in names]
     columns = len(names) if sum(widths) <= total else max(1, int(total // max(widths)))
@@ -125,7 +140,7 @@ def _tooltip(*fields: tuple[str, str]) -> list[alt.Tooltip]:
 
 
 def _name(*parts: str) -> str:
-    return " · ".join(part for part in parts if part)
+    return printable(" · ".join(part for part in parts if part))
 
 
 def intervals(
@@ -139,16 +154,20 @@ def intervals(
     band: float | None = None,
     colours: Sequence[str] = theme.PALETTE,
     order: Sequence[str] = (),
+    unpooled: bool = True,
 ) -> Chart:
-    """A forest plot. Without series, each row's observed value is drawn under its estimate.
+    """A forest plot. Without series, each row's `unpooled` value is drawn under its estimate.
 
+    That is left out for a single model, which has none to be pooled with.
     `reference` draws a line and `band` shades that far on either side of zero. Labels in `order`
     come first, which matters where the first panel lacks some.
     """
     labels = ordered((mark.label for mark in marks), order)
     grid = Grid.fit(width, labels, (mark.panel for mark in marks), PANEL)
     series = fitted((mark.series for mark in marks), width * 0.5)
-    values = [value for mark in marks for value in _points(mark, fmt, signed, grid, series)]
+    models = {getattr(mark.row, "model", None) for mark in marks}
+    twice = unpooled and list(series) == [""] and (len(models) > 1 or ALL_MODELS in models)
+    values = [value for mark in marks for value in _points(mark, fmt, signed, grid, series, twice)]
     names = list(series.values())
     if names == [""]:
         present = {value["series"] for value in values}
@@ -161,9 +180,12 @@ def intervals(
         value["offset"] = pitch * (names.index(value["series"]) - (len(names) - 1) / 2)
 
     axis = alt.Axis(tickCount=max(4, grid.width // 55), labelFlush=False, labelSeparation=4)
-    heading = fitted([title], grid.width, lines=3)[title].split("\n")
-    x = alt.X("x:Q", title=heading, axis=axis, scale=alt.Scale(zero=False, nice=False, padding=8))
-    legend = _legend(names, grid.across) if len(names) > 1 else None
+    heading = grid.title(title)
+    scale = alt.Scale(zero=False, nice=False, padding=8)
+    if limits := marks[0].limits:
+        scale["domain"] = {"unionWith": [end * fmt.factor for end in limits]}
+    x = alt.X("x:Q", title=heading, axis=axis, scale=scale)
+    legend = legend_of(names, grid.across) if len(names) > 1 else None
     palette = alt.Scale(domain=names, range=list(colours[: len(names)]))
     shapes = alt.Scale(domain=names, range=list(theme.SHAPES[: len(names)]))
     tooltip = _tooltip(("name", "Row"), ("series", "Shows"), ("text", "Value"))
@@ -183,15 +205,17 @@ def intervals(
             shape=alt.Shape("series:N", scale=shapes, legend=legend),
         ),
     ]
-    return grid.draw(layers, values, grid.step(pitch * len(names) + (10 if roomy else 7)))
+    return grid.draw(
+        layers, values, grid.step(pitch * max(len(names), 1.6) + (10 if roomy else 7)), title
+    )
 
 
 def _points(
-    mark: Mark, fmt: NumberFormat, signed: bool, grid: Grid, series: Mapping[str, str]
+    mark: Mark, fmt: NumberFormat, signed: bool, grid: Grid, series: Mapping[str, str], twice: bool
 ) -> list[dict[str, Any]]:
-    """The mark's estimate and, where it stands alone, its observed value."""
+    """The mark's estimate and, if it is drawn `twice`, its observed value."""
     drawn = [(series[mark.series] or POOLED, mark.row)]
-    if list(series) == [""]:
+    if twice:
         if isinstance(mark.row, EffectRow | MeanRow):
             drawn.append((UNPOOLED, mark.row.unpooled))
         elif isinstance(mark.row, LeaderboardRow | ShareRow):
@@ -209,6 +233,14 @@ def _points(
         point["text"] = fmt.cell(row, signed=signed)
         points.append(point)
     return points
+
+
+def reach(marks: Sequence[Mark], unpooled: bool) -> tuple[float, float]:
+    """The least and the greatest value that a forest plot of these marks can draw."""
+    rows = [mark.row for mark in marks]
+    rows += [row.unpooled for row in rows if unpooled and isinstance(row, EffectRow | MeanRow)]
+    ends = [at for row in rows for at in (row.lower, row.estimate, row.upper) if at is not None]
+    return min(ends, default=0), max(ends, default=0)
 
 
 def _guides(reference: float | None, band: float | None, fmt: NumberFormat) -> list[alt.Chart]:
@@ -263,7 +295,7 @@ def heatmap(
         clamp=True,
     )
     legend = alt.Legend(gradientLength=160, gradientThickness=8, titleLimit=0, tickCount=4)
-    heading = fitted([title], width * 0.6)[title].split("\n")
+    heading = wrapped(title, width * 0.6).split("\n")
     tooltip = _tooltip(("name", "Row"), ("detail", "Value"))
     base = alt.Chart().encode(x=x, y=grid.y(), tooltip=tooltip)
     layers = [
@@ -309,14 +341,14 @@ def shares(
         if tile.value is not None
     ]
     axis = alt.Axis(format="%", values=[0, 0.5, 1], grid=False, labelFlush=True)
-    heading = fitted([title], grid.width, lines=3)[title].split("\n")
+    heading = grid.title(title)
     palette = alt.Scale(domain=names, range=list(colours[: len(names)]))
     bars = alt.Chart().mark_bar(stroke="white", strokeWidth=0.5, height={"band": 0.8})
     layer = bars.encode(
         x=alt.X("value:Q", title=heading, scale=alt.Scale(domain=[0, 1]), axis=axis),
         y=grid.y(),
-        fill=alt.Fill("part:N", scale=palette, legend=_legend(names, grid.across)),
+        fill=alt.Fill("part:N", scale=palette, legend=legend_of(names, grid.across)),
         order="order:Q",
         tooltip=_tooltip(("name", "Row"), ("detail", "Share")),
     )
-    return grid.draw([layer], values, grid.step(16 if len(grid.labels) <= 25 else 13))
+    return grid.draw([layer], values, grid.step(16 if len(grid.labels) <= 25 else 13), title)

@@ -14,6 +14,7 @@ from matchlift.reports.charts import theme
 from matchlift.reports.charts.labels import HEADER_LINES, fitted
 from matchlift.reports.charts.plots import GAP, Grid, Mark, Placed
 from matchlift.reports.document import Chart
+from matchlift.reports.names import printable
 
 type Board = dict[str, tuple[int, int]]
 
@@ -47,7 +48,7 @@ def boards(width: int, board: Board, panels: Mapping[str, Mapping[str, float]]) 
     down, across = (max(place[axis] for place in board.values()) + 1 for axis in (0, 1))
     step = max(10, min(30, 150 // across))
     most = max(1, (width - 10 + GAP) // (step * across + GAP))
-    names = fitted(panels, step * across, lines=3)
+    names = fitted(panels, step * across + GAP - 4, lines=None)
     top = max(0.5, *(share for shares in panels.values() for share in shares.values()))
     values = [
         {
@@ -58,8 +59,8 @@ def boards(width: int, board: Board, panels: Mapping[str, Mapping[str, float]]) 
             "share": share,
             "dark": share > 0.62 * top,
             "text": f"{100 * share:.0f}" if step >= 18 else "",
-            "cell": position if step >= 30 else "",
-            "name": f"{panel} · {position}",
+            "cell": printable(position) if step >= 30 else "",
+            "name": printable(f"{panel} · {position}"),
             "detail": percent(share),
         }
         for place, (panel, shares) in enumerate(panels.items())

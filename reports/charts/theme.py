@@ -46,3 +46,8 @@ def themed(chart: Chart) -> Chart:
     copy = chart.copy(deep=False)
     copy["config"] = CONFIG
     return copy
+
+
+def specification(chart: Chart) -> dict[str, Any]:
+    """The themed chart as Vega-Lite."""
+    return themed(chart).to_dict(validate=False, context={"pre_transform": False})

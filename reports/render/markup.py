@@ -5,11 +5,23 @@ shortcodes, citations and markup have been looked for, and leave the text as it 
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from matchlift.reports.document import Cite, Code, Inline, See, Strong, Table, Text, pieces
+from matchlift.reports.document import (
+    Cell,
+    Cite,
+    Code,
+    Inline,
+    See,
+    Strong,
+    Table,
+    Text,
+    pieces,
+    plain,
+)
 from matchlift.reports.names import printable
 
+NO_BREAK = "\N{NO-BREAK SPACE}"
 # Signs that mean nothing where they stand are kept, so that the source stays readable.
 _ACTIVE = re.compile(
     r"""[!"#$&'*<>@\[\\\]^`{|}~]"""
@@ -24,7 +36,7 @@ _GUARD = re.compile(r"(-[0-9a-f]{4}-[0-9a-f]{12});")
 _NUMBER = r"[<>]?[-+−]?\d[\d,]*(?:\.\d+)?%?"
 _PLAIN_CELL = re.compile(
     rf"(?:{_NUMBER}|[A-Za-z]+(?: [a-z]+)*)(?: \[(?:{_NUMBER}, {_NUMBER}|95% Cr?I)\])?(?: ?†)?"
-    r"|P\([<>] 0\)"
+    rf"|P\([<>] 0\)|\[{_NUMBER}, {_NUMBER}\]"
 )
 
 
@@ -81,11 +93,38 @@ def readable_cell(text: str) -> str:
     return text if _PLAIN_CELL.fullmatch(text) else escape(text)
 
 
-def pipe_table(
-    table: Table, rows: Sequence[Sequence[str]], write: Callable[[str], str] = escape
-) -> str:
-    """The table's header and these rows."""
-    rule = [":--" if index < table.labels else "--:" for index in range(len(table.header))]
-    lines = [[write(cell) for cell in table.header], rule]
-    lines += [[write(cell) for cell in row] for row in rows]
+def listing(text: Text) -> str:
+    """Text with its line breaks and indents."""
+    lines: list[list[Inline]] = [[]]
+    for piece in pieces(text):
+        if not isinstance(piece, str | Strong):
+            lines[-1].append(piece)
+            continue
+        first, *rest = re.split(r"\r\n|\r|\n", plain(piece).expandtabs(4))
+        kept = (re.sub(r"^ +| {2,}", lambda run: NO_BREAK * len(run[0]), line) for line in rest)
+        lines[-1].append(type(piece)(first))
+        lines += [[type(piece)(line)] for line in kept]
+    joined = ("".join(map(_piece, line)).strip(" ") or NO_BREAK for line in lines)
+    return "\\\n".join(_unopened(line).replace(NO_BREAK, _reference(NO_BREAK)) for line in joined)
+
+
+def pipe_table(table: Table, *, marked: bool = False) -> str:
+    """The table, for an author to edit, or `marked` for style/floats.lua to lay out."""
+    write = escape if marked else readable_cell
+
+    def cell(value: str | Cell) -> str:
+        if isinstance(value, str):
+            return write(value)
+        if not (marked or value.best):
+            return write(str(value))
+        estimate = f"**{write(value.estimate)}**" if value.best else write(value.estimate)
+        interval = f"[{escape(value.interval)}]{{.interval}}" if marked else write(value.interval)
+        return f"{estimate} {interval}" if value.interval else estimate
+
+    header = list(map(write, table.full_header))
+    if marked and table.over:
+        pairs = zip(map(write, table.over), map(write, table.header), strict=True)
+        header = [f"[{over}]{{.over}} {head}" if over else head for over, head in pairs]
+    rule = [":--" if index < table.labels else "--:" for index in range(len(header))]
+    lines: list[Sequence[str]] = [header, rule, *(list(map(cell, row)) for row in table.rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -1,11 +1,12 @@
 """Finding Quarto, or installing it, and running it."""
 
 import asyncio
+import errno
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -32,9 +33,8 @@ class Quarto:
     program: Path
     variables: Mapping[str, str]
 
-    def render(self, source: Path, target: str) -> None:
-        """Render `source` in its folder. The folder's own project file hides any above it."""
-        (source.parent / "_quarto.yml").write_text("project:\n  type: default\n")
+    def run(self, arguments: Sequence[str], folder: Path, target: str) -> None:
+        """Run a command of Quarto's in `folder`, as a step toward the report in format `target`."""
         inherited = {
             name: value
             for name, value in os.environ.items()
@@ -43,8 +43,8 @@ class Quarto:
         # Quarto keeps its own caches under this one, on Linux.
         inherited["XDG_CACHE_HOME"] = str(cache_folder())
         done = subprocess.run(
-            [self.program, "render", source.name, "--to", target, "--no-execute"],
-            cwd=source.parent,
+            [self.program, *arguments],
+            cwd=folder,
             env=inherited | dict(self.variables),
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -53,6 +53,8 @@ class Quarto:
         )
         if done.returncode:
             said = "\n".join(done.stderr.strip().splitlines()[-20:])
+            if os.strerror(errno.ENOSPC) in said:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
             raise InputError(
                 f"Quarto ({self.program}) could not render the report as {target}, so no version "
                 f"was written. Try another --format, or check it with `quarto check`.\n{said}"

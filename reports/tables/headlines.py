@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from matchlift.data.numbers import SHARE, number, probability
+from matchlift.data.numbers import SHARE, Estimated, number, probability
 from matchlift.data.results.estimates import (
     ComparisonRow,
     EffectRow,
@@ -37,12 +37,18 @@ class Headline:
     name: str
     about: str
     text: str
+    prefix: str = ""
+
+    @property
+    def variable(self) -> str:
+        """Its name in Quarto."""
+        return f"{self.prefix}-{self.name}" if self.prefix else self.name
 
     @property
     def macro(self) -> str:
         """A TeX command's name holds only letters, so digits are spelt."""
         camel = "".join(map(str.capitalize, self.name.split("-")))
-        return "ml" + camel.translate(SPELT)
+        return (self.prefix or "ml") + camel.translate(SPELT)
 
 
 def headlines(view: View, earlier: Mapping[str, str] | None = None) -> list[Headline]:
@@ -50,8 +56,10 @@ def headlines(view: View, earlier: Mapping[str, str] | None = None) -> list[Head
 
     Any other name that would not be unique gets letters that depend only on what it stands for.
     """
-    earlier = earlier or {}
-    found = [replace(each, name=earlier.get(each.about, each.name)) for each in _all(view)]
+    earlier, prefix = earlier or {}, view.study.report.prefix or ""
+    found = [
+        replace(each, name=earlier.get(each.about, each.name), prefix=prefix) for each in _all(view)
+    ]
     uses = Counter(each.macro for each in found)
     return [
         each
@@ -123,12 +131,16 @@ def _texts(view: View, row: Named) -> dict[str, str]:
     changed = isinstance(row, MeanRow | LeaderboardRow) and view.is_change(row.outcome)
     write = fmt.plain if difference or changed else fmt.value
     texts = {"": write(row.estimate)}
-    if row.lower is not None:
-        texts |= {
-            "lower": write(row.lower),
-            "upper": write(row.upper),
-            "interval": fmt.bracket(row),
-        }
+    intervals: dict[str, Estimated] = {"": row}
+    if isinstance(row, EffectRow | MeanRow | ComparisonRow):
+        intervals["observed-"] = row.unpooled
+    for kind, interval in intervals.items():
+        if interval.lower is not None:
+            texts[f"{kind}lower"], texts[f"{kind}upper"] = (
+                write(interval.lower),
+                write(interval.upper),
+            )
+            texts[f"{kind}interval"] = fmt.bracket(interval)
     if not isinstance(row, SpreadRow) and row.observed is not None:
         texts["observed"] = write(row.observed)
     if isinstance(row, EffectRow | ComparisonRow) and row.p_positive is not None:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from matchlift.data.results.export import from_csv, to_csv
+from matchlift.data.results.export import to_csv
+from matchlift.data.study.report import ReportSpec
 from matchlift.reports.document import Table
 from matchlift.reports.render import markup
 from matchlift.reports.sections import methods
@@ -14,23 +15,23 @@ from matchlift.reports.tables.headlines import Headline
 from matchlift.reports.view import View
 
 NUMBERS = "numbers.csv"
-_COLUMNS = dict.fromkeys(("variable", "macro", "text", "about"), pl.String())
+_COLUMNS = dict.fromkeys(("variable", "macro", "text", "about", "name"), pl.String())
 
 
-def table_files(table: Table) -> Iterator[tuple[str, bytes]]:
+def table_files(table: Table, spec: ReportSpec) -> Iterator[tuple[str, bytes]]:
     """The whole table in each format."""
     stem = f"tables/{table.name}"
-    grid = markup.pipe_table(table, table.rows, markup.readable_cell)
-    yield f"{stem}.tex", latex.table(table).encode()
+    grid = markup.pipe_table(table)
+    yield f"{stem}.tex", latex.table(table, spec.figure_width, spec.prefix or "").encode()
     yield f"{stem}.md", f"{grid}\n\n: {markup.escape(table.caption)}\n".encode()
     header: list[str] = []
-    for head in table.header:
+    for head in table.full_header:
         while not head or head in header:
             head += " "
         header.append(head)
     # A spreadsheet takes only a hyphen for a minus sign.
     rows = [
-        [*row[: table.labels], *(cell.replace("−", "-") for cell in row[table.labels :])]
+        [*row[: table.labels], *(str(cell).replace("−", "-") for cell in row[table.labels :])]
         for row in table.rows
     ]
     frame = pl.DataFrame(rows, schema=dict.fromkeys(header, pl.String()), orient="row")
@@ -42,8 +43,8 @@ def number_files(numbers: Sequence[Headline]) -> dict[str, bytes]:
     macros = (f"\\newcommand{{\\{each.macro}}}{{{latex.escape(each.text)}}}\n" for each in numbers)
     # Quarto reads a value as Markdown, in which ">0.99" would be a quotation of 0.99.
     values = (json.dumps(each.text.replace(">", "&gt;"), ensure_ascii=False) for each in numbers)
-    variables = (f"{each.name}: {value}\n" for each, value in zip(numbers, values, strict=True))
-    rows = [(each.name, each.macro, each.text, each.about) for each in numbers]
+    variables = (f"{each.variable}: {value}\n" for each, value in zip(numbers, values, strict=True))
+    rows = [(each.variable, each.macro, each.text, each.about, each.name) for each in numbers]
     return {
         "numbers.tex": "".join(macros).encode(),
         "_variables.yml": "".join(variables).encode(),
@@ -53,14 +54,17 @@ def number_files(numbers: Sequence[Headline]) -> dict[str, bytes]:
 
 def names_in(content: bytes) -> dict[str, str]:
     """From a version's list of numbers, the name of each by what it stands for."""
-    frame = from_csv(content, _COLUMNS).filter(pl.col("variable").str.contains("^[a-z0-9-]+$"))
-    return dict(frame.select("about", "variable").iter_rows())
+    frame = pl.read_csv(content, infer_schema=False)
+    # Release 0.1.0 had no prefix, and so no column for the name without it.
+    name = pl.col("name" if "name" in frame.columns else "variable")
+    return dict(frame.filter(name.str.contains("^[a-z0-9-]+$")).select("about", name).iter_rows())
 
 
 def methods_files(view: View) -> dict[str, bytes]:
     """The methods, citing references.bib."""
     texts = [methods.paragraph(view), *(each.text for each in methods.models(view))]
+    prefix = view.study.report.prefix or ""
     return {
         "methods.md": ("\n\n".join(map(markup.inline, texts)) + "\n").encode(),
-        "methods.tex": ("\n\n".join(map(latex.inline, texts)) + "\n").encode(),
+        "methods.tex": ("\n\n".join(latex.inline(text, prefix) for text in texts) + "\n").encode(),
     }

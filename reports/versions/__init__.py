@@ -16,7 +16,8 @@ from matchlift.data.results.encoding import decode, encode
 from matchlift.data.results.manifest import MANIFEST, VERSIONS, read_manifest
 from matchlift.data.study.file import STUDY_FILE
 from matchlift.reports.charts.fonts import missing_fonts
-from matchlift.reports.render import files as render
+from matchlift.reports.render import files as drafts
+from matchlift.reports.render.formats import render
 from matchlift.reports.render.quarto import find_quarto
 from matchlift.reports.tables import manuscript
 from matchlift.reports.versions import index, records, revision
@@ -130,11 +131,11 @@ def _create(
         partial.unlink()
     shutil.rmtree(partial, ignore_errors=True)
     try:
-        render.write_files(partial, files)
+        drafts.write_files(partial, files)
         partial.rename(root / f"v{number}")
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    return missing_fonts(source.files[render.SOURCE].decode())
+    return missing_fonts(source.files[drafts.SOURCE].decode())
 
 
 def _add(folder: Path, record: Record, formats: tuple[str, ...], progress: Progress) -> list[str]:
@@ -147,7 +148,7 @@ def _add(folder: Path, record: Record, formats: tuple[str, ...], progress: Progr
         note = Hashes(files={report: sha256(reports[report])}).encode()
         write_durably(folder / report, reports[report], folder.parent)
         write_durably(folder / records.addition(name), note, folder.parent)
-    return missing_fonts(source.files[render.SOURCE].decode())
+    return missing_fonts(source.files[drafts.SOURCE].decode())
 
 
 def _made(
@@ -156,13 +157,13 @@ def _made(
     names: Mapping[str, str],
     formats: tuple[str, ...],
     progress: Progress,
-) -> tuple[render.Draft, dict[str, bytes]]:
+) -> tuple[drafts.Draft, dict[str, bytes]]:
     quarto = find_quarto(progress)
     changed = record.revision.blocks() if record.revision else []
     subtitle = f"Version {record.number} · {record.date}"
-    source = render.draft(View(results), subtitle, changed, names, progress)
+    source = drafts.draft(View(results), subtitle, changed, names, progress)
     progress(f"Rendering {', '.join(formats)}", 0, 1)
-    reports = render.render(source, formats, quarto)
+    reports = render(source, formats, quarto)
     progress(f"Rendering {', '.join(formats)}", 1, 1)
     return source, reports
 

@@ -10,7 +10,17 @@ import tomli_w
 import matchlift
 from matchlift.data.results import Results
 from matchlift.reports import versions
-from matchlift.reports.document import Bullets, Figure, Heading, Notice, Paragraph, Table, plain
+from matchlift.reports.document import (
+    Bullets,
+    Figure,
+    Heading,
+    Notice,
+    Paragraph,
+    Table,
+    Tabs,
+    plain,
+    walk,
+)
 from matchlift.reports.outline import outline
 from matchlift.reports.view import View
 
@@ -169,13 +179,15 @@ def read():
             case Figure(_, caption):
                 return caption
             case Table() if block.most:
-                cells = (cell for row in (block.header, *block.rows) for cell in row)
+                cells = (str(cell) for row in (block.full_header, *block.rows) for cell in row)
                 return " ".join([block.caption, *cells])
+            case Tabs(tabs):
+                return " ".join(tab.title for tab in tabs)
         return ""
 
     def sections(results):
         report = outline(View(results))
         parts = {"opening": report.opening} | {each.name: each.blocks for each in report.sections}
-        return {name: " ".join(map(words, blocks)) for name, blocks in parts.items()}
+        return {name: " ".join(map(words, walk(blocks))) for name, blocks in parts.items()}
 
     return sections

@@ -9,7 +9,7 @@ from matchlift.data.errors import InputError
 from matchlift.data.numbers import SHARE
 from matchlift.data.results.estimates import MeanRow
 from matchlift.reports import notebook
-from matchlift.reports.charts import figures, fonts, plots
+from matchlift.reports.charts import fonts, plots, theme
 from matchlift.reports.charts.labels import fitted
 
 ROW = MeanRow(outcome="y", model="m", cell="", estimate=0.2, lower=0.1, upper=0.3, observed=0.25)
@@ -45,7 +45,7 @@ def test_plot_effects_takes_any_design(factorial, drift):
 def test_long_names_and_cjk_fit_the_width(models, width):
     names = ["通义千问-对话模型" * 3, *(f"org/{'long-' * 6}{n}B{'-name' * 9}" for n in range(39))]
     marks = [plots.Mark(name, ROW, panel) for name in names[:models] for panel in "abc"]
-    spec = figures.specification(plots.intervals(width, marks, SHARE, "Effect (points)"))
+    spec = theme.specification(plots.intervals(width, marks, SHARE, "Effect (points)"))
     assert (
         float(re.search(r'width="([\d.]+)"', vl_convert.vegalite_to_svg(spec))[1]) <= width * 1.03
     )

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 from matchlift.data.errors import InputError
 from matchlift.data.numbers import SHARE, Interval, NumberFormat, number, percent
+from matchlift.data.study.report import ReportSpec
 from matchlift.reports.document import Table
 from matchlift.reports.names import printable
 from matchlift.reports.render import markup
@@ -49,7 +50,9 @@ def test_a_name_keeps_its_meaning_when_a_lookalike_arrives(factorial, edited):
 
 def test_an_exported_csv_holds_no_formula_and_every_row():
     rows = [["=SUM(A1)", "−1.5"]] * 60
-    files = dict(manuscript.table_files(Table("t", "Caption.", ["@a", "@a"], rows, most=5)))
+    files = dict(
+        manuscript.table_files(Table("t", "Caption.", ["@a", "@a"], rows, most=5), ReportSpec())
+    )
     header, *body = csv.reader(io.StringIO(files["tables/t.csv"].decode()))
     assert [head[:3] for head in header] == ["'@a", "'@a"]
     assert body == [["'=SUM(A1)", "-1.5"]] * 60

@@ -13,7 +13,7 @@ from matchlift.data.results import Results
 from matchlift.data.results.estimates import MeanRow
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
-from matchlift.reports.charts import figures
+from matchlift.reports.charts import drawing, theme
 from matchlift.reports.charts.positions import board_of
 from matchlift.reports.document import Figure, Paragraph, Table
 from matchlift.reports.sections import positions
@@ -46,13 +46,13 @@ def trap():
 
 def test_a_board_is_drawn_beside_its_targets(trap):
     drawn = blocks_of(trap, Figure)
-    values = figures.specification(drawn["positions"].chart)
+    values = theme.specification(drawn["positions"].chart)
     values = values["data"].get("values") or next(iter(values["datasets"].values()))
     corner = {v["panel"]: v["share"] for v in values if (v["row"], v["column"]) == (0, 0)}
     assert list(corner) == ["Targets", "Right answers", "m0", "m1"]
     assert corner["Targets"] == pytest.approx(8 / 12)
     assert corner["m0"] > 0.85
-    svg = figures.drawn(figures.specification(drawn["followed-split"].chart), trap.width)[0]["svg"]
+    svg = drawing.draw(theme.specification(drawn["followed-split"].chart), trap.width)["svg"]
     assert b"Already under the control" in svg
 
 
@@ -66,10 +66,7 @@ def test_the_split_and_the_headline_tell_the_trap(trap):
 def test_a_list_has_bars_and_consistency():
     view = viewed(*STUDIES["judges"](np.random.default_rng(1), items=60, models=2))
     [figure] = blocks_of(view, Figure).values()
-    assert (
-        b"no position pref"
-        in figures.drawn(figures.specification(figure.chart), view.width)[0]["svg"]
-    )
+    assert b"no position pref" in drawing.draw(theme.specification(figure.chart), view.width)["svg"]
     assert [row[1] for row in blocks_of(view, Table)["consistency"].rows] == ["60", "60"]
     texts = [block.text for block in positions.section(view) if isinstance(block, Paragraph)]
     assert "no position preference of more than 10 points" in texts[1]

@@ -51,4 +51,4 @@ def test_two_callers_install_once_over_an_interrupted_attempt(installs, tmp_path
 def test_a_failed_render_says_what_quarto_said(tmp_path):
     broken = quarto.Quarto(program(tmp_path / "bin", "echo 'no Typst' >&2; exit 1"), {})
     with pytest.raises(InputError, match=r"(?s)no version was written.*no Typst"):
-        broken.render(tmp_path / "report.qmd", "typst")
+        broken.run(["typst", "compile", "report.typ"], tmp_path, "typst")

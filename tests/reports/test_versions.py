@@ -15,13 +15,12 @@ from matchlift.reports.versions import is_current, publish, verify_versions
 
 @pytest.fixture
 def quick(monkeypatch):
-    """Each report is its own source, and figures are left undrawn."""
+    """Each report is its own source."""
 
     def as_source(draft, formats, quarto):
         return {f"report.{name}": draft.files["report.qmd"] for name in formats}
 
-    monkeypatch.setattr(render, "render", as_source)
-    monkeypatch.setattr(render.figures, "drawn", lambda spec, width: ({}, 100.0))
+    monkeypatch.setattr(versions, "render", as_source)
 
 
 def contents(folder):
@@ -99,16 +98,16 @@ def test_a_further_format_joins_the_same_version(quick, unpaired, tmp_path):
     assert verify_versions(tmp_path) == [f"{later.reports['pdf']} no longer matches its hash"]
 
 
-@pytest.mark.parametrize("step", ["render", "write_files"])
-def test_an_interrupted_run_leaves_no_version(quick, unpaired, tmp_path, monkeypatch, step):
-    real = getattr(render, step)
+@pytest.mark.parametrize(("module", "step"), [(versions, "render"), (render, "write_files")])
+def test_an_interrupted_run_leaves_no_version(quick, unpaired, tmp_path, monkeypatch, module, step):
+    real = getattr(module, step)
 
     def interrupted(*args):
         real(*args)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(render, step, interrupted)
+        patch.setattr(module, step, interrupted)
         publish(unpaired, tmp_path)
     assert contents(tmp_path) == {}
     # What a killed process would leave.
