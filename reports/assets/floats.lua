@@ -98,9 +98,13 @@ local function interval(span, stacked)
   end
   local small = span.content
   if typst then
-    small = { pandoc.RawInline("typst", "#interval[") } .. small .. { pandoc.RawInline("typst", "]") }
+    small:insert(1, pandoc.RawInline("typst", "#interval["))
+    small:insert(pandoc.RawInline("typst", "]"))
   end
-  return stacked and { pandoc.LineBreak() } .. small or small
+  if stacked then
+    small:insert(1, pandoc.LineBreak())
+  end
+  return small
 end
 
 local function as_grid(div)
@@ -116,7 +120,7 @@ local function as_float(div)
   local body = is_table and as_grid(div) or div.content[1]
   local caption = div.content[2] and div.content[2].content or pandoc.Inlines({})
   if labels[div.identifier] then
-    caption = { pandoc.Strong(labels[div.identifier] .. "."), pandoc.Space() } .. caption
+    caption = pandoc.Inlines({ pandoc.Strong(labels[div.identifier] .. "."), pandoc.Space() }) .. caption
   end
   caption = pandoc.Para(caption)
   local blocks
