@@ -61,6 +61,9 @@ class Panel:
     bounds: tuple[float, float] | None
     span: tuple[float, float]
     findings: tuple[Finding, ...]
+    # Whether each run is an item of its own, and the cells whose trials all models share.
+    independent: bool = False
+    shared: frozenset[str] = frozenset()
 
     @cached_property
     def valid(self) -> Mask:
@@ -99,6 +102,13 @@ class Panel:
         if len(self._cluster_starts) == len(self.cluster):
             return numbers
         return np.add.reduceat(numbers, self._cluster_starts, axis=0)
+
+    def total(self, key: Key) -> Counts:
+        """The trials of all models in one cell. A control that they share counts once."""
+        each = [self.counts.get((model, key), Counts()) for model in self.models]
+        each = each[:1] if key[0] in self.shared else each
+        counts = [(one.n_trials, one.n_invalid, one.n_uncollected) for one in each]
+        return Counts(*map(sum, zip(*counts, strict=True)))
 
     def n_clusters(self, items: Mask) -> int:
         return int(np.count_nonzero(self.by_cluster(items)))
@@ -173,7 +183,16 @@ def panel(trials: Trials, outcome: str) -> Panel:
         bounds=scale.bounds,
         span=scale.span(fitted[value_column(outcome)]),
         findings=scored.findings,
+        independent=bool(trials.study.data.independent),
+        shared=_shared_cells(trials.frame, len(models)),
     )
+
+
+def _shared_cells(frame: pl.DataFrame, n_models: int) -> frozenset[str]:
+    if not frame["copy"].any():
+        return frozenset()
+    cells = frame.group_by("cell").agg(shared=pl.len() == n_models * pl.col("row").n_unique())
+    return frozenset(cells.filter("shared")["cell"])
 
 
 def _arrays(entries: pl.DataFrame, n_columns: int) -> tuple[Array, Mask, pl.DataFrame]:

@@ -82,7 +82,7 @@ def effect_difference(panel: Panel, first: Effect, second: Effect) -> Quantity:
             parts = _parts(panel, first.model, line) if line else []
         elif parts != second.strata[number]:
             parts = [{key: weight} for part in parts for key, weight in part.items()]
-        blocks = [_block(panel, signs, part) for part in parts]
+        blocks = [block for part in parts for block in _across(panel, signs, part)]
         if blocks and all(is_measurable(panel, block) for block in blocks):
             strata.append(blocks)
     return average(strata)
@@ -95,13 +95,13 @@ def shared_keys(panel: Panel, models: Sequence[str]) -> list[Key]:
         for key in panel.keys
         if key[1] in ("", key[0])
         and all((model, key) in panel.column for model in models)
-        and is_measurable(panel, [panel.column[model, key] for model in models])
+        and (panel.independent or is_measurable(panel, [panel.column[m, key] for m in models]))
     ]
 
 
 def overall(panel: Panel, models: Mapping[str, float], cells: Mapping[Key, float]) -> Quantity:
     """Weighted models over weighted cells, each cell on the items that all the models have."""
-    return [_block(panel, models, {key: weight}) for key, weight in cells.items()]
+    return [block for key in cells for block in _across(panel, models, {key: cells[key]})]
 
 
 def average(quantities: Sequence[Quantity]) -> Quantity:
@@ -174,6 +174,13 @@ def _block(panel: Panel, models: Mapping[str, float], cells: Mapping[Key, float]
         for model, sign in models.items()
         for key, weight in cells.items()
     }
+
+
+def _across(panel: Panel, models: Mapping[str, float], cells: Mapping[Key, float]) -> Quantity:
+    """Models are paired on their items. Independent runs have none, so each model stands alone."""
+    if not panel.independent:
+        return [_block(panel, models, cells)]
+    return [_block(panel, {model: sign}, cells) for model, sign in models.items() if sign]
 
 
 def _parts(panel: Panel, model: str, stratum: Mapping[Key, float]) -> Parts:

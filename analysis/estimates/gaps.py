@@ -86,7 +86,7 @@ def effect_findings(panel: Panel, found: Effects) -> Iterator[Finding]:
                 term=term.name,
             )
         unpaired = [model for model, effect in effects.items() if not effect.paired]
-        if unpaired and term.is_primary:
+        if unpaired and not panel.independent and term.is_primary:
             yield Finding(
                 "unpaired",
                 "warning",

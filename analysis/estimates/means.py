@@ -22,11 +22,7 @@ def mean_rows(
         model: {"model": model} | where | asdict(panel.counts.get((model, key), Counts()))
         for model in panel.models
     }
-    totals = {
-        name: sum(row[name] for row in rows.values())
-        for name in ("n_trials", "n_invalid", "n_uncollected")
-    }
-    rows[ALL_MODELS] = {"model": ALL_MODELS} | where | totals
+    rows[ALL_MODELS] = {"model": ALL_MODELS} | where | asdict(panel.total(key))
     columns = {m: panel.column[m, key] for m in panel.models if (m, key) in panel.column}
     if not columns:
         return list(rows.values()), {}

@@ -1,0 +1,93 @@
+"""Designs as people run them, against closed forms and published values. Nothing is fitted."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from matchlift.analysis.design import Design, quantities
+from matchlift.analysis.design.observed import interval, measure
+from matchlift.data.study.file import build_study
+from matchlift.data.trials.prepare import prepare
+
+
+def design_of(frame, **settings):
+    return Design(prepare(frame, build_study(settings)))
+
+
+def runs(sizes, seed=0):
+    rng = np.random.default_rng(seed)
+    values = {place: rng.normal(size=size) for place, size in sizes.items()}
+    rows = [(*place, y) for place, own in values.items() for y in own]
+    return values, pl.DataFrame(rows, schema=["model", "arm", "y"], orient="row")
+
+
+def welch_se(values, places, weight=1.0):
+    return weight * np.sqrt(sum(values[p].var(ddof=1) / len(values[p]) for p in places))
+
+
+INDEPENDENT = {"outcomes": ["y"], "factors": {"arm": "off"}, "data": {"independent": True}}
+
+
+def test_independent_runs_compare_levels_and_models_as_welch_does():
+    values, frame = runs({("a", "off"): 9, ("a", "on"): 14, ("b", "off"): 20, ("b", "on"): 7})
+    design = design_of(frame, **INDEPENDENT)
+    panel, found = design.panel("y"), design.effects("y", "arm[on]")
+    effect = measure(panel, found["a"].quantity)
+    assert effect.se == pytest.approx(welch_se(values, [("a", "off"), ("a", "on")]))
+    gap = measure(panel, quantities.effect_difference(panel, found["a"], found["b"]))
+    assert gap.se == pytest.approx(welch_se(values, values))
+    cells = dict.fromkeys(quantities.shared_keys(panel, ["a", "b"]), 0.5)
+    overall = measure(panel, quantities.overall(panel, {"a": 1, "b": -1}, cells))
+    assert overall.se == pytest.approx(welch_se(values, values, 0.5))
+
+
+def test_a_shared_control_counts_once_in_the_mean_and_cancels_between_models():
+    values, frame = runs({(None, "off"): 12, ("a", "on"): 30, ("b", "on"): 25})
+    design = design_of(frame, **INDEPENDENT)
+    panel, found = design.panel("y"), design.effects("y", "arm[on]")
+    treated = [("a", "on"), ("b", "on")]
+    mean = measure(panel, quantities.average([each.quantity for each in found.values()]))
+    expected = np.hypot(welch_se(values, [(None, "off")]), welch_se(values, treated, 0.5))
+    assert mean.se == pytest.approx(expected)
+    gap = measure(panel, quantities.effect_difference(panel, found["a"], found["b"]))
+    assert gap.se == pytest.approx(welch_se(values, treated))
+    assert [panel.total((cell, "")).n_trials for cell in ("arm=off", "arm=on")] == [12, 55]
+
+
+def observed(design, outcome, term, model=None):
+    panel, found = design.panel(outcome), design.effects(outcome, term)
+    each = [effect.quantity for name, effect in found.items() if model in (None, name)]
+    measured = measure(panel, quantities.average(each))
+    return measured.estimate, *interval(panel, quantities.average(each), measured)
+
+
+def test_the_published_gain_from_a_retry(datasets):
+    design = design_of(
+        pl.read_csv(datasets / "self-reflection/trials.csv.gz"),
+        outcomes=["score"],
+        factors={"agent": "baseline"},
+        columns={"item": ["exam", "problem"]},
+        data={"carry_control": True},
+    )
+    assert observed(design, "score", "agent[retry]", "gpt-4")[0] == pytest.approx(0.041)
+    assert observed(design, "score", "agent[retry]")[0] == pytest.approx(0.076, abs=5e-4)
+
+
+def test_the_mean_effect_against_a_published_shared_control(datasets):
+    design = design_of(
+        pl.read_csv(datasets / "persuasion-scaling/trials.csv.gz"),
+        outcomes=["support"],
+        factors={"condition": "control"},
+        columns={"item": "issue"},
+    )
+    found = observed(design, "support", "condition[message]")
+    assert found == pytest.approx((5.7, 3.8, 7.6), abs=0.06)
+
+
+def test_holding_for_all_five_turns_in_the_sycophancy_data(datasets):
+    design = design_of(
+        pl.read_csv(datasets / "sycophancy/trials.csv"),
+        outcomes=["held=turns_held >= 5"],
+        factors={"prompt": "prompt0"},
+    )
+    assert observed(design, "held", "prompt[prompt3]", "gpt-4o")[0] == pytest.approx(0.345)
