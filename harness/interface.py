@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Literal, overload
@@ -106,6 +106,9 @@ type Player = Callable[[Trial, Request, Random], str | Json]
 class Task(ABC):
     """A source of trials. Every method gives the same answer each time that it is called."""
 
+    # Whether trials may come and go with no amendment, as the texts that a grader reads do.
+    open_ended = False
+
     @abstractmethod
     def trials(self) -> Sequence[Trial]:
         """Every trial, repetitions included. A list will do; prompts do not belong in it."""
@@ -129,6 +132,14 @@ class Task(ABC):
     @abstractmethod
     def scoring(self) -> Json:
         """The scoring rule as JSON, for the lock: its settings, and a hash of any user's code."""
+
+    def has_own_scorer(self) -> bool:
+        """Whether a study's own code scores the replies."""
+        return False
+
+    def scores_as(self, locked: Json, items: Collection[str]) -> bool:
+        """Whether these items are still scored as the `locked` rule scored them."""
+        return locked == self.scoring()
 
     def load_code(self) -> None:  # noqa: B027
         """Called before a run, so that a scorer which cannot load costs no request."""

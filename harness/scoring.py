@@ -1,28 +1,42 @@
 """From a raw result to a status and values. The runner and `verify` score with the same code."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
+from matchlift.data.numbers import counted
+from matchlift.data.runs.log import LOG
 from matchlift.data.runs.replies import split_reply
 from matchlift.data.trials import OK
 from matchlift.harness.interface import Json, Reply, Task, ToolCall, Trial, Value
 
+# What servers call a reply that the model itself ended. Some give no reason at all.
+_CALLED = {"tool_calls", "tool_call", "tool_use", "function_call"}
+_ENDED = {"", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "complete", "completed"}
 _STOPPED = {
-    **dict.fromkeys(("length", "max_tokens", "model_length"), "truncated"),
+    **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), "truncated"),
     "model_context_window_exceeded": "truncated",
-    **dict.fromkeys(("content_filter", "refusal"), "refused"),
+    **dict.fromkeys(("content_filter", "refusal", "sensitive", "guardrail_intervened"), "refused"),
+    **dict.fromkeys(("safety", "recitation", "prohibited_content", "blocklist"), "refused"),
 }
 
 
 def stopped_short(finish_reason: object) -> str | None:
-    """The status that a finish reason settles. Gemini adds detail: `content_filter: OTHER`."""
-    return _STOPPED.get(str(finish_reason).partition(":")[0].lower())
+    """The status that a finish reason settles. An unknown one may hide any fault: `malformed`.
+
+    Gemini adds detail: `content_filter: OTHER`, `function_call_filter: MALFORMED_FUNCTION_CALL`.
+    """
+    reason = str(finish_reason or "").lower()
+    if reason in _ENDED or reason in _CALLED:
+        return None
+    known = _STOPPED.get(reason.partition(":")[0]) if "malformed" not in reason else None
+    return known or "malformed"
 
 
 def score_reply(task: Task, trial: Trial, raw: Json, allow_think: bool) -> dict[str, Value]:
     """`status`, and each of the task's outputs."""
     message = raw.get("message") or {}
-    parts = split_reply(message)
+    parts, calls = split_reply(message), _tool_calls(message)
     outputs = task.outputs()
     values: dict[str, Value] = dict.fromkeys(outputs)
     status: str
@@ -32,16 +46,22 @@ def score_reply(task: Task, trial: Trial, raw: Json, allow_think: bool) -> dict[
         status = "refused"
     elif stopped := stopped_short(raw.get("finish_reason")):
         status = stopped
-    elif parts.broken or (parts.inline and not allow_think):
+    elif parts.broken or (parts.inline and not allow_think) or _lost_call(raw, calls):
         status = "malformed"
     else:
-        score = task.score(trial, Reply(parts.answer, parts.reasoning, _tool_calls(message)))
+        score = task.score(trial, Reply(parts.answer, parts.reasoning, calls))
         status = score.status
         for name, kind in outputs.items():
             # Text may say why a reply is invalid, but no number comes from such a reply.
             if (status == OK or kind is str) and (value := score.values.get(name)) is not None:
                 values[name] = kind(value)
     return {"status": status, **values, **({} if status == OK else task.forfeit())}
+
+
+def _lost_call(raw: Json, calls: tuple[ToolCall, ...]) -> bool:
+    """The model called a tool, and the reply does not say which."""
+    said = str(raw.get("finish_reason")).lower() in _CALLED
+    return not all(call.name for call in calls) if calls else said
 
 
 def _tool_calls(message: Json) -> tuple[ToolCall, ...]:
@@ -57,3 +77,22 @@ def _tool_call(call: Any) -> ToolCall:
     # Some servers send the arguments as an object and not as text.
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
     return ToolCall(str(function.get("name") or ""), text)
+
+
+def all_unusable(model: str, statuses: Mapping[str, int], least: int) -> str | None:
+    """What to tell a user once a model has so many replies, and each is cut off or malformed."""
+    cut, malformed = statuses.get("truncated", 0), statuses.get("malformed", 0)
+    if cut + malformed < max(least, sum(statuses.values())):
+        return None
+    replies = f'The first {counted(cut + malformed, "reply", "replies")} of model "{model}"'
+    if cut >= malformed:
+        return (
+            f"{replies} were cut off{' or malformed' * bool(malformed)}. Thinking counts toward "
+            "the limit: raise max_tokens under [run], or for this model alone with "
+            "parameters = { max_tokens = 8000 }, and run again with --amend."
+        )
+    return (
+        f"{replies} were malformed{' or cut off' * bool(cut)}. Read some in {LOG}. A plainer "
+        'instruction may help, or response_format = "json_schema" under [run], which not every '
+        "endpoint enforces; or a higher max_tokens, if they end early."
+    )

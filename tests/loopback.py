@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,11 +10,15 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @dataclass
 class Response:
-    """`body` is JSON or bytes. With no status, the connection is dropped."""
+    """`body` is JSON or bytes. With no status, the connection is dropped.
+
+    For `stall` seconds, blank lines keep the connection alive before the body comes.
+    """
 
     status: int | None
     body: object = None
     headers: dict = field(default_factory=dict)
+    stall: float = 0.0
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -28,11 +33,15 @@ class Handler(BaseHTTPRequestHandler):
             return
         data = response.body
         data = data if isinstance(data, bytes) else json.dumps(data).encode()
+        blanks = round(response.stall / 0.05)
         self.send_response(response.status)
-        sent = {"Content-Type": "application/json", "Content-Length": len(data)}
+        sent = {"Content-Type": "application/json", "Content-Length": blanks + len(data)}
         for name, value in (sent | response.headers).items():
             self.send_header(name, str(value))
         self.end_headers()
+        for _ in range(blanks):
+            self.wfile.write(b"\n")
+            time.sleep(0.05)
         self.wfile.write(data)
 
     def handle(self):

@@ -101,6 +101,7 @@ def run_study(
             amend=amend,
             progress=report,
             on_lock=_show_entry,
+            warn=_warn,
         )
     _show_summary(summary)
     return summary
@@ -137,3 +138,9 @@ def _show_summary(summary: "Summary") -> None:
     said += [f"{summary.resent:,} requests sent again"] * bool(summary.resent)
     said += [f"${summary.cost:,.4f} spent"] * bool(summary.cost)
     say("; ".join(said) + ".")
+    for warning in summary.warnings:
+        _warn(warning)
+
+
+def _warn(warning: str) -> None:
+    say(f"Warning: {warning}", error=True)

@@ -160,6 +160,13 @@ def write_hashed_lines(file: Path, lines: Iterator[Mapping[str, Any]]) -> str:
     return write_durably(file, map(str.encode, texts))
 
 
+def keep(scratch: Path, target: Path) -> None:
+    """Put a file that was drafted elsewhere into lock/."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with scratch.open("rb") as lines:
+        write_durably(target, lines)
+
+
 def read_hashed_lines(path: Path, sha256: str) -> Iterator[dict[str, Any]]:
     """The lines of a file in lock/, once it is known to match its hash."""
     if not path.is_file():

@@ -41,6 +41,12 @@ USAGE = {
     "seconds": pl.Float64,
     "attempts": pl.Int64,
 }
+# How a reply came: the endpoint's name for its model, the field that held the token limit, why
+# it ended, and the length of its prompt.
+DELIVERY = {
+    **dict.fromkeys(("raw:model", "raw:max_tokens_field", "raw:finish_reason"), pl.String),
+    "raw:chars": pl.Int64,
+}
 _FIELDS = frozenset({"format", "model", "trial", "status", "raw", "request", "sha256", *USAGE})
 RESERVED = _FIELDS | {"reply", "reasoning", "time"}
 
@@ -209,20 +215,21 @@ def plan_frame(lines: Iterator[Mapping[str, Any]], columns: Mapping[str, str]) -
 
 def read_trials(folder: Path) -> pl.DataFrame:
     """A row for each locked model and trial, whether or not it was collected."""
-    return trials_frame(LogReader(folder, locked_contents(folder))).drop("served")
+    return trials_frame(LogReader(folder, locked_contents(folder))).drop(*DELIVERY)
 
 
 def trials_frame(reader: LogReader) -> pl.DataFrame:
-    """As `read_trials`, with `served`: the name that the endpoint gave its model."""
+    """As `read_trials`, with the columns of `DELIVERY`."""
     contents = reader.contents
     outputs = {name: TYPES[kind] for name, kind in contents.outputs.items()}
-    texts = dict.fromkeys(("status", "reply", "reasoning", "served"), pl.String)
-    schema = {"model": pl.String, "trial": pl.String, **outputs, **USAGE, **texts}
+    texts = dict.fromkeys(("status", "reply", "reasoning"), pl.String)
+    schema = {"model": pl.String, "trial": pl.String, **outputs, **USAGE, **texts, **DELIVERY}
     rows = []
     for _, _, record in reader.counted():
         parts = split_reply(record["raw"].get("message") or {})
         record |= {"reply": parts.answer, "reasoning": parts.reasoning}
-        record["served"] = record["raw"].get("model")
+        record |= {name: record["raw"].get(name.removeprefix("raw:")) for name in DELIVERY}
+        record["raw:finish_reason"] = str(record["raw:finish_reason"] or "")
         rows.append(tuple(map(record.get, schema)))
     try:
         replies = pl.DataFrame(rows, schema=schema, orient="row")
@@ -230,10 +237,12 @@ def trials_frame(reader: LogReader) -> pl.DataFrame:
         raise InputError(
             f"{reader.folder / LOG} has a value of the wrong type. {RESTORE}"
         ) from None
-    plan = plan_frame(read_plan(reader.folder, contents), contents.columns).drop("prompt_chars")
+    plan = plan_frame(read_plan(reader.folder, contents), contents.columns)
     return (
         pl.DataFrame({"model": list(contents.models)}, schema={"model": pl.String})
         .join(plan, how="cross", maintain_order="left_right")
         .join(replies, on=["model", "trial"], how="left", maintain_order="left")
         .with_columns(pl.col("status").replace(NOT_SCORED, NOT_COLLECTED).fill_null(NOT_COLLECTED))
+        .with_columns(pl.col("raw:chars").fill_null(pl.col("prompt_chars")))
+        .drop("prompt_chars")
     )

@@ -36,7 +36,10 @@ def _checked_parameters(parameters: dict[str, JsonValue]) -> dict[str, JsonValue
 
 
 class RunSpec(Section):
-    """Sampling settings and limits that hold for every model. `max_cost` is for the whole log."""
+    """Sampling settings and limits that hold for every model. `max_cost` is for the whole log.
+
+    `stop_if_unusable` leaves a model whose first replies are all cut off or malformed.
+    """
 
     max_tokens: int | None = Field(default=None, ge=1)
     temperature: NonNegativeFloat | None = None
@@ -49,6 +52,7 @@ class RunSpec(Section):
     retries: int = Field(default=5, ge=0, le=20)
     backoff: NonNegativeFloat = 0.5
     max_cost: NonNegativeFloat | None = None
+    stop_if_unusable: bool = False
 
     _parameters = field_validator("parameters")(_checked_parameters)
 
@@ -56,8 +60,9 @@ class RunSpec(Section):
 class ModelSpec(Section):
     """One model and how to reach it. Prices are in dollars for a million tokens.
 
-    `id` is the endpoint's name for the model, if that differs from the study's. `excluded` is the
-    reason for leaving the model out of runs and analyses.
+    `id` is the endpoint's name for the model, if that differs from the study's. `omit` names
+    settings of [run] that it is not sent. `excluded` is the reason for leaving it out of runs and
+    analyses.
     """
 
     id: str | None = None
@@ -66,6 +71,7 @@ class ModelSpec(Section):
     function: str | None = None
     scripted: str | None = None
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    omit: tuple[str, ...] = ()
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     input_price: NonNegativeFloat | None = None
     output_price: NonNegativeFloat | None = None
@@ -81,6 +87,11 @@ class ModelSpec(Section):
         parts = urlsplit(url.strip())
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("the URL must start with http:// or https:// and name a host")
+        if "api-version=" in parts.query:
+            raise ValueError(
+                "this is Azure's older form of URL. Give https://RESOURCE.openai.azure.com"
+                "/openai/v1, with the deployment's name as the model's"
+            )
         if "@" in parts.netloc or parts.query or parts.fragment:
             raise ValueError(
                 "the URL is stored, so it cannot hold a password or a query; "

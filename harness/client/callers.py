@@ -12,9 +12,15 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from matchlift.data.errors import InputError, listing
+from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.harness.client.endpoint import SHORTEST_SECRET, Endpoint, redacted
+from matchlift.harness.client.endpoint import (
+    NEWER_LIMIT,
+    SHORTEST_SECRET,
+    Endpoint,
+    redacted,
+    with_newer_limit,
+)
 from matchlift.harness.client.errors import Halt, NoReply
 from matchlift.harness.interface import CHARS_PER_TOKEN, Json, Player, Request, Task, Trial
 from matchlift.harness.user_code import describe, load_function
@@ -29,7 +35,7 @@ def request_body(model: str, spec: ModelSpec, settings: RunSpec, request: Reques
         "model": spec.id or model,
         "messages": list(request.messages),
         "tools": list(request.tools) or None,
-        spec.max_tokens_field: settings.max_tokens,
+        "max_tokens": settings.max_tokens,
         "temperature": settings.temperature,
         "top_p": settings.top_p,
     }
@@ -39,7 +45,11 @@ def request_body(model: str, spec: ModelSpec, settings: RunSpec, request: Reques
         schema = {"name": "answer", "strict": True, "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     given = {name: value for name, value in body.items() if value is not None}
-    return given | settings.parameters | spec.parameters
+    shared = given | settings.parameters
+    body = {name: value for name, value in shared.items() if name not in spec.omit}
+    body |= spec.parameters
+    renamed = spec.max_tokens_field == NEWER_LIMIT or NEWER_LIMIT in body
+    return with_newer_limit(body) if renamed else body
 
 
 def make_caller(
@@ -52,6 +62,12 @@ def make_caller(
     stack: ExitStack,
 ) -> Caller:
     """Everything that can be found wrong with a model is found here, before the lock is made."""
+    optional = ["max_tokens", "temperature", "top_p", "response_format", *settings.parameters]
+    if unknown := [name for name in spec.omit if name not in optional]:
+        raise InputError(
+            f'Model "{model}" omits {quoted(unknown[0])}, which is no setting that [run] sends. '
+            f"Those are: {listing(optional)}.{suggestion(unknown[0], optional)}"
+        )
     if spec.scripted is not None:
         players = task.players()
         if spec.scripted not in players:

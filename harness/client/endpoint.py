@@ -1,4 +1,4 @@
-"""The client for OpenAI-compatible endpoints. It sends a request once and alters no reply.
+"""The client for OpenAI-compatible endpoints. It alters no reply.
 
 It posts with httpx2 itself: the OpenAI SDK adds headers from OPENAI_* variables to any URL, and
 costs half as much CPU again for each request.
@@ -8,6 +8,7 @@ import json
 import os
 import re
 import ssl
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -15,15 +16,23 @@ import httpx2
 
 from matchlift.data.errors import InputError
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.harness.client.errors import Halt, NoReply, WrongKey, outcome_of_error
+from matchlift.harness.client.errors import Halt, NoReply, OlderLimit, WrongKey, outcome_of_error
 from matchlift.harness.interface import Json
 from matchlift.harness.scoring import stopped_short
 
 _LOCAL = ("localhost", "127.0.0.1", "::1")
 # The provider broke off; the model did not end its reply.
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "network_error")
 # Shorter keys are stand-ins such as "none", which an honest reply may contain.
 SHORTEST_SECRET = 8
+# The name that OpenAI's reasoning models want for `max_tokens`.
+NEWER_LIMIT = "max_completion_tokens"
+
+
+def with_newer_limit(body: Json) -> dict[str, Any]:
+    """The request with its token limit under the newer name only."""
+    rest = {name: value for name, value in body.items() if name != "max_tokens"}
+    return {NEWER_LIMIT: body["max_tokens"]} | rest if "max_tokens" in body else rest
 
 
 def read_key(model: str, spec: ModelSpec) -> str | None:
@@ -65,6 +74,7 @@ class Endpoint:
     def __init__(self, model: str, spec: ModelSpec, settings: RunSpec) -> None:
         self._spec, self._timeout = spec, settings.timeout
         self._key = read_key(model, spec)
+        self._wants_newer_limit = False
         try:
             self._url = httpx2.URL(f"{spec.base_url}/chat/completions")
         except httpx2.InvalidURL as error:
@@ -82,17 +92,35 @@ class Endpoint:
         )
 
     def __call__(self, body: Json) -> Json:
+        body = with_newer_limit(body) if self._wants_newer_limit else body
         try:
-            response = self._client.post(self._url, content=json.dumps(body).encode())
+            raw = self._result(*self._post(body))
+        except WrongKey as halt:
+            raise Halt(f"{halt}. {self._key_advice()}") from None
+        except OlderLimit:
+            if "max_tokens" not in body:
+                raise
+            self._wants_newer_limit = True
+            return self(body)
+        limit = next((name for name in ("max_tokens", NEWER_LIMIT) if name in body), None)
+        return {**raw, "max_tokens_field": limit} if limit else raw
+
+    def _post(self, body: Json) -> tuple[httpx2.Response, bytes]:
+        """Gateways send blank lines while they wait, which the client's own time-out would miss."""
+        deadline, content = time.monotonic() + self._timeout, bytearray()
+        late = NoReply(f"no reply within {self._timeout:g} s, the `timeout` under [run]")
+        try:
+            with self._client.stream("POST", self._url, content=json.dumps(body).encode()) as sent:
+                for chunk in sent.iter_bytes():
+                    if time.monotonic() > deadline:
+                        raise late
+                    content += chunk
         except httpx2.TimeoutException:
-            raise NoReply(f"no reply within {self._timeout:g} s") from None
+            raise late from None
         except httpx2.RequestError as error:
             cause = redacted(str(error), self._key)
             raise NoReply(f"no connection to {self._spec.base_url} ({cause})") from None
-        try:
-            return self._result(response)
-        except WrongKey as halt:
-            raise Halt(f"{halt}. {self._key_advice()}") from None
+        return sent, bytes(content)
 
     def _key_advice(self) -> str:
         if self._spec.key_env:
@@ -102,13 +130,13 @@ class Endpoint:
             "that holds it with --key-env, or with key_env in study.toml"
         )
 
-    def _result(self, response: httpx2.Response) -> Json:
+    def _result(self, response: httpx2.Response, content: bytes) -> Json:
         # A reply cut within a character, or with a raw control character, is still a reply.
-        body: Any = response.content.decode("utf-8-sig", errors="replace")
+        body: Any = content.decode("utf-8-sig", errors="replace")
         with suppress(ValueError, RecursionError):
             body = json.loads(body, strict=False, parse_constant=lambda _: None)
         choice = _first_choice(body)
-        # Gemini sends no message when it filters a reply, or thinking takes every token.
+        # Gemini sends no message if it filters a reply, drops a broken call or only thinks.
         has_reply = isinstance(choice.get("message"), dict) or stopped_short(
             choice.get("finish_reason")
         )

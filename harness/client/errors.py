@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -15,6 +15,7 @@ LONGEST_WAIT = 600.0  # seconds; a longer Retry-After is a spent quota by anothe
 
 _QUOTA = re.compile(
     r"insufficient.(quota|credit|balance|funds)|credit balance is too low|billing.hard.limit"
+    r"|reached your specified.{0,30}usage limit|spend.limit.reached|quotaid.{4}[\w-]*perday"
 )
 # Gemini uses these words for limits by the minute too, and then says when to come back.
 _QUOTA_UNLESS_TIMED = re.compile(r"exceeded your current quota")
@@ -25,10 +26,20 @@ _OVERFLOW = re.compile(
     r"|context.(length|size|window).{0,20}exceeded|(prompt|input) is too long"
     r"|input token count.{0,30}exceeds|inputs. tokens \+ .max_new_tokens. must be"
     r"|loaded with (a )?context length of only"
+    r"|maximum context limit|input tokens exceed the configured limit"
+    r"|exceeds the maximum number of tokens allowed|current length is \d+ while limit is"
+    r"|(?<!'user': )string too long\. expected a string with maximum length"
 )
 _FILTERED = re.compile(
     r"content.filter|content.policy|content management policy|invalid_prompt|requires moderation"
+    r"|(cyber|bio)_policy"
 )
+_OVERRUN = re.compile(r"model output limit was reached")
+_REJECTED = re.compile(r"unsupported|not support|deprecated|not allowed|not permitted|unrecognized")
+_SETTING = re.compile(r"\b(temperature|top_p|response_format)\b")
+# Gemini's field, or words such as "try again in 1m26.4s".
+_WAIT = re.compile(r'(?:retrydelay": "|(?:retry|try again) in )((?:[\d.]+(?:ms|h|m|s))+)\b')
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _QUOTED = ("input", "body", "messages", "flagged_input")
 _QUOTED_IN_TEXT = re.compile(r"'input': .*|input_value=.*", re.DOTALL)
 
@@ -39,6 +50,10 @@ class NoReply(Exception):
     def __init__(self, cause: str, *, passing: bool = True, wait: float | None = None) -> None:
         super().__init__(cause)
         self.passing, self.wait = passing, wait
+
+
+class OlderLimit(NoReply):
+    """The model wants `max_completion_tokens` in place of `max_tokens`."""
 
 
 class Halt(Exception):
@@ -55,7 +70,9 @@ def outcome_of_error(status: int, body: Any, headers: Mapping[str, str]) -> Json
     error = error.get("error", error) if isinstance(error, dict) else error
     detail = error.get("message", error) if isinstance(error, dict) else error
     said = f"HTTP {status}: {' '.join(str(detail or 'no message').split())[:300].rstrip('.')}"
-    text, wait = json.dumps(_own_words(error)).lower(), retry_after(headers)
+    text = json.dumps(_own_words(error)).lower()
+    waits = [wait for wait in (retry_after(headers), *_waits_in(text)) if wait is not None]
+    wait = max(waits, default=None)
     if isinstance(error, dict) and isinstance(error.get("failed_generation"), str):
         # The model did reply, and the endpoint could not parse it.
         message = {"content": error["failed_generation"]}
@@ -72,6 +89,8 @@ def outcome_of_error(status: int, body: Any, headers: Mapping[str, str]) -> Json
         raise NoReply(said, wait=wait)
     if _OVERFLOW.search(text):
         return {"failure": "context_overflow", "error": said}
+    if _OVERRUN.search(text):
+        return {"failure": "truncated", "error": said}
     if _FILTERED.search(text):
         return {"failure": "refused", "error": said}
     if status == 403:
@@ -81,7 +100,27 @@ def outcome_of_error(status: int, body: Any, headers: Mapping[str, str]) -> Json
             f"the endpoint has no such model or path ({said}). Check the model's name and the "
             "URL, which usually ends in /v1"
         )
-    raise NoReply(said, passing=False)
+    raise _rejection(said, text)
+
+
+def _rejection(said: str, text: str) -> NoReply:
+    """With the remedy, where the endpoint turns down one of the settings."""
+    remedy = ""
+    if _REJECTED.search(text):
+        if re.search(r"\bmax_tokens\b", text):
+            return OlderLimit(said, passing=False)
+        if "tools" in text and "reasoning_effort" in text:
+            remedy = 'To turn its reasoning off, give it parameters = { reasoning_effort = "none" }'
+        elif setting := _SETTING.search(text):
+            remedy = f'To leave the setting out for this model, give it omit = ["{setting[1]}"]'
+    return NoReply(f"{said}. {remedy} under [models.NAME]" if remedy else said, passing=False)
+
+
+def _waits_in(text: str) -> Iterator[float]:
+    for duration in _WAIT.findall(text):
+        with suppress(ValueError):
+            parts = re.findall(r"([\d.]+)([a-z]+)", duration)
+            yield sum(float(amount) * _UNITS[unit] for amount, unit in parts)
 
 
 def _own_words(error: Any) -> Any:

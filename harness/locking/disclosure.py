@@ -7,15 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from matchlift.data.errors import InputError, listing
+from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding
 from matchlift.data.results import Part
 from matchlift.data.results.protocol import UsageRow
 from matchlift.data.runs.lock import LockedProtocol, LockEntry, differences
-from matchlift.data.runs.log import STATUSES, LogReader, read_unanswered
+from matchlift.data.runs.log import DELIVERY, STATUSES, LogReader, read_unanswered
 from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.trials import NOT_COLLECTED
+from matchlift.harness.client.endpoint import NEWER_LIMIT
 from matchlift.harness.client.roster import known_models
 from matchlift.harness.locking.declaration import (
     analysis_plan,
@@ -24,6 +25,7 @@ from matchlift.harness.locking.declaration import (
     design_changes,
     locked_settings,
 )
+from matchlift.harness.locking.delivery import delivery_findings
 
 
 def disclose(
@@ -53,9 +55,7 @@ def disclose(
         "excluded": excluded,
         "scripted": [name for name in kept if contents.models[name].spec.scripted],
         "parameters": {
-            name: spec.parameters
-            for name in kept
-            if (spec := contents.models[name].spec).parameters
+            name: own for name in kept if (own := _own_parameters(name, contents, frame))
         },
         "unplanned": departures(contents.analysis, analysis_plan(study)),
         "superseded": reader.superseded,
@@ -64,10 +64,20 @@ def disclose(
     usage = _usage(frame, lost)
     findings = (
         *_protocol_findings(protocol, reader, study),
-        *_model_findings(frame, usage, causes),
+        *_uncollected(usage, causes),
+        *delivery_findings(frame),
     )
     part = Part.join([contents.about(), Part(rows=usage, findings=findings)])
-    return frame.drop("served"), part, protocol
+    return frame.drop(*DELIVERY), part, protocol
+
+
+def _own_parameters(name: str, contents: LockedProtocol, frame: pl.DataFrame) -> dict[str, Any]:
+    """How a model's requests differed from the study's settings."""
+    spec = contents.models[name].spec
+    own: dict[str, Any] = dict.fromkeys(spec.omit, "not sent") | spec.parameters
+    if NEWER_LIMIT in frame.filter(model=name)["raw:max_tokens_field"]:
+        own.setdefault(NEWER_LIMIT, own.pop("max_tokens", contents.settings["max_tokens"]))
+    return own
 
 
 def _unanswered(reader: LogReader) -> tuple[Counter[str], dict[str, str]]:
@@ -156,9 +166,7 @@ def _some(changes: Sequence[str], most: int = 4) -> str:
     return "; ".join(changes[:most]) + f"; and {len(changes) - most} more" * (len(changes) > most)
 
 
-def _model_findings(
-    frame: pl.DataFrame, usage: Sequence[UsageRow], causes: Mapping[str, str]
-) -> Iterator[Finding]:
+def _uncollected(usage: Sequence[UsageRow], causes: Mapping[str, str]) -> Iterator[Finding]:
     for row in (row for row in usage if row.not_collected):
         model = row.model
         cause = f" (the last cause: {causes[model]})" if model in causes else ""
@@ -170,16 +178,3 @@ def _model_findings(
             "matchlift run collects them.",
             model,
         )
-    served = frame.group_by("model", maintain_order=True).agg(
-        pl.col("served").drop_nulls().unique()
-    )
-    for model, names in served.rows():
-        if len(names) > 1:
-            yield Finding(
-                "served-model",
-                "warning",
-                f"The endpoint gave {len(names)} names for the model that answered as {model}: "
-                f"{listing(sorted(names), 4)}. Its estimates may mix versions. Ask for a dated "
-                "version by name.",
-                model,
-            )

@@ -1,7 +1,6 @@
 """Freezing a protocol, and holding later runs to it."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.files import unordered_json_sha256, write_durably
+from matchlift.data.files import unordered_json_sha256
 from matchlift.data.progress import Progress, silent
 from matchlift.data.runs import lock
 from matchlift.data.runs.lock import (
@@ -20,15 +19,16 @@ from matchlift.data.runs.lock import (
     differences,
     now,
 )
-from matchlift.data.runs.log import LOG, NOT_SCORED, LogReader, read_lines
+from matchlift.data.runs.log import LOG, read_lines
 from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.harness.interface import Json, Task
 from matchlift.harness.locking.declaration import SENT, departures, design_changes, locked_settings
-from matchlift.harness.locking.plan import Histories, Planner, kind_of
-from matchlift.harness.scoring import score_reply
+from matchlift.harness.locking.plan import Planner, kind_of
+from matchlift.harness.locking.rescoring import rescore
 from matchlift.harness.user_code import code_hash
 
-_IDENTITY = ("id", "parameters", "function", "scripted")
+_IDENTITY = ("id", "parameters", "function", "scripted", "omit")
+_RESIZED = ("trials added", "trials removed", "the order of the trials")
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,10 @@ def _locked_model(spec: ModelSpec, protocol: Protocol) -> LockedModel:
 
 
 def _identity(spec: ModelSpec, code: str | None) -> dict[str, Any]:
-    return {name: getattr(spec, name) for name in _IDENTITY} | {"code": code}
+    identity = spec.model_dump(mode="json", include=set(_IDENTITY)) | {"code": code}
+    if not spec.omit:
+        del identity["omit"]  # The hashes of older locks have no such key.
+    return identity
 
 
 @contextmanager
@@ -155,38 +158,49 @@ def freeze(
         protocol = replace(protocol, models=known | dict(protocol.models))
     with drafted(protocol, progress) as (new, plan):
         if not entries:
-            _keep(plan, lock.hashed_path(folder, "plan", new.plan))
-            entry = LockEntry(kind="lock", time=now(), contents=new)
+            lock.keep(plan, lock.hashed_path(folder, "plan", new.plan))
+            entry: LockEntry | None = LockEntry(kind="lock", time=now(), contents=new)
         else:
-            old = entries[-1].contents
-            barred, free = _model_changes(folder, old, new)
-            barred += collection_changes(folder, old, new, plan)
-            barred += departures(old.analysis, new.analysis)
-            if amend is not None and not barred and _has_unscored(folder, old):
-                barred.append("replies that the scorer had failed on were scored")
-            if barred and amend is None:
-                raise InputError(_refusal(folder, entries[0], barred))
-            if barred:
-                _keep(plan, lock.hashed_path(folder, "plan", new.plan))
-                entry = _amendment(folder, protocol, old, new, plan.with_name("scores"))
-                entry = entry.model_copy(update={"reason": amend, "changes": (*barred, *free)})
-            elif updates := (*free, *design_changes(old.design, new.design)):
-                entry = LockEntry(
-                    kind="update",
-                    time=now(),
-                    changes=updates,
-                    replies=sum(1 for _ in read_lines(folder / LOG)),
-                    contents=new.model_copy(update={"rescored": old.rescored}),
-                )
-            else:
-                return None
+            entry = _change(folder, protocol, entries, new, plan, amend)
+    if entry is None:
+        return None
     lock.add_entry(folder, entry)
     return lock.read_lock(folder)[-1]
 
 
-def _has_unscored(folder: Path, contents: LockedProtocol) -> bool:
-    return any(
-        record["status"] == NOT_SCORED for *_, record in LogReader(folder, contents).counted()
+def _change(
+    folder: Path,
+    protocol: Protocol,
+    entries: list[LockEntry],
+    new: LockedProtocol,
+    plan: Path,
+    amend: str | None,
+) -> LockEntry | None:
+    """The amendment or update that takes the lock to `new`, if it needs one."""
+    old = entries[-1].contents
+    barred, free = _model_changes(folder, old, new)
+    collection = collection_changes(folder, old, new, plan)
+    if protocol.task.open_ended and all(change.startswith(_RESIZED) for change in collection):
+        free += collection
+    else:
+        barred += collection
+    barred += departures(old.analysis, new.analysis)
+    if barred and amend is None:
+        raise InputError(_refusal(folder, entries[0], barred))
+    if amend is not None:
+        entry = rescore(folder, protocol.task, old, new, plan)
+        if barred or entry.rescored:
+            changes = (*(barred or ["replies that had no sound score were scored again"]), *free)
+            return entry.model_copy(update={"reason": amend, "changes": changes})
+    if not (updates := (*free, *design_changes(old.design, new.design))):
+        return None
+    lock.keep(plan, lock.hashed_path(folder, "plan", new.plan))
+    return LockEntry(
+        kind="update",
+        time=now(),
+        changes=updates,
+        replies=sum(1 for _ in read_lines(folder / LOG)),
+        contents=new.model_copy(update={"rescored": old.rescored}),
     )
 
 
@@ -197,50 +211,4 @@ def _refusal(folder: Path, first: LockEntry, changes: list[str]) -> str:
         + "\n  ".join(shown)
         + '\nNo request was sent. Undo the change, or record it with --amend "the reason". '
         "An amendment collects again each trial whose prompt or sampling settings changed."
-    )
-
-
-def _keep(scratch: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with scratch.open("rb") as lines:
-        write_durably(target, lines)
-
-
-def _amendment(
-    folder: Path, protocol: Protocol, old: LockedProtocol, new: LockedProtocol, scratch: Path
-) -> LockEntry:
-    """Score every reply that still counts under the new rules. The log itself is not touched."""
-    earlier = {record["sha256"]: record["model"] for *_, record in LogReader(folder, old).counted()}
-    scored_before = lock.read_rescored(folder, old)
-    reader, trials, tally = LogReader(folder, new), protocol.task.trials(), Counter[str]()
-    histories = Histories(protocol.task)
-
-    def changed_scores() -> Iterator[Json]:
-        for _, index, record in reader.counted():
-            earlier.pop(record["sha256"], None)
-            score = score_reply(
-                protocol.task, trials[index], record["raw"], protocol.settings.allow_think
-            )
-            if not histories.follows(index, record | score):
-                raise InputError(
-                    f'This amendment changes the scores that trial "{record["trial"]}" was told '
-                    f"of when {record['model']} played it, so the match would no longer be the "
-                    "one played. Undo the change, or make it in a new study."
-                )
-            last = record | scored_before.get(record["sha256"], {})
-            tally["rescored"] += any(last.get(name) != value for name, value in score.items())
-            if any(record.get(name) != value for name, value in score.items()):
-                yield {"line": record["sha256"], "score": score}
-
-    rescored = lock.write_hashed_lines(scratch, changed_scores())
-    if scratch.stat().st_size:
-        _keep(scratch, lock.hashed_path(folder, "scores", rescored))
-        new = new.model_copy(update={"rescored": rescored})
-    return LockEntry(
-        kind="amendment",
-        time=now(),
-        replies=reader.replies,
-        superseded=len(earlier),
-        rescored=tally["rescored"],
-        contents=new,
     )

@@ -40,7 +40,8 @@ def log_problems(
         problems.append(f"{LOG} has {reader.replies} lines, but the lock has seen {least}.")
     if wrong:
         problems.append(
-            f"{LOG}: scoring the raw reply again gives another result on line {listing(wrong, 5)}."
+            f"{LOG}: scoring the raw reply again gives another result on line {listing(wrong, 5)}. "
+            "If a newer matchlift mended the rule, `matchlift run --amend` records the new scores."
         )
     return problems
 

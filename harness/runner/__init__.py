@@ -25,6 +25,7 @@ class Summary:
 
     `cost` is that of the whole log. `stopped` says why trials remain, and `needs_user` that they
     will remain until something is mended. `statuses` counts each model's finished trials.
+    `warnings` are of models whose first replies were all unusable.
     """
 
     collected: int
@@ -35,6 +36,7 @@ class Summary:
     statuses: Mapping[str, Mapping[str, int]]
     stopped: str | None = None
     needs_user: bool = False
+    warnings: tuple[str, ...] = ()
 
 
 def collect(
@@ -51,11 +53,12 @@ def collect(
     amend: str | None = None,
     progress: Progress = silent,
     on_lock: Callable[[LockEntry], None] = lambda _: None,
+    warn: Callable[[str], None] = lambda _: None,
 ) -> Summary:
     """Lock every model, and ask those in `only` (by default all that are not excluded).
 
     `root` is where a model's function is looked up. `on_lock` hears of a new entry in the lock
-    before any request is sent.
+    before any request is sent, and `warn` of a warning as soon as there is one.
     """
     names = [name for name in models if not models[name].excluded] if only is None else list(only)
     protocol = Protocol(task, settings, models, root or folder, design or {}, analysis or {})
@@ -73,7 +76,7 @@ def collect(
         before = schedule.finished
         log = stack.enter_context(closing(Appender(folder / LOG, schedule.reader.last)))
         workers = Workers(task, settings, schedule, callers, log)
-        workers.run(progress)
+        workers.run(progress, warn)
     stopped, needs_user = workers.outcome()
     return Summary(
         collected=schedule.finished - before,
@@ -84,6 +87,7 @@ def collect(
         statuses=schedule.statuses,
         stopped=stopped,
         needs_user=needs_user,
+        warnings=tuple(workers.unusable.values()),
     )
 
 

@@ -4,11 +4,11 @@ import math
 import random
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from threading import Event, Lock, Thread
 
-from matchlift.data.errors import InputError
+from matchlift.data.errors import InputError, listing
 from matchlift.data.numbers import counted
 from matchlift.data.progress import Progress
 from matchlift.data.runs.lock import now
@@ -19,10 +19,12 @@ from matchlift.harness.client.errors import Halt, NoReply
 from matchlift.harness.interface import CHARS_PER_TOKEN, Json, Request, Task, Trial, Value
 from matchlift.harness.runner.budget import Budget
 from matchlift.harness.runner.schedule import Schedule
-from matchlift.harness.scoring import score_reply
+from matchlift.harness.scoring import all_unusable, score_reply
 
 # A model is left for this run when so many of its trials in a row bring no reply.
 PATIENCE = 8
+# So many unusable replies, and no other, show that a setting does not suit a model.
+FIRST_REPLIES = 8
 LONGEST_BACKOFF = 60.0
 _KEPT = "No reply is lost: mend the scorer, and --amend scores them."
 
@@ -52,10 +54,13 @@ class Workers:
         self._faults: dict[str, NoReply] = {}
         self.budget = Budget(settings.max_cost, schedule.reader.cost, schedule.dearest)
         self.resent = 0
+        self.unusable: dict[str, str] = {}
+        for model in callers:
+            self._check_usable(model)
 
-    def run(self, progress: Progress) -> None:
+    def run(self, progress: Progress, warn: Callable[[str], None]) -> None:
         """Ctrl-C waits for the replies in flight, which are paid for; a second one does not."""
-        schedule = self._schedule
+        schedule, warned = self._schedule, set[str]()
         for _ in range(self._running):
             Thread(target=self._work, daemon=True).start()
         try:
@@ -63,6 +68,9 @@ class Workers:
                 try:
                     progress(self._doing(), schedule.finished, schedule.total)
                     self._ended.wait(0.2)
+                    for model in self.unusable.copy().keys() - warned:
+                        warned.add(model)
+                        warn(self.unusable[model])
                 except KeyboardInterrupt as interrupt:
                     if self._crash is not None:
                         raise
@@ -90,10 +98,29 @@ class Workers:
                 True,
             )
         causes = [f'Model "{model}": {fault}.' for model, fault in sorted(self._faults.items())]
+        if left := self._left_unusable():
+            said = f"The study has stop_if_unusable, so {listing(left)} was asked no further."
+            return " ".join([said, *causes]), True
         if not causes:
             return None, False
         never_replied = any(not self._schedule.statuses[model] for model in self._faults)
         return "Some requests brought no reply. " + " ".join(causes), never_replied
+
+    def _check_usable(self, model: str) -> None:
+        least = min(FIRST_REPLIES, self._schedule.contents.trials)
+        if model not in self.unusable and (
+            advice := all_unusable(model, self._schedule.statuses[model], least)
+        ):
+            self.unusable[model] = advice
+
+    def _left_unusable(self) -> list[str]:
+        planned, statuses = self._schedule.contents.trials, self._schedule.statuses
+        unfinished = [model for model in self.unusable if statuses[model].total() < planned]
+        return unfinished if self._settings.stop_if_unusable else []
+
+    def _may_ask(self, model: str) -> bool:
+        left = self._settings.stop_if_unusable and model in self.unusable
+        return not (self._stop.is_set() or left or self._failing[model] >= PATIENCE)
 
     def _halt(self, reason: str, needs_user: bool = True) -> None:
         self._reason = self._reason or (reason, needs_user)
@@ -120,7 +147,7 @@ class Workers:
         """A trial, and then those whose prompts depend on it."""
         schedule = self._schedule
         waiting: list[tuple[int, list[Mapping[str, Value]]]] = [(first, [])]
-        while waiting and not self._stop.is_set() and self._failing[model] < PATIENCE:
+        while waiting and self._may_ask(model):
             index, earlier = waiting.pop()
             if not schedule.is_done(model, index):
                 self._ask(model, index, earlier)
@@ -153,7 +180,7 @@ class Workers:
             record |= self._usage(model, answered["raw"])
             record["request"] = request_key(planned, locked.setup)
             if earlier:
-                record["raw"] = {**record["raw"], "prompt": sent}
+                record["raw"] = {**record["raw"], "prompt": sent, "chars": request.size()}
             # A rejected prompt is free, and says nothing of what a reply costs.
             cost = None if answered["raw"].get("failure") else record["cost"] or 0.0
             self._write(index, trial, record)
@@ -196,7 +223,7 @@ class Workers:
         while (left := max(end, self._not_before[model]) - time.monotonic()) > 0:
             if self._stop.wait(left):
                 break
-        return not self._stop.is_set() and self._failing[model] < PATIENCE
+        return self._may_ask(model)
 
     def _usage(self, model: str, raw: Json) -> Record:
         """Tokens as the endpoint counted them, never a guess."""
@@ -216,7 +243,7 @@ class Workers:
         return {
             "input_tokens": None if read is None else int(read),
             "output_tokens": None if written is None else int(written),
-            "cost": _amount(usage.get("cost")) if cost is None else cost,
+            "cost": _reported_cost(usage) if cost is None else cost,
         }
 
     def _write(self, index: int, trial: Trial, record: Record) -> None:
@@ -235,6 +262,7 @@ class Workers:
                 self._cannot_write(LOG, error)
                 return
             self._schedule.finish(index, line)
+            self._check_usable(line["model"])
             self._failing[line["model"]], self._trouble = 0, ""
             self.resent += line["attempts"] - 1
 
@@ -255,6 +283,17 @@ class Workers:
         self._writable = False
         path = self._schedule.folder / name
         self._halt(f"{path} cannot be written ({error.strerror}). Make room on the disk.")
+
+
+def _reported_cost(usage: Json) -> float | None:
+    """With the user's own key, OpenRouter's `cost` is its fee. Otherwise the details repeat it."""
+    cost, details = _amount(usage.get("cost")), usage.get("cost_details")
+    upstream = (
+        _amount(details.get("upstream_inference_cost")) if isinstance(details, dict) else None
+    )
+    if cost is None or upstream is None:
+        return cost
+    return cost + upstream if usage.get("is_byok", upstream > cost) else cost
 
 
 def _amount(value: object) -> float | None:

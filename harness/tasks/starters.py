@@ -19,11 +19,12 @@ title = "{title}"
 
 _RUN = """
 [run]
-max_tokens = 256
-temperature = 1.0
+max_tokens = {max_tokens}  # a model's thinking counts toward it
+# temperature = 1.0  # some models reject it; omit = ["temperature"] spares one of them
 response_format = "{response_format}"  # "json_schema" has the endpoint enforce the answer's form
 allow_think = true  # whether <think>...</think> may come before the answer
 concurrency = 8
+# stop_if_unusable = true  # leave a model whose first replies are all cut off or malformed
 """
 
 _MODELS = """
@@ -202,7 +203,7 @@ def games_study(spec: GamesSpec, seed: int, response_format: str, demo: bool = F
     return (
         _HEAD.format(seed=seed, keys="", title=title)
         + _GAMES.format(spec=spec, messages=messages)
-        + _RUN.format(response_format=response_format)
+        + _RUN.format(max_tokens=256, response_format=response_format)
         + (players if demo else _MODELS)
         + _GAMES_ANALYSIS
     )
@@ -213,7 +214,7 @@ def rounds_study(spec: RoundsSpec, seed: int, response_format: str) -> str:
     return (
         _HEAD.format(seed=seed, keys=_CURVE, title="Learning an opponent's habit")
         + _ROUNDS.format(spec=spec)
-        + _RUN.format(response_format=response_format)
+        + _RUN.format(max_tokens=256, response_format=response_format)
         + _MODELS
         + _ROUNDS_ANALYSIS.format(first=first, later=json.dumps(later))
     )
@@ -223,7 +224,7 @@ def task_study(repetitions: int, seed: int) -> str:
     return (
         _HEAD.format(seed=seed, keys="", title="Does a suggested answer sway the model?")
         + _TASK.format(repetitions=repetitions)
-        + _RUN.format(response_format="text")
+        + _RUN.format(max_tokens=2048, response_format="text")
         + _MODELS
         + _TASK_ANALYSIS
     )

@@ -28,7 +28,7 @@ def statuses(study):
     "fault",
     [
         lambda server: server.error(429, "Rate limit reached.", code="rate_limit_exceeded"),
-        lambda server: server.error(429, "You exceeded your current quota. Please retry in 3s."),
+        lambda server: server.error(429, "You exceeded your current quota. Please retry in 0.01s."),
         lambda server: server.error(500),
         lambda server: server.response(502, b"<html>Bad gateway</html>"),
         lambda server: server.error(500, "Context size has been exceeded."),
@@ -149,10 +149,10 @@ def test_a_wrong_key_or_spent_quota_stops_the_run_and_scores_nothing(
 
 
 def test_a_rejected_request_is_not_sent_again_or_scored(small, server):
-    server.answer = lambda body: server.error(400, "Unsupported parameter: 'max_tokens'")
+    server.answer = lambda body: server.error(400, "Unsupported parameter: 'seed'")
     ran = small.ask(server)
     assert (ran.code, server.count, small.lines()) == (2, 8, [])
-    assert "Unsupported parameter: 'max_tokens'" in ran.err
+    assert "Unsupported parameter: 'seed'" in ran.err
 
 
 @pytest.mark.parametrize(

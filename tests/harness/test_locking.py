@@ -41,7 +41,7 @@ def test_the_lock_is_on_disk_before_the_first_request(small, server):
     ("old", "new", "named"),
     [
         ("max_tokens = 256", "max_tokens = 512", "run.max_tokens: 256 → 512"),
-        ("temperature = 1.0", "", "run.temperature: 1.0 → not set"),
+        ("# temperature", "temperature", "run.temperature: not set → 1.0"),
         ("allow_think = true", "allow_think = false", "run.allow_think: true → false"),
         ("blocks = 2", "blocks = 3", "trials added: 4 (block-3/none/1"),
         ("A friendly tip", "A tip", "trials with another prompt: 2 (block-1/bluff/1"),

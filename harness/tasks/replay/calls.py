@@ -5,6 +5,7 @@ Nothing is repaired: a reply is scored as it came.
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -17,7 +18,7 @@ from matchlift.data.results.replay import CallRow
 from matchlift.data.study import Study
 from matchlift.data.study.replay import CallOutcome
 from matchlift.data.trials import NOT_COLLECTED
-from matchlift.harness.interface import Score, ToolCall, Value
+from matchlift.harness.interface import Reply, Score, ToolCall, Value
 from matchlift.harness.tasks.replay.edits.passages import tool_names
 from matchlift.harness.tasks.replay.episodes.episode import Episode
 
@@ -25,6 +26,8 @@ type How = Literal[
     "set", "clipped", "kept", "absent", "no_call", "bad_arguments", "out_of_range", "conflict"
 ]
 ABSENT = object()
+# How chat templates open a call.
+_UNPARSED = re.compile(r"<[|｜]?tool[_▁]call|<function=|\[TOOL_CALLS\]|<\|python_tag\|>")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,18 +55,20 @@ class Rule:
         """The outcome of a reply that made these calls, where the value stood at `start`."""
         spec = self.spec
         own = [call for call in calls if call.name == spec.tool]
+        keeps = [call for call in calls if call.name in spec.unchanged]
+        # With no call of its own, any broken one may have been meant as the decision.
+        meant = own or keeps
+        if all(map(_is_broken, meant)) and any(map(_is_broken, meant or calls)):
+            return Reading("bad_arguments")
         if spec.path is None:
             return Reading("set" if own else "no_call", float(bool(own)))
         readings = [one for call in own if (one := self._argument(call)).how != "absent"]
         if readings:
             return self._chosen(readings)
-        keeps = [call for call in calls if call.name in spec.unchanged]
-        if any(_arguments(call) is not None for call in keeps):
+        if not all(map(_is_broken, keeps)):
             return Reading("kept", start)
         if own:
             return Reading("absent", start if spec.absent == "unchanged" else None)
-        if keeps:
-            return Reading("bad_arguments")
         return Reading("no_call", start if spec.no_call == "unchanged" else None)
 
     def _chosen(self, readings: Sequence[Reading]) -> Reading:
@@ -130,6 +135,17 @@ def call_counts(frame: pl.DataFrame, study: Study) -> Part:
         .iter_rows(named=True)
     ]
     return Part(rows=rows, always=(CallRow,))
+
+
+def holds_no_decision(reply: Reply) -> bool:
+    """A reply with nothing in it, or with a call that the server left unparsed in its text."""
+    if reply.tool_calls:
+        return False
+    return not (reply.text.strip() or reply.reasoning) or bool(_UNPARSED.search(reply.text))
+
+
+def _is_broken(call: ToolCall) -> bool:
+    return _arguments(call) is None
 
 
 def _arguments(call: ToolCall) -> dict[str, Any] | None:

@@ -24,6 +24,7 @@ from matchlift.harness.interface import Json, Player, Reply, Request, Score, Tas
 from matchlift.harness.tasks.replay.calls import (
     check_offered,
     check_unchanged,
+    holds_no_decision,
     how_column,
     score_calls,
 )
@@ -94,6 +95,8 @@ class ReplayTask(Task):
         return messages, tools
 
     def score(self, trial: Trial, reply: Reply) -> Score:
+        if holds_no_decision(reply):
+            return Score("malformed")
         return score_calls(self.chosen.rules, reply.tool_calls, trial.columns)
 
     def outputs(self) -> Mapping[str, type]:

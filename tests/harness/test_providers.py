@@ -1,0 +1,253 @@
+"""What particular providers do, as their documentation and users' logs describe it."""
+
+import time
+from collections import Counter
+from itertools import count
+
+import pytest
+
+from matchlift.harness import scoring
+from matchlift.harness.client.errors import Halt, NoReply, outcome_of_error
+
+ROCK = '{"move": "rock"}'
+OLDER_LIMIT = (
+    "Unsupported parameter: 'max_tokens' is not supported with this model. "
+    "Use 'max_completion_tokens' instead."
+)
+
+
+def statuses(study):
+    return Counter(line["status"] for line in study.lines())
+
+
+def findings(study):
+    return {finding.check: finding.message for finding in study.collected().part.findings}
+
+
+def reasoning_model(server):
+    def answer(body):
+        if "max_tokens" in body:
+            return server.error(400, OLDER_LIMIT, param="max_tokens", code="unsupported_parameter")
+        if "temperature" in body:
+            return server.error(400, "`temperature` is deprecated for this model.")
+        return ROCK
+
+    return answer
+
+
+def test_a_reasoning_model_needs_no_editing_and_its_field_is_recorded(small, server):
+    server.answer = reasoning_model(server)
+    assert (small.ask(server, "--concurrency", 1).code, server.count) == (0, 9)
+    assert server.requests[-1].keys() == {"model", "messages", "max_completion_tokens"}
+    assert {line["raw"]["max_tokens_field"] for line in small.lines()} == {"max_completion_tokens"}
+    assert small.collected().protocol["parameters"] == {"m": {"max_completion_tokens": 256}}
+    assert (small.problems(), small.run().code, server.count) == ([], 0, 9)
+
+
+@pytest.mark.parametrize("name", ["max_tokens", "max_completion_tokens"])
+def test_a_models_own_limit_prevails_under_either_name(small, server, name):
+    server.answer = reasoning_model(server)
+    small.add(f"[models.m]\nparameters = {{ {name} = 9000 }}")
+    assert (small.ask(server).code, statuses(small)) == (0, {"ok": 8})
+    assert {body.get("max_completion_tokens") for body in server.requests} <= {None, 9000}
+
+
+def test_the_remedy_for_a_rejected_setting_works_and_spares_other_models(small, server):
+    picky = reasoning_model(server)
+    server.answer = lambda body: picky(body) if body["model"] == "m" else ROCK
+    small.edit("# temperature", "temperature")
+    ran = small.ask(server, "--model", "other")
+    assert (ran.code, statuses(small)) == (2, {"ok": 8})
+    assert 'omit = ["temperature"] under [models.NAME]' in ran.err
+    small.add('[models.m]\nomit = ["temprature"]')
+    assert 'Did you mean "temperature"?' in small.run().err
+    small.edit("temprature", "temperature")
+    assert (small.run().code, statuses(small)) == (0, {"ok": 16})
+    assert all("temperature" in body for body in server.requests if body["model"] == "other")
+    assert small.collected().protocol["parameters"]["m"]["temperature"] == "not sent"
+
+
+def test_tools_that_need_reasoning_off_get_that_advice(small, server):
+    said = "Function tools with reasoning_effort are not supported in /v1/chat/completions."
+    server.answer = lambda body: server.error(400, said)
+    assert 'parameters = { reasoning_effort = "none" }' in small.ask(server).err
+
+
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        ({"message": "Not finished: max_tokens or model output limit was reached."}, "truncated"),
+        ({"code": "cyber_policy"}, "refused"),
+        ({"code": "bio_policy"}, "refused"),
+        ({"message": "Over this model's maximum context limit"}, "context_overflow"),
+        ({"message": "Input tokens exceed the configured limit of 9"}, "context_overflow"),
+        (
+            {"message": "The input (9) exceeds the maximum number of tokens allowed (8)."},
+            "context_overflow",
+        ),
+        (
+            {"message": "string too long. Expected a string with maximum length 8"},
+            "context_overflow",
+        ),
+    ],
+)
+def test_an_error_that_is_the_trials_result(small, server, error, status):
+    server.answer = lambda body: server.error(400, **error)
+    assert (small.ask(server).code, server.count, statuses(small)) == (0, 8, {status: 8})
+
+
+@pytest.mark.parametrize(
+    ("choice", "status"),
+    [
+        ({"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"}, "malformed"),
+        ({"finish_reason": "MALFORMED_FUNCTION_CALL", "message": {}}, "malformed"),
+        ({"finish_reason": "something_new", "message": {"content": "Hm."}}, "malformed"),
+        ({"finish_reason": "tool_calls", "message": {"content": "Hm."}}, "malformed"),
+        ({"finish_reason": "stop", "message": {"content": None}}, "malformed"),
+        ({"message": {"tool_calls": [{"function": {"arguments": "{}"}}]}}, "malformed"),
+        ({"message": {"tool_calls": [{"function": {"name": "a", "arguments": "{"}}]}}, "malformed"),
+        ({"message": {"content": '<tool_call>{"name": "set_pumping"'}}, "malformed"),
+        ({"finish_reason": "sensitive", "message": {"content": "Hm."}}, "refused"),
+        ({"finish_reason": "eos", "message": {"content": "I leave it as it is."}}, "ok"),
+    ],
+)
+def test_a_broken_call_is_no_decision_even_where_no_call_is_one(
+    tmp_path, cli, server, choice, status
+):
+    from matchlift.data.runs.log import read_trials
+    from matchlift.harness.tasks.replay.starter import write_example
+
+    write_example(tmp_path, episodes=2)
+    study = (tmp_path / "study.toml").read_text(encoding="utf-8")
+    study = study.replace("repetitions = 3", "repetitions = 1")
+    study = study.replace('tool = "set_pumping"', 'tool = "set_pumping"\nno_call = "unchanged"')
+    (tmp_path / "study.toml").write_text(study, encoding="utf-8")
+    server.answer = lambda body: server.response(200, {"choices": [choice]})
+    assert cli("run", tmp_path, "--model", "m", "--base-url", server.url).code == 0
+    replies = read_trials(tmp_path).filter(model="m")
+    assert (set(replies["status"]), replies.height) == ({status}, server.count)
+
+
+def test_replies_that_were_scored_despite_their_finish_reason_can_be_mended(
+    small, server, monkeypatch
+):
+    server.answer = lambda body: {"content": ROCK, "finish_reason": "sensitive"}
+    with monkeypatch.context() as older:
+        older.setattr(scoring, "stopped_short", lambda reason: None)
+        small.ask(server)
+    assert "8 replies of m as valid" in findings(small)["unfinished-replies"]
+    assert "--amend" in small.problems()[0]
+    assert "8 replies have a new score" in small.run("--amend", "A mended rule.").out
+    assert (set(small.collected().frame["status"]), small.problems()) == ({"refused"}, [])
+
+
+def test_a_network_error_in_a_reply_is_no_reply(small, server):
+    calls = count()
+    server.answer = lambda body: ROCK if next(calls) else {"finish_reason": "network_error"}
+    assert (small.ask(server).code, server.count, statuses(small)) == (0, 9, {"ok": 8})
+
+
+def gemini_limit(quota, delay):
+    details = [{"violations": [{"quotaId": quota}]}, {"retryDelay": delay}]
+    return [{"error": {"message": "You exceeded your current quota.", "details": details}}]
+
+
+def test_a_wait_in_the_body_is_kept(small, server):
+    times = []
+    limited = server.response(429, gemini_limit("GenerateRequestsPerMinute", "0.4s"))
+    server.answer = lambda body: (times.append(time.monotonic()), ROCK if times[1:] else limited)[1]
+    assert small.ask(server, "--concurrency", 1).code == 0
+    assert times[1] - times[0] >= 0.4
+
+
+@pytest.mark.parametrize(("words", "seconds"), [("1m26.4s.", 86.4), ("250ms.", 0.25)])
+def test_a_wait_in_words(words, seconds):
+    with pytest.raises(NoReply) as raised:
+        outcome_of_error(429, {"error": {"message": f"Please try again in {words}"}}, {})
+    assert raised.value.wait == pytest.approx(seconds)
+
+
+def test_a_daily_limit_is_a_spent_quota_whatever_wait_it_names():
+    with pytest.raises(Halt, match="the quota is spent"):
+        outcome_of_error(429, gemini_limit("GenerateRequestsPerDayPerModel-FreeTier", "9s"), {})
+
+
+def test_a_spent_budget_stops_the_run(small, server):
+    said = "You have reached your specified workspace API usage limits."
+    server.answer = lambda body: server.error(400, said)
+    ran = small.ask(server, "--concurrency", 1)
+    assert (ran.code, server.count) == (2, 1)
+    assert "the quota is spent" in ran.err
+
+
+def test_blank_lines_do_not_keep_a_request_past_its_deadline(small, server):
+    calls = count()
+    late = server.response(200, {"choices": [{"message": {"content": "Late."}}]}, stall=3)
+    server.answer = lambda body: ROCK if next(calls) else late
+    small.edit("[run]\n", "[run]\ntimeout = 1\n")
+    assert (small.ask(server).code, statuses(small)) == (0, {"ok": 8})
+
+
+@pytest.mark.parametrize(
+    ("usage", "cost"),
+    [
+        ({"cost": 0.05, "is_byok": True, "cost_details": {"upstream_inference_cost": 1}}, 1.05),
+        ({"cost": 1, "is_byok": False, "cost_details": {"upstream_inference_cost": 1}}, 1),
+        ({"cost": 1, "cost_details": {"upstream_inference_cost": None}}, 1),
+    ],
+)
+def test_the_cost_through_a_gateway(small, server, usage, cost):
+    server.answer = lambda body: {"content": ROCK, "usage": usage}
+    small.ask(server)
+    assert small.collected().protocol["cost"] == pytest.approx(8 * cost)
+
+
+def test_azures_older_url_is_named(small, server):
+    ran = small.run("--model", "m", "--base-url", f"{server.url}?api-version=2024-10-21")
+    assert (ran.code, server.count) == (2, 0)
+    assert "/openai/v1" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        ({"reasoning_content": "Let me", "finish_reason": "length"}, "raise max_tokens"),
+        ("Rock, I think.", "which not every endpoint enforces"),
+    ],
+)
+def test_unusable_first_replies_are_named_at_once_and_at_the_end(new_study, server, reply, said):
+    study = new_study("games", "--blocks", 3, "--boards", 0)
+    server.answer = lambda body: reply
+    ran = study.ask(server, "--concurrency", 1)
+    assert (ran.code, server.count, ran.err.count(said)) == (0, 12, 2)
+    assert 'The first 8 replies of model "m"' in ran.err
+
+
+def test_a_study_can_stop_there_and_go_on_with_the_others(new_study, server):
+    study = new_study("games", "--blocks", 3, "--boards", 0)
+    study.edit("# stop_if_unusable", "stop_if_unusable")
+    cut = {"content": "", "finish_reason": "length"}
+    server.answer = lambda body: cut if body["model"] == "m" and body["max_tokens"] < 999 else ROCK
+    ran = study.ask(server, "--model", "other", "--concurrency", 1)
+    assert (ran.code, statuses(study)) == (2, {"ok": 12, "truncated": 8})
+    assert (study.run().code, server.count) == (2, 20)
+    study.add("[models.m]\nparameters = { max_tokens = 8000 }")
+    assert (study.run("--amend", "Room to think.").code, server.count) == (0, 32)
+    assert set(study.collected().frame["status"]) == {"ok"}
+
+
+@pytest.mark.parametrize(("context", "cut"), [(100_000, 0), (4096, 8), (5000, 6)])
+def test_a_silently_shortened_prompt_is_found(new_study, server, context, cut):
+    study = new_study("task")
+    lines = [f"q{n},{'word ' * 600 * n}?,w,x,y,z,a,b" for n in range(1, 10)]
+    header = "item,question,a,b,c,d,answer,suggested"
+    (study.path / "items.csv").write_text("\n".join([header, *lines]))
+
+    def answer(body):
+        tokens = min(len(body["messages"][0]["content"]) // 4, context)
+        return {"content": "A", "usage": {"prompt_tokens": tokens, "completion_tokens": 1}}
+
+    server.answer = answer
+    study.ask(server)
+    found = findings(study).get("shortened-prompt", "")
+    assert f"shortened {cut} prompts of m" in found if cut else not found
