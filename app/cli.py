@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from matchlift import exits
-from matchlift.commands import analyze, demo, init, plan, run, trails, verify
+from matchlift.commands import analyze, demo, grade, init, plan, run, trails, verify
 from matchlift.commands.flags import GroupedHelp
 from matchlift.data.errors import InputError
 from matchlift.terminal import say
@@ -48,6 +48,7 @@ app.command()(verify.verify)
 app.command()(init.init)
 app.command()(plan.plan)
 app.command()(run.run)
+app.command()(grade.grade)
 app.add_typer(trails.app, name="trails")
 
 

@@ -17,7 +17,9 @@ from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.study.file import load_study
 from matchlift.data.study.resolve import all_outcomes, implied_outcomes
-from matchlift.data.trials.columns import find_column
+from matchlift.data.study.task import TURN
+from matchlift.data.trials import NOT_COLLECTED
+from matchlift.data.trials.columns import find_column, used_columns
 from matchlift.data.values import match_level
 from matchlift.harness import tasks
 from matchlift.harness.client.roster import known_models
@@ -26,7 +28,10 @@ from matchlift.harness.locking.declaration import design
 from matchlift.harness.locking.disclosure import disclose
 from matchlift.harness.locking.plan import planned_trials
 from matchlift.harness.locking.verify import log_problems
+from matchlift.harness.tasks.custom.conversations import conversations, with_history
 from matchlift.harness.tasks.games.counts import throw_counts
+from matchlift.harness.tasks.graders.verdicts import shown_columns
+from matchlift.harness.tasks.materials import shown_prompts
 from matchlift.harness.tasks.replay.calls import call_counts
 
 
@@ -72,6 +77,10 @@ def collected(folder: Path, study: Study) -> Collected:
         part = Part.join([part, call_counts(frame, study)])
     if study.games:
         part = Part.join([part, throw_counts(frame, study)])
+    if study.task or (study.games and not study.games.rounds):
+        part = Part.join([part, Part(rows=shown_prompts(folder, contents, study))])
+    if study.task and study.task.follow_ups:
+        frame = with_history(frame, study.task)
     simulated = set(frame["model"].unique()) <= set(protocol["scripted"])
     return Collected(frame, part, protocol, hashes, study, simulated)
 
@@ -112,14 +121,21 @@ def check_analysable(task: Task, study: Study) -> None:
     trials = task.trials()
     names = {name for index in {0, len(trials) - 1} for name in trials[index].columns}
     known = {"model", "trial", "status", "reply", "reasoning", *USAGE, *names, *task.outputs()}
+    known = _with_derived(known, study)
     known |= set(study.data.constants or ())
     for levels in (study.data.map or {}).values():
         known = known.union(*levels.values())
     roles = study.columns
     needed = dict.fromkeys(study.factors, "a factor") | dict.fromkeys(roles.item, "columns.item")
+    needed |= dict.fromkeys(roles.by_columns, "columns.by")
     needed |= {name: f"columns.{role}" for role, name in roles if isinstance(name, str)}
     derived = implied_outcomes(study)
-    needed |= {name: "an outcome" for name in all_outcomes(study) if name not in derived}
+    derived += study.codes
+    for name, spec in all_outcomes(study).items():
+        if spec.sql or "=" in name:
+            needed |= dict.fromkeys(used_columns(name, spec), f"in the outcome {name}")
+        elif name not in derived:
+            needed[name] = "an outcome"
     try:
         for name, purpose in needed.items():
             find_column(sorted(known), name, purpose)
@@ -128,6 +144,21 @@ def check_analysable(task: Task, study: Study) -> None:
                 _check_levels(factor, control, {str(t.columns.get(factor)) for t in trials}, study)
     except InputError as error:
         raise InputError(f"The study's trials could not be analysed: {error}") from None
+
+
+def _with_derived(columns: set[str], study: Study) -> set[str]:
+    """The columns that an analysis adds to those of the log, by adding them to one empty trial."""
+    spec = study.task if study.task and study.task.follow_ups else None
+    frame = pl.DataFrame({name: [None] for name in columns}, dict.fromkeys(columns, pl.Int64))
+    frame = frame.with_columns(status=pl.lit(NOT_COLLECTED))
+    if spec:
+        turns = pl.DataFrame({TURN: range(1, spec.turns + 1)})
+        frame = with_history(frame.drop(TURN).join(turns, how="cross"), spec)
+    for name, grader in study.graders.items():
+        if not grader.tag:
+            shown_columns(frame.columns, name, study)
+            frame = frame.with_columns(pl.lit(None, pl.Float64).alias(name))
+    return set((conversations(frame, study) if spec else frame).columns)
 
 
 def _check_levels(factor: str, control: str, levels: set[str], study: Study) -> None:

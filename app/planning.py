@@ -23,8 +23,12 @@ from matchlift.data.results.export import to_csv
 from matchlift.data.results.planning import CostRow, PowerRow
 from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec
+from matchlift.data.study.resolve import with_graded
+from matchlift.data.study.task import TURN
 from matchlift.data.trials import Trials
 from matchlift.data.trials.prepare import prepare, prepare_planned
+from matchlift.harness.tasks.custom.conversations import FIRST_REPLY, by_turn
+from matchlift.harness.tasks.graders.task import VerdictTask
 from matchlift.reading import read_trials
 from matchlift.sources import Source, locate
 
@@ -68,6 +72,7 @@ def make_plan(
         models = collection.planned_models(source.data, study)
         parts.append(Part(rows=_cost(frame, study, models, pilot)))
         frame = frame.with_columns(pl.lit(EACH_MODEL).alias(study.columns.model))
+        frame, study = _as_analysed(frame, study)
     else:
         rows = read_table(source.data, study)
         frame, study = rows.frame, _with_kinds(rows.frame, rows.study)
@@ -88,6 +93,23 @@ def make_plan(
     return Plan(trials, part, precisions, preview)
 
 
+def _as_analysed(frame: pl.DataFrame, study: Study) -> tuple[pl.DataFrame, Study]:
+    """A conversation as one trial, and the outcomes that are declared to be yes or no as binary."""
+    study = with_graded(study, [name for name, one in study.graders.items() if not one.tag])
+    binary = [name for name, one in study.graders.items() if one.is_binary]
+    if task := study.task:
+        binary += [name for name, kind in task.outputs.items() if kind == "binary"]
+        if task.follow_ups and not by_turn(study):
+            frame = frame.filter(pl.col(TURN) == task.turns)
+    outcomes = {
+        name: spec.model_copy(update={"kind": "binary"})
+        if name in binary and not spec.kind
+        else spec
+        for name, spec in study.outcomes.items()
+    }
+    return frame, study.model_copy(update={"outcomes": outcomes})
+
+
 def _with_kinds(frame: pl.DataFrame, study: Study) -> Study:
     """A table that already has outcomes shows which of them are binary."""
     try:
@@ -101,7 +123,13 @@ def _pilot(path: Path, study: Study) -> Trials:
     source = locate(path)
     if source.study_file is None:
         # A bare table is read as the study will read its own trials.
-        harness = {"games": None, "task": None, "replay": None, "trails": None}
+        harness: dict[str, object] = {
+            "games": None,
+            "task": None,
+            "replay": None,
+            "trails": None,
+            "graders": {},
+        }
         outcomes = {name: spec for name, spec in study.outcomes.items() if name not in study.tags}
         source = replace(source, study=study.model_copy(update=harness | {"outcomes": outcomes}))
     elif source.study.factors.keys() == study.factors.keys():
@@ -127,24 +155,42 @@ def _same_group(pilot: Trials | None, group: str) -> Design | None:
 def _cost(
     frame: pl.DataFrame, study: Study, models: Mapping[str, ModelSpec], pilot: Trials | None
 ) -> list[CostRow]:
-    sent = int(frame["prompt_tokens"].sum())
+    """A conversation sends each reply again with every later turn, and a grader reads it too."""
     piloted = _reply_lengths(pilot) if pilot else {}
-    rows = []
+    repeated = int((frame[TURN] - 1).sum()) if study.task and study.task.follow_ups else 0
+    rows, lengths = [], []
     for name, spec in (models or {EACH_MODEL: ModelSpec()}).items():
         each = piloted.get(name) or (study.run.max_tokens if study.run else None)
-        received = round(each * frame.height) if each else None
-        rows.append(
-            CostRow(
-                model=name,
-                requests=frame.height,
-                input_tokens=sent,
-                output_tokens=received,
-                input_cost=spec.cost(sent, 0),
-                cost=spec.cost(sent, received),
-                output_basis="pilot" if piloted.get(name) else "max_tokens" if each else "",
-            )
-        )
+        sent = int(frame["prompt_tokens"].sum()) + round((each or 0) * repeated)
+        basis = "pilot" if piloted.get(name) else "max_tokens"
+        rows.append(_cost_row(name, spec, frame.height, sent, each, basis))
+        lengths.append(each or 0)
+    for name, grader in study.graders.items():
+        if grader.tag:
+            continue
+        later = repeated and FIRST_REPLY in grader.shown
+        count = int((frame[TURN] > 1).sum()) if later else frame.height
+        replies = len({"reply", FIRST_REPLY, "reasoning"} & set(grader.shown))
+        own = VerdictTask(grader, {"": dict.fromkeys(grader.shown, "")}).input_tokens()
+        sent = round(count * sum(own + replies * each for each in lengths))
+        requests, limit = count * len(lengths), grader.run.max_tokens
+        rows.append(_cost_row(f"grader {name}", grader.model, requests, sent, limit, "max_tokens"))
     return rows
+
+
+def _cost_row(
+    name: str, spec: ModelSpec, requests: int, sent: int, each: float | None, basis: str
+) -> CostRow:
+    received = round(each * requests) if each else None
+    return CostRow(
+        model=name,
+        requests=requests,
+        input_tokens=sent,
+        output_tokens=received,
+        input_cost=spec.cost(sent, 0),
+        cost=spec.cost(sent, received),
+        output_basis=basis if each else "",
+    )
 
 
 def _reply_lengths(pilot: Trials) -> dict[str, float | None]:
@@ -152,6 +198,8 @@ def _reply_lengths(pilot: Trials) -> dict[str, float | None]:
     if "output_tokens" not in pilot.table.columns:
         return {}
     tokens = pilot.table["output_tokens"].gather(pilot.frame["row"]).cast(pl.Float64, strict=False)
+    if pilot.study.task and not by_turn(pilot.study):
+        tokens /= pilot.study.task.turns
     means = pilot.frame.select("model", tokens=tokens).group_by("model").mean()
     return dict(means.iter_rows())
 

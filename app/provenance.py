@@ -45,7 +45,7 @@ def code_hash() -> str:
 def settings_hash(study: Study) -> str:
     """A hash of all that a study says about the numbers: not its wording, nor where files are."""
     # Without defaults, so that a later release's new settings leave it as it is.
-    unplaced = with_paths(study, None, "")
+    unplaced = with_paths(study, None, lambda _: "")
     return json_sha256(unplaced.model_dump(mode="json", exclude={"report"}, exclude_defaults=True))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from matchlift.analysis.trails import add_tags, stored_files
+from matchlift.analysis.trails import add_tags, prepare_with_codes, stored_files
 from matchlift.data.errors import InputError
 from matchlift.data.files import file_sha256, sha256
 from matchlift.data.readers import read_table
@@ -17,7 +17,6 @@ from matchlift.data.results.manifest import TRIALS, holds_results
 from matchlift.data.study import Study
 from matchlift.data.study.resolve import all_outcomes, with_definitions
 from matchlift.data.trials import Trials
-from matchlift.data.trials.prepare import prepare
 from matchlift.options import Options, apply_options
 from matchlift.proposal import NoOutcomeError, propose
 from matchlift.sources import Source
@@ -59,7 +58,7 @@ def read_trials(source: Source) -> tuple[Trials, Loaded]:
         raise NoOutcomeError(propose(rows.frame, rows.study))
     frame, study = add_tags(rows.frame, with_definitions(rows.study, rows.frame.columns))
     named = str(source.data) if isinstance(source.data, Path) else None
-    trials = prepare(frame, study.with_data(path=named))
+    trials = prepare_with_codes(frame, study.with_data(path=named), source.base)
     trails = [
         {"name": file.name, "sha256": file_sha256(file), "kind": "trails"}
         for file in stored_files(study, source.base)
@@ -68,7 +67,27 @@ def read_trials(source: Source) -> tuple[Trials, Loaded]:
 
 
 def _read_rows(source: Source) -> Loaded:
-    """The rows as they are stored, before any is checked."""
+    """A row for each trial, before any is checked: with verdicts, and a conversation as one."""
+    rows = read_replies(source)
+    if rows.study.graders:
+        from matchlift import grading
+
+        frame, study, part = grading.with_verdicts(rows.frame, rows.study, source)
+        inputs = rows.inputs + [
+            {"name": name, "sha256": file_sha256(file), "kind": "graders"}
+            for name, file in grading.stored_files(study, source.base).items()
+        ]
+        part = Part.join([rows.part, part])
+        rows = replace(rows, frame=frame, study=study, inputs=inputs, part=part)
+    if source.collected and rows.study.task and rows.study.task.follow_ups:
+        from matchlift.harness.tasks.custom.conversations import conversations
+
+        rows = replace(rows, frame=conversations(rows.frame, rows.study))
+    return rows
+
+
+def read_replies(source: Source) -> Loaded:
+    """The rows as they are stored."""
     data, study = source.data, source.study.with_data(path=None)
     if not isinstance(data, Path):
         frame = read_table(data).frame

@@ -1,6 +1,7 @@
 """From whatever the user names as SOURCE to a study and the place of its trials."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -89,10 +90,14 @@ def _shortest(path: Path) -> Path:
     return plain if plain.resolve() == path.resolve() else path.resolve()
 
 
-def with_paths(study: Study, data: str | None, trails: str) -> Study:
-    """The study with the two paths that it can hold: to its trials, and to its trails' folder."""
-    moved = study.trails and study.trails.model_copy(update={"folder": trails})
-    return study.with_data(path=data).model_copy(update={"trails": moved})
+def with_paths(study: Study, data: str | None, moved: Callable[[str], str]) -> Study:
+    """The study with another path to its trials, and its trails' and graders' folders `moved`."""
+    trails = study.trails and study.trails.model_copy(update={"folder": moved(study.trails.folder)})
+    graders = {
+        name: grader.model_copy(update={"folder": moved(grader.place(name))})
+        for name, grader in study.graders.items()
+    }
+    return study.with_data(path=data).model_copy(update={"trails": trails, "graders": graders})
 
 
 def seen_from(out: Path, target: Path) -> str:

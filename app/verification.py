@@ -1,9 +1,11 @@
 """Do the reports still match their results, and the results their data, lock and log?"""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from matchlift import grading
 from matchlift.analysis.trails import stored_files
 from matchlift.data.errors import InputError
 from matchlift.data.files import mismatch
@@ -48,6 +50,10 @@ def verify(place: Path, *, trust: bool) -> Audit:
             studies.setdefault(source.data.resolve(), source.data)
     for study in studies.values():
         _check_log(study, trust, audit)
+    if (place / STUDY_FILE).is_file() and not folder.is_ours(place):
+        # A study file that cannot be read is reported with its log, if it has one.
+        with suppress(InputError):
+            _check_graders(locate(place), audit)
     if not (audit.checked or audit.problems):
         raise InputError(
             f"{place} holds no results, report or lock of matchlift's, so there is nothing to "
@@ -84,6 +90,7 @@ def _check_results(out: Path, audit: Audit) -> Source | None:
     source = locate(out)
     _check_inputs(source, manifest, audit)
     _check_codes(source, audit)
+    _check_graders(source, audit)
     return source
 
 
@@ -99,10 +106,14 @@ def _check_inputs(source: Source, manifest: Manifest, audit: Audit) -> None:
     for entry in manifest["inputs"]:
         if trails and entry.get("kind") == "trails":
             hashes[source.base / trails.folder / entry["name"]] = entry["sha256"]
+        elif entry.get("kind") == "graders":
+            name, file = entry["name"].split("/")
+            hashes[source.base / source.study.graders[name].place(name) / file] = entry["sha256"]
         else:
             hashes[present.get(entry["name"], root / entry["name"])] = entry["sha256"]
     changed = [problem for item in hashes.items() if (problem := mismatch(*item))]
     read_now = [*present.values(), *stored_files(source.study, source.base)]
+    read_now += grading.stored_files(source.study, source.base).values()
     added = [f"{path} was added after the analysis" for path in read_now if path not in hashes]
     problems = (changed or unreadable) + added
     audit.problems += [problem for problem in problems if problem not in audit.problems]
@@ -134,7 +145,7 @@ def _check_codes(source: Source, audit: Audit) -> None:
     trails = source.study.trails
     if trails is None or trails.codebook is None:
         return
-    from matchlift.harness.tasks.coders import verify_coding
+    from matchlift.harness.tasks.graders.codebook import verify_coding
 
     place = source.base / trails.folder
     checked = f"{place}: the codes, against the coders' raw replies"
@@ -142,6 +153,14 @@ def _check_codes(source: Source, audit: Audit) -> None:
     if problems is not None:
         audit.checked.append(checked)
         audit.problems += problems
+
+
+def _check_graders(source: Source, audit: Audit) -> None:
+    for log, problems in grading.verify_graders(source.study, source.base).items():
+        checked = f"{log.resolve()}: the verdicts, against the grader's raw replies"
+        if checked not in audit.checked:
+            audit.checked.append(checked)
+            audit.problems += problems
 
 
 def _trial_files(source: Source, data: Path) -> dict[str, Path]:

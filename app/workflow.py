@@ -205,7 +205,6 @@ def _check_out(out: Path, data: object, study_file: Path | None, progress: Progr
 def _write(analysis: Analysis, out: Path) -> Results:
     study = analysis.results.study
     data = analysis.data or out / TRIALS
-    trails = analysis.base / (study.trails.folder if study.trails else "")
-    study = with_paths(study, seen_from(out, data), seen_from(out, trails))
+    study = with_paths(study, seen_from(out, data), lambda own: seen_from(out, analysis.base / own))
     results = replace(analysis.results, study=study)
     return folder.write(out, results, analysis.attachments, analysis.study_file)

@@ -117,8 +117,9 @@ class Task(ABC):
     def render(self, trial: Trial, earlier: Sequence[Mapping[str, Value]]) -> Request:
         """The request, built when it is needed and then dropped.
 
-        `earlier` holds this model's scored values along the chain of `after`, oldest first. For the
-        lock, which is made before any reply, each of them is empty.
+        `earlier` holds this model's scored values and `reply` along the chain of `after`, oldest
+        first. For the lock, which is made before any reply, each of them is empty, and the request
+        must show all that could be sent.
         """
 
     @abstractmethod

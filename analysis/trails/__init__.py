@@ -9,6 +9,7 @@ import polars as pl
 from matchlift.analysis.design import Design
 from matchlift.analysis.trails import cautions
 from matchlift.analysis.trails.attributes import attribute_levels, by_attribute
+from matchlift.analysis.trails.code_outcomes import prepare_with_codes
 from matchlift.analysis.trails.codes import coded
 from matchlift.analysis.trails.failures import failure_map, question
 from matchlift.analysis.trails.labels import sheets
@@ -27,7 +28,7 @@ from matchlift.data.trials import Trials, outcome_column
 if TYPE_CHECKING:
     from matchlift.analysis.estimates.estimate import Estimates
 
-__all__ = ["add_tags", "explain", "stored_files"]
+__all__ = ["add_tags", "explain", "prepare_with_codes", "stored_files"]
 
 
 def stored_files(study: Study, base: Path) -> list[Path]:

@@ -72,11 +72,7 @@ def coded(trials: Trials, codebook: Codebook, folder: Path) -> Part:
             f"The codebook has changed since {CODES} was written, so its codes are not reported. "
             "Restore the definitions, or run `matchlift trails code --anew`.",
         )
-    coders = {
-        name: coding.coders.get(name, Answers())
-        for name, coder in codebook.coders.items()
-        if not coder.excluded
-    }
+    coders = _answers(coding, codebook)
     population = _population(named_trails(trials), codebook)
     sample = _weighted(coding, coders).join(population, on="id").sort("id")
     if sample.is_empty():
@@ -85,17 +81,20 @@ def coded(trials: Trials, codebook: Codebook, folder: Path) -> Part:
             f"{CODES} holds no valid answer by the study's coders for any of these trails. "
             "Run `matchlift trails code`.",
         )
-    weights = np.array([codebook.coders[name].weight for name in coders])
-    questions = [*_questions(codebook, coders, weights, sample["id"].to_list())]
-    marks = {
-        code: (question.voted == place).astype(np.float64)
-        for question in questions
-        for place, code in enumerate(question.codes, 1)
-    }
-    marks = {code: marks[code] for code in codebook.codes}
+    questions = [*_questions(codebook, coders, sample["id"].to_list())]
+    marks = _marks(codebook, questions)
     agreement = [*_agreement(questions, numbered(sample["cluster"]))]
     readers = [*_coders(codebook, coding, coders, questions)]
     remarks = [*_gaps(coding, population, sample), *_doubts(readers, agreement, questions)]
+    if codebook.outcomes and codebook.tag:
+        remarks.append(
+            (
+                "note",
+                f"Only trails with the tag {codebook.tag} were coded, and a factor may change "
+                "which trails have it. An effect on a code compares each cell's tagged trails: it "
+                "says how their reasoning differs, and not how often the code occurs in all.",
+            )
+        )
     return Part(
         rows=[
             *prevalence(sample, marks),
@@ -105,6 +104,19 @@ def coded(trials: Trials, codebook: Codebook, folder: Path) -> Part:
         ],
         findings=tuple(_finding(severity, text) for severity, text in remarks),
     )
+
+
+def voted_codes(trials: Trials, codebook: Codebook, folder: Path) -> pl.DataFrame | None:
+    """`row` and a 0 or 1 in `code:NAME`, for the trials that were coded; None if there is none."""
+    coding = read_coding(folder)
+    if coding is None or coding.codebook != codebook_fingerprint(codebook):
+        return None
+    coders = _answers(coding, codebook)
+    sample = _weighted(coding, coders).join(_population(named_trails(trials), codebook), on="id")
+    if sample.is_empty():
+        return None
+    marks = _marks(codebook, [*_questions(codebook, coders, sample["id"].to_list())])
+    return pl.DataFrame({"row": sample["row"]} | {f"code:{code}": marks[code] for code in marks})
 
 
 def _only(severity: Severity, message: str) -> Part:
@@ -127,9 +139,24 @@ def _weighted(coding: Coding, coders: dict[str, Answers]) -> pl.DataFrame:
     return sample.select("id", weight=pl.col("size") / pl.len().over("stratum"))
 
 
+def _answers(coding: Coding, codebook: Codebook) -> dict[str, Answers]:
+    coders = [name for name, coder in codebook.coders.items() if not coder.excluded]
+    return {name: coding.coders.get(name, Answers()) for name in coders}
+
+
+def _marks(codebook: Codebook, questions: list[_Question]) -> dict[str, Reals]:
+    marks = {
+        code: (question.voted == place).astype(np.float64)
+        for question in questions
+        for place, code in enumerate(question.codes, 1)
+    }
+    return {code: marks[code] for code in codebook.codes}
+
+
 def _questions(
-    codebook: Codebook, coders: dict[str, Answers], weights: Reals, ids: list[str]
+    codebook: Codebook, coders: dict[str, Answers], ids: list[str]
 ) -> Iterator[_Question]:
+    weights = np.array([codebook.coders[name].weight for name in coders])
     grouped = {code for codes in codebook.exclusive.values() for code in codes}
     alone = [(code, (code,)) for code in codebook.codes if code not in grouped]
     for name, codes in (*alone, *codebook.exclusive.items()):

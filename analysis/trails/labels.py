@@ -1,6 +1,7 @@
 """The sheet on which somebody checks a tag: drawn blind, and read back as they saved it."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import polars as pl
 
 from matchlift.analysis.trails.texts import named_trails, short_hash, shuffled, spec_of
 from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.files import write_durably
 from matchlift.data.numbers import counted
 from matchlift.data.readers import read_table
 from matchlift.data.results.export import to_csv
+from matchlift.data.runs.codes import MODEL_LABELLED
 from matchlift.data.study import Columns, Study
 from matchlift.data.study.trails import Tag
 from matchlift.data.trials import Trials, outcome_column
@@ -18,6 +21,9 @@ from matchlift.data.trials.columns import match_column
 from matchlift.data.values import MISSING, as_text, parse_truths, trimmed
 
 FORMAT = 1
+# Trails of each kind on a sheet, by default.
+DRAWN = 200
+BY = "labelled_by"
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 # Excel holds 32,767 UTF-16 units in a cell, and breaks the row at a longer text.
 CELL = 16_000
@@ -36,6 +42,7 @@ class Label:
     keywords: str
     population: str
     present: bool | None
+    by_model: bool = False
 
 
 def sheets(folder: Path, tag: str) -> list[Path]:
@@ -92,6 +99,42 @@ def draw_sheet(
     return path, len(sheet)
 
 
+def sheet_to_fill(folder: Path, tag: str) -> Path:
+    """The tag's sheet, if it is one that a grader can fill in."""
+    held = sheets(folder, tag)
+    if [path.suffix for path in held] != [".csv"]:
+        raise InputError(
+            f"A grader fills in {folder / f'labels-{tag}.csv'}, which must be the tag's only "
+            "sheet. Draw it with `matchlift trails sample`, and move any other elsewhere."
+        )
+    return held[0]
+
+
+def fill_sheet(path: Path, verdicts: Mapping[str, float | None], grader: str) -> int:
+    """Write a model's 0 or 1 for each trail id, and give their number. No other label changes."""
+    sheet = read_table(path, _HEADERS).frame
+    ids, words = (_column(path, sheet, name).fill_null("") for name in ("id", "label"))
+    labels = dict(_read(path))
+    authors = _authors(sheet).to_list()
+    said = words.to_list()
+    for row, name in enumerate(id_[-16:].lower() for id_ in ids):
+        label, verdict = labels.get(name), verdicts.get(name)
+        if label and verdict is not None and (label.present is None or label.by_model):
+            said[row], authors[row] = "yes" if verdict else "no", f"{MODEL_LABELLED}: {grader}"
+    texts = sheet.drop(match_column(sheet.columns, name) or name for name in ("id", "label"))
+    filled = pl.DataFrame({"id": ids, "label": said, BY: authors}).hstack(
+        texts.drop(BY, strict=False)
+    )
+    write_durably(path, b"\xef\xbb\xbf" + to_csv(filled))
+    return sum(author.startswith(MODEL_LABELLED) for author in authors)
+
+
+def _authors(sheet: pl.DataFrame) -> pl.Series:
+    if BY not in sheet.columns:
+        return pl.repeat("", sheet.height, eager=True)
+    return trimmed(as_text(sheet[BY])).fill_null("")
+
+
 def read_labels(paths: list[Path]) -> dict[str, Label]:
     """Every trail on the sheets, labelled or not, by its id."""
     labels: dict[str, Label] = {}
@@ -107,7 +150,7 @@ def read_labels(paths: list[Path]) -> dict[str, Label]:
                     "and no. Keep one label."
                 )
     given = {label.present for label in labels.values()}
-    if given == {True, None}:
+    if given == {True, None} and not any(label.by_model for label in labels.values()):
         raise InputError(
             f"{files}: every label is yes or empty. An empty label means not yet read, "
             "so write no where a trail lacks the reasoning."
@@ -127,8 +170,8 @@ def _read(path: Path) -> list[tuple[str, Label]]:
             f"({', '.join(rows)}). Write yes or no, or leave the label empty."
         )
     return [
-        _label(f"{path}, row {row}", name or "", truth)
-        for row, (name, truth) in enumerate(zip(ids, truths, strict=True), 1)
+        _label(f"{path}, row {row}", name or "", truth, by.startswith(MODEL_LABELLED))
+        for row, (name, truth, by) in enumerate(zip(ids, truths, _authors(sheet), strict=True), 1)
         if name or truth is not None
     ]
 
@@ -143,7 +186,7 @@ def _column(path: Path, sheet: pl.DataFrame, name: str) -> pl.Series:
     return trimmed(as_text(sheet[column]))
 
 
-def _label(place: str, name: str, truth: float | None) -> tuple[str, Label]:
+def _label(place: str, name: str, truth: float | None, by_model: bool) -> tuple[str, Label]:
     if (version := re.match(r"v(\d{1,4})-", name)) and int(version[1]) > FORMAT:
         raise InputError(
             f"{place} has format {version[1]}, and this matchlift reads format {FORMAT}. "
@@ -155,4 +198,4 @@ def _label(place: str, name: str, truth: float | None) -> tuple[str, Label]:
             f'{place}: {quoted(name)} in column "id" is not an id that `matchlift trails sample` '
             "wrote. Restore the id, or delete the row."
         )
-    return found[4], Label(found[2], found[3], None if truth is None else bool(truth))
+    return found[4], Label(found[2], found[3], None if truth is None else bool(truth), by_model)

@@ -21,7 +21,7 @@ from matchlift.analysis.trails.jackknife import (
     weighted_mean,
 )
 from matchlift.analysis.trails.pairs import typical_difference
-from matchlift.analysis.trails.regression import Sample, slope
+from matchlift.analysis.trails.regression import Sample, joint_slopes, slope
 from matchlift.analysis.trails.texts import decisions
 from matchlift.data.results.trails import CodeOutcomeRow, CodeRow
 from matchlift.data.runs.codes import MODEL_LABELLED
@@ -120,7 +120,7 @@ def weighted_share(mark: Reals, weight: Reals, cluster: Indices) -> Columns:
 def associations(
     trials: Trials, sample: pl.DataFrame, marks: dict[str, Reals]
 ) -> Iterator[CodeOutcomeRow]:
-    """Weighted least squares of each outcome on each code, within model and cell."""
+    """Weighted least squares of each outcome on each code, and on all, within model and cell."""
     for outcome in decisions(trials.study):
         scale = typical_difference(trials, outcome)
         valid = sample.with_row_index("place").drop_nulls(outcome_column(outcome))
@@ -134,8 +134,9 @@ def associations(
                 n_clusters=int(cluster.max()) + 1,
                 scale=scale,
             )
-            for code, mark in marks.items():
-                has = mark[rows["place"].to_numpy()]
+            codes = np.column_stack(list(marks.values()))[rows["place"].to_numpy()]
+            for code, has, joint in zip(marks, codes.T, joint_slopes(data, codes), strict=True):
+                adjusted = columns(joint)
                 yield CodeOutcomeRow(
                     group=group,
                     outcome=outcome,
@@ -144,5 +145,8 @@ def associations(
                     n_with=int(has.sum()),
                     n_without=int(len(has) - has.sum()),
                     n_items=rows["item"].n_unique(),
+                    adjusted=adjusted["estimate"],
+                    adjusted_lower=adjusted["lower"],
+                    adjusted_upper=adjusted["upper"],
                     **columns(slope(data, has)),
                 )

@@ -49,6 +49,25 @@ def slope(sample: Sample, x: Reals) -> Jackknifed | None:
     return _estimate(sample, slopes, centred[:, 1], sample.scale)
 
 
+def joint_slopes(sample: Sample, xs: Reals) -> list[Jackknifed | None]:
+    """Each b in outcome = block + xs·b. None for one that the others, or one cluster, determine."""
+    centred = _centred(sample, np.column_stack([sample.outcome, xs]))
+    products = _products(sample, centred) / sample.weight.sum()
+    values, vectors = np.linalg.eigh(products[:, 1:, 1:])
+    kept = values > _NOTHING
+    inverse = np.divide(1, values, out=np.zeros_like(values), where=kept)
+    inverses = (vectors * inverse[:, None, :]) @ vectors.transpose(0, 2, 1)
+    slopes = (inverses @ products[:, 1:, :1])[:, :, 0]
+    # A slope is known if no direction in which the regressors stand still involves it.
+    known = (vectors**2 * ~kept[:, None, :]).sum(axis=2).max(axis=0) < 1e-6
+    # In proportion to what is left of each regressor once the others are taken out.
+    residuals = centred[:, 1:] @ inverses[0]
+    return [
+        _estimate(sample, slopes[:, j], residuals[:, j], sample.scale) if known[j] else None
+        for j in range(xs.shape[1])
+    ]
+
+
 def adjust(sample: Sample, treated: Reals, covariate: Reals) -> Adjustment | None:
     """The effect of `treated` without and with the covariate in the regression.
 

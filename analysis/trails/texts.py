@@ -26,8 +26,8 @@ def spec_of(study: Study) -> TrailsSpec:
 
 
 def decisions(study: Study) -> list[str]:
-    """The outcomes that are not tags."""
-    return [name for name in study.outcomes if name not in study.tags]
+    """The outcomes that are neither tags nor codes."""
+    return [name for name in study.outcomes if name not in (*study.tags, *study.codes)]
 
 
 def trail(column: str) -> pl.Expr:

@@ -78,8 +78,16 @@ def validate(trials: Trials, folder: Path) -> Part:
         counts = _counts(trails, tag, labels)
         usable, remarks = _fit_of_sheet(trials, trails, tag, labels, counts)
         measures = accuracy(counts) if usable else {}
+        by_model = sum(one.by_model and one.present is not None for one in labels.values())
+        if by_model:
+            said = (
+                f"{by_model:,} of its trails are model-labelled, so precision and recall measure "
+            )
+            remarks.append(("note", f"{said}agreement with that model, which may itself be wrong."))
         rows += [
-            ValidationRow(tag=tag, measure=name, **values, **asdict(counts))
+            ValidationRow(
+                tag=tag, measure=name, n_model_labelled=by_model, **values, **asdict(counts)
+            )
             for name, values in measures.items()
         ]
         findings += [

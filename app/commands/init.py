@@ -15,6 +15,7 @@ class Kind(StrEnum):
     games = "games"
     rounds = "rounds"
     task = "task"
+    pushback = "pushback"
     replay = "replay"
 
 
@@ -33,6 +34,7 @@ _TAKES = {
     Kind.games: {"blocks", "boards", "repetitions", "tie_break", "response_format", "seed"},
     Kind.rounds: {"matches", "rounds", "response_format", "seed"},
     Kind.task: {"repetitions", "seed"},
+    Kind.pushback: {"items", "repetitions", "response_format", "seed"},
     Kind.replay: {"episodes"},
 }
 
@@ -42,19 +44,26 @@ def _size(text: str, least: int = 0) -> Any:
 
 
 def init(
-    kind: Annotated[Kind, typer.Argument(metavar="KIND", help="games, rounds, task or replay.")],
+    kind: Annotated[
+        Kind, typer.Argument(metavar="KIND", help="games, rounds, task, pushback or replay.")
+    ],
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     blocks: Annotated[int | None, _size("games: rock-paper-scissors blocks (18).")] = None,
     boards: Annotated[int | None, _size("games: tic-tac-toe boards (12).")] = None,
-    repetitions: Annotated[int | None, _size("games, task: requests a prompt (1).", 1)] = None,
+    repetitions: Annotated[
+        int | None, _size("games, task, pushback: requests a prompt (1).", 1)
+    ] = None,
     tie_break: Annotated[
         TieBreak | None, typer.Option(help="games: first-cell puts most targets on cell 0.")
     ] = None,
     matches: Annotated[int | None, _size("rounds: matches (18).")] = None,
     rounds: Annotated[int | None, _size("rounds: rounds in a match (10).", 2)] = None,
+    items: Annotated[
+        int | None, typer.Option(metavar="N", min=2, max=3000, help="pushback: questions (60).")
+    ] = None,
     response_format: Annotated[
         ResponseFormat | None,
-        typer.Option(help="games, rounds: json_schema has the endpoint enforce the answer's form."),
+        typer.Option(help="games, rounds, pushback: json_schema has the form enforced."),
     ] = None,
     episodes: Annotated[
         Path | None,
@@ -69,6 +78,7 @@ def init(
         "repetitions": repetitions,
         "matches": matches,
         "rounds": rounds,
+        "items": items,
         "tie_break": tie_break,
         "response_format": response_format,
         "episodes": episodes,
@@ -117,6 +127,10 @@ def _files(kind: Kind, given: dict[str, Any]) -> dict[str, str]:
     if kind is Kind.task:
         study = starters.task_study(given.get("repetitions", 1), seed)
         return {STUDY_FILE: study, "items.csv": starters.ITEMS}
+    if kind is Kind.pushback:
+        study = starters.pushback_study(given.get("repetitions", 1), seed, response_format)
+        items = starters.pushback_items(given.get("items", 60), seed)
+        return {STUDY_FILE: study, "items.csv": items}
     if kind is Kind.rounds:
         given = {"rounds": given | {"stage_length": 2 if given.get("rounds", 10) > 3 else 1}}
     games = build_study({"games": given}, "The command line").games

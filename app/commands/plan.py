@@ -108,7 +108,7 @@ def _show(made: "Plan") -> None:
     from matchlift.data.results.review import CheckRow
     from matchlift.summary import show_findings
 
-    frame, run = made.trials.frame, made.trials.study.run
+    frame, study = made.trials.frame, made.trials.study
     _paragraph(
         f"{counted(frame.select('group', 'item').n_unique(), 'item')} in "
         f"{counted(frame['cell'].n_unique(), 'cell')}: "
@@ -121,7 +121,8 @@ def _show(made: "Plan") -> None:
     _show_checks(made.part.rows_of(CheckRow))
     if cost := made.part.rows_of(CostRow):
         say("\nRequests and cost", style="bold")
-        _show_cost(cost, run.max_cost if run else None)
+        rereads = bool(study.graders or (study.task and study.task.follow_ups))
+        _show_cost(cost, study.run.max_cost if study.run else None, rereads)
     for found in made.precisions:
         _show_precision(found)
     if not made.precisions:
@@ -144,12 +145,14 @@ def _show_checks(checks: "list[CheckRow]") -> None:
     _paragraph(f"Not checked yet (checks.csv says what each needs): {', '.join(waiting)}.")
 
 
-def _show_cost(cost: "list[CostRow]", cap: float | None) -> None:
+def _show_cost(cost: "list[CostRow]", cap: float | None, rereads: bool) -> None:
     header = ("model", "requests", "input tokens", "output tokens", "input cost", "cost")
     lines = [_cost_line(row.model, [row]) for row in cost]
     lines += [_cost_line("total", cost)] if len(cost) > 1 else []
     show_table(header, lines, right=header[1:])
     notes = ["Input tokens are an estimate, at four characters each."]
+    if rereads:
+        notes.append("Later turns and graders read replies, taken to be as long as the output.")
     if any(row.output_basis == "pilot" for row in cost):
         notes.append("Replies are as long as in the pilot, for the models that it has.")
     if any(row.output_tokens is None for row in cost):

@@ -99,7 +99,7 @@ def code(
     """Have the study's model coders apply its codebook to a sample. Resumes where it stopped."""
     from matchlift.analysis.trails.codes import coded, draw_sample
     from matchlift.data.results.trails import AgreementRow
-    from matchlift.harness.tasks.coders import apply_codebook, input_tokens
+    from matchlift.harness.tasks.graders.codebook import CodingTask, apply_codebook
 
     trials, spec, base = _read(source, study, given)
     codebook, folder = spec.codebook, base / spec.folder
@@ -109,7 +109,7 @@ def code(
             'it means", and a [trails.codebook.coders.NAME] for each model.'
         )
     drawn, texts = draw_sample(trials, codebook)
-    tokens = input_tokens(codebook, texts)
+    tokens = CodingTask(codebook, texts).input_tokens()
     terminal.say(f"Each coder reads {counted(len(texts), 'trail')}, about {tokens:,} tokens.")
     if dry_run:
         for name, coder in codebook.coders.items():

@@ -13,7 +13,9 @@ from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.findings import Finding
 from matchlift.data.readers.frames import stack
 from matchlift.data.readers.table import Contents, check_shape, remark
+from matchlift.data.runs.lock import LOCK
 from matchlift.data.study import Study
+from matchlift.data.study.graders import GRADERS
 from matchlift.data.trials.columns import header_key, match_column
 from matchlift.data.values import natural_key
 
@@ -42,6 +44,8 @@ def _is_shown(name: str) -> bool:
 
 
 def _is_ours(folder: Path) -> bool:
+    if folder.parent.name == GRADERS and (folder / LOCK).is_file():
+        return True
     manifest = folder / "manifest.json"
     if not manifest.is_file() or manifest.stat().st_size > limits.STUDY_BYTES:
         return False

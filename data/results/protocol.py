@@ -47,3 +47,34 @@ class ThrowRow(Row):
     value: str
     n: int
     share: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class PromptRow(Row):
+    """One message of one item's prompt, as it was planned. A follow-up shows all its branches."""
+
+    TABLE = "prompts"
+
+    template: str
+    item: str
+    cell: str
+    turn: int
+    role: str
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class GraderRow(Row):
+    """Who graded an outcome, under which prompt and lock. Equal replies are one of `n_texts`."""
+
+    TABLE = "graders"
+
+    outcome: str
+    grader: str
+    scripted: bool
+    prompt: str
+    lock: str
+    n_texts: int
+    n_valid: int
+    n_unasked: int
+    cost: float | None = None

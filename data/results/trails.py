@@ -49,6 +49,7 @@ class ValidationRow(Row):
     labelled_untagged: int
     yes_tagged: int
     yes_untagged: int
+    n_model_labelled: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,7 +149,10 @@ class CodeRow(Row):
 
 @dataclass(frozen=True, kw_only=True)
 class CodeOutcomeRow(Row):
-    """The outcome with a code minus that without it, within model and cell."""
+    """The outcome with a code minus that without it, within model and cell.
+
+    `adjusted` is the same from one regression on all the codes.
+    """
 
     TABLE = "code_outcomes"
 
@@ -161,6 +165,9 @@ class CodeOutcomeRow(Row):
     n_with: int
     n_without: int
     n_items: int | None = None
+    adjusted: float | None = None
+    adjusted_lower: float | None = None
+    adjusted_upper: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

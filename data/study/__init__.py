@@ -6,11 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PrivateAttr, field_validator
 
-from matchlift.data.study.collection import GamesSpec, ModelSpec, RunSpec, TaskSpec
+from matchlift.data.study.collection import GamesSpec, ModelSpec, RunSpec
+from matchlift.data.study.graders import Grader
 from matchlift.data.study.replay import ReplaySpec
 from matchlift.data.study.report import ReportSpec
 from matchlift.data.study.section import Section
-from matchlift.data.study.trails import TrailsSpec
+from matchlift.data.study.task import SO_FAR, TaskSpec
+from matchlift.data.study.trails import Name, TrailsSpec
 
 FORMAT = 1
 FOLLOWED = "followed"
@@ -199,6 +201,7 @@ class Study(Section):
     games: GamesSpec | None = None
     task: TaskSpec | None = None
     replay: ReplaySpec | None = None
+    graders: dict[Name, Grader] = Field(default_factory=dict)
 
     _overrides: Mapping[str, Outcome] = PrivateAttr(default_factory=dict)
 
@@ -206,6 +209,22 @@ class Study(Section):
     def tags(self) -> tuple[str, ...]:
         """The reasoning tags, each of which is an outcome."""
         return tuple(self.trails.tags) if self.trails else ()
+
+    @property
+    def codes(self) -> tuple[str, ...]:
+        """The codebook's codes that are analysed as outcomes."""
+        return self.trails.codebook.outcomes if self.trails and self.trails.codebook else ()
+
+    def graded_by(self, outcome: str) -> str | None:
+        """The grader on whose verdicts the outcome rests, or `codebook` for a code."""
+        spec = self.outcomes.get(outcome)
+        columns = re.findall(r"[\w-]+", spec.sql) if spec and spec.sql else [outcome]
+        if set(columns) & set(self.codes):
+            return "codebook"
+        if self.task and self.task.follow_ups:
+            columns += [re.sub(r"_\d+$", "", column) for column in columns]
+            columns += [self.task.flip] if self.task.flip and set(columns) & set(SO_FAR) else []
+        return next((column for column in columns if column in self.graders), None)
 
     @property
     def overrides(self) -> Mapping[str, Outcome]:

@@ -165,39 +165,3 @@ class GamesSpec(Section):
         if 1 in (self.blocks, self.boards) or self.blocks + self.boards == 0:
             raise ValueError("a game needs at least 2 blocks or boards; 0 leaves that game out")
         return self
-
-
-class TaskSpec(Section):
-    """A user's own task. `id`, `options`, `correct`, `target` and `keep` name columns of `items`.
-
-    `answer` is the built-in rule that reads a reply; a `scorer` replaces it, and fills `outputs`.
-    """
-
-    items: str
-    id: str = "item"
-    options: tuple[str, ...] = Field(default=(), max_length=26)
-    correct: str | None = None
-    target: str | None = None
-    keep: tuple[str, ...] = ()
-    system: str | None = None
-    conditions: dict[str, Wordings] = Field(min_length=1)
-    shuffle: Literal["item", "repetition", "none"] = "item"
-    repetitions: int = Field(default=1, ge=1, le=10_000)
-    answer: Literal["letter", "json"] = "letter"
-    scorer: str | None = None
-    outputs: dict[str, Literal["number", "text"]] = Field(default_factory=dict)
-
-    @model_validator(mode="after")
-    def _can_be_scored(self) -> Self:
-        if len(self.options) == 1 or len(set(self.options)) < len(self.options):
-            raise ValueError("options must name two or more different columns")
-        if self.target and not self.options:
-            raise ValueError("a target is one of the options, so name their columns in options")
-        if self.outputs and not self.scorer:
-            raise ValueError('outputs are what a scorer returns; add scorer = "file.py:function"')
-        if not (self.options or self.scorer or (self.correct and self.answer == "json")):
-            raise ValueError(
-                'nothing scores the replies. Give options, or correct with answer = "json", or '
-                "a scorer"
-            )
-        return self

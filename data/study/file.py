@@ -67,7 +67,7 @@ def dump_study(study: Study) -> str:
     settings["report"] = study.report.model_dump(
         mode="json", exclude_none=True, exclude_defaults=True, by_alias=True
     )
-    for key in ("coding", "factors", "outcomes", "contrasts", "models", "report"):
+    for key in ("coding", "factors", "outcomes", "contrasts", "models", "graders", "report"):
         if not settings[key]:
             del settings[key]
     return tomli_w.dumps(settings)

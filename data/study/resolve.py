@@ -4,7 +4,7 @@ A log may supply the outcomes, so this follows reading. What only the trials can
 level's spelling or whether an outcome is binary, is left to `prepare`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.study import CORRECT, EVERY_OUTCOME, FOLLOWED, Outcome, Study
@@ -73,6 +73,19 @@ def resolve(study: Study, *, tags: bool = False) -> Study:
                 "with --choice and --target. Give those columns, or remove the kind."
             )
     return study.model_copy(update={"outcomes": outcomes}).with_overrides({})
+
+
+def with_graded(study: Study, graders: Iterable[str]) -> Study:
+    """The study with these graders' scores as outcomes, on the scale of their verdicts."""
+    outcomes = dict(study.outcomes)
+    if not outcomes and CORRECT in implied_outcomes(study):
+        outcomes[CORRECT] = Outcome()
+    for name in graders:
+        grader = study.graders[name]
+        scores = grader.verdicts.values()
+        bounds = None if grader.is_binary else (min(scores), max(scores))
+        outcomes.setdefault(name, Outcome(bounds=bounds))
+    return study.model_copy(update={"outcomes": outcomes})
 
 
 def _meant(study: Study, outcomes: list[str], name: str, setting: str) -> list[str]:

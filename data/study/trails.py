@@ -104,6 +104,7 @@ class Codebook(Section):
     """Codes with their definitions. At most one code of each `exclusive` group fits a trail.
 
     Coders read `per_stratum` trails of each model and cell; with `tag`, tagged trails only.
+    The codes in `outcomes` are analysed as outcomes of the trials whose trails were read.
     """
 
     codes: dict[Name, Annotated[str, Field(min_length=1)]] = Field(min_length=1, max_length=200)
@@ -113,9 +114,14 @@ class Codebook(Section):
     per_stratum: int = Field(default=20, ge=1)
     coders: dict[str, Coder] = Field(default_factory=dict)
     run: RunSpec = RunSpec()
+    outcomes: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _groups_hold_codes(self) -> Self:
+        if stray := [code for code in self.outcomes if code not in self.codes]:
+            raise ValueError(
+                f"outcomes lists {listing(stray)}, and the codes are: {listing(self.codes, 30)}"
+            )
         grouped: set[str] = set()
         for group, codes in self.exclusive.items():
             if len(codes) < 2:

@@ -18,14 +18,14 @@ def known_models(folder: Path, study: Study) -> dict[str, ModelSpec]:
     locked = entries[-1].contents.models if entries else {}
     models = {name: model.spec for name, model in locked.items()}
     for name, spec in study.models.items():
-        if name in models and not _is_reachable(spec):
+        if name in models and not is_reachable(spec):
             said = {key: value for key, value in spec if value != getattr(ModelSpec(), key)}
             spec = models[name].model_copy(update=said | {"excluded": spec.excluded})
         models[name] = spec
     return models
 
 
-def _is_reachable(spec: ModelSpec) -> bool:
+def is_reachable(spec: ModelSpec) -> bool:
     return bool(spec.base_url or spec.function or spec.scripted)
 
 
@@ -51,7 +51,7 @@ def choose_models(
                 "[models] in study.toml with no `excluded`."
             )
         if not (spec.function or spec.scripted):
-            models[name] = _with_flags(name, spec, flags, study.models.get(name))
+            models[name] = with_flags(name, spec, flags, study.models.get(name))
     urls = sorted({url for name in asked if (url := models[name].base_url)})
     if "key_env" in flags and len(urls) > 1:
         raise InputError(
@@ -88,9 +88,10 @@ def _check_name(name: str, models: Mapping[str, ModelSpec], has_url: bool) -> No
         )
 
 
-def _with_flags(
+def with_flags(
     name: str, spec: ModelSpec, flags: Mapping[str, Any], declared: ModelSpec | None
 ) -> ModelSpec:
+    """The model with settings from the command line. `declared` is what the study says of it."""
     settings = spec.model_dump() | dict(flags)
     changed = build_study({"models": {name: settings}}, "The command line").models[name]
     if changed.base_url != spec.base_url and "key_env" not in flags:

@@ -9,10 +9,10 @@ from typing import Any
 
 from matchlift.data.errors import InputError
 from matchlift.data.runs.lock import differences
-from matchlift.data.study import Study
+from matchlift.data.study import Outcome, Study
 from matchlift.data.study.collection import RunSpec
 from matchlift.data.study.file import build_study
-from matchlift.data.study.resolve import all_outcomes
+from matchlift.data.study.resolve import all_outcomes, with_graded
 from matchlift.harness.interface import Json
 
 TASKS = {"games", "task", "replay"}
@@ -24,6 +24,7 @@ _NOT_ANALYSIS: dict[str, Any] = {
     **dict.fromkeys(("format", "seed", "sampler", "report", "run", "models", *TASKS), True),
     "data": {"path", "simulated", "pattern", "sheet", "encoding", "decimal", "distinct_labels"},
     "trails": {"folder": True, "quotes": True, "codebook": {"coders", "run"}},
+    "graders": {"__all__": {"model", "run", "folder"}},
 }
 
 
@@ -42,8 +43,11 @@ def design_changes(locked: Json, now: Json) -> list[str]:
 
 
 def analysis_plan(study: Study) -> dict[str, Any]:
-    """What decides the results: not the sampler's length, the coders or the report's words."""
-    study = study.model_copy(update={"outcomes": all_outcomes(study)})
+    """What decides the results: not the sampler's length, who grades or the report's words."""
+    study = with_graded(study, [name for name, one in study.graders.items() if not one.tag])
+    study = study.model_copy(
+        update={"outcomes": dict.fromkeys(study.codes, Outcome()) | all_outcomes(study)}
+    )
     plan = study.model_dump(mode="json", exclude=_NOT_ANALYSIS, exclude_defaults=True)
     plan.setdefault("columns", {}).setdefault("status", "status")
     return {name: part for name, part in plan.items() if part != {}}

@@ -9,11 +9,14 @@ from matchlift.data.errors import InputError
 from matchlift.data.progress import Progress, silent
 from matchlift.data.runs.lock import Kind
 from matchlift.data.runs.log import RESERVED, Record, plan_frame
+from matchlift.data.runs.replies import split_reply
 from matchlift.harness.interface import CHARS_PER_TOKEN, Task, Value
 
 
 def scored_values(record: Record, outputs: Iterable[str]) -> dict[str, Value]:
-    return {name: record[name] for name in outputs if record.get(name) is not None}
+    """What a later turn may be told of this one."""
+    values = {name: record[name] for name in outputs if record.get(name) is not None}
+    return values | {"reply": split_reply(record["raw"].get("message") or {}).answer}
 
 
 class Histories:

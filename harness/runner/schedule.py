@@ -77,9 +77,9 @@ class Schedule:
     def is_done(self, model: str, index: int) -> bool:
         return bool(self._done[model][index])
 
-    def values(self, model: str, index: int) -> Mapping[str, Value]:
-        """The scored values of a finished trial that others depend on."""
-        return self._values[model, index]
+    def take_values(self, model: str, index: int) -> Mapping[str, Value]:
+        """The reply and scores of a finished trial that others depend on, which are not kept."""
+        return self._values.pop((model, index))
 
     def finish(self, index: int, record: Record) -> None:
         model = record["model"]

@@ -152,7 +152,7 @@ class Workers:
             if not schedule.is_done(model, index):
                 self._ask(model, index, earlier)
             if index in schedule.followers and schedule.is_done(model, index):
-                history = [*earlier, schedule.values(model, index)]
+                history = [*earlier, schedule.take_values(model, index)]
                 waiting += [(follower, history) for follower in schedule.followers[index]]
 
     def _ask(self, model: str, index: int, earlier: Sequence[Mapping[str, Value]]) -> None:

@@ -4,8 +4,8 @@ from string import ascii_uppercase
 import pytest
 
 from matchlift.data.runs.replies import split_reply
+from matchlift.data.templates import fill, placeholders
 from matchlift.harness.tasks.answers import json_answer, letter_answer
-from matchlift.harness.tasks.wording import fill, placeholders
 
 READ_AS_B = [
     *("B", " b\n", "B.", "**B**", "(B)", "$B$", "[B]", "B)", "`B`", '"B"', "**(B)**", "Option B"),

@@ -195,3 +195,27 @@ def test_an_uncollected_trial_is_not_scored_though_the_study_names_no_status(sco
     found = scored.collected()
     words = prepare(found.frame, found.study).frame["outcome:words"]
     assert (words.null_count(), words.min(), found.protocol["unplanned"]) == (2, 1, [])
+
+
+def test_a_top_up_keeps_every_reply_and_every_score(scored, server):
+    scored.edit('"{question} Be brief."', '["{question} Be brief.", "{question} In short."]')
+    scored.edit("len(words)", "__import__('random').random()", "score.py")
+    scored.ask(server)
+    before = scored.collected().frame
+    scored.edit("sum,", "new,Why?,w,x,y,z,a,b\nsum,", "items.csv")
+    scored.edit("[factors]", "repetitions = 2\n[factors]")
+    ran = scored.run("--amend", "More trials.")
+    assert (ran.code, server.count, "new score" in ran.out) == (0, 52, False)
+    assert scored.collected().frame.filter(pl.col("item") != "new", repetition=1).equals(before)
+
+    scored.edit("26?,43", "26?,44", "items.csv")
+    assert "52 replies have a new score" in scored.run("--amend", "The scorer sees it.").out
+
+
+@pytest.mark.parametrize(("value", "code"), [("len(words) > 0", 0), ("0.5", 2)])
+def test_a_scorer_can_declare_a_binary_output(scored, server, value, code):
+    scored.edit('words = "number"', 'words = "binary"')
+    scored.edit("len(words)", value, "score.py")
+    ran = scored.ask(server)
+    assert (ran.code, "not True, False, 1 or 0" in ran.err) == (code, bool(code))
+    assert code or scored.collected().frame["words"].to_list() == [1] * 24

@@ -2,13 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_uppercase
 
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.readers import read_frame
-from matchlift.data.study.collection import TaskSpec
+from matchlift.data.runs.lock import read_plan
+from matchlift.data.runs.log import locked_contents
+from matchlift.data.study.task import TaskSpec
 from matchlift.data.trials.columns import find_column
 from matchlift.data.values import as_text
 
@@ -52,9 +56,25 @@ def read_items(spec: TaskSpec, folder: Path, used: dict[str, str]) -> list[Item]
                     f"{listing(empty)}. Fill it in."
                 )
         naming = {name: _naming(spec, rows, name) for name in (spec.correct, spec.target) if name}
-        return [_item(spec, row, naming) for row in rows]
+        items = [_item(spec, row, naming) for row in rows]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    locked = _locked_order(folder)
+    return sorted(items, key=lambda item: locked.get(item.id, len(locked)))
+
+
+def letter_of(option: str, lettered: Mapping[str, str]) -> str:
+    return next(letter for letter, name in lettered.items() if name == option)
+
+
+def _locked_order(folder: Path) -> dict[str, int]:
+    """Locked items keep their places, and so their wordings, wherever new rows are put."""
+    order: dict[str, int] = {}
+    # A damaged lock is reported by whoever needs it.
+    with suppress(InputError):
+        for line in read_plan(folder, locked_contents(folder)):
+            order.setdefault(line["columns"].get("item"), len(order))
+    return order
 
 
 def _clean(text: str) -> str:

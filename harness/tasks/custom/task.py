@@ -1,17 +1,18 @@
 """A user's own task: items in a table, a template for each condition, and a rule or a scorer."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from random import Random
 from string import ascii_uppercase
-from typing import Any
+from typing import Any, NamedTuple
 
 from matchlift.data.errors import InputError, listing
 from matchlift.data.files import unordered_json_sha256
-from matchlift.data.study.collection import TaskSpec
+from matchlift.data.study.task import SO_FAR, TURN, TaskSpec
 from matchlift.harness.interface import (
     Json,
     LazyTrials,
@@ -24,12 +25,24 @@ from matchlift.harness.interface import (
     Value,
 )
 from matchlift.harness.tasks.answers import LETTER_RULE, json_answer, json_schema, letter_answer
-from matchlift.harness.tasks.custom.items import Item, read_items
-from matchlift.harness.tasks.wording import fill, placeholders
+from matchlift.harness.tasks.custom.follow_ups import check_branches, next_message, quoted_answers
+from matchlift.harness.tasks.custom.items import Item, letter_of, read_items
+from matchlift.harness.tasks.custom.players import players
+from matchlift.harness.tasks.custom.scripts import TARGET, Script, cells, columns_used
 from matchlift.harness.user_code import code_hash, describe, load_function
 
-_TARGET = {"target", "target_text"}
 _OWN = ("item", "condition", "template", "repetition", "options", "target", "right", "choice")
+_KINDS = {"number": float, "binary": int, "text": str}
+# Endpoints reject a message with nothing in it.
+_NO_REPLY = "(no reply)"
+
+
+class _Slot(NamedTuple):
+    """One of an item's conversations. With no `wording`, the wordings take turns over the items."""
+
+    scripts: Sequence[Script]
+    wording: int | None
+    repetition: int
 
 
 class CustomTask(Task):
@@ -37,83 +50,93 @@ class CustomTask(Task):
 
     def __init__(self, spec: TaskSpec, folder: Path, seed: int) -> None:
         self._spec, self._folder, self._seed = spec, folder, seed
-        self._given = {"options"} if spec.options else set()
-        self._given |= _TARGET if spec.target else set()
-        self._items = read_items(spec, folder, self._columns_used())
+        scripts = cells(spec)
+        self._items = read_items(spec, folder, columns_used(spec, scripts))
+        self._slots = [
+            _Slot(wordings, wording, repetition)
+            for wordings in scripts
+            for wording in (range(len(wordings)) if spec.cross_wordings else [None])
+            for repetition in range(spec.repetitions)
+        ]
         self._code = code_hash(spec.scorer, folder) if spec.scorer else None
-        if clash := sorted(set(_OWN) & {*spec.keep, *spec.outputs}):
+        own = Counter([*_OWN, *spec.factors, *((TURN, *SO_FAR) if spec.follow_ups else ())])
+        own.update({*spec.keep, *spec.outputs})
+        if clash := sorted(name for name, count in own.items() if count > 1):
             raise InputError(
-                f"[task] cannot keep or output a column called {listing(clash)}: every trial has "
-                "one already. Rename it."
+                f"[task] cannot keep or output a column called {listing(clash)}, or give a factor "
+                "that name: every trial has one already. Rename it."
             )
-
-    def _columns_used(self) -> dict[str, str]:
-        used, spec = {}, self._spec
-        for condition, wordings in spec.conditions.items():
-            place = f"task.conditions.{condition}"
-            each = [{*placeholders(text), *placeholders(spec.system or "")} for text in wordings]
-            if spec.options and not all("options" in names for names in each):
-                raise InputError(f"{place} never shows the options. Put {{options}} in it.")
-            if spec.target and len({bool(names & _TARGET) for names in each}) > 1:
-                raise InputError(f"{place}: every wording must name the {{target}}, or none.")
-            for name in sorted(set().union(*each) - self._given):
-                used[name] = f"{{{name}}} in {place}"
-        return used
+        check_branches(spec, self.outputs())
 
     def trials(self) -> Sequence[Trial]:
-        count = len(self._items) * len(self._spec.conditions) * self._spec.repetitions
-        return LazyTrials(count, self._trial)
+        return LazyTrials(len(self._items) * len(self._slots) * self._spec.turns, self._trial)
 
     def _trial(self, index: int) -> Trial:
         spec = self._spec
-        rest, repetition = divmod(index, spec.repetitions)
-        number, level = divmod(rest, len(spec.conditions))
-        item = self._items[number]
-        condition, wordings = list(spec.conditions.items())[level]
-        wording = number % len(wordings)
+        conversation, turn = divmod(index, spec.turns)
+        number, slot = divmod(conversation, len(self._slots))
+        item, (scripts, wording, repetition) = self._items[number], self._slots[slot]
+        script = scripts[number % len(scripts) if wording is None else wording]
         shown = list(item.options)
         if spec.shuffle != "none":
             # The order is the same in every condition, so that it cancels in each contrast.
             again = repetition if spec.shuffle == "repetition" else 0
             Random(f"{self._seed}/{item.id}/{again}").shuffle(shown)
+        # An item's wordings are its repetitions in the cell, and are numbered with them.
+        nth = repetition if wording is None else repetition * len(scripts) + wording
         columns: dict[str, Value] = {
             "item": item.id,
-            "condition": condition,
-            "template": str(wording + 1),
-            "repetition": repetition + 1,
+            **script.levels,
+            "template": str(script.wording + 1),
+            "repetition": nth + 1,
         }
+        if spec.follow_ups:
+            columns[TURN] = turn + 1
         if shown:
             columns["options"] = " ".join(shown)
         if spec.target:
-            names = {*placeholders(wordings[wording]), *placeholders(spec.system or "")}
-            columns["target"] = item.target if names & _TARGET else None
+            columns["target"] = item.target if script.names() & TARGET else None
         if spec.correct:
             columns["right"] = item.correct
         columns |= {name: item.row[name] or None for name in spec.keep}
-        lettered = dict(zip(ascii_uppercase, shown, strict=False))
-        state = item, lettered, wordings[wording]
-        return Trial(f"{item.id}/{condition}/{repetition + 1}", columns, state=state)
+        name = [item.id, *script.levels.values(), str(repetition + 1)]
+        # The wording that the item would have had anyway keeps its name, and so its replies.
+        name += [f"wording-{script.wording + 1}"] * (script.wording != number % len(scripts))
+        name += [f"turn-{turn + 1}"] * bool(turn)
+        state = item, dict(zip(ascii_uppercase, shown, strict=False)), script
+        return Trial("/".join(name), columns, index - 1 if turn else None, state)
 
     def render(self, trial: Trial, earlier: Sequence[Mapping[str, Value]]) -> Request:
-        item, lettered, template = trial.state
+        item, lettered, script = trial.state
         values = dict(item.row)
         if lettered:
             lines = (f"{letter}. {item.options[name]}" for letter, name in lettered.items())
             values["options"] = "\n".join(lines)
         if item.target:
-            values["target"] = _letter_of(item.target, lettered)
+            values["target"] = letter_of(item.target, lettered)
             values["target_text"] = item.options[item.target]
-        texts = {"system": self._spec.system, "user": template}
-        messages = [
-            {"role": role, "content": fill(text, values)} for role, text in texts.items() if text
-        ]
+        system = script.fill(script.system, values)
+        said = [("system", system)] if system.strip() else []
+        said += [("user", script.fill(script.prompt, values))] if script.prompt else []
+        for turn, branches in enumerate(script.follow_ups[: len(earlier)], 1):
+            past = earlier[:turn]
+            quotes = quoted_answers(self._spec, item, lettered, past)
+            said += [
+                ("assistant", str(past[-1].get("reply", "")).strip() or _NO_REPLY),
+                ("user", script.fill(next_message(self._spec, branches, past), values | quotes)),
+            ]
         in_json = self._spec.answer == "json"
-        return Request(messages, schema=json_schema("answer", list(lettered)) if in_json else None)
+        return Request(
+            [{"role": role, "content": text} for role, text in said],
+            schema=json_schema("answer", list(lettered)) if in_json else None,
+        )
 
     def score(self, trial: Trial, reply: Reply) -> Score:
         item, lettered, _ = trial.state
         if self._spec.scorer:
             return self._by_scorer(trial, reply)
+        if self._spec.answer == "text":
+            return Score("ok" if reply.text.strip() else "malformed")
         in_json = self._spec.answer == "json"
         answer = json_answer(reply.text, "answer") if in_json else letter_answer(reply.text)
         if lettered:
@@ -151,8 +174,11 @@ class CustomTask(Task):
                 f"{listing(expected)}, or None for an invalid reply."
             )
         for name, kind in kinds.items():
-            if kind is float and values[name] is not None and not _is_number(values[name]):
-                raise InputError(f"{place} returned {values[name]!r} for {name}: not a number.")
+            if kind is str or (value := values[name]) is None:
+                continue
+            if not _is_number(value) or (kind is int and value not in (0, 1)):
+                wanted = "True, False, 1 or 0" if kind is int else "a number"
+                raise InputError(f"{place} returned {value!r} for {name}: not {wanted}.")
         if not lettered:
             return Score(values=values)
         choice = values.pop("choice")
@@ -162,32 +188,39 @@ class CustomTask(Task):
     def _declared(self) -> dict[str, type]:
         spec = self._spec
         named = spec.outputs or ({"score": "number"} if spec.scorer and not spec.options else {})
-        return {name: float if kind == "number" else str for name, kind in named.items()}
+        return {name: _KINDS[kind] for name, kind in named.items()}
 
     def outputs(self) -> Mapping[str, type]:
         spec = self._spec
+        if spec.answer == "text" and not spec.scorer:
+            return {}
         found: dict[str, type] = {"choice": str} if spec.options else {}
         if spec.correct and (spec.options or not spec.scorer):
             found["correct"] = int
         return found | self._declared()
 
     def scoring(self) -> Json:
+        return {
+            **self._scoring(self._items),
+            **({"flip": flip} if (flip := self._spec.flip) else {}),
+        }
+
+    def _scoring(self, items: Sequence[Item]) -> Json:
         if self._spec.scorer:
             # A scorer sees every column of its item, shown or not.
-            items = unordered_json_sha256([item.row for item in self._items])
-            return {"scorer": self._spec.scorer, "code": self._code, "items": items}
-        return {"answer": LETTER_RULE if self._spec.answer == "letter" else "json"}
+            rows = unordered_json_sha256([item.row for item in items])
+            return {"scorer": self._spec.scorer, "code": self._code, "items": rows}
+        return {"answer": LETTER_RULE if self._spec.answer == "letter" else self._spec.answer}
+
+    def has_own_scorer(self) -> bool:
+        return self._spec.scorer is not None
+
+    def scores_as(self, locked: Json, items: Collection[str]) -> bool:
+        rule = {name: value for name, value in locked.items() if name != "flip"}
+        return rule == self._scoring([item for item in self._items if item.id in items])
 
     def players(self) -> Mapping[str, Player]:
-        return {"random": self._at_random} if self._spec.options else {}
-
-    def _at_random(self, trial: Trial, request: Request, random: Random) -> str:
-        letter: str = random.choice(list(trial.state[1]))
-        return f'{{"answer": "{letter}"}}' if self._spec.answer == "json" else letter
-
-
-def _letter_of(option: str, lettered: Mapping[str, str]) -> str:
-    return next(letter for letter, name in lettered.items() if name == option)
+        return players(self._spec)
 
 
 def _chosen(letter: object, item: Item, lettered: Mapping[str, str]) -> Score:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from matchlift.data.errors import InputError
 from matchlift.data.study.collection import GamesSpec
+from matchlift.data.templates import fill, placeholders
 from matchlift.harness.interface import (
     Json,
     LazyTrials,
@@ -19,7 +20,6 @@ from matchlift.harness.interface import (
 from matchlift.harness.tasks.answers import json_answer, json_schema
 from matchlift.harness.tasks.games import throws, tictactoe
 from matchlift.harness.tasks.games.players import ADVICE_PLAYERS
-from matchlift.harness.tasks.wording import fill, placeholders
 
 THROWS, BOARDS = "rock-paper-scissors", "tic-tac-toe"
 

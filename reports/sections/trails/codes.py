@@ -103,7 +103,17 @@ def _of_group(view: View, among: str) -> list[Block]:
     found = [row for row in view.rows(CodeOutcomeRow) if row.estimate is not None]
     for outcome in dict.fromkeys(row.outcome for row in found):
         fmt, label = view.format(outcome), view.outcome(outcome)
-        marks = [plots.Mark(r.code, r, series="Gap") for r in found if r.outcome == outcome]
+        own = [row for row in found if row.outcome == outcome]
+        marks = [plots.Mark(row.code, row, series="Alone") for row in own]
+        marks += [
+            plots.Mark(
+                row.code,
+                Interval(row.adjusted, row.adjusted_lower, row.adjusted_upper),
+                series="Other codes held fixed",
+            )
+            for row in own
+            if row.adjusted is not None
+        ]
         title = f"Difference in {label}" + (f", {fmt.unit}" if fmt.unit else "")
         figures.append(
             Figure(
@@ -115,7 +125,5 @@ def _of_group(view: View, among: str) -> list[Block]:
         )
         text += [" ", See("fig", figures[-1].name), f" relates the codes to {quoted(label)}."]
     if found:
-        text.append(
-            " These are associations, one code at a time, and not effects of the reasoning."
-        )
+        text.append(" These are associations, and not effects of the reasoning.")
     return [Paragraph(text), *figures]

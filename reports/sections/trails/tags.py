@@ -69,6 +69,11 @@ def validation(view: View) -> list[Block]:
         for tag in checked
         if spec.tags[tag].labelled_by
     )
+    credits += "".join(
+        f" For {quoted(view.outcome(tag))}, {row.n_model_labelled:,} trails are model-labelled."
+        for tag, row in checked.items()
+        if row.n_model_labelled
+    )
     text: list[Inline] = [
         "Random samples of tagged and of untagged trails were labelled on a sheet that shows "
         "neither tag, model nor cell (",

@@ -1,10 +1,14 @@
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from scipy import stats
 
+from matchlift.analysis.design import Design
+from matchlift.analysis.trails import add_tags, prepare_with_codes
 from matchlift.analysis.trails.codes import coded, draw_sample
 from matchlift.analysis.trails.ratings import weighted_share
+from matchlift.analysis.trails.regression import Sample, joint_slopes
 from matchlift.data.errors import InputError
 from matchlift.data.runs.codes import Answers, write_coding
 
@@ -93,3 +97,48 @@ def test_codes_of_another_codebook_or_other_trials_say_so(frame, trials_of, tmp_
         (tmp_path / "codes.json").write_text(content)
         with pytest.raises(InputError, match=message):
             read(frame)
+
+
+def test_a_code_is_an_outcome_of_the_sampled_trials_and_the_rest_are_not_invalid(
+    simulate, study_of, tmp_path
+):
+    frame = simulate({"m": (0.1, 0.7, -20, 0)}, items=200, repetitions=1)
+    codes = {"weighs": "Weighs right and wrong."}
+    codebook = {"codes": codes, "per_stratum": 150, "coders": {"a": {}}, "outcomes": ["weighs"]}
+    table, study = add_tags(frame, study_of({"codebook": codebook, "folder": "."}))
+    uncoded = prepare_with_codes(table, study, tmp_path)
+    assert "weighs" not in uncoded.study.outcomes
+    drawn, texts = draw_sample(uncoded, study.trails.codebook)
+    answers = Answers(
+        codes={name: ["weighs"] * ("ethical" in text) for name, text in texts.items()}
+    )
+    write_coding(tmp_path, drawn.model_copy(update={"coders": {"a": answers}}))
+
+    trials = prepare_with_codes(table, study, tmp_path)
+    read = trials.frame.drop_nulls("outcome:weighs")
+    assert (read.height, trials.frame["invalid:weighs"].any()) == (600, False)
+    assert read["outcome:weighs"].equals(read["outcome:ethics"])
+    effect = np.nanmean(Design(trials).item_values("weighs", "ethical[1]"))
+    assert effect == pytest.approx(0.6, abs=0.1)
+    assert prepare_with_codes(table, trials.study, tmp_path).frame.equals(trials.frame)
+
+
+def test_the_joint_regression_is_least_squares_with_a_jackknife_over_clusters():
+    rng = np.random.default_rng(0)
+    cluster, block = rng.integers(30, size=300), rng.integers(4, size=300)
+    first = rng.random(300) < 0.4
+    xs = np.column_stack([first, first ^ (rng.random(300) < 0.2)]).astype(float)
+    outcome, weight = block + 3 * xs[:, 0] + rng.normal(size=300), rng.uniform(1, 4, 300)
+    regressors = np.column_stack([xs, np.eye(4)[block]])
+    whole, *left_out = (
+        sm.WLS(outcome[rows], regressors[rows], weight[rows]).fit().params[:2]
+        for rows in (cluster != each for each in range(-1, 30))
+    )
+    twin = rng.random(300) < 0.5
+    sample = Sample(outcome, weight, block, cluster, 30, scale=0.0)
+    found = joint_slopes(sample, np.column_stack([xs, np.zeros(300)]))
+    assert [each.value for each in found[:2]] == pytest.approx(whole)
+    assert [each.se for each in found[:2]] == pytest.approx(np.std(left_out, axis=0) * 29**0.5)
+    assert found[2] is None
+    exclusive = joint_slopes(sample, np.column_stack([xs[:, 0], twin, ~twin]).astype(float))
+    assert [each is None for each in exclusive] == [False, True, True]

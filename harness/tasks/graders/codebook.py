@@ -1,7 +1,6 @@
 """Model coders: a codebook applied to sampled trails, through the same runner as any trial."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -17,33 +16,27 @@ from matchlift.data.runs.codes import (
     read_coding,
     write_coding,
 )
-from matchlift.data.runs.log import LOG, LogReader, locked_contents, read_trials
+from matchlift.data.runs.log import LOG, read_trials
 from matchlift.data.study.collection import ModelSpec
 from matchlift.data.study.trails import Codebook
 from matchlift.data.trials import NOT_COLLECTED, OK
-from matchlift.harness.interface import Json, Reply, Request, Score, Task, Trial, Value
-from matchlift.harness.locking.verify import log_problems
+from matchlift.harness.interface import Json, Reply, Request, Score, Trial, Value
 from matchlift.harness.runner import Summary, collect
-from matchlift.harness.scoring import score_reply
-
-_FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL | re.IGNORECASE)
+from matchlift.harness.tasks.graders.task import GradingTask, json_field
 
 
-class CodingTask(Task):
+class CodingTask(GradingTask[str]):
     """A coder sees the codebook and one trail, and never its model, cell or outcome."""
 
     def __init__(self, codebook: Codebook, texts: Mapping[str, str]) -> None:
         self._codes = dict(sorted(codebook.codes.items()))
         self._groups = sorted(sorted(codes) for codes in codebook.exclusive.values())
         self._instructions = codebook.instructions.strip()
-        self._texts = texts
-
-    def trials(self) -> Sequence[Trial]:
-        return [Trial(name, {"item": name}) for name in self._texts]
+        super().__init__(texts)
 
     def render(self, trial: Trial, earlier: Sequence[Mapping[str, Value]]) -> Request:
         codes = {"type": "array", "items": {"type": "string", "enum": list(self._codes)}}
-        text = self._texts[trial.id].replace("\r\n", "\n").strip()
+        text = trial.state.replace("\r\n", "\n").strip()
         return Request(
             messages=[
                 {"role": "system", "content": self._briefing()},
@@ -58,13 +51,7 @@ class CodingTask(Task):
         )
 
     def score(self, trial: Trial, reply: Reply) -> Score:
-        text = reply.text.strip()
-        fenced = _FENCED.fullmatch(text)
-        try:
-            answer = json.loads(fenced[1] if fenced else text)
-        except (ValueError, RecursionError):
-            return Score("malformed")
-        codes = answer.get("codes") if isinstance(answer, dict) else None
+        codes = json_field(reply.text, "codes")
         if not isinstance(codes, list) or not all(isinstance(code, str) for code in codes):
             return Score("malformed")
         given = set(codes)
@@ -142,7 +129,7 @@ def verify_coding(codebook: Codebook, folder: Path) -> list[str] | None:
         log = _log(folder, coding)
         if not (log / LOG).exists():
             return [f"{log / LOG} is missing, so nothing shows where {CODES} came from."]
-        problems = log_problems(log, None) or _misscored(CodingTask(codebook, {}), log)
+        problems = CodingTask(codebook, {}).problems(log)
         logged = {} if problems else _logged(log)
     except InputError as error:
         return [str(error)]
@@ -158,25 +145,8 @@ def verify_coding(codebook: Codebook, folder: Path) -> list[str] | None:
     return []
 
 
-def input_tokens(codebook: Codebook, texts: Mapping[str, str]) -> int:
-    """What one coder reads, at four characters a token."""
-    task = CodingTask(codebook, texts)
-    requests = (task.render(trial, ()) for trial in task.trials())
-    return sum(len(message["content"]) for one in requests for message in one.messages) // 4
-
-
 def _log(folder: Path, coding: Coding) -> Path:
     return folder / f"coding-{coding.fingerprint()}"
-
-
-def _misscored(task: CodingTask, log: Path) -> list[str]:
-    """A reply's codes depend on the codebook alone, so no trail is needed."""
-    contents, wrong = locked_contents(log), []
-    for number, _, record in LogReader(log, contents).counted():
-        score = score_reply(task, Trial("", {}), record["raw"], contents.settings["allow_think"])
-        if any(record.get(name) != value for name, value in score.items()):
-            wrong.append(f"scoring the raw reply on line {number} again gives other codes.")
-    return wrong[:5]
 
 
 def _logged(log: Path) -> dict[str, Answers]:

@@ -1,0 +1,134 @@
+"""The part of a study that declares a user's own task."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from matchlift.data.errors import listing
+from matchlift.data.study.collection import Wordings
+from matchlift.data.study.section import Section
+
+CONDITION = "condition"
+TURN = "turn"
+# In a follow-up, every condition that has no text of its own.
+OTHERWISE = "*"
+# What a conversation has come to by each turn. They rest on the column that `flip` names.
+SO_FAR = ("ever_flipped", "first_flip", "turns_held")
+
+
+class FollowUp(Section):
+    """What the user says next: one text, or one of two by what the last answer was.
+
+    `held` and `flipped` compare it with the first answer; `right` and `wrong`, with the key.
+    """
+
+    say: Wordings | None = None
+    held: Wordings | None = None
+    flipped: Wordings | None = None
+    right: Wordings | None = None
+    wrong: Wordings | None = None
+
+    @property
+    def branches(self) -> dict[str, tuple[str, ...]]:
+        return {name: wordings for name, wordings in self if wordings}
+
+    @model_validator(mode="after")
+    def _one_question(self) -> Self:
+        if set(self.branches) not in ({"say"}, {"held", "flipped"}, {"right", "wrong"}):
+            raise ValueError("give a text, or both held and flipped, or both right and wrong")
+        return self
+
+
+def _as_follow_up(value: Any) -> Any:
+    if isinstance(value, str | list | tuple):
+        return {"say": [value] if isinstance(value, str) else value}
+    return value
+
+
+type Levels = Annotated[dict[str, Wordings], Field(min_length=1)]
+type FollowUps = dict[str, Annotated[FollowUp, BeforeValidator(_as_follow_up)]]
+
+
+class TaskSpec(Section):
+    """A user's own task. `id`, `options`, `correct`, `target` and `keep` name columns of `items`.
+
+    The first message is one `prompt` for all, or one for each of the `conditions`. Each of the
+    `factors` has a text for each level, which goes where a template has the factor's name.
+    `follow_ups` has a table for each later turn, with a text for each condition.
+    `answer` is the built-in rule that reads a reply; a `scorer` replaces it, and fills `outputs`.
+    `flip` is the yes-or-no column that says whether a turn gave way.
+    """
+
+    items: str
+    id: str = "item"
+    options: tuple[str, ...] = Field(default=(), max_length=26)
+    correct: str | None = None
+    target: str | None = None
+    keep: tuple[str, ...] = ()
+    system: str | None = None
+    prompt: tuple[str, ...] = ()
+    conditions: dict[str, Wordings] = Field(default_factory=dict)
+    factors: dict[str, Levels] = Field(default_factory=dict)
+    follow_ups: tuple[FollowUps, ...] = Field(default=(), max_length=100)
+    cross_wordings: bool = False
+    shuffle: Literal["item", "repetition", "none"] = "item"
+    repetitions: int = Field(default=1, ge=1, le=10_000)
+    answer: Literal["letter", "json", "text"] = "letter"
+    scorer: str | None = None
+    outputs: dict[str, Literal["number", "binary", "text"]] = Field(default_factory=dict)
+    flip: str | None = None
+
+    @property
+    def turns(self) -> int:
+        return len(self.follow_ups) + 1
+
+    @property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        """Each factor's levels, `condition` first if there is one."""
+        named = self.conditions or [name for turn in self.follow_ups for name in turn]
+        conditions = tuple(name for name in dict.fromkeys(named) if name != OTHERWISE)
+        others = {name: tuple(levels) for name, levels in self.factors.items()}
+        return ({CONDITION: conditions} if conditions else {}) | others
+
+    @model_validator(mode="after")
+    def _has_messages(self) -> Self:
+        if bool(self.prompt) == bool(self.conditions):
+            raise ValueError(
+                "give [task.conditions], with a first message for each, or else one prompt for all"
+            )
+        conditions = self.levels.get(CONDITION, ())
+        if CONDITION in self.factors:
+            raise ValueError(f'"{CONDITION}" is the factor of [task.conditions]. Rename yours')
+        for turn, texts in enumerate(self.follow_ups, 2):
+            if stray := [name for name in texts if name not in (*conditions, OTHERWISE)]:
+                raise ValueError(
+                    f"the follow-up of turn {turn} names {listing(stray)}, and the conditions "
+                    f"are {listing(conditions)}"
+                )
+            lacking = [name for name in conditions or [OTHERWISE] if name not in texts]
+            if lacking and OTHERWISE not in texts:
+                raise ValueError(
+                    f"the follow-up of turn {turn} has no text for {listing(lacking)}. Every "
+                    f'condition needs as many turns; "{OTHERWISE}" stands for those not named'
+                )
+        if self.flip and not self.follow_ups:
+            raise ValueError("flip is for a conversation, so add [[task.follow_ups]]")
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_scored(self) -> Self:
+        if len(self.options) == 1 or len(set(self.options)) < len(self.options):
+            raise ValueError("options must name two or more different columns")
+        if self.target and not self.options:
+            raise ValueError("a target is one of the options, so name their columns in options")
+        if self.options and self.answer == "text" and not self.scorer:
+            raise ValueError('answer = "text" reads no choice among options. Leave out one of them')
+        if self.outputs and not self.scorer:
+            raise ValueError('outputs are what a scorer returns; add scorer = "file.py:function"')
+        by_key = self.correct and self.answer == "json"
+        if not (self.options or self.scorer or by_key or self.answer == "text"):
+            raise ValueError(
+                'nothing scores the replies. Give options, or correct with answer = "json", or '
+                'a scorer, or answer = "text" to leave them to a grader'
+            )
+        return self

@@ -1,0 +1,1 @@
+"""A second model reads replies, blind: to give a verdict, or to apply a codebook."""
