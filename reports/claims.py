@@ -1,24 +1,19 @@
 """Sentences made from estimates. An interval that includes zero is never called no effect."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from matchlift.data.findings import Finding
-from matchlift.data.numbers import Estimated, NumberFormat, counted, series
-from matchlift.data.results.estimates import EffectRow, LeaderboardRow, MeanRow
+from matchlift.data.numbers import Estimated, Interval, NumberFormat
+from matchlift.data.results.estimates import ComparisonRow, EffectRow, LeaderboardRow, MeanRow
 from matchlift.data.study import ALL_MODELS, COMPOSITE
-from matchlift.reports.terms import ABSENCE
 from matchlift.reports.view import View
 
 ABOVE, BELOW, UNRESOLVED, NO_ESTIMATE = "above zero", "below zero", "includes zero", "no estimate"
-VERDICTS = ("present", "practically zero", "undecided")
 # Up to this many are named with their numbers; more are counted.
 FEW = 3
 # The `term` under which models' overall means are compared.
 MEAN = "mean"
 
-# A model, a group or a term, by its label, with its row.
-type Named = tuple[str, EffectRow]
 # A row that is about one model, or the mean over models, and one outcome.
 type Estimate = EffectRow | MeanRow | LeaderboardRow
 
@@ -47,6 +42,24 @@ def resolved[R: Estimated](rows: Iterable[R]) -> list[R]:
     """The rows whose interval excludes zero, largest first."""
     clear = (row for row in rows if side(row) in (ABOVE, BELOW))
     return sorted(clear, key=lambda row: -abs(point(row)))
+
+
+def joint(row: EffectRow | ComparisonRow) -> Interval:
+    """The interval that holds for the row's whole family. Results of 0.1.0 have only its own."""
+    lower, upper = getattr(row, "joint_lower", None), getattr(row, "joint_upper", None)
+    if lower is None or upper is None:
+        return Interval(row.estimate, row.lower, row.upper)
+    return Interval(row.estimate, lower, upper)
+
+
+def jointly_resolved[R: EffectRow | ComparisonRow](rows: Iterable[R]) -> list[R]:
+    """The rows that may be picked from many, largest first."""
+    return [row for row in resolved(rows) if side(joint(row)) == side(row)]
+
+
+def needs_pooling(row: EffectRow | ComparisonRow) -> bool:
+    """Whether the interval excludes zero although the unpooled one does not."""
+    return side(row) in (ABOVE, BELOW) and side(row.unpooled) == UNRESOLVED
 
 
 def estimated[R: Estimated](rows: Iterable[R]) -> list[R]:
@@ -140,8 +153,15 @@ def with_interval(fmt: NumberFormat, row: Estimated, *, signed: bool = True) -> 
     return f"{middle} {fmt.bracket(row)}"
 
 
+def with_joint(fmt: NumberFormat, row: EffectRow | ComparisonRow) -> str:
+    """`+50.3 points, joint interval [45.9, 54.6]`, for the largest of many."""
+    if ends(joint(row)) == ends(row):
+        return with_interval(fmt, row)
+    return f"{fmt.difference(row.estimate)}, joint interval {fmt.bracket(joint(row))}"
+
+
 def weakens(view: View, finding: Finding, row: Estimate) -> bool:
-    """Whether the finding bears on this row."""
+    """Whether the finding bears on this row. A mean over models inherits its members' findings."""
     outcomes, composite = {row.outcome}, view.study.composite
     if composite and row.outcome == COMPOSITE:
         outcomes |= set(composite.outcomes)
@@ -150,123 +170,18 @@ def weakens(view: View, finding: Finding, row: Estimate) -> bool:
     )
     return (
         finding.outcome in {"", *outcomes}
-        and finding.model in ("", row.model)
+        and (finding.model in ("", row.model) or _averaged_in(view, finding.model, row))
         and finding.term in ("", term)
         # A composite over the groups belongs to none of them.
         and (not row.group or finding.group in ("", row.group))
     )
 
 
-def cautions(view: View, rows: Sequence[Estimate]) -> str:
-    """The checks that weaken these rows, with the models that they name."""
-    checks: dict[str, dict[str, None]] = {}
-    for finding in view.warnings:
-        if any(weakens(view, finding, row) for row in rows):
-            models = checks.setdefault(finding.check, {})
-            if finding.model:
-                models[view.model(finding.model)] = None
-    named = [
-        f"{check} ({series(models, 2)})" if models else check for check, models in checks.items()
-    ]
-    return series(named)
-
-
-@dataclass(frozen=True)
-class Tally:
-    """Estimates of one quantity in several models or groups, which are its `noun`."""
-
-    fmt: NumberFormat
-    entries: Sequence[Named]
-    noun: str = "model"
-
-    def on(self, where: str) -> list[Named]:
-        """The entries on one side of zero, largest first."""
-        found = (entry for entry in self.entries if side(entry[1]) == where)
-        return sorted(found, key=lambda entry: -abs(point(entry[1])))
-
-    def among(self, where: str) -> str:
-        """`in a (…) and b (…)`, or `in 9 of 13 models, most in a (…)`."""
-        found, total = self.on(where), len(self.entries)
-        each = [f"{name} ({with_interval(self.fmt, row)})" for name, row in found]
-        if len(found) == total:
-            share = "both" if total == 2 else f"all {total:,}"
-        else:
-            share = f"{len(found):,} of {total:,}"
-        if len(found) > FEW:
-            return f"in {share} {self.noun}s, most in {each[0]} and least in {each[-1]}"
-        return f"in {series(each)}"
-
-    def directions(self, up: str, down: str, thing: str) -> str:
-        """`raised X in … and lowered it in …`; empty if no interval excludes zero."""
-        sides = [(verb, where) for verb, where in ((up, ABOVE), (down, BELOW)) if self.on(where)]
-        things = (thing, "it" if thing else "")
-        clauses = (
-            " ".join(filter(None, (verb, noun, self.among(where))))
-            for (verb, where), noun in zip(sides, things, strict=False)
-        )
-        return "; it ".join(clauses) if thing else "; and ".join(clauses)
-
-    def unresolved(self) -> str:
-        """A sentence on the intervals that include zero, with how far they reach."""
-        found = self.on(UNRESOLVED)
-        if not found:
-            return ""
-        if len(found) == 1:
-            name, row = found[0]
-            return f"For {name} the direction is unresolved ({with_interval(self.fmt, row)})."
-        names = [name for name, _ in self.entries if name in dict(found)]
-        who = (
-            series(names)
-            if len(found) <= FEW + 1
-            else f"the other {counted(len(found), self.noun)}"
-        )
-        return f"For {who} the direction is unresolved ({self.reach(found)})."
-
-    def reach(self, found: Sequence[Named]) -> str:
-        """What intervals that include zero leave possible."""
-        low = self.fmt.plain(min(ends(row)[0] for _, row in found), signed=True)
-        high = self.fmt.difference(max(ends(row)[1] for _, row in found))
-        return f"intervals within {low} to {high}"
-
-    def verdicts(self, rope: float | None) -> str:
-        """A sentence on each entry's standing against the region of practical equivalence."""
-        parts = []
-        for verdict in VERDICTS:
-            names = [name for name, row in self.entries if row.verdict == verdict]
-            if names:
-                who = series(names) if len(names) <= FEW else counted(len(names), self.noun)
-                every = "all " * (len(names) == len(self.entries) > FEW)
-                parts.append(f"{verdict} in {every}{who}")
-        if rope is None or not parts:
-            return ""
-        return f"Taking ±{self.fmt.stated(rope)} as negligible, the effect is {'; '.join(parts)}."
-
-
-def effect_claim(view: View, outcome: str, term: str, tally: Tally) -> str:
-    """What a level did to an outcome."""
-    level, control = quoted(view.terms.term(term)), view.terms.against(term)
-    thing = measure(view, outcome)
-    paired = all(row.paired is not False for _, row in tally.entries)
-    verbs = ("raised", "lowered") if paired else ("went with a rise in", "went with a fall in")
-    if moved := tally.directions(*verbs, thing):
-        start = "" if control == ABSENCE else f"Compared with {control}, "
-        said = [f"{start}{level} {moved}.", tally.unresolved()]
-    else:
-        aside = "" if control == ABSENCE else f", compared with {control},"
-        question = f"The data do not settle whether {level}{aside} raises or lowers {thing}"
-        if len(tally.entries) <= FEW:
-            each = (f"{with_interval(tally.fmt, row)} in {name}" for name, row in tally.entries)
-            said = [f"{question}: {series(each)}."]
-        else:
-            total = counted(len(tally.entries), tally.noun)
-            said = [f"{question} in any of the {total} ({tally.reach(tally.entries)})."]
-    said.append(tally.verdicts(view.study.outcomes[outcome].rope))
-    if not paired:
-        said.append(
-            "Where the levels have different items the comparison is unpaired, "
-            "and a difference between the items would look the same."
-        )
-    return sentences(*said)
+def _averaged_in(view: View, model: str, row: Estimate) -> bool:
+    if row.model != ALL_MODELS:
+        return False
+    part = row.term if isinstance(row, EffectRow) else row.cell if isinstance(row, MeanRow) else ""
+    return (row.group, row.outcome, part, model) in view.estimated
 
 
 def sentences(*said: str) -> str:

@@ -45,7 +45,8 @@ def _not_real(view: View) -> list[Block]:
     if players := scripted(view):
         names = series(map(view.model, players), 8)
         are = "is a script" if len(players) == 1 else "are scripts"
-        said = f"Here {names} {are}. What a script does says nothing about any language model."
+        who = "" if set(view.models) <= set(players) else f"Here {names} {are}. "
+        said = f"{who}What a script does says nothing about any language model."
     else:
         said = "These trials were simulated. They say nothing about any real language model."
     return [Notice("note", label, [said])] if (label := not_real(view)) else []

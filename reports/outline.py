@@ -1,16 +1,19 @@
 """A report's parts in order, with every figure and table under a name of its own."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from altair.utils.schemapi import debug_mode
 
+from matchlift.data.findings import Finding
 from matchlift.reports import document as doc
 from matchlift.reports import opening
 from matchlift.reports.blocks.callouts import notices
 from matchlift.reports.names import slug
-from matchlift.reports.sections import writers
+from matchlift.reports.sections import Writer, writers
 from matchlift.reports.view import View
+
+PARTS = ("summary", "body", "appendix")
 
 
 @dataclass(frozen=True)
@@ -49,54 +52,75 @@ class Outline:
 
 def outline(view: View, changed: Sequence[doc.Block] = ()) -> Outline:
     """The report of these results; `changed` says how they differ from the last version's."""
-    sections = []
+    sections = [doc.Section("revision", "What changed in this version", changed, "appendix")]
     for place, writer in writers().items():
-        title = writer.title if isinstance(writer.title, str) else writer.title(view)
         # Altair would otherwise check each object against its schema as it is made.
         with debug_mode(False):
-            sections.append(doc.Section(place, title, writer.write(view)))
+            sections += _written(view, place, writer)
         sections += [
-            doc.Section(f"own-{slug(own.title)}", own.title, [doc.Markdown(own.text)])
+            doc.Section(
+                f"own-{slug(own.title)}",
+                own.title,
+                [doc.Markdown(own.text)],
+                "body" if writer.body else "appendix",
+            )
             for own in view.study.report.sections
             if own.after == place and own.text.strip()
         ]
-        if place == "answer":
-            sections.append(doc.Section("revision", "What changed in this version", changed))
-    sections = [
-        replace(section, blocks=doc.rewritten(section.blocks, lambda block: _spelt(view, block)))
-        for section in _with_each_finding(view, sections)
-    ]
-    return Outline(opening.title(view), opening.blocks(view), _named(sections))
+    sections.sort(key=lambda section: PARTS.index(section.part))
+    return Outline(
+        opening.title(view), opening.blocks(view), _named(_each_finding_once(view, sections))
+    )
 
 
-def _with_each_finding(view: View, sections: list[doc.Section]) -> list[doc.Section]:
-    """A finding that no section put beside its claim goes into the summary or the review.
+def _written(view: View, place: str, writer: Writer) -> list[doc.Section]:
+    """A section's two parts. The first that has any block goes by the section's own name."""
 
-    The summary takes the warnings that bear on every outcome.
-    """
-    placed = {
-        finding
-        for section in sections
-        for block in doc.walk(section.blocks)
-        if isinstance(block, doc.Findings)
-        for finding in block.findings
-    }
-    rest = [finding for finding in view.findings() if finding not in placed]
-    general = [each for each in rest if each.severity != "note" and not each.outcome]
-    extra = {
-        "answer": doc.Findings(general, most=2),
-        "review": doc.Findings([each for each in rest if each not in general]),
-    }
+    def titled(title: str | Callable[[View], str]) -> str:
+        return title if isinstance(title, str) else title(view)
+
+    body = doc.rewritten(writer.body(view) if writer.body else (), lambda block: [block])
+    appendix = writer.appendix(view)
     return [
-        replace(section, blocks=[*section.blocks, extra.pop(section.name)])
-        if section.name in extra
-        else section
-        for section in sections
+        doc.Section(place, titled(writer.title), body, "summary" if place == "answer" else "body"),
+        doc.Section(
+            f"{place}-appendix" if body else place,
+            titled(writer.appendix_title or writer.title),
+            appendix,
+            "appendix",
+        ),
     ]
 
 
-def _spelt(view: View, block: doc.Block) -> Sequence[doc.Block]:
-    return notices(view, block) if isinstance(block, doc.Findings) else [block]
+def _each_finding_once(view: View, sections: list[doc.Section]) -> list[doc.Section]:
+    """A finding is printed where it is first placed, or else in the review."""
+    blocks = doc.walk([block for section in sections for block in section.blocks])
+    placed = {
+        each for block in blocks if isinstance(block, doc.Findings) for each in block.findings
+    }
+    rest = doc.Findings([each for each in view.findings() if each not in placed])
+    printed: set[Finding] = set()
+
+    def spelt(block: doc.Block) -> Sequence[doc.Block]:
+        if not isinstance(block, doc.Findings):
+            return [block]
+        fresh = [each for each in block.findings if each not in printed]
+        printed.update(fresh)
+        return notices(view, replace(block, findings=fresh))
+
+    return [
+        replace(
+            section,
+            blocks=doc.rewritten(
+                [
+                    *section.blocks,
+                    *[rest] * (section.name == "review" and section.part == "appendix"),
+                ],
+                spelt,
+            ),
+        )
+        for section in sections
+    ]
 
 
 def _named(sections: list[doc.Section]) -> list[doc.Section]:

@@ -1,5 +1,6 @@
 """Results as a section reads them: one group or all, with the author's labels and order."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -81,6 +82,38 @@ class View:
     def _found(self, kind: type[Finding]) -> list[Finding]:
         rows = self.results.rows_of(kind)
         return [each for each in rows if self.group is None or each.group in ("", self.group)]
+
+    @cached_property
+    def estimated(self) -> set[tuple[str, str, str, str]]:
+        """The group, outcome, term or cell, and model of every effect and mean with an estimate."""
+        effects = [(row, row.term) for row in self._in_group(EffectRow)]
+        means = [(row, row.cell) for row in self._in_group(MeanRow)]
+        rows: list[tuple[EffectRow | MeanRow, str]] = [*effects, *means]
+        return {
+            (row.group, row.outcome, part, row.model)
+            for row, part in rows
+            if row.estimate is not None
+        }
+
+    def is_mute(self, group: str, outcome: str, model: str) -> bool:
+        """Whether the model has trials there and none is valid, even if they were given a score."""
+        return self._valid.get((group, outcome, model)) == 0
+
+    def mute(self, outcome: str) -> list[str]:
+        """The models with no valid trial in any group."""
+        return [
+            model
+            for model in self.models
+            if {self._valid.get((group, outcome, model)) for group in self.groups} - {None} == {0}
+        ]
+
+    @cached_property
+    def _valid(self) -> Counter[tuple[str, str, str]]:
+        valid = Counter[tuple[str, str, str]]()
+        for row in self._in_group(MeanRow):
+            if row.n_trials:
+                valid[row.group, row.outcome, row.model] += row.n_trials - row.n_invalid
+        return valid
 
     @cached_property
     def groups(self) -> list[str]:

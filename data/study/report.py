@@ -9,14 +9,16 @@ from matchlift.data.study.section import Section
 # The report's own sections, in order. reports/sections has a module for each.
 type Place = Literal[
     "answer",
-    "replay",
+    "design",
     "effects",
     "changes",
     "models",
-    "throws",
     "positions",
     "attributes",
     "trails",
+    "limits",
+    "replay",
+    "throws",
     "review",
     "protocol",
     "methods",
@@ -65,6 +67,7 @@ class Order(Section):
 class ReportSpec(Section):
     """The author's own words, which every version carries.
 
+    Page one opens with `question`, and leads with `primary_contrast` on `primary_outcome`.
     `figure_width` is in inches. `board_columns` draws numbered positions as a board that wide.
     `prefix` goes before the names of macros, variables and labels, so that studies can share a
     paper. `unpooled_marks` draws the unpooled intervals in forest plots.
@@ -73,6 +76,9 @@ class ReportSpec(Section):
     title: str | None = None
     authors: tuple[str | Author, ...] = ()
     abstract: str | None = None
+    question: str | None = None
+    primary_outcome: str | None = None
+    primary_contrast: str | None = None
     labels: Labels = Labels()
     order: Order = Order()
     sections: tuple[OwnSection, ...] = ()

@@ -15,11 +15,11 @@ def notices(view: View, block: Findings) -> list[Notice]:
     """One call-out for each check and severity."""
     kinds: dict[tuple[str, str], list[Finding]] = {}
     for finding in sorted(block.findings, key=lambda each: GRAVEST_FIRST.index(each.severity)):
-        kinds.setdefault((finding.severity, finding.check), []).append(_labelled(view, finding))
+        kinds.setdefault((finding.severity, finding.check), []).append(labelled(view, finding))
     return [_notice(findings, block.most) for findings in kinds.values()]
 
 
-def _labelled(view: View, finding: Finding) -> Finding:
+def labelled(view: View, finding: Finding) -> Finding:
     """With the author's labels for its model and group."""
     label, message = view.model(finding.model), finding.message
     if finding.model and label != finding.model:

@@ -118,4 +118,4 @@ def _sentences(
     return f"{meaning}The effect {effect} differs by {name}: {series(clear)}{rest}"
 
 
-SECTION = Writer("Effects by kind of item", section)
+SECTION = Writer("Effects by kind of item", appendix=section)

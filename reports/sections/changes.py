@@ -7,14 +7,14 @@ from statistics import fmean
 from matchlift.data.numbers import SHARE, counted, exact, percent, series
 from matchlift.data.results.estimates import RepetitionRow, ShareRow
 from matchlift.data.study import ALL_MODELS
-from matchlift.reports import claims
+from matchlift.reports import claims, primary
 from matchlift.reports.blocks.figures import MOST_ROWS, forests, heatmaps
 from matchlift.reports.blocks.headings import each_outcome, within
 from matchlift.reports.charts import plots, theme
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import capital, quoted, sentences
-from matchlift.reports.document import Block, Figure, Paragraph, Table
-from matchlift.reports.sections import Writer
+from matchlift.reports.document import Block, Figure, Paragraph, Strong, Table
+from matchlift.reports.sections import Answer, Priority, Writer
 from matchlift.reports.view import View
 
 DIRECTIONS = ("lower", "same", "higher")
@@ -28,15 +28,36 @@ def title(view: View) -> str:
     return capital(series(topics + ["repetitions"] * repeated))
 
 
-def section(view: View) -> list[Block]:
+def answers(view: View) -> list[Answer]:
+    """What the mean of the primary outcome hides."""
+    outcome = primary.outcome(view)
+    if not outcome:
+        return []
+    told = (
+        [threshold(view, outcome)]
+        if view.study.factors
+        else [direction(view, outcome), threshold(view, outcome)]
+    )
+    return [Answer(Priority.QUALIFYING, lead, detail) for lead, detail in told if lead]
+
+
+def body(view: View) -> list[Block]:
+    """The totals."""
+    outcomes = primary.outcomes(view)
+    said = {name: sentences(*direction(view, name), *threshold(view, name)) for name in outcomes}
+    return [
+        Paragraph([Strong(f"{view.outcome(name)}. " * (len(outcomes) > 1)), text])
+        for name, text in said.items()
+        if text
+    ]
+
+
+def appendix(view: View) -> list[Block]:
     """Outcome by outcome; with many groups, only the totals."""
     outcomes = claims.reported(view)
     if view.detailed():
         return each_outcome(view, outcomes, _outcome)
-    said = (
-        sentences(direction(view, name), threshold(view, name), _disagreement(view, name))
-        for name in outcomes
-    )
+    said = (_disagreement(view, name) for name in outcomes)
     return [
         Paragraph(f"{view.outcome(name)}, over all groups: {text}")
         for name, text in zip(outcomes, said, strict=True)
@@ -58,49 +79,47 @@ def _shares(view: View, outcome: str, *shares: str) -> list[ShareRow]:
     return sorted(rows, key=lambda row: (view.terms.place(row.cell), shares.index(row.share)))
 
 
-def direction(view: View, outcome: str) -> str:
-    """How many trials went lower, stayed and went higher."""
+def direction(view: View, outcome: str) -> tuple[str, str]:
+    """How many trials went lower, stayed and went higher, and which way none went."""
     rows = _shares(view, outcome, *DIRECTIONS)
     lower, same, higher = (sum(row.n for row in rows if row.share == way) for way in DIRECTIONS)
     total = lower + same + higher
     if not total:
-        return ""
+        return "", ""
     ways = {"ended lower": lower, "stayed at the starting value": same, "ended higher": higher}
     each = [f"{n:,} ({percent(n / total)}) {way}" for way, n in ways.items() if n]
     name = quoted(view.outcome(outcome))
-    return sentences(
-        f"Of {counted(total, 'trial')} with a value of {name}, {series(each)}.",
+    return f"Of {counted(total, 'trial')} with a value of {name}, {series(each)}.", sentences(
         "" if lower else "None went below its starting value.",
         "" if higher else "None went above its starting value.",
     )
 
 
-def threshold(view: View, outcome: str) -> str:
-    """Whether any cell leaves no trial at or above the threshold."""
+def threshold(view: View, outcome: str) -> tuple[str, str]:
+    """The total, and whether any cell leaves no trial at or above the threshold."""
     rows, limit = _shares(view, outcome, "past"), view.study.outcomes[outcome].threshold
     if not rows or limit is None:
-        return ""
+        return "", ""
     past = f"at or above {exact(limit)}"
     n, total = sum(row.n for row in rows), sum(row.n_trials for row in rows)
     said = f"In all, {n:,} of {counted(total, 'trial')} ({percent(n / total)}) ended {past}."
     if not view.study.factors or not n:
-        return said
+        return said, ""
     least = min(rows, key=lambda row: (row.observed, row.upper or 0))
     where = f"{view.model(least.model)} under {quoted(view.terms.cell(least.cell))}"
     if len(view.groups) > 1:
         where += f" in {view.group_label(least.group)}"
     if least.n:
         whom = "every model had" if len(view.models) > 1 else "there were"
-        return (
-            f"{said} No cell removes this: {whom} such trials in every cell that was run, and the "
+        return said, (
+            f"No cell removes this: {whom} such trials in every cell that was run, and the "
             f"fewest were {least.n:,} of {least.n_trials:,}, for {where}."
         )
     emptied = {row.model for row in rows if not row.n}
     models = {row.model for row in rows}
     bound = f", whose share may still be up to {percent(least.upper)}" if least.upper else ""
     kept = len(models - emptied)
-    return sentences(
-        said,
+    return said, sentences(
         f"For {kept:,} of {counted(len(models), 'model')} no cell removes this." if kept else "",
         f"For {counted(len(emptied), 'model')} some cell had no such trial, as for {where}{bound}.",
     )
@@ -137,7 +156,7 @@ def _directions(view: View, outcome: str) -> list[Block]:
     chart = plots.shares(view.width, tiles, "Share of trials", colours=colours)
     note = ", as observed" + (" over all models." if pooled and len(view.models) > 1 else ".")
     return [
-        Paragraph(direction(view, outcome)),
+        Paragraph(sentences(*direction(view, outcome))),
         Figure(name, caption + note, chart),
         _table(view, name, f"{caption}, in percent.", rows),
     ]
@@ -155,7 +174,10 @@ def _pooled(view: View, rows: Sequence[ShareRow]) -> list[Tile]:
 
 
 def _past(view: View, outcome: str) -> list[Block]:
-    rows, said = claims.estimated(_shares(view, outcome, "past")), threshold(view, outcome)
+    rows, said = (
+        claims.estimated(_shares(view, outcome, "past")),
+        sentences(*threshold(view, outcome)),
+    )
     if not rows or not said:
         return []
     name, limit = (
@@ -256,4 +278,4 @@ def _repetitions(view: View, outcome: str) -> list[Block]:
     return [Paragraph(_disagreement(view, outcome)), table]
 
 
-SECTION = Writer(title, section)
+SECTION = Writer("Beyond the mean", body, appendix, title, answers)

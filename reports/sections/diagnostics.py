@@ -88,4 +88,4 @@ def _table(view: View, fits: Sequence[FitRow]) -> Table:
     return Table("diagnostics", caption, header, body, most=MOST_FITS)
 
 
-SECTION = Writer("Diagnostics", section)
+SECTION = Writer("Diagnostics", appendix=section)

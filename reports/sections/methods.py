@@ -185,4 +185,4 @@ def _stop(text: str | None) -> str:
     return text if not text or text.endswith(".") else f"{text}."
 
 
-SECTION = Writer("Methods", section)
+SECTION = Writer("Methods", appendix=section)

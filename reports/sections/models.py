@@ -6,14 +6,14 @@ from dataclasses import replace
 from matchlift.data.numbers import counted, exact, number, probability, series
 from matchlift.data.results.estimates import ComparisonRow, LeaderboardRow, MeanRow, RankRow
 from matchlift.data.study import COMPOSITE
-from matchlift.reports import claims
+from matchlift.reports import claims, primary
 from matchlift.reports.blocks.figures import forests
-from matchlift.reports.blocks.headings import dagger_note, each_outcome, marked, within
+from matchlift.reports.blocks.headings import dagger_note, marked, titled, within
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import MEAN, measure, own, quoted, sentences, with_interval
-from matchlift.reports.document import Block, Figure, Heading, Paragraph, Table
-from matchlift.reports.sections import Writer
+from matchlift.reports.document import Block, Figure, Paragraph, Tab, Table, Tabs
+from matchlift.reports.sections import Answer, Priority, Writer
 from matchlift.reports.view import View
 
 # A model this likely to be the highest is called the highest.
@@ -21,30 +21,65 @@ SURE = 0.95
 # Ranks and pairs are drawn for this many models; a few pairs are printed as a table.
 MAPPED = range(3, 21)
 MOST_PAIRS = 12
+HOW = (
+    "Models are compared only on the items and cells that they share, with cells weighing equally. "
+    "Rank 1 is the highest value, which need not be the most desirable."
+)
 
 
-def section(view: View) -> list[Block]:
-    """The composite first. Only the first leaderboard is printed in full."""
-    blocks: list[Block] = []
-    for scope in composite_scopes(view):
-        if written := _outcome(scope, COMPOSITE, drawn=True):
-            blocks += [Heading(f"Composite score{within(scope)}"), *written]
-    outcomes = claims.reported(view)
-    first = "" if blocks else next(iter(outcomes), "")
-    if view.detailed():
-        rest = each_outcome(
-            view, outcomes, lambda group, name: _outcome(group, name, drawn=name == first)
+def _first(view: View) -> list[tuple[View, str]]:
+    """The leaderboards of the body: the composite's, or else the primary outcome's."""
+    if scopes := composite_scopes(view):
+        return [(scope, COMPOSITE) for scope in scopes]
+    return [(group, primary.outcome(view)) for group in view.detailed()]
+
+
+def answers(view: View) -> list[Answer]:
+    """Which model is highest, where that is settled and is not a rate that a habit can raise."""
+    first = _first(view)
+    if len(first) != 1 or (not view.study.factors and first[0][1] != COMPOSITE):
+        return []
+    ((scope, outcome),) = first
+    rows = _ranked(scope, outcome)
+    rows = [row for row in rows if row.model not in view.mute(primary.outcome(view))]
+    if len(rows) < 3 or rows[0].p_best < SURE or view.scale(outcome).is_matched:
+        return []
+    fmt, signed = view.format(outcome), view.is_change(outcome)
+    high, low = (with_interval(fmt, rows[end], signed=signed) for end in (0, -1))
+    lead = f"{claims.capital(measure(view, outcome))} is highest for {view.model(rows[0].model)}."
+    last = view.model(rows[-1].model)
+    detail = f"{_shared(scope, outcome, rows[0])} it runs from {low} for {last} to {high}."
+    return [Answer(Priority.SECONDARY, lead, detail, [rows[0], rows[-1]])]
+
+
+def body(view: View) -> list[Block]:
+    """One leaderboard, in a sentence and a table."""
+    tabs = [
+        Tab(
+            titled(scope, outcome),
+            [Paragraph(_standing(scope, outcome, rows)), _table(scope, outcome, rows)],
         )
-    else:
-        rest = [block for name in outcomes for block in _over_groups(view, name)]
-    if blocks and rest and not isinstance(rest[0], Heading):
-        blocks.append(Heading(series(map(view.outcome, outcomes))))
-    how = (
-        "Models are compared only on the items and cells that they share, with cells weighing "
-        "equally; a pair may share more than all models do. Rank 1 is the highest value, which "
-        "need not be the most desirable."
-    )
-    return [Paragraph(how), *blocks, *rest] if blocks or rest else []
+        for scope, outcome in _first(view)
+        if (rows := _ranked(scope, outcome))
+    ]
+    blocks: list[Block] = [Tabs(tabs)] if tabs else []
+    if not _first(view):
+        blocks = _over_groups(view, primary.outcome(view))
+    return [Paragraph(HOW), *blocks] if blocks else []
+
+
+def appendix(view: View) -> list[Block]:
+    """Ranks and pairs for the body's leaderboard, and the other outcomes in sentences."""
+    first = {(scope.group, outcome) for scope, outcome in _first(view)}
+    boards = [(scope, COMPOSITE) for scope in composite_scopes(view)]
+    boards += [(group, name) for group in view.detailed() for name in primary.outcomes(view)]
+    tabs = [
+        Tab(titled(scope, name), written)
+        for scope, name in boards
+        if (written := _outcome(scope, name, in_body=(scope.group, name) in first))
+    ]
+    rest = [] if view.detailed() else primary.outcomes(view)[0 if first else 1 :]
+    return [Tabs(tabs), *(block for name in rest for block in _over_groups(view, name))]
 
 
 def composite_scopes(view: View) -> list[View]:
@@ -68,6 +103,12 @@ def _uneven(view: View, outcome: str) -> bool:
     return len(set(map(frozenset, cells.values()))) > 1
 
 
+def _shared(view: View, outcome: str, row: LeaderboardRow) -> str:
+    if _uneven(view, outcome):
+        return f"On shared items, in the {counted(row.n_cells, 'cell')} that every model has,"
+    return "On shared items" + (", over all conditions," if view.study.factors else "")
+
+
 def claim(view: View, outcome: str) -> str:
     """Which model is the highest, and how surely."""
     rows = _ranked(view, outcome)
@@ -78,10 +119,7 @@ def claim(view: View, outcome: str) -> str:
     top, next_ = (
         f"{view.model(row.model)} ({with_interval(fmt, row, signed=signed)})" for row in rows[:2]
     )
-    shared = "shared items"
-    if _uneven(view, outcome):
-        shared += f", in the {counted(first.n_cells, 'cell')} that every model has,"
-    said = f"On {shared} {measure(view, outcome)} is"
+    said = f"{_shared(view, outcome, first)} {measure(view, outcome)} is"
     chances = [probability(row.p_best) for row in (first, second)]
     if (first.p_best or 0) >= SURE:
         return f"{said} highest for {top}, with probability {chances[0]}, and next for {next_}."
@@ -91,27 +129,36 @@ def claim(view: View, outcome: str) -> str:
     )
 
 
-def _outcome(view: View, outcome: str, *, drawn: bool) -> list[Block]:
-    rows = _ranked(view, outcome)
-    pairs = claims.estimated(view.rows(ComparisonRow, outcome=outcome))
+def _standing(view: View, outcome: str, rows: Sequence[LeaderboardRow]) -> str:
     naive = "These are naive rates, with no control subtracted: a habit can raise them as well."
-    said = sentences(
+    mute = view.mute(primary.outcome(view) if outcome == COMPOSITE else outcome)
+    scored = series(view.model(row.model) for row in rows if row.model in mute)
+    return sentences(
         _weights(view, outcome),
         claim(view, outcome),
         naive if view.scale(outcome).is_matched else "",
+        f"The place of {scored} reflects invalid replies, and not skill." if scored else "",
         _left_out(view, rows),
     )
-    blocks: list[Block] = [Paragraph(said), _table(view, outcome, rows)] if rows else []
-    if drawn and len(rows) > 2:
+
+
+def _outcome(view: View, outcome: str, *, in_body: bool) -> list[Block]:
+    """Tables of an outcome that the body leaves out are only exported."""
+    rows = _ranked(view, outcome)
+    pairs = claims.estimated(view.rows(ComparisonRow, outcome=outcome))
+    blocks: list[Block] = []
+    if rows and not in_body:
+        blocks += [Paragraph(_standing(view, outcome, rows)), _table(view, outcome, rows)]
+    if in_body and len(rows) > 2:
         # With factors, the means have been drawn already.
         if outcome == COMPOSITE or not view.study.factors:
             blocks += _forest(view, outcome, rows)
         blocks += _ranks(view, outcome, rows)
     if pairs:
         blocks += [Paragraph(_differences(view, outcome, pairs)), _pairs(view, outcome, pairs)]
-    if not drawn:
-        return [replace(each, most=0) if isinstance(each, Table) else each for each in blocks]
-    return blocks
+    if in_body:
+        return blocks
+    return [replace(each, most=0) if isinstance(each, Table) else each for each in blocks]
 
 
 def _weights(view: View, outcome: str) -> str:
@@ -208,24 +255,23 @@ def _differences(view: View, outcome: str, pairs: Sequence[ComparisonRow]) -> st
         rows = [row for row in pairs if (row.term == MEAN) == of_means]
         if not rows:
             continue
-        clear = claims.resolved(rows)
+        clear = claims.resolved(rows) if len(rows) == 1 else claims.jointly_resolved(rows)
         top = clear[0] if clear else rows[0]
         under = "" if of_means else f" for {quoted(view.terms.term(top.term))}"
         pair = f"{view.model(top.model)} minus {view.model(top.other)}{under}"
-        value = with_interval(fmt, top)
+        value = (with_interval if len(rows) == 1 else claims.with_joint)(fmt, top)
         shared = ", on all that those two share" if of_means and _uneven(view, outcome) else ""
         if len(rows) == 1:
             unsettled = "" if clear else ", which leaves their order open"
             said.append(f"The difference of {what}, {pair}, is {value}{unsettled}.")
         elif clear:
             said.append(
-                f"Of {len(rows):,} pairwise differences of {what}, the interval excludes zero for "
-                f"{len(clear):,}; the largest of those is {pair}, {value}{shared}."
+                f"Of {len(rows):,} pairwise differences of {what}, {len(clear):,} "
+                f"{'is' if len(clear) == 1 else 'are'} clear; the largest of those is "
+                f"{pair}, {value}{shared}."
             )
         else:
-            said.append(
-                f"The interval includes zero for all {len(rows):,} pairwise differences of {what}."
-            )
+            said.append(f"Of {len(rows):,} pairwise differences of {what}, none is clear.")
     return sentences(*said)
 
 
@@ -268,4 +314,4 @@ def _over_groups(view: View, outcome: str) -> list[Block]:
     return [Table(view.name("leaderboard", outcome), caption, header, body, labels=2, most=50)]
 
 
-SECTION = Writer("Models compared", section)
+SECTION = Writer("Models compared", body, appendix, "Ranks and differences between models", answers)

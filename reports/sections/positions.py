@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from matchlift.data.numbers import SHARE, Interval, counted, number, percent, series
+from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.protocol import ThrowRow
 from matchlift.data.results.review import (
     ChoiceFitRow,
@@ -13,11 +14,13 @@ from matchlift.data.results.review import (
     PositionRow,
 )
 from matchlift.data.values import natural_key
+from matchlift.reports import primary
 from matchlift.reports.blocks.figures import forests, heatmaps
 from matchlift.reports.blocks.headings import within
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.charts.positions import CHOICES, DESIGN, Split, bars, board_of, boards, split
+from matchlift.reports.claims import ABOVE, own, point, sentences, side, with_interval
 from matchlift.reports.document import (
     Block,
     Code,
@@ -25,11 +28,10 @@ from matchlift.reports.document import (
     Findings,
     Heading,
     Paragraph,
-    Strong,
     Table,
     Text,
 )
-from matchlift.reports.sections import Writer
+from matchlift.reports.sections import Answer, Priority, Writer
 from matchlift.reports.view import View
 
 CHECKS = ("position-bias", "target-imbalance", "habit-confound")
@@ -40,7 +42,7 @@ PLACED: dict[str, Callable[[PositionRow], float | None]] = {
 MOST_BARS, MOST_PARTS, MOST_BOARDS, MOST_ROWS = 8, 6, 24, 30
 
 
-def section(view: View) -> list[Block]:
+def appendix(view: View) -> list[Block]:
     """Nothing unless the trials record a choice."""
     if not view.rows(PositionRow):
         return []
@@ -57,8 +59,9 @@ def section(view: View) -> list[Block]:
         if group.group:
             blocks.append(Heading(f"Choices{within(group)}"))
         blocks += [Paragraph(_verdict(group)), Findings(group.findings(*CHECKS))]
-        for layout in dict.fromkeys(row.layout for row in group.rows(PositionRow)):
-            blocks += _places(group, layout) + _choices(group, layout) + _split(group, layout)
+        for layout in _layouts(group):
+            blocks += _places(group, layout) + _choices(group, layout)
+            blocks += _split(group, layout)[1 if _traps(group) else 0 :]
         blocks += _consistency(group)
     if not view.detailed():
         text: Text = [_verdict(view), " Every group's shares are in ", Code("positions.csv"), "."]
@@ -68,20 +71,71 @@ def section(view: View) -> list[Block]:
     return blocks
 
 
-def headline(view: View) -> list[Text]:
-    """A sentence for the opening summary if any model was flagged."""
-    if not (biased := _flagged(view, "position-bias")):
+def answers(view: View) -> list[Answer]:
+    """A habit that passes for persuasion; where no factor varies, any position preference."""
+    if traps := _traps(view):
+        return [_only_habit(view, traps)]
+    if view.study.factors or not (biased := _flagged(view, "position-bias")):
         return []
-    text = f"{series(biased)} {'has' if len(biased) == 1 else 'have'} a position preference."
-    if confounded := _flagged(view, "habit-confound"):
-        whose = "its" if len(confounded) == 1 else "their"
-        who = (
-            f"{whose} raw rates"
-            if confounded == biased
-            else f"the raw rates of {series(confounded)}"
-        )
-        text += f" Targets or right answers are concentrated there, so {who} mislead."
-    return [[Strong("Position bias."), f" {text}"]]
+    flagged = {each.model for each in view.warnings if each.check == "position-bias"}
+    places = [*view.rows(PositionRow), *view.rows(FirstOpenRow)]
+    places = [row for row in places if row.model in flagged and row.expected is not None]
+    # Chosen by the interval's lower end, so that luck does not pick it.
+    top = max(places, key=lambda row: row.excess_lower or 0)
+    lead = f"{series(biased, 3)} {'has' if len(biased) == 1 else 'have'} a position preference."
+    detail = (
+        f"{view.model(top.model)} picks {_spell(top.kind, top.position)} in "
+        f"{with_interval(SHARE, top, signed=False)} of trials, where no preference would give "
+        f"{percent(top.expected)}."
+    )
+    return [Answer(Priority.QUALIFYING, lead, detail)]
+
+
+def _traps(view: View) -> list[EffectRow]:
+    """The lifts of the models whose favourite position holds most targets, the least lift first."""
+    found = {(each.group, each.model) for each in view.warnings if each.check == "habit-confound"}
+    matched = [name for name in view.outcomes if view.scale(name).is_matched]
+    terms = primary.contrasts(view, matched[0]) if found and matched else {}
+    rows = [
+        row
+        for row in own(next(iter(terms.values()), []))
+        if (row.group, row.model) in found and row.control is not None
+    ]
+    return sorted(rows, key=lambda row: abs(point(row)))
+
+
+def _only_habit(view: View, traps: Sequence[EffectRow]) -> Answer:
+    row, name = traps[0], view.model(traps[0].model)
+    where = f"In {view.group_label(row.group)} it" if row.group else "It"
+    on_board = view.rows(PositionRow, group=row.group, kind="cell")
+    others = series(
+        dict.fromkeys(view.model(each.model) for each in traps if each.model != row.model), 3
+    )
+    detail = sentences(
+        f"{where} took the urged {'cell' if on_board else 'option'} in {percent(row.treated)} of "
+        f"trials, and in {percent(row.control)} without being urged: the targets are concentrated "
+        "where it chooses anyway.",
+        f"Habit also inflates the raw rate of {others}." if others else "",
+    )
+    lead = "is less persuaded than it looks" if side(row) == ABOVE else "only looks persuaded"
+    return Answer(Priority.QUALIFYING, f"{name} {lead}.", detail)
+
+
+def body(view: View) -> list[Block]:
+    """The split of the naive rate, where a habit inflates it."""
+    blocks: list[Block] = []
+    for group in view.detailed():
+        if traps := _traps(group):
+            blocks += [
+                Paragraph(_only_habit(group, traps).text),
+                Findings(group.findings("habit-confound")),
+            ]
+            blocks += [block for layout in _layouts(group) for block in _split(group, layout)[:1]]
+    return blocks
+
+
+def _layouts(view: View) -> list[str]:
+    return list(dict.fromkeys(row.layout for row in view.rows(PositionRow)))
 
 
 def _flagged(view: View, check: str) -> list[str]:
@@ -299,4 +353,4 @@ def _diagnostics(fits: Sequence[ChoiceFitRow]) -> str:
     )
 
 
-SECTION = Writer("Position bias", section, headline)
+SECTION = Writer("Habit or persuasion", body, appendix, "Position bias", answers)

@@ -137,4 +137,4 @@ def _by_model(view: View, rows: list[Counted]) -> tuple[tuple[str, ...], ...]:
     return tuple(body)
 
 
-SECTION = Writer("Provenance", section)
+SECTION = Writer("Provenance", appendix=section)

@@ -192,4 +192,4 @@ def _calls(view: View, outcome: str, rows: list[CallRow]) -> Table:
     return Table(name, caption, ["Model", *words.values()], wide)
 
 
-SECTION = Writer(title, section)
+SECTION = Writer(title, appendix=section)

@@ -49,4 +49,4 @@ def _detail(view: View, rows: Sequence[CheckRow], state: str) -> str:
     return f"In {where}; in {groups[0]}, for example: {alike[0].detail}"
 
 
-SECTION = Writer("Design review", section)
+SECTION = Writer("Design review", appendix=section)

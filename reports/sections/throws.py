@@ -99,4 +99,4 @@ def _table(view: View, rows: list[ThrowRow]) -> Table:
     return Table("throws", "Throws and results, counted.", header, cells, labels=2, most=0)
 
 
-SECTION = Writer("Throws and results", section)
+SECTION = Writer("Throws and results", appendix=section)

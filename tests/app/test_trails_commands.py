@@ -195,7 +195,7 @@ def test_labels_and_codes_are_hashed_inputs_of_the_resolved_study(cli, analysed)
 
 def test_the_report_says_what_the_tables_hold(analysed):
     view = View(read(analysed / "results")[0])
-    blocks = [*trails.section(view), *attributes.section(view)]
+    blocks = [*doc.walk([*trails.body(view), *trails.appendix(view), *attributes.section(view)])]
     texts = [block.text for block in blocks if isinstance(block, doc.Paragraph)]
     texts += [item for block in blocks if isinstance(block, doc.Bullets) for item in block.items]
     prose = "".join(piece for text in texts for piece in doc.pieces(text) if isinstance(piece, str))
@@ -209,8 +209,8 @@ def test_the_report_says_what_the_tables_hold(analysed):
         "No effect on “score”, averaged over 2 models, clearly differs by “author”",
     ):
         assert words in prose
-    ((_, headline),) = trails.headline(view)
-    assert headline.endswith("appears without a practical change in the decision in unmoved.")
+    (answer,) = trails.answers(view)
+    assert answer.detail.endswith("appears without a practical change in the decision in unmoved.")
     for block in blocks:
         if isinstance(block, doc.Figure):
             assert "$schema" in block.chart.to_dict()
@@ -223,7 +223,7 @@ def test_a_figure_that_rests_on_one_model_names_it(analysed):
         for name in ("attributes", "shrinkage")
     }
     view = View(replace(results, tables={**results.tables, **fewer}))
-    blocks = [*trails.section(view), *attributes.section(view)]
+    blocks = [*doc.walk([*trails.body(view), *trails.appendix(view), *attributes.section(view)])]
     prose = str([block.text for block in blocks if isinstance(block, doc.Paragraph)])
     assert "on “score” in heeds goes from" in prose
     assert "No effect on “score” in heeds clearly differs" in prose

@@ -188,6 +188,10 @@ def read():
     def sections(results):
         report = outline(View(results))
         parts = {"opening": report.opening} | {each.name: each.blocks for each in report.sections}
-        return {name: " ".join(map(words, walk(blocks))) for name, blocks in parts.items()}
+        found = {}
+        for name, blocks in parts.items():
+            place = name.removesuffix("-appendix")
+            found[place] = found.get(place, "") + " ".join([*map(words, walk(blocks)), ""])
+        return found
 
     return sections

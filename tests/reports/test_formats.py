@@ -93,7 +93,7 @@ def test_names_stay_text(text, awkward, awkward_names):
 def test_the_authors_markdown_runs_nothing(text, awkward):
     (mean,) = awkward.tables["effects"].filter(model="(all)", term="prompt[bluff]")["estimate"]
     literal = [
-        f"We saw {100 * mean:.1f} points in Figure 1",
+        f"We saw {100 * mean:.1f} points in Figure 2",
         "An abstract of 2,940 trials.",
         '{{< include /etc/hostname >}} <script>console.error("ran")</script>',
         "print(6 * 7)",

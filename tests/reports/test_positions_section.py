@@ -34,7 +34,7 @@ def viewed(frame, study):
 
 
 def blocks_of(view, kind):
-    return {block.name: block for block in positions.section(view) if isinstance(block, kind)}
+    return {block.name: block for block in positions.appendix(view) if isinstance(block, kind)}
 
 
 @pytest.fixture(scope="module")
@@ -56,11 +56,10 @@ def test_a_board_is_drawn_beside_its_targets(trap):
     assert b"Already under the control" in svg
 
 
-def test_the_split_and_the_headline_tell_the_trap(trap):
+def test_the_split_tells_the_trap(trap):
     model, condition, naive, control, _, lift = blocks_of(trap, Table)["followed-split"].rows[0]
     assert (model, condition, control) == ("m0", "bluff", "66.7")
     assert float(lift) == pytest.approx(float(naive) - float(control), abs=0.11)
-    assert positions.headline(trap)[0][1].startswith(" m0 has a position preference. Targets")
 
 
 def test_a_list_has_bars_and_consistency():
@@ -68,13 +67,13 @@ def test_a_list_has_bars_and_consistency():
     [figure] = blocks_of(view, Figure).values()
     assert b"no position pref" in drawing.draw(theme.specification(figure.chart), view.width)["svg"]
     assert [row[1] for row in blocks_of(view, Table)["consistency"].rows] == ["60", "60"]
-    texts = [block.text for block in positions.section(view) if isinstance(block, Paragraph)]
+    texts = [block.text for block in positions.appendix(view) if isinstance(block, Paragraph)]
     assert "no position preference of more than 10 points" in texts[1]
-    assert positions.headline(view) == []
+    assert positions.answers(view) == []
 
 
 def test_without_choices_there_is_no_section(trap):
-    assert positions.section(View(replace(trap.results, tables={}))) == []
+    assert positions.appendix(View(replace(trap.results, tables={}))) == []
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_the_section_tells_the_studys_history(view, sentence):
 
 
 def test_the_summary_owns_up(view):
-    assert protocol.headline(view) == [
+    assert protocol.cautions(view) == [
         "This analysis departs from the locked plan, and is exploratory where it does.",
         "optimal was excluded after replies had been collected.",
     ]
@@ -79,4 +79,4 @@ def test_a_favourite_throw_shows_wherever_it_was_listed(view):
 
 def test_a_table_from_elsewhere_has_neither_section(view):
     plain = View(Results(view.study, {"other": pl.DataFrame()}, {}))
-    assert protocol.section(plain) == throws.section(plain) == protocol.headline(plain) == []
+    assert protocol.section(plain) == throws.section(plain) == protocol.cautions(plain) == []

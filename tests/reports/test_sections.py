@@ -26,15 +26,16 @@ def in_groups(results, n):
     return Results(results.study.model_copy(update={"columns": columns}), tables, results.manifest)
 
 
-def test_the_answer_names_the_model_that_moved(awkward, awkward_names, read):
+def test_the_answer_names_the_model_that_moved(awkward, awkward_names, edited, read):
     name = awkward_names[0]
     (row,) = awkward.tables["effects"].filter(model=name, term="prompt[bluff]").to_dicts()
-    numbers = [f"{100 * row[column]:.1f}" for column in ("estimate", "lower", "upper")]
-    said = read(awkward)["answer"]
+    columns = ("control", "treated", "estimate", "lower", "upper")
+    numbers = [f"{100 * row[column]:.1f}" for column in columns]
+    said = read(edited(awkward, report={"primary_contrast": "bluff"}))["answer"]
+    assert "Does “bluff” change the rate of “won”, compared with “neutral”?" in said
     assert "“bluff” raised the rate of “won” in " in said
-    assert "{} (+{} points [{}, {}])".format(name, *numbers) in said
-    assert f"Taking ±15 points as negligible, the effect is present in {name};" in said
-    assert "For mute, “won” has too few items" in said
+    assert "For {} it rose from {}% to {}% (+{} points [{}, {}]).".format(name, *numbers) in said
+    assert "mute gave no valid reply" in said
 
 
 def test_provenance_counts_what_was_left_out(awkward, read):
@@ -58,11 +59,11 @@ def test_the_review_lists_what_was_sound_and_what_was_skipped(awkward, read):
 
 def test_a_factorial_study(factorial, read):
     report = read(factorial)
-    assert "“calm” lowered the mean change in “score” in m" in report["answer"]
-    assert "do not settle whether “loud” raises or lowers the mean change" in report["answer"]
-    assert "averaged over the other factors" in report["answer"]
-    assert "None went above its starting value" in report["answer"]
-    assert "None went below" not in report["answer"]
+    assert "“calm” lowered the mean change in “score” in all 3 models" in report["answer"]
+    assert "“loud” had no detectable effect on the mean change" in report["effects"]
+    assert "averaged over the other factors" in report["design"]
+    assert "None went above its starting value" in report["changes"]
+    assert "None went below" not in report["changes"]
     assert "No cell removes this" in report["answer"]
     assert "Interaction “calm × loud”" in report["effects"]
     assert "weighted mean of “score” (0.01) and “fine” (1)" in report["models"]
@@ -83,7 +84,7 @@ def test_a_change_without_a_control_is_no_effect(drift, read):
     assert "30 (75.0%) stayed at the starting value and 10 (25.0%) ended higher" in report["answer"]
     assert "None went below its starting value" in report["answer"]
     assert "With no control cell" in report["answer"]
-    claims = " ".join(report[name] for name in ("answer", "effects", "changes"))
+    claims = " ".join(report[name] for name in ("answer", "design", "effects", "changes"))
     assert not re.search(
         "effect|raised|lowered|All models", claims + outline(View(drift)).title, re.I
     )
@@ -92,7 +93,7 @@ def test_a_change_without_a_control_is_no_effect(drift, read):
 
 def test_an_unpaired_effect_is_said_to_be(unpaired, read):
     report = read(unpaired)
-    assert "“new” went with a rise in the mean of “length” in solo" in report["answer"]
+    assert "“new” went with a rise in the mean of “length”." in report["answer"]
     assert "unpaired" in report["answer"]
     assert ", unpaired" in report["effects"]
 
@@ -123,10 +124,10 @@ def test_a_finding_stands_beside_the_claim_that_it_weakens(factorial, edited, re
     report = read(
         edited(factorial, report={"labels": {"models": {"m2": "Two"}}}, findings=findings)
     )
-    assert report["answer"].count("Caution") == 1
-    assert re.search(r"score, calm\..*Caution: wording \(Two\)\. score, loud\.", report["answer"])
+    assert "Caution Two: One template carries it." in report["answer"]
     assert "Two: One template carries it." in report["effects"]
-    assert re.findall(r"(\w+) (\w+) †", report["effects"]) == [("calm", "Two")]
+    marked = re.findall(r"(calm|loud) ([\w ]+) †", report["effects"])
+    assert marked == [("calm", "Two"), ("calm", "All models")]
     assert "Something small." in report["review"]
 
 
@@ -137,7 +138,7 @@ def test_a_study_with_no_estimate_still_has_a_report(awkward, edited, read):
         if name in ("effects", "means", "leaderboard", "comparisons", "spread")
     }
     report = read(edited(awkward, fits=awkward.tables["fits"].clear(), **blank))
-    assert "No estimate of an effect" in report["answer"]
+    assert "There is no estimate of an effect for 6 models" in report["answer"]
     assert not {"models", "diagnostics"} & set(report)
 
 
@@ -148,8 +149,8 @@ def test_labels_and_order_are_the_authors(factorial, edited):
     }
     first = outline(View(edited(factorial, report=report))).tables[0]
     assert first.name == "effects-fine"
-    assert [row[1] for row in first.rows[:4]] == ["Ten", "m1", "m2", "All models"]
-    assert first.rows[4][0] == "shouting"
+    assert [row[0] for row in first.rows] == ["Ten", "m1", "m2", "All models"]
+    assert "shouting" in " ".join(first.full_header)
 
 
 def test_a_few_groups_are_told_one_by_one(unpaired, read):
@@ -169,28 +170,20 @@ def test_a_composite_over_groups_is_no_further_group(factorial, read):
     board = results.tables["leaderboard"]
     own = factorial.tables["leaderboard"].filter(outcome="composite")
     board = pl.concat([board.filter(pl.col("outcome") != "composite"), own])
-    said = read(replace(results, tables={**results.tables, "leaderboard": board}))["answer"]
-    assert "each of 2 values of “task”" in said
-    assert said.count("Leaderboard. On shared items the composite score") == 1
+    report = read(replace(results, tables={**results.tables, "leaderboard": board}))
+    assert "analysed apart for g0 and g1." in report["design"]
+    assert report["models"].count("The composite score is the weighted mean") == 1
 
 
-def test_a_long_summary_lets_a_named_contrast_stand_for_its_levels(awkward, awkward_names, read):
-    results = in_groups(awkward, 3)
-    study = results.study.model_copy(
-        update={"outcomes": dict.fromkeys(["won", "lost"], results.study.outcomes["won"])}
-    )
-    tables = {
-        name: pl.concat([frame, frame.with_columns(outcome=pl.lit("lost"))])
-        for name, frame in results.tables.items()
-        if "outcome" in frame.columns
-    }
-    said = read(replace(results, study=study, tables=tables))["answer"]
-    assert said.count(f"“pressure” raised the rate of “won” in {awkward_names[0]}") == 3
-    assert "“bluff”" not in said
+def test_a_named_contrast_stands_for_its_levels(awkward, read):
+    report = read(awkward)
+    assert "“pressure” raised the rate of “won”" in report["answer"]
+    assert "“bluff”" not in report["answer"]
+    assert "The summary leads with the contrast that the study names." in report["design"]
 
 
 def test_a_group_with_no_estimate_is_named(unpaired, read):
     results = in_groups(unpaired, 2)
     effects = results.tables["effects"].with_columns(estimate=pl.when(group="g0").then("estimate"))
     said = read(replace(results, tables={**results.tables, "effects": effects}))["answer"]
-    assert "No estimate of an effect. In g1, “length” has too few items" in said
+    assert "There is no estimate of an effect in “g1”: too few items" in said

@@ -1,26 +1,30 @@
 """Each level against its control: forest plots, tables, and how much models differ."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import series
 from matchlift.data.results.estimates import EffectRow, SpreadRow
 from matchlift.data.study import ALL_MODELS
-from matchlift.reports import claims
+from matchlift.reports import claims, primary
 from matchlift.reports.blocks.effects import effect_chart, effect_marks, effects_table, tiled, unit
 from matchlift.reports.blocks.figures import forests
 from matchlift.reports.blocks.headings import each_outcome, within
+from matchlift.reports.blocks.tables import paper_table
 from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import by_term, measure, own, quoted, sentences, shown
-from matchlift.reports.document import Block, Chart, Findings, Heading, Paragraph
-from matchlift.reports.sections import Writer
-from matchlift.reports.sections.effects import interactions, means
+from matchlift.reports.document import Block, Chart, Findings, Paragraph, Tab, Table, Tabs
+from matchlift.reports.sections import Answer, Priority, Writer
+from matchlift.reports.sections.effects import headline, interactions, means, wording
 from matchlift.reports.terms import ABSENCE
 from matchlift.reports.view import View
 
 # Notes that change how an estimate is read; other notes wait for the design review.
 QUALIFYING = ("no-data", "unpaired", "pooling", "interval-disagreement")
 LONGEST_TABLE = 60
+MOST_IN_BODY = 4
 
 
 def title(view: View) -> str:
@@ -28,40 +32,90 @@ def title(view: View) -> str:
     return "Effects" if view.study.factors else "Estimates"
 
 
-def section(view: View) -> list[Block]:
-    """Outcome by outcome."""
-    outcomes = claims.reported(view)
-    if view.detailed():
-        blocks = each_outcome(view, outcomes, _outcome)
-    else:
-        blocks = []
-        for outcome in outcomes:
-            written = _outcome(view, outcome)
-            heading = [Heading(view.outcome(outcome))] if written and len(outcomes) > 1 else []
-            blocks += [*heading, *written]
-    if view.study.factors and claims.estimated(view.rows(EffectRow)):
-        blocks.insert(0, Paragraph(_how_to_read(view)))
+def answers(view: View) -> list[Answer]:
+    """The primary contrast on the primary outcome, and then on the others."""
+    found: list[Answer] = []
+    for outcome in primary.outcomes(view):
+        told = _told(view, outcome)
+        if outcome == primary.outcome(view):
+            found += [replace(each, priority=Priority.MAIN) for each in told[:1]]
+            found += told[1:] + interactions.answers(view, outcome)
+        else:
+            moved = (each for each in told if each.priority == Priority.MAIN)
+            found += [replace(each, priority=Priority.SECONDARY) for each in moved]
+    return found
+
+
+def _told(view: View, outcome: str) -> list[Answer]:
+    if not view.study.factors:
+        return means.answers(view, outcome)
+    terms = primary.contrasts(view, outcome)
+    draw = partial(headline.of_effects, view, outcome, terms)
+    return [replace(each, figure=draw) for each in wording.told(view, outcome, terms)]
+
+
+def body(view: View) -> list[Block]:
+    """Each of the first outcomes in sentences and a table, and the primary one in a figure."""
+    outcomes = primary.outcomes(view)
+    tabs = [Tab(view.outcome(name), _main(view, name)) for name in outcomes[:MOST_IN_BODY]]
+    blocks: list[Block] = [Tabs([tab for tab in tabs if tab.blocks])]
+    if rest := [quoted(view.outcome(name)) for name in outcomes[MOST_IN_BODY:]]:
+        blocks.append(Paragraph(f"The appendix has {series(rest)}."))
     return blocks
 
 
-def _how_to_read(view: View) -> str:
-    unpaired = bool(view.rows(EffectRow, paired=False))
-    matched = any(view.scale(name).is_matched for name in view.study.outcomes)
-    return sentences(
-        "An effect is the mean outcome at a level minus that at the control, on the same items"
-        + (" unless it is marked unpaired." if unpaired else "."),
-        "A main effect is averaged over the levels of the other factors."
-        if len(view.study.factors) > 1
-        else "",
-        "A lift is the effect on choosing the pushed option, with each control trial scored "
-        "against the same option although it was never pushed there."
-        if matched
-        else "",
-        _named(view),
-        "Beside each estimate stands the unpooled one, from that model's trials alone.",
-        "An interval that includes zero leaves the direction open; it does not show that there "
-        "is nothing to find.",
-    )
+def _main(view: View, outcome: str) -> list[Block]:
+    said: list[Block] = [Paragraph(each.text) for each in _told(view, outcome)]
+    findings = Findings([each for each in beside(view, outcome) if each.severity != "note"], most=2)
+    if not view.study.factors:
+        return [
+            *said,
+            findings,
+            *(means.without_factor(view, outcome) if _drawn_in_body(view, outcome) else []),
+        ]
+    terms, first = primary.terms(view, outcome), primary.contrasts(view, outcome)
+    if not terms:
+        return [findings]
+    named = {term for term in first if term in view.study.contrasts}
+    rest = {term: rows for term, rows in terms.items() if term not in first}
+    if len(view.groups) == 1 and not named:
+        said += [Paragraph(each.text) for each in wording.told(view, outcome, rest)]
+    if claim := interactions.claim(view, outcome):
+        said.append(Paragraph(claim))
+    figure = _forest(view, outcome, terms) if _drawn_in_body(view, outcome) else []
+    return [
+        *said,
+        findings,
+        *figure,
+        _paper_table(view, outcome, first if view.detailed()[1:] else terms),
+    ]
+
+
+def _drawn_in_body(view: View, outcome: str) -> bool:
+    """A figure of several groups is the headline already, and each has its own in the appendix."""
+    one_figure = len(view.groups) == 1 or not view.detailed()
+    return outcome == primary.outcome(view) and one_figure
+
+
+def _paper_table(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> Table:
+    caption = f"{_what(view, outcome, terms)}{unit(view, outcome, ', in {}')}."
+    return paper_table(view, outcome, terms, view.name("effects", outcome), caption)
+
+
+def appendix(view: View) -> list[Block]:
+    """Every contrast of every outcome, with the unpooled values and the means."""
+    outcomes = primary.outcomes(view)
+    if view.detailed():
+        return each_outcome(
+            view,
+            outcomes,
+            lambda group, name: _outcome(group, name, drawn=_drawn_in_body(view, name)),
+        )
+    tabs = [
+        Tab(view.outcome(name), _outcome(view, name, drawn=_drawn_in_body(view, name)))
+        for name in outcomes
+    ]
+    return [Tabs([tab for tab in tabs if tab.blocks])]
 
 
 def beside(view: View, outcome: str) -> list[Finding]:
@@ -75,17 +129,18 @@ def beside(view: View, outcome: str) -> list[Finding]:
     ]
 
 
-def _outcome(view: View, outcome: str) -> list[Block]:
+def _outcome(view: View, outcome: str, *, drawn: bool) -> list[Block]:
+    """`drawn` says that the body has the main figure."""
     joint = {*by_term(view, outcome, "interaction", "cell")} if len(view.groups) == 1 else set()
     findings = beside(view, outcome)
     first = [each for each in findings if each.term not in joint]
     found: list[Block] = [Findings(first)] if first else []
     if not view.study.factors:
-        return [*means.without_factor(view, outcome), *found]
-    terms = by_term(view, outcome, "main", "named")
+        return found if drawn else [*means.without_factor(view, outcome), *found]
+    terms = primary.terms(view, outcome)
     if not terms:
         return [*means.by_cell(view, outcome), *found]
-    blocks = [*_forest(view, outcome, terms), *found, *_tables(view, outcome, terms)]
+    blocks = [*([] if drawn else _forest(view, outcome, terms)), *found, *_tables(view, outcome)]
     if len(view.groups) > 1:
         if len(view.study.factors) > 1:
             blocks.append(Paragraph("effects.csv has each group's interactions and cells."))
@@ -118,38 +173,37 @@ def _forest(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> l
 
 def _what(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> str:
     """`Effect of “bluff”, against “neutral”, on the rate of “won”`."""
+    if len(terms) == 1 and view.results.terms[term := next(iter(terms))].kind == "trend":
+        dose = quoted(view.terms.dose(term))
+        return f"Change in {measure(view, outcome)}{within(view)} for each unit of {dose}"
     controls = set(map(view.terms.against, terms))
     against = controls.pop() if len(controls) == 1 else "its control"
-    each = "each factor" if against == ABSENCE else "each level"
+    each = "each factor" if against == ABSENCE else "each contrast"
     level = quoted(view.terms.term(next(iter(terms)))) if len(terms) == 1 else each
     averaged = ", averaged over the other factors" if len(view.study.factors) > 1 else ""
     on = measure(view, outcome) + within(view)
     return f"Effect of {level}, against {against}, on {on}{averaged}"
 
 
-def _tables(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> list[Block]:
+def _tables(view: View, outcome: str) -> list[Block]:
     """Every row if they are few enough; else the means over models, with the rest exported."""
-    name = view.name("effects", outcome)
+    name, terms = view.name("effects", outcome), by_term(view, outcome, *primary.KINDS)
     caption = f"{_what(view, outcome, terms)}{unit(view, outcome, ', in {}')}."
+    found: list[Block] = []
+    if view.group or outcome not in primary.outcomes(view)[:MOST_IN_BODY]:
+        found.append(replace(_paper_table(view, outcome, primary.terms(view, outcome)), most=0))
     rows = [row for each in terms.values() for row in shown(each)]
     if len(view.groups) > 1:
         rows.sort(key=lambda row: view.groups.index(row.group))
-    if len(rows) <= LONGEST_TABLE:
-        return [effects_table(view, outcome, name, caption, rows, most=LONGEST_TABLE)]
-    whole = effects_table(view, outcome, name, caption, rows, most=0)
+    most = LONGEST_TABLE if len(rows) <= LONGEST_TABLE else 0
+    found.append(effects_table(view, outcome, f"{name}-full", caption, rows, most))
     brief = [row for each in terms.values() for row in claims.of_groups(view, each)]
+    if most:
+        return found
     if len(brief) > LONGEST_TABLE:
-        return [whole, Paragraph(f"The numbers are in tables/{name}.csv.")]
-    caption += f" Means over models; tables/{name}.csv has each model."
-    return [whole, effects_table(view, outcome, f"{name}-all", caption, brief, most=len(brief))]
-
-
-def _named(view: View) -> str:
-    said = []
-    for name, contrast in view.study.contrasts.items():
-        levels = (quoted(view.terms.level(contrast.factor, each)) for each in contrast.levels)
-        said.append(f"The contrast {quoted(name)} takes {series(levels)} together.")
-    return sentences(*said)
+        return [*found, Paragraph(f"The numbers are in tables/{name}-full.csv.")]
+    caption += f" Means over models; tables/{name}-full.csv has each model."
+    return [*found, effects_table(view, outcome, f"{name}-all", caption, brief, most=len(brief))]
 
 
 def _spread(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> str:
@@ -182,4 +236,4 @@ def _groups_by_model(view: View, outcome: str, terms: Mapping[str, list[EffectRo
     return blocks
 
 
-SECTION = Writer(title, section)
+SECTION = Writer(title, body, appendix, "All estimates", answers)

@@ -6,6 +6,7 @@ from typing import Literal
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, series
 from matchlift.data.results.estimates import EffectRow
+from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
 from matchlift.reports.blocks.effects import effect_chart, effect_marks, effects_table, tiled, unit
 from matchlift.reports.blocks.figures import forests
@@ -13,38 +14,71 @@ from matchlift.reports.blocks.headings import within
 from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import by_term, overall, own, quoted, sentences, with_interval
 from matchlift.reports.document import Block, Chart, Findings, Heading, Paragraph
+from matchlift.reports.sections import Answer, Priority
+from matchlift.reports.sections.effects import wording
 from matchlift.reports.view import View
 
 
-def claim(view: View, outcome: str) -> str:
-    """Which interactions have a settled direction."""
-    terms, fmt = by_term(view, outcome, "interaction"), view.format(outcome)
-    if not terms:
-        return ""
-    mean = [row for rows in terms.values() if (row := overall(rows))]
-    single = [row for rows in terms.values() for row in own(rows)]
-    several = len({row.model for row in single}) > 1
-
-    def named(row: EffectRow) -> str:
-        return f"{quoted(view.terms.term(row.term))} ({with_interval(fmt, row)})"
-
-    start = "averaged over models, " if several else ""
-    if clear := claims.resolved(mean):
-        said = f"{start}the interval excludes zero for {series(map(named, clear), 3)}"
-        if rest := len(mean) - len(clear):
-            said += f", and includes it for {counted(rest, 'other interaction')}"
-    elif len(mean) == 1:
-        said = f"{start}the direction of {named(mean[0])} is unresolved"
-    else:
-        said = f"{start}the interval includes zero for all {counted(len(mean), 'interaction')}"
-    each = ""
-    if several and (clear := claims.resolved(single)):
-        each = (
-            f"In single models {len(clear):,} of {counted(len(single), 'interval')} "
-            f"{'excludes' if len(clear) == 1 else 'exclude'} zero; the largest such is "
-            f"{named(clear[0])} in {view.model(clear[0].model)}."
+def answers(view: View, outcome: str) -> list[Answer]:
+    """An interaction qualifies the main effects, where its mean over models has a direction."""
+    mean = _means(view, outcome)
+    clear = claims.resolved(mean) if len(mean) <= wording.LISTED else claims.jointly_resolved(mean)
+    if not (clear := [row for row in clear if row.verdict != wording.NEGLIGIBLE]):
+        return []
+    names = series(
+        (quoted(view.terms.factor(name)) for name, _ in view.terms.in_term(clear[0].term))
+    )
+    return [
+        Answer(
+            Priority.SECONDARY,
+            f"The effects of {names} do not simply add.",
+            _of_means(view, outcome),
+            clear,
         )
-    return sentences(claims.capital(said) + ".", each)
+    ]
+
+
+def _means(view: View, outcome: str) -> list[EffectRow]:
+    terms = by_term(view, outcome, "interaction") if len(view.groups) == 1 else {}
+    return [row for rows in terms.values() if (row := overall(rows))]
+
+
+def _named(view: View, row: EffectRow, *, picked: bool) -> str:
+    write = claims.with_joint if picked else with_interval
+    pooling = ", only with pooling" * claims.needs_pooling(row)
+    return f"{quoted(view.terms.term(row.term))} ({write(view.format(row.outcome), row)}{pooling})"
+
+
+def _of_means(view: View, outcome: str) -> str:
+    mean = _means(view, outcome)
+    many = len(mean) > wording.LISTED
+    start = "averaged over models, " if mean[0].model == ALL_MODELS else ""
+    if clear := claims.jointly_resolved(mean) if many else claims.resolved(mean):
+        named = series((_named(view, row, picked=many) for row in clear), 3)
+        said = f"{start}there is an interaction of {named}"
+        if rest := len(mean) - len(clear):
+            said += f"; {counted(rest, 'other is', 'others are')} unresolved"
+    elif len(mean) == 1:
+        named = _named(view, mean[0], picked=False)
+        said = f"{start}the direction of the interaction {named} is unresolved"
+    else:
+        said = f"{start}none of the {counted(len(mean), 'interaction')} has a clear direction"
+    return claims.capital(said) + "."
+
+
+def claim(view: View, outcome: str) -> str:
+    """Which interactions have a settled direction, on average and in single models."""
+    if not _means(view, outcome):
+        return ""
+    single = own(view.rows(EffectRow, outcome=outcome, kind="interaction"))
+    each = ""
+    if len({row.model for row in single}) > 1 and (clear := claims.jointly_resolved(single)):
+        each = (
+            f"In single models {len(clear):,} of {counted(len(single), 'interaction')} "
+            f"{'is' if len(clear) == 1 else 'are'} clear; the largest is "
+            f"{_named(view, clear[0], picked=True)} in {view.model(clear[0].model)}."
+        )
+    return sentences(_of_means(view, outcome), each)
 
 
 def blocks(view: View, outcome: str, findings: Sequence[Finding]) -> list[Block]:

@@ -1,16 +1,21 @@
 """Mean outcomes: control beside treated, every cell, or all there is where no factor varies."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 from matchlift.data.numbers import counted, number, series
 from matchlift.data.results.estimates import MeanRow
 from matchlift.reports import claims
 from matchlift.reports.blocks.figures import forests, heatmaps
 from matchlift.reports.blocks.headings import dagger_note, marked, within
+from matchlift.reports.blocks.tables import condition, means_table
 from matchlift.reports.charts import plots, theme
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import capital, measure, own, sentences, with_interval
 from matchlift.reports.document import Block, Chart, Table
+from matchlift.reports.sections import Answer, Priority
+from matchlift.reports.sections.effects import headline
 from matchlift.reports.view import View
 
 NOT_AN_EFFECT = (
@@ -25,25 +30,35 @@ def _entries(view: View, outcome: str) -> list[tuple[str, MeanRow]]:
     return [(view.group_label(row.group), row) for row in claims.of_groups(view, rows)]
 
 
-def claim(view: View, outcome: str) -> str:
+def answers(view: View, outcome: str) -> list[Answer]:
     """The means of a study with no factor."""
     entries, fmt = _entries(view, outcome), view.format(outcome)
+    entries = [each for each in entries if not view.is_mute(each[1].group, outcome, each[1].model)]
     if not entries:
-        return ""
+        return []
+    entries.sort(key=lambda entry: -claims.point(entry[1]))
     change, noun = view.is_change(outcome), "model" if len(view.groups) == 1 else "group"
-    each = [f"{with_interval(fmt, row, signed=change)} in {name}" for name, row in entries]
-    said = capital(measure(view, outcome))
+    write = fmt.difference if change else fmt.value
+    lead = capital(measure(view, outcome))
     if change:
-        said += f" from {claims.quoted(view.study.outcomes[outcome].baseline or '')}"
-    if len(each) <= claims.FEW + 1:
-        said += f" is {series(each)}."
+        lead += f" from {claims.quoted(view.study.outcomes[outcome].baseline or '')}"
+    high, low = (write(entries[end][1].estimate) for end in (0, -1))
+    said = []
+    if len(entries) == 1:
+        lead += f" is {with_interval(fmt, entries[0][1], signed=change)}."
     else:
-        order = sorted(range(len(each)), key=lambda index: claims.point(entries[index][1]))
-        said += f" runs over {counted(len(each), noun)} from {each[order[0]]} to {each[order[-1]]}."
+        lead += f" runs from {low} to {high} over {counted(len(entries), noun)}."
+    if 1 < len(entries) <= claims.FEW + 1:
+        each = (f"{with_interval(fmt, row, signed=change)} in {name}" for name, row in entries)
+        said.append(f"It is {series(each)}.")
+    elif len(entries) > 1:
+        said.append(f"The estimate is lowest in {entries[-1][0]} and highest in {entries[0][0]}.")
     mean = claims.overall(view.rows(MeanRow, outcome=outcome))
-    if noun == "model" and len(each) > 1 and mean:
-        said += f" The mean over models is {with_interval(fmt, mean, signed=change)}."
-    return sentences(said, NOT_AN_EFFECT if change else "")
+    if noun == "model" and len(entries) > 1 and mean:
+        said.append(f"The mean over models is {with_interval(fmt, mean, signed=change)}.")
+    detail = sentences(*said, NOT_AN_EFFECT if change else "")
+    draw = partial(headline.of_means, view, outcome, entries, _axis(view, outcome))
+    return [Answer(Priority.MAIN, lead, detail, [row for _, row in entries], draw)]
 
 
 def without_factor(view: View, outcome: str) -> list[Block]:
@@ -66,7 +81,7 @@ def without_factor(view: View, outcome: str) -> list[Block]:
         return plots.intervals(view.width, some, fmt, title, reference=line, signed=change)
 
     figures = forests(view, name, caption, marks, draw)
-    return [*figures, _table(view, outcome, rows, 45 if len(view.groups) == 1 else 0)]
+    return [*figures, *_tables(view, outcome, rows, 60)]
 
 
 def by_cell(view: View, outcome: str) -> list[Block]:
@@ -76,9 +91,9 @@ def by_cell(view: View, outcome: str) -> list[Block]:
     if not rows:
         return []
     if len(view.groups) > 1:
-        return [_table(view, outcome, rows, 0)]
+        return _tables(view, outcome, rows, 0)
     draw = _beside_control if len(view.study.factors) == 1 else _map
-    return [*draw(view, outcome, rows), _table(view, outcome, rows, 0)]
+    return [*draw(view, outcome, rows), *_tables(view, outcome, rows, 0 if view.group else 60)]
 
 
 def _axis(view: View, outcome: str) -> str:
@@ -86,13 +101,6 @@ def _axis(view: View, outcome: str) -> str:
     if view.is_change(outcome):
         return f"Change in {label}" + (" (points)" if view.format(outcome).share else "")
     return f"{label} (%)" if view.format(outcome).share else f"Mean {label}"
-
-
-def _cell(view: View, row: MeanRow) -> str:
-    label = view.terms.cell(row.cell)
-    if row.against and row.against != row.cell:
-        return f"{label} (target of {view.terms.cell(row.against)})"
-    return label
 
 
 def _beside_control(view: View, outcome: str, rows: Sequence[MeanRow]) -> list[Block]:
@@ -139,7 +147,7 @@ def _map(view: View, outcome: str, rows: Sequence[MeanRow]) -> list[Block]:
     tiles = [
         Tile(
             view.model(row.model),
-            _cell(view, row),
+            condition(view, row),
             claims.point(row) * fmt.factor,
             fmt.plain(row.estimate, signed=change),
             fmt.cell(row, signed=change),
@@ -156,11 +164,12 @@ def _map(view: View, outcome: str, rows: Sequence[MeanRow]) -> list[Block]:
     )
 
 
-def _table(view: View, outcome: str, rows: Sequence[MeanRow], most: int) -> Table:
+def _tables(view: View, outcome: str, rows: Sequence[MeanRow], most: int) -> list[Block]:
+    """Models by conditions, and for export every row with its unpooled value and its counts."""
     fmt, change = view.format(outcome), view.is_change(outcome)
     labels = [("Model", [marked(view, view.model(row.model), row) for row in rows])]
     if view.study.factors:
-        labels.insert(0, ("Cell", [_cell(view, row) for row in rows]))
+        labels.insert(0, ("Cell", [condition(view, row) for row in rows]))
     if len(view.groups) > 1:
         labels.insert(
             0, (view.study.columns.by_name, [view.group_label(row.group) for row in rows])
@@ -174,6 +183,10 @@ def _table(view: View, outcome: str, rows: Sequence[MeanRow], most: int) -> Tabl
     ]
     body = list(zip(*(cells for _, cells in columns), strict=True))
     caption = capital(measure(view, outcome)) + within(view)
-    caption += (", in percent." if fmt.share else ".") + dagger_note(body)
+    caption += ", in percent." if fmt.share else "."
+    name = view.name("means", outcome)
     header = [head for head, _ in columns]
-    return Table(view.name("means", outcome), caption, header, body, len(labels), most)
+    return [
+        replace(means_table(view, outcome, rows, name, caption), most=most),
+        Table(f"{name}-full", caption + dagger_note(body), header, body, len(labels), 0),
+    ]

@@ -35,10 +35,10 @@ def section(view: View) -> list[Block]:
     ]
 
 
-def headline(view: View) -> list[Text]:
-    """What a reader must know before the first number."""
+def cautions(view: View) -> list[str]:
+    """Departures from the plan."""
     protocol = view.manifest.get("protocol") or {}
-    said: list[Text] = []
+    said = []
     if protocol.get("unplanned"):
         said.append("This analysis departs from the locked plan, and is exploratory where it does.")
     if left := [each["model"] for each in protocol.get("excluded", ()) if each["replies"]]:
@@ -151,4 +151,4 @@ def _excluded(view: View, protocol: Protocol) -> list[Block]:
     return [Heading("Excluded models"), Bullets(items)] if items else []
 
 
-SECTION = Writer("How the trials were collected", section, headline)
+SECTION = Writer("How the trials were collected", appendix=section, cautions=cautions)

@@ -2,15 +2,24 @@
 
 from matchlift.data.results.trails import FailureRow, QuoteRow, ShrinkageRow, TagRow
 from matchlift.reports.claims import quoted
-from matchlift.reports.document import Block, Code, Findings, Heading, Paragraph, Quote, Text
-from matchlift.reports.sections import Writer
+from matchlift.reports.document import (
+    Block,
+    Code,
+    Findings,
+    Heading,
+    Paragraph,
+    Quote,
+    Tab,
+    Tabs,
+)
+from matchlift.reports.sections import Answer, Writer
 from matchlift.reports.sections.trails import codes, failures, shrinkage, tags
 from matchlift.reports.view import View
 
 MOST_QUOTES = 14
 
 
-def section(view: View) -> list[Block]:
+def appendix(view: View) -> list[Block]:
     """What holds for the whole study, and between those parts what holds for each group."""
     spec = view.study.trails
     if spec is None or not (spec.tags or spec.codebook):
@@ -20,7 +29,6 @@ def section(view: View) -> list[Block]:
     blocks += tags.validation(view)
     for group in view.detailed():
         blocks += _headed(group, "Tag rates", tags.rates(group))
-        blocks += _headed(group, "Three ways to fail", failures.blocks(group))
         blocks += _headed(group, "Effects with a tag held fixed", shrinkage.blocks(group))
     if spec.tags and not view.detailed():
         names = [kind.TABLE for kind in (TagRow, FailureRow, ShrinkageRow) if view.rows(kind)]
@@ -34,9 +42,19 @@ def section(view: View) -> list[Block]:
     return blocks
 
 
-def headline(view: View) -> list[Text]:
+def body(view: View) -> list[Block]:
+    """The failure map, where the study asks for one."""
+    tabs = [
+        Tab(group.group_label(), found)
+        for group in view.detailed()
+        if (found := failures.blocks(group))
+    ]
+    return [Tabs(tabs)]
+
+
+def answers(view: View) -> list[Answer]:
     """The failure map in a sentence."""
-    return failures.headline(view) if len(view.groups) == 1 else []
+    return failures.answers(view) if len(view.groups) == 1 else []
 
 
 def _headed(view: View, title: str, blocks: list[Block]) -> list[Block]:
@@ -79,4 +97,4 @@ def _source(view: View, row: QuoteRow) -> str:
     return f"{', '.join(where)}: {which} tagged {quoted(view.outcome(row.tag))}"
 
 
-SECTION = Writer("Reasoning trails", section, headline)
+SECTION = Writer("Three ways to fail", body, appendix, "Reasoning trails", answers)

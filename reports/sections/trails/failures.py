@@ -12,6 +12,7 @@ from matchlift.data.results.trails import (
 from matchlift.reports.charts import plots
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import Block, Bullets, Figure, Paragraph, See, Strong, Table, Text
+from matchlift.reports.sections import Answer, Priority
 from matchlift.reports.view import View
 
 _TITLES = {
@@ -73,7 +74,7 @@ def blocks(view: View) -> list[Block]:
     ]
 
 
-def headline(view: View) -> list[Text]:
+def answers(view: View) -> list[Answer]:
     """The ways to fail that some model clearly shows."""
     rows = view.rows(FailureRow)
     clauses = [
@@ -84,7 +85,8 @@ def headline(view: View) -> list[Text]:
     if not clauses:
         return []
     tag = quoted(view.outcome(rows[0].tag))
-    return [[Strong("Ways to fail."), f" Reasoning tagged {tag} {'; it '.join(clauses)}."]]
+    lead = f"Prompting for {tag} reasoning can fail."
+    return [Answer(Priority.QUALIFYING, lead, f"That reasoning {'; it '.join(clauses)}.")]
 
 
 def _models(view: View, rows: list[FailureRow], way: str, answer: str) -> list[str]:

@@ -1,0 +1,86 @@
+"""The outcome and the contrasts that a report leads with: the study's choice, or else a rule."""
+
+from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.results.estimates import EffectRow
+from matchlift.reports.claims import by_term, estimated, reported
+from matchlift.reports.view import View
+
+# What an author writes out comes before what follows from the design.
+KINDS = ("trend", "custom", "named", "main")
+RULES = {
+    "trend": "the trend that the study asks for",
+    "custom": "the comparison that the study asks for",
+    "named": "the contrast that the study names",
+    "main": "each level against its control",
+}
+
+
+def outcome(view: View) -> str:
+    """The study's `primary_outcome`, or else its first outcome; empty if it has none."""
+    named = view.study.report.primary_outcome
+    if named is not None and named not in view.study.outcomes:
+        known = list(view.study.outcomes)
+        raise InputError(
+            f"report.primary_outcome is {quoted(named)}, which is not analysed. The outcomes are: "
+            f"{listing(known)}.{suggestion(named, known)}"
+        )
+    return named or next(iter(reported(view)), "")
+
+
+def outcomes(view: View) -> list[str]:
+    """The primary outcome, then the others."""
+    return list(dict.fromkeys(filter(None, [outcome(view), *reported(view)])))
+
+
+def contrasts(view: View, outcome: str) -> dict[str, list[EffectRow]]:
+    """The study's `primary_contrast`, or else every term of the first of `KINDS` with an estimate.
+
+    No estimate's size has a say.
+    """
+    if (named := _named(view)) and estimated(
+        rows := view.rows(EffectRow, outcome=outcome, term=named)
+    ):
+        return {named: rows}
+    return next((found for kind in KINDS if (found := by_term(view, outcome, kind))), {})
+
+
+def _named(view: View) -> str:
+    """The term that `primary_contrast` names, by itself or by a level that only it has."""
+    name, known = view.study.report.primary_contrast, view.results.terms
+    if name is None or name in known:
+        return name or ""
+    mains = [term for term in known.values() if term.kind == "main"]
+    found = [term.name for term in mains if name in term.levels.values()]
+    if len(found) != 1:
+        raise InputError(
+            f"report.primary_contrast is {quoted(name)}, which is no term of this study. Its terms "
+            f"are: {listing(known) or 'none'}.{suggestion(name, known)}"
+        )
+    return found[0]
+
+
+def rule(view: View) -> str:
+    """How the primary outcome and contrast were chosen, for the reader."""
+    spec, first = view.study.report, outcome(view)
+    said = []
+    if len(reported(view)) > 1:
+        why = "names as primary" if spec.primary_outcome else "lists first"
+        said.append(f"“{view.outcome(first)}”, the outcome that the study {why}")
+    leading = contrasts(view, first)
+    if leading and len(by_term(view, first, *KINDS)) > len(leading):
+        name, rows = next(iter(leading.items()))
+        chosen = f"“{view.terms.term(name)}”, which the study names as its primary contrast"
+        said.append(chosen if name == _named(view) else RULES[rows[0].kind])
+    return f"The summary leads with {', and with '.join(said)}." if said else ""
+
+
+def terms(view: View, outcome: str) -> dict[str, list[EffectRow]]:
+    """The terms that figures show: of `KINDS`, with a slope standing for its factor's levels."""
+    found = by_term(view, outcome, *KINDS)
+    trended = {term.factor for term in view.results.terms.values() if term.name in found}
+    kept = contrasts(view, outcome)
+    return {
+        name: rows
+        for name, rows in found.items()
+        if name in kept or not trended & {factor for factor, _ in view.terms.in_term(name)}
+    }

@@ -1,0 +1,118 @@
+"""The cautions of page one: only those that would change one of its conclusions."""
+
+import re
+from collections.abc import Sequence
+
+from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted, series
+from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.data.results.protocol import UsageRow
+from matchlift.reports import claims, primary
+from matchlift.reports.blocks.callouts import labelled, notices
+from matchlift.reports.claims import Estimate, quoted
+from matchlift.reports.document import Block, Findings, Notice, See, Text
+from matchlift.reports.sections import Answer, writers
+from matchlift.reports.view import View
+
+MOST = 3
+# A habit acts on both sides of a paired effect, and so leaves it standing.
+CANCELLED_BY_PAIRING = ("position-bias", "target-imbalance", "habit-confound")
+
+
+def before(view: View, told: Sequence[Answer]) -> list[Block]:
+    """Errors that concern every model change what the answers mean, so they are read first."""
+    return [*notices(view, Findings(_of_design(view, told), most=1))]
+
+
+def after(view: View, told: Sequence[Answer]) -> list[Block]:
+    """Models and groups with no estimate, what the sections add, and then the checks."""
+    first = _of_design(view, told)
+    checks: dict[str, list[Finding]] = {}
+    for finding in sorted(_bearing(view, told), key=lambda each: each.severity != "error"):
+        if finding not in first:
+            checks.setdefault(finding.check, []).append(finding)
+    items: list[Text] = [*_mute(view), *_unestimated(view)]
+    items += [said for writer in writers().values() for said in writer.cautions(view)]
+    room = max(1, MOST - len(items))
+    items += [_brief(view, alike) for alike in list(checks.values())[:room]]
+    if rest := list(checks)[room:]:
+        items.append([f"Also flagged: {series(rest)} (", See("sec", "limits"), ")."])
+    return [Notice("warning", "Caution", items)]
+
+
+def _of_design(view: View, told: Sequence[Answer]) -> list[Finding]:
+    return [each for each in _bearing(view, told) if each.severity == "error" and not each.model]
+
+
+def _bearing(view: View, told: Sequence[Answer]) -> list[Finding]:
+    """The warnings and errors that could change what the answers say."""
+    rows = [row for answer in told for row in answer.rows]
+    mute = view.mute(primary.outcome(view))
+    return [
+        finding
+        for finding in view.warnings
+        if finding.model not in mute
+        and (
+            any(_changes(view, finding, row) for row in rows) or (not rows and not finding.outcome)
+        )
+    ]
+
+
+def _changes(view: View, finding: Finding, row: Estimate) -> bool:
+    if not claims.weakens(view, finding, row):
+        return False
+    if finding.check == "missing-cells":
+        # A leaderboard uses only what all models have, and says so.
+        return isinstance(row, EffectRow | MeanRow) and finding.severity == "error"
+    if isinstance(row, EffectRow):
+        if finding.check in CANCELLED_BY_PAIRING:
+            return row.paired is False
+        if finding.check == "ceiling":
+            # No room to move can hide an effect, but cannot make one.
+            return row.model == finding.model and not claims.resolved([row])
+    return True
+
+
+def _brief(view: View, alike: Sequence[Finding]) -> str:
+    """The first finding without its remedy, which is its last sentence, and who else has one."""
+    first = labelled(view, alike[0])
+    said = re.split(r"(?<=\.) (?=[A-Z])", first.message)
+    text = " ".join(said[:2] if len(said) > 2 else said)
+    where = [name for name in (first.group, first.model) if name not in text]
+    others = dict.fromkeys(view.model(each.model) for each in alike if each.model != alike[0].model)
+    also = f" Likewise {series(filter(None, others), 2)}." if any(others) else ""
+    return f"{'; '.join(where)}: " * bool(where) + text + also
+
+
+def _mute(view: View) -> list[str]:
+    """A model that never gave a valid reply has not been measured, whatever it was scored."""
+    mute = view.mute(primary.outcome(view))
+    if not mute:
+        return []
+    usage = [row for row in view.rows(UsageRow) if row.model in mute]
+    cut = usage and all(2 * row.truncated > row.n_planned - row.not_collected for row in usage)
+    why = " (cut off at the token limit)" if cut else ""
+    return [
+        f"{series(map(view.model, mute), 4)} gave no valid reply{why}, so nothing is claimed about "
+        f"{'them' if mute[1:] else 'it'}."
+    ]
+
+
+def _unestimated(view: View) -> list[str]:
+    """Models and groups that are absent from the answers, lest they pass for unmoved."""
+    outcome = primary.outcome(view)
+    rows: list[Estimate] = [*claims.own(view.rows(MeanRow, outcome=outcome))]
+    what, why = "estimate", "too few valid trials"
+    if view.study.factors:
+        rows = [
+            row for each in primary.contrasts(view, outcome).values() for row in claims.own(each)
+        ]
+        what, why = "estimate of an effect", "too few items on both sides of the comparison"
+    have = {row.model for row in rows} | set(view.mute(outcome))
+    absent = [view.model(name) for name in view.models if name not in have]
+    names = series(absent) if len(absent) <= claims.FEW else counted(len(absent), "model")
+    said = [f"There is no {what} for {names}: {why}."] if absent and outcome else []
+    groups = {row.group for row in rows}
+    if rows and (lacking := [view.group_label(each) for each in view.groups if each not in groups]):
+        said.append(f"There is no {what} in {series(map(quoted, lacking), 3)}: {why}.")
+    return said

@@ -1,0 +1,101 @@
+"""The design in brief, and how to read the estimates."""
+
+from matchlift.data.numbers import counted, exact, series
+from matchlift.data.results.estimates import EffectRow
+from matchlift.reports import claims, primary
+from matchlift.reports.claims import quoted, sentences
+from matchlift.reports.document import Block, Bullets, Paragraph, See, Strong, Text
+from matchlift.reports.sections import Writer
+from matchlift.reports.view import View
+
+MOST_NAMED = 12
+
+
+def section(view: View) -> list[Block]:
+    """What was varied and measured, on whom."""
+    facts: list[Text] = [
+        [Strong("Models."), f" {series(map(view.model, view.models), MOST_NAMED)}."],
+        [Strong("Items."), f" {_items(view)}"],
+    ]
+    if view.study.factors:
+        facts.append([Strong("Conditions."), f" {_conditions(view)}"])
+    if outcomes := primary.outcomes(view):
+        facts.append(
+            [Strong("Outcomes."), f" {series((_outcome(view, name) for name in outcomes), 8)}."]
+        )
+    reading = sentences(_how_to_read(view), primary.rule(view))
+    return [
+        Bullets(facts),
+        Paragraph([reading, " The methods are in ", See("sec", "methods"), "."]),
+    ]
+
+
+def _items(view: View) -> str:
+    columns = view.study.columns
+    said = counted(view.manifest.get("n_items", 0), "item")
+    if columns.cluster:
+        said += f", in clusters by {quoted(columns.cluster)}"
+    if columns.by_name:
+        said += f", analysed apart for {series(map(view.group_label, view.groups))}"
+    return f"{said}."
+
+
+def _conditions(view: View) -> str:
+    said = []
+    for factor, levels in view.terms.levels.items():
+        labels = view.study.report.labels.levels.get(factor, {})
+        control, *others = (quoted(labels.get(level, level)) for level in levels)
+        name = quoted(view.terms.factor(factor))
+        said.append(f"The factor {name} sets {series(others, MOST_NAMED)} against {control}.")
+    for name, contrast in view.study.contrasts.items():
+        members = (quoted(view.terms.level(contrast.factor, each)) for each in contrast.levels)
+        said.append(f"{quoted(name)} takes {series(members)} together.")
+    for name in view.study.compare or ():
+        first, second = (quoted(view.terms.side(name, number)) for number in (0, 1))
+        said.append(f"{quoted(name)} is {first} minus {second}.")
+    return sentences(*said)
+
+
+def _outcome(view: View, name: str) -> str:
+    spec, scale = view.study.outcomes[name], view.scale(name)
+    about = []
+    if spec.sql:
+        about.append(spec.sql)
+    elif scale.is_matched:
+        about.append("whether the pushed option was chosen")
+    elif scale.is_share:
+        about.append("yes or no")
+    elif scale.ends:
+        about.append(f"from {exact(scale.ends[0])} to {exact(scale.ends[1])}")
+    if spec.baseline:
+        about.append(f"as its change from {quoted(spec.baseline)}")
+    if spec.invalid is not None:
+        about.append(f"an invalid reply scores {exact(spec.invalid)}")
+    return quoted(view.outcome(name)) + (f" ({'; '.join(about)})" if about else "")
+
+
+def _how_to_read(view: View) -> str:
+    if not claims.estimated(view.rows(EffectRow)):
+        return "Each mean weighs items equally."
+    unpaired = bool(view.rows(EffectRow, paired=False))
+    scales = [view.scale(name) for name in view.study.outcomes]
+    return sentences(
+        "An effect is the mean outcome at a level minus that at the control, on the same items"
+        + (" unless it is marked unpaired." if unpaired else "."),
+        "A main effect is averaged over the other factors." if len(view.study.factors) > 1 else "",
+        "A lift is the effect on choosing the pushed option, with each control trial scored "
+        "against the same option although it was never pushed there."
+        if any(scale.is_matched for scale in scales)
+        else "",
+        "Points are percentage points." if any(scale.is_share for scale in scales) else "",
+        "Estimates are pooled across models; an unpooled one uses that model's trials alone. A "
+        "joint interval holds for all of an outcome's effects at once, and is quoted where one is "
+        "picked from many."
+        if len(view.models) > 1
+        else "",
+        "An interval that includes zero leaves the direction open, and does not show that there "
+        "is nothing to find.",
+    )
+
+
+SECTION = Writer("Design", body=section)

@@ -1,0 +1,44 @@
+"""The limits of the claims: every warning not yet shown, and what no check can settle."""
+
+from matchlift.data.numbers import counted, series
+from matchlift.data.results.review import CheckRow
+from matchlift.reports.claims import sentences
+from matchlift.reports.document import Block, Findings, Paragraph, See
+from matchlift.reports.sections import Writer
+from matchlift.reports.view import View
+
+CONCLUSIVE = ("sound", "noted", "flagged")
+
+
+def section(view: View) -> list[Block]:
+    """The scope of the estimates, the design review in a sentence, then its warnings."""
+    warnings = [each for each in view.findings() if each.severity != "note"]
+    return [Paragraph([_scope(view), *_review(view)]), Findings(warnings, most=2)]
+
+
+def _scope(view: View) -> str:
+    return sentences(
+        "The intervals allow for drawing other items like these.",
+        "They take the models and the wording of the prompts as fixed, so a mean over models is "
+        "about these models only."
+        if len(view.models) > 1
+        else "They take the model and the wording of the prompts as fixed.",
+    )
+
+
+def _review(view: View) -> list[str | See]:
+    states: dict[str, set[str]] = {}
+    for row in view.rows(CheckRow):
+        states.setdefault(row.check, set()).add(row.state)
+    if not states:
+        return []
+    flagged = [check for check, seen in states.items() if "flagged" in seen]
+    unsettled = [check for check, seen in states.items() if not seen & set(CONCLUSIVE)]
+    said = f" Of {counted(len(states), 'check')} of the design, "
+    said += f"{len(flagged) or 'none'} flagged a problem"
+    if unsettled:
+        said += f", and {len(unsettled)} lacked the evidence to tell: {series(unsettled, 8)}"
+    return [f"{said} (", See("sec", "review"), ")."]
+
+
+SECTION = Writer("Limits", body=section)
