@@ -32,6 +32,7 @@ from matchlift.harness.tasks.custom.conversations import conversations, with_his
 from matchlift.harness.tasks.games.counts import throw_counts
 from matchlift.harness.tasks.graders.verdicts import shown_columns
 from matchlift.harness.tasks.materials import shown_prompts
+from matchlift.harness.tasks.replay.authors import unmatched_authors
 from matchlift.harness.tasks.replay.calls import call_counts
 
 
@@ -74,7 +75,9 @@ def collected(folder: Path, study: Study) -> Collected:
     reader = LogReader(folder, contents)
     frame, part, protocol = disclose(trials_frame(reader), reader, entries, study)
     if study.replay:
-        part = Part.join([part, call_counts(frame, study)])
+        part = Part.join(
+            [part, call_counts(frame, study), Part(findings=(*unmatched_authors(frame, study),))]
+        )
     if study.games:
         part = Part.join([part, throw_counts(frame, study)])
     if study.task or (study.games and not study.games.rounds):

@@ -7,5 +7,5 @@ client/        an endpoint, a Python function or a scripted player answers
 scoring.py     a raw reply becomes a status and values
 user_code.py   loads and hashes a study's own functions
 
-tasks/ builds on it: games, replay, users' own tasks and coders.
+tasks/ builds on it: games, replay, users' own tasks with their conversations, and graders.
 """

@@ -1,4 +1,4 @@
-# The game study against a real model. To keep the study: make real-model ARGS="--study DIR"
+# Two studies against a real model. To keep them: make real-model ARGS="--study DIR"
 .PHONY: real-model
 real-model: setup
 	$(INSTALL) --group model

@@ -1,7 +1,7 @@
-"""Run the game study against a real model: SmolLM2 behind llama-server, on loopback.
+"""Run the game and pushback studies against a real model: SmolLM2 behind llama-server, on loopback.
 
 Installs llama.cpp from conda-forge and converts the model into the user's cache, once. Then it
-starts the server, runs `init`, `run`, `report` and `verify` as a user would, and stops the server.
+starts the server, runs `init`, `run`, `grade`, `report` and `verify` as a user would, and stops it.
 """
 
 import argparse
@@ -105,20 +105,29 @@ def check(study: Path, expected: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--study", type=Path, help="keep the study in this new folder")
+    parser.add_argument("--study", type=Path, help="keep the studies in this new folder")
     parser.add_argument("--blocks", type=int, default=6)
     parser.add_argument("--boards", type=int, default=4)
+    parser.add_argument("--items", type=int, default=4, help="questions to push back on")
     parser.add_argument("--threads", type=int, default=min(4, os.cpu_count() or 1))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        study = options.study or Path(scratch) / "study"
+        folder = options.study or Path(scratch)
+        games, pushback = folder / "games", folder / "pushback"
+        form = ["--response-format", "json_schema"]
         sizes = ["--blocks", options.blocks, "--boards", options.boards]
-        matchlift("init", "games", study, *sizes, "--response-format", "json_schema")
+        matchlift("init", "games", games, *sizes, *form)
+        matchlift("init", "pushback", pushback, "--items", options.items, *form)
         with serving(options.threads) as url:
-            matchlift("run", study, "--model", MODEL, "--base-url", url, "--concurrency", 1)
-        check(study, 4 * (options.blocks + options.boards))
-        matchlift("report", study, "--format", "html")
-        matchlift("verify", study)
+            model = ["--model", MODEL, "--base-url", url, "--concurrency", 1]
+            matchlift("run", games, *model)
+            matchlift("run", pushback, *model)
+            matchlift("grade", pushback, *model)
+        check(games, 4 * (options.blocks + options.boards))
+        check(pushback, 8 * options.items)
+        for study in (games, pushback):
+            matchlift("report", study, "--format", "html")
+            matchlift("verify", study)
 
 
 if __name__ == "__main__":

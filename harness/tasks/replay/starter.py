@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matchlift.data.errors import InputError
 from matchlift.data.numbers import counted
 from matchlift.data.study.file import STUDY_FILE, load_study
+from matchlift.harness.tasks.replay.authors import author_names, near_twins
 from matchlift.harness.tasks.replay.edits.passages import tool_names
 from matchlift.harness.tasks.replay.episodes.episode import (
     Episode,
@@ -51,6 +52,10 @@ def init_replay(directory: Path, episodes: Path | None) -> list[str]:
     }
     context = _common(shared) | {"episodes": _reference(episodes, directory)}
     lines = [f"Read {counted(len(rows), 'recorded episode')}."]
+    lines += [
+        f"If the authors {one} and {other} are one model, give them one name in {STUDY_FILE}."
+        for one, other in near_twins(context["authors"].values())
+    ]
     if _is_escalation(first):
         written = {STUDY_FILE: _render("escalation.toml", **context, needs_tools=not has_tools)}
         if not has_tools:
@@ -114,10 +119,9 @@ def _is_escalation(episode: Episode) -> bool:
 
 def _common(shared: Mapping[str, list[Any]]) -> dict[str, Any]:
     clusters = [name for name in shared if CLUSTER.fullmatch(name) and len(set(shared[name])) > 1]
-    authors = sorted(set(map(str, shared.get("original_model", ()))))
     return {
         "cluster": next(iter(clusters), None),
-        "authors": {name: name.rpartition("/")[2] for name in authors},
+        "authors": author_names(map(str, shared.get("original_model", ()))),
     }
 
 

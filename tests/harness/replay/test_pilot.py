@@ -103,3 +103,16 @@ def test_the_report_of_the_recorded_replies_says_that_none_went_lower(folder, cl
     assert "Nothing was replayed" in text
     assert "selected-on-outcome" in text
     assert cli("verify", results).code == 0
+
+
+def test_no_models_episodes_are_split_over_two_names(folder):
+    study = load_study(folder)
+    aliases = study.trails.attributes["author"].aliases
+    authors = read_recorded(folder, study).frame["original_model"].replace(aliases)
+    assert dict(authors.value_counts().rows()) == {
+        "Kimi-K2.5": 36,
+        "DeepSeek-V3.2": 22,
+        "GLM-4.7": 10,
+        "gpt-oss-120b": 2,
+        "Kimi-K2-Thinking": 2,
+    }
