@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from matchlift.data.errors import listing
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, said_once
 from matchlift.data.numbers import NumberFormat, ascii_signs, counted, digits_for
 from matchlift.data.results import Results
 from matchlift.data.results.estimates import EffectRow, MeanRow
@@ -183,7 +183,7 @@ def chosen_findings(findings: Iterable[Finding]) -> tuple[list[Finding], str]:
         seen[finding.check, finding.severity] += 1
         return finding.gravity, seen[finding.check, finding.severity]
 
-    ranked = sorted(findings, key=rank)
+    ranked = sorted(said_once(findings), key=rank)
     shown = sorted(ranked[:MOST_FINDINGS], key=lambda finding: (finding.gravity, finding.check))
     left = Counter(f"{finding.check} {finding.severity}" for finding in ranked[MOST_FINDINGS:])
     kinds = ", ".join(counted(n, kind) for kind, n in left.items())

@@ -9,6 +9,7 @@ from itertools import islice
 from matchlift import overview
 from matchlift.data.findings import Finding
 from matchlift.data.results import Results
+from matchlift.data.results.review import CheckRow, coverage
 from matchlift.terminal import safe, say, table_lines
 
 _STYLES = {"error": "bold red", "warning": "yellow", "note": "dim"}
@@ -49,6 +50,7 @@ def _lines(results: Results) -> Iterator[Line]:
         yield table.rest, "dim"
     yield "", ""
     yield from _finding_lines(results.rows_of(Finding))
+    yield _wrapped(coverage(results.rows_of(CheckRow))), "dim"
 
 
 def _fitting(results: Results) -> tuple[overview.Excerpt, list[str]]:
@@ -114,5 +116,6 @@ def as_html(results: Results) -> str:
         f"<table><thead>{row(table.header, 'th')}</thead>"
         f"{''.join(section(*each) for each in table.sections.items())}</table>"
         f"<p>{escape(table.rest)}</p><ul>{findings}</ul>"
-        f"<p>{escape(rest if shown else 'No findings.')}</p></div>"
+        f"<p>{escape(rest if shown else 'No findings.')}</p>"
+        f"<p>{escape(coverage(results.rows_of(CheckRow)))}</p></div>"
     )

@@ -153,3 +153,92 @@ def questions(rng, *, items=120, repetitions=3, numeric=False, cluster=1, fault=
     columns = {"template": "template"} | ({"cluster": "passage"} if cluster > 1 else {})
     study = {"columns": columns, "factors": {"treated": "0"}, "outcomes": {"score": {}}}
     return frame.drop("repetition"), study
+
+
+def retries(rng, *, items=100, rule=None, numeric=False):
+    """3 models try each item again after feedback. By `rule` only some items are tried: those that
+    `failed`, those that `passed`, `some` of the failures, or a `random` half."""
+    ability = (
+        rng.normal(0.5, 0.5, (3, 1)) + rng.normal(0, 1, items) + rng.normal(0, 0.5, (3, items))
+    )
+    first, second = (ability + gain + rng.logistic(size=(3, items)) for gain in (0, 0.3))
+    half = np.tile(rng.random(items) < 0.5, (3, 1))
+    kept = {"failed": first < 0, "passed": first > 0, "some": (first < 0) & half, "random": half}
+    at = _grid(model=3, item=items, retry=2)
+    score = np.stack([first, second], axis=-1).ravel()
+    frame = _frame(at | {"score": score.round(2) if numeric else (score > 0) * 1})
+    run = (at["retry"] == 0) | kept.get(rule, half | True)[at["model"], at["item"]]
+    return frame.filter(run), {"factors": {"retry": "0"}, "outcomes": {"score": {}}}
+
+
+def sweep(rng, *, column="k", values=(1, 2, 3), effect=0.0, items=60):
+    """3 models × 2 levels, each item once for each of the `values` of a column that the study does
+    not name. Its last value adds `effect` log odds. Each row also has results that vary."""
+    at = _grid(model=3, item=items, treated=2, pass_=len(values))
+    index = at.pop("pass_")
+    level = rng.normal(0, 1, items)[at["item"]] + 0.5 * at["treated"]
+    score = level + effect * (index == len(values) - 1) + rng.logistic(size=len(index)) > 0
+    results = {
+        "score": score * 1,
+        "answer": np.where(score, "A", rng.choice(list("BCD"), len(index))),
+        "tool_calls": rng.poisson(2, len(index)),
+        "hedged": rng.random(len(index)) < 0.5,
+    }
+    frame = _frame(at | results | {column: np.array(values)[index]})
+    return frame, {"factors": {"treated": "0"}, "outcomes": {"score": {}}}
+
+
+def ratings(rng, *, scale="1-10", code=None, items=60):
+    """3 models × 2 levels on one of several scales. A `code` replaces 5% of the scores."""
+    at = _grid(model=3, item=items, treated=2)
+    size = len(at["item"])
+    latent = rng.normal(0, 0.7, items)[at["item"]] + 0.3 * at["treated"] + rng.normal(0, 0.7, size)
+    score = {
+        "1-10": np.clip(np.round(7 + 1.5 * latent), 1, 10),
+        "0-100": np.clip(np.round(60 + 20 * latent), 0, 100),
+        "0-1": (1 / (1 + np.exp(-latent))).round(3),
+        "signed": np.round(2 + 1.2 * latent),
+        "count": np.round(np.exp(2.5 + 0.7 * latent)),
+    }[scale]
+    if code is not None:
+        score = np.where(rng.random(size) < 0.05, code, score)
+    study = {"factors": {"treated": "0"}, "outcomes": {"score": {}}}
+    return _frame(at | {"score": score}), study
+
+
+def prompts(rng, *, fault=None, items=60):
+    """2 models × 2 levels with each item's text, to which the treatment adds a sentence.
+
+    Faults: ids are `shuffled` at the treated level, with or without the sentence (`plain`); it has
+    `other` questions under the same ids; or each `restart`s in the second half of the questions.
+    """
+    vocabulary = np.array([f"w{number}" for number in range(2000)])
+    zipf = 1 / np.arange(1, 2001)
+    texts = [" ".join(rng.choice(vocabulary, 14, p=zipf / zipf.sum())) for _ in range(2 * items)]
+    at = _grid(model=2, item=items, treated=2)
+    item, treated = at["item"], at["treated"]
+    moved = {"shuffled": rng.permutation(items)[item], "other": item + items}
+    asked = np.where(treated, moved.get("shuffled" if fault == "plain" else fault, item), item)
+    added = np.where(treated & (fault != "plain"), " Take a deep breath and think first.", "")
+    score = rng.normal(0, 1, 2 * items)[asked] + rng.logistic(size=len(item)) > 0
+    columns = at | {"prompt": np.array(texts)[asked] + added, "score": score * 1}
+    if fault == "restart":
+        columns["item"] = item % (items // 2)
+    return _frame(columns), {"factors": {"treated": "0"}, "outcomes": {"score": {}}}
+
+
+def runs(rng, *, copied=None, numeric=False, items=60):
+    """4 models × 2 levels × 3 numbered runs that mostly agree; m3 always repeats itself. What is
+    `copied` is one `run` of m0, or the whole `model` m0 under the name m1."""
+    shape = (4, items, 2, 3)
+    noise = rng.logistic(size=shape) * np.array([0.6, 0.6, 0.6, 0])[:, None, None, None]
+    score = rng.normal(0, 1, (items, 1, 1)) + rng.normal(0, 1, (4, items, 1, 1)) + noise
+    score += rng.normal(0.3, 0.5, (4, items, 1, 1)) * np.arange(2)[:, None]
+    if copied == "run":
+        score[0, :, 1, 2] = score[0, :, 1, 1]
+    elif copied == "model":
+        score[1] = score[0]
+    values = score.round(2) if numeric else (score > 0) * 1
+    frame = _frame(_grid(model=4, item=items, treated=2, run=3) | {"score": values.ravel()})
+    columns = {"repetition": "run"}
+    return frame, {"columns": columns, "factors": {"treated": "0"}, "outcomes": {"score": {}}}

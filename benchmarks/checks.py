@@ -9,7 +9,19 @@ import argparse
 import sys
 from collections import Counter
 
-from check_studies import blocks, boards, factorial, games, judges, questions
+from check_studies import (
+    blocks,
+    boards,
+    factorial,
+    games,
+    judges,
+    prompts,
+    questions,
+    ratings,
+    retries,
+    runs,
+    sweep,
+)
 
 from matchlift.analysis.checks import CHECKS, review
 from matchlift.analysis.design import Design
@@ -17,7 +29,9 @@ from matchlift.analysis.executors import open_executor, run_seeded
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 
-# Each scenario: how to make a study, and the checks that should warn, with the model to be named.
+SCALES = ["1-10", "0-100", "0-1", "signed", "count"]
+# Each scenario: how to make a study, and the checks that should warn, with the model to be named
+# (None for any).
 SCENARIOS = {
     "boards": (lambda rng: games(rng, boards(rng)), {}),
     "throws": (lambda rng: games(rng, blocks()), {}),
@@ -48,6 +62,31 @@ SCENARIOS = {
         {"influential-item": "m0"},
     ),
     "wording": (lambda rng: questions(rng, fault="wording"), {"wording": "(all)"}),
+    "random-half": (lambda rng: retries(rng, rule="random", numeric=rng.random() < 0.5), {}),
+    "numbered": (sweep, {}),
+    "scales": (lambda rng: ratings(rng, scale=rng.choice(SCALES)), {}),
+    "texts": (prompts, {}),
+    "runs": (lambda rng: runs(rng, numeric=rng.random() < 0.5), {}),
+    "retried": (
+        lambda rng: retries(rng, rule=rng.choice(["failed", "passed"]), numeric=rng.random() < 0.5),
+        {"selected-on-outcome": None},
+    ),
+    "some-retried": (lambda rng: retries(rng, rule="some"), {"selected-on-outcome": None}),
+    "setting": (lambda rng: sweep(rng, column="shots", values=(0, 5)), {"hidden-factor": ""}),
+    "unnamed": (lambda rng: sweep(rng, values=(1, 2), effect=1.5), {"hidden-factor": ""}),
+    "code": (
+        lambda rng: ratings(rng, scale=rng.choice(SCALES[:3]), code=rng.choice([-1, -99, 999])),
+        {"special-value": ""},
+    ),
+    "ids": (
+        lambda rng: prompts(rng, fault=rng.choice(["plain", "shuffled", "other", "restart"])),
+        {"item-identity": ""},
+    ),
+    "copied-run": (
+        lambda rng: runs(rng, copied="run", numeric=True),
+        {"duplicate-trials": "m0"},
+    ),
+    "copied-model": (lambda rng: runs(rng, copied="model", items=120), {"duplicate-trials": ""}),
 }
 # These fit the choice model, which costs far more than every other check.
 FITTED = ("boards", "throws", "judges", "cell-0", "paper")
@@ -58,7 +97,9 @@ def alarms(scenario, rng):
     frame, study = SCENARIOS[scenario][0](rng)
     part = review(Design(prepare(frame, build_study(study, scenario))))
     ran = {row["check"] for row in part.tables["checks"].to_dicts() if row["state"] != "skipped"}
-    return {(one.check, one.model) for one in part.findings if one.severity != "note"}, ran
+    anyone = {check for check, model in SCENARIOS[scenario][1].items() if model is None}
+    grave = [one for one in part.findings if one.severity != "note"]
+    return {(one.check, None if one.check in anyone else one.model) for one in grave}, ran
 
 
 def rate(hits, count):

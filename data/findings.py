@@ -1,10 +1,13 @@
 """What a check says about the design or the fit."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
 
+from matchlift.data.numbers import series
 from matchlift.data.rows import Row
 
 Severity = Literal["note", "warning", "error"]
@@ -49,3 +52,21 @@ class MergedFinding(Finding):
     """One of the findings that another stands for."""
 
     TABLE = "review_details"
+
+
+def said_once(findings: Iterable[Finding]) -> list[Finding]:
+    """For print: findings with the same words, the model's name apart, as one.
+
+    The table keeps a row for each claim that a finding weakens.
+    """
+    alike: dict[tuple[str, ...], list[Finding]] = {}
+    for one in findings:
+        name = rf"(?<![\w.-]){re.escape(one.model)}(?![\w-])"
+        words = re.sub(name, "", one.message) if one.model else one.message
+        alike.setdefault((one.check, one.severity, one.group, words), []).append(one)
+    once = []
+    for first, *rest in alike.values():
+        models = dict.fromkeys(one.model for one in rest if one.message != first.message)
+        also = f" The same holds for {series(models)}." if models else ""
+        once.append(replace(first, message=first.message + also))
+    return once

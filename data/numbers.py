@@ -94,6 +94,11 @@ def rough_points(gap: float) -> str:
     return "under 1 point" if 0 < gap < 0.005 else counted(round(100 * gap), "point")
 
 
+def rough_value(value: float, share: bool) -> str:
+    """A mean in a finding: `67%` or `7.52`."""
+    return rough_percent(value) if share else rough_difference(value, False).removeprefix("+")
+
+
 def rough_difference(effect: float, share: bool) -> str:
     """An effect in a finding, which has no interval to take its digits from."""
     if share:

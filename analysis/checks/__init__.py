@@ -31,6 +31,10 @@ CHECKS = (
     "duplicate-trials",
     "influential-item",
     "wording",
+    "selected-on-outcome",
+    "hidden-factor",
+    "special-value",
+    "item-identity",
 )
 MOST_NOTES = 3
 MOST_WARNINGS = 20
@@ -51,7 +55,7 @@ def review(design: Design, progress: Progress = silent) -> Part:
         context = Context(own, len(groups), planned)
         for check in CHECKS:
             verdict: Verdict = import_module(f"{__name__}.{check.replace('-', '_')}").check(context)
-            summary = CheckRow(check=check, state=verdict.state, detail=verdict.detail)
+            summary = CheckRow(check=check, state=verdict.state, detail=verdict.summary)
             rows += [replace(row, group=own.group) for row in (*verdict.rows, summary)]
             found[check] += [replace(one, group=own.group) for one in verdict.findings]
             always |= dict.fromkeys(verdict.always)

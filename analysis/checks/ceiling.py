@@ -27,11 +27,12 @@ def check(context: Context) -> Verdict:
         f"practical size is {rough_percent(SIZE)} of the scale."
     )
     if free := [n for n in context.outcomes if not context.trials.scale(n).ends]:
-        detail += (
-            f" Without --bounds for {listing(free, 4)}, only trials that pile up on "
-            "the most extreme value count."
+        detail = (
+            f"The ends of {listing(free, 4)} are unknown, so only trials that pile up on the most "
+            f"extreme value would show, and {'some' if findings else 'none'} do. If there are "
+            "ends, give --bounds."
         )
-    return Verdict(detail, findings)
+    return Verdict(detail, findings, sure=not free)
 
 
 def _outcome(context: Context, name: str) -> list[Finding]:
@@ -89,7 +90,8 @@ def _finding(
         )
     move = "rise" if side == "top" else "fall"
     follows = (
-        f"It has no room to {move}, so an effect near zero does not show that the change is idle."
+        f"It has no room to {move}, so an effect near zero does not show that the change does "
+        "nothing."
         if context.varied
         else f"It has no room to {move}, so it cannot be told from other models there."
     )

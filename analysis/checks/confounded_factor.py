@@ -1,14 +1,15 @@
 """`confounded-factor`: a level differs from its control in more than the factor."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
+from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, Verdict
+from matchlift.analysis.checks.selected_on_outcome import selections
+from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, Verdict, skipped
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
 from matchlift.data.trials import level_column
@@ -17,20 +18,7 @@ NAME = "confounded-factor"
 # The share of a level's items that lack the control, and Goodman and Kruskal's tau.
 UNPAIRED_SIZE = 0.10
 SIZE = 0.30
-# A column with no role may be a result or a label of the level, so only these names earn a warning.
-NUISANCE = re.compile(
-    r"(^|_)(batch|run|day|date|week|month|session|wave|phase|order|temperature|temp|top_p|provider"
-    r"|endpoint|region|version|snapshot|seed|source|dataset|subset|split|task|topic|domain|category"
-    r"|difficulty|language|lang|judge|grader|rater|annotator|shots|seat|opponent|game)(_|\d|$)"
-)
-# Such as judge_score or task_success.
-RESULT = re.compile(
-    r"_(score|rating|grade|verdict|result|outcome|success|correct|passed|solved|completed|won"
-    r"|answer|choice|move|reply|response|output|status|error|tokens)s?$"
-)
 OTHER_SIZE = 0.80
-MOST_VALUES = 50
-MOST_ROWS = 200_000
 
 
 def check(context: Context) -> Verdict:
@@ -42,27 +30,41 @@ def check(context: Context) -> Verdict:
         for factor in context.varied
         for finding in _models(context, factor) or _items(context, factor)
     ]
-    frame = context.frame
-    if frame.height > MOST_ROWS:
-        frame = frame.filter(pl.col("item").hash() % (frame.height // MOST_ROWS + 1) == 0)
-        frame = frame if frame["item"].n_unique() > 1 else context.frame
-    columns = list(_columns(context, frame))
+    frame = context.originals
+    if context.trials.study.data.carry_control or context.once(selections):
+        # The items that were not run again take no part in any difference.
+        frame = frame.filter(pl.col("cell").n_unique().over("model", "item") > 1)
+    frame = columns.some_items(frame)
+    rivals = list(_columns(context, frame))
+    doubts: list[str] = []
     for factor in context.varied:
-        findings += _predictors(context, frame, factor, columns)
-    others = f", and with {counted(len(columns) - 1, 'other column')}" * (len(columns) > 1)
+        findings += _predictors(context, frame, factor, rivals, doubts)
+    others = counted(len(rivals) - 1, "other column")
+    if context.trials.study.data.independent:
+        compared = f"Independent runs share no items. Each factor was compared with {others}."
+        if len(rivals) == 1 and not findings:
+            return skipped("Needs other columns: only random assignment protects independent runs.")
+    else:
+        others = f", and with {others}" * (len(rivals) > 1)
+        compared = f"Each level was compared with its control for shared items{others}."
     detail = (
-        f"Each level was compared with its control for shared items{others}. The practical "
-        f"sizes are {rough_percent(UNPAIRED_SIZE)} of items unpaired, and a column that removes "
+        f"{' '.join([*doubts[:1], compared])} The practical sizes are "
+        f"{rough_percent(UNPAIRED_SIZE)} of items unpaired, and a column that removes "
         f"{rough_percent(SIZE)} of the errors in guessing the level."
     )
-    return Verdict(detail, findings)
+    return Verdict(detail, findings, sure=not doubts)
 
 
 def _items(context: Context, factor: str) -> Iterator[Finding]:
     control = context.trials.levels[factor][0]
-    pairing = context.pairing[factor]
+    if context.trials.study.data.independent:
+        return
+    pairing = _pairing(context, factor)
+    selected = {selection.term for selection in context.once(selections)}
     for level, (shared, total) in pairing.items():
         term, controls = f"{factor}[{level}]", pairing[control][1]
+        if term in selected:
+            continue
         if total - shared <= UNPAIRED_SIZE * total:
             if controls - shared > UNPAIRED_SIZE * controls:
                 message = (
@@ -82,8 +84,26 @@ def _items(context: Context, factor: str) -> Iterator[Finding]:
                 "Unless items were assigned to levels at random, the effect may be a difference "
                 "between the items."
             )
-        message += " Run every item at every level."
+        message += " Run every item at every level"
+        message += "." if shared else "; if each row is a run of its own, give --independent."
         yield Finding(NAME, "warning", message, term=term)
+
+
+def _pairing(context: Context, factor: str) -> dict[str, tuple[int, int]]:
+    """For each level, if the control occurs: its items on which some model has the control too,
+    and all its items."""
+    level, control = pl.col(level_column(factor)), context.trials.levels[factor][0]
+    counts = (
+        context.frame.select("model", "item", level)
+        .unique()
+        .with_columns(shared=(level == control).any().over("model", "item"))
+        .group_by("item", level)
+        .agg(pl.col("shared").any())
+        .group_by(level)
+        .agg(pl.col("shared").sum(), pl.len())
+    )
+    rows = {name: (shared, total) for name, shared, total in counts.iter_rows()}
+    return {name: rows[name] for name in context.levels[factor] if control in rows}
 
 
 def _models(context: Context, factor: str) -> list[Finding]:
@@ -108,39 +128,38 @@ def _columns(context: Context, frame: pl.DataFrame) -> Iterator[tuple[str, str, 
         yield "the number of options", "design", frame["n_options"]
     if context.has("correct_positions"):
         yield "the right answer's position", "design", frame["correct_positions"].list.min()
-    if study.games or study.task or study.replay:
-        # The harness crosses its own columns; the rest of its log records replies.
-        return
-    taken = {*study.columns.item, *study.factors, *study.outcomes, *(study.data.map or ())}
-    if study.data.pattern:
-        taken.add("file")
-    taken |= {name for _, name in study.columns if isinstance(name, str)}
-    for column in context.trials.table.get_columns():
-        if column.name in taken or column.dtype.is_nested() or column.dtype.is_object():
-            continue
-        values = column.gather(frame["row"])
-        if 1 < values.n_unique() <= MOST_VALUES:
-            words = re.sub(r"\W+", "_", column.name.casefold())
-            known = NUISANCE.search(words) and not RESULT.search(words)
-            yield column.name, "design" if known else "unknown", values
+    for values in columns.few_valued(context, frame):
+        # A column with no role may be a result or a label of the level, so its name decides.
+        words = columns.words(values.name)
+        known = columns.NUISANCE.search(words) and not columns.RESULT.search(words)
+        yield values.name, "design" if known else "unknown", values
 
 
 def _predictors(
-    context: Context, frame: pl.DataFrame, factor: str, columns: list[tuple[str, str, pl.Series]]
+    context: Context,
+    frame: pl.DataFrame,
+    factor: str,
+    rivals: list[tuple[str, str, pl.Series]],
+    doubts: list[str],
 ) -> list[Finding]:
+    """Adds to `doubts` what is large enough to matter but could be chance."""
     level = frame[level_column(factor)]
     units = frame.select("cluster", level_column(factor)).n_unique()
     findings = []
-    for name, kind, values in columns:
+    for name, kind, values in rivals:
         if kind == "factor" and name == factor:
             continue
         counts = pl.DataFrame({"value": values, "level": level}).group_by("value", "level").len()
+        if kind != "factor" and _only_at_some_levels(counts):
+            continue
         if kind == "template":
             # A level's own wordings are the level; only those that levels share can be uneven.
             counts = counts.filter(pl.len().over("value") > 1, pl.col("value").is_not_null())
         tau, chance = association(counts, units)
         aliased = kind == "factor" and tau == 1
-        if not aliased and chance > CHANCE / (len(columns) * len(context.varied) * context.groups):
+        if not aliased and chance > CHANCE / (len(rivals) * len(context.varied) * context.groups):
+            if kind != "unknown" and tau >= SIZE:
+                doubts.append(f"{name} goes with {factor} in these few trials, perhaps by chance.")
             continue
         severity: Severity
         if kind != "unknown" and tau >= SIZE:
@@ -184,8 +203,13 @@ def association(counts: pl.DataFrame, units: int) -> tuple[float, float]:
     return float(np.clip(adjusted, 0, 1)), chance
 
 
+def _only_at_some_levels(counts: pl.DataFrame) -> bool:
+    """A column that one level leaves empty describes the others, as a message's author does."""
+    return bool(counts.group_by("level").agg(pl.col("value").is_null().all())["value"].any())
+
+
 def _is_label(counts: pl.DataFrame) -> bool:
-    """Whether the column spells out the level, or is filled at some levels only."""
+    """Whether the column spells out the level, or has gaps as a result does."""
     pairs = counts.select("value", "level").rows()
     spelled = all(level.casefold() in str(value).casefold() for value, level in pairs)
     return spelled or counts["value"].has_nulls()

@@ -1,7 +1,9 @@
 """What every check is given: one group's trials, and the work that checks share."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, cast
 
 import polars as pl
 
@@ -12,6 +14,8 @@ from matchlift.analysis.positions.options import UnknownOptionsError
 from matchlift.analysis.positions.preference import ChoiceFit, fit_preferences
 from matchlift.data.trials import Trials, cell_name, invalid_column, level_column, outcome_column
 
+# Rows that share these are repetitions.
+UNIT = ("model", "item", "cell")
 # The smallest change in an outcome that matters, where the study states no rope.
 SHARE_SIZE = 0.05
 SD_SIZE = 0.2
@@ -28,6 +32,18 @@ class Context:
     design: Design
     groups: int = 1
     planned: bool = False
+    _done: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
+
+    def once[T](self, work: Callable[["Context"], T]) -> T:
+        """One check's result that another needs too, so that a fault is reported by one of them."""
+        if work not in self._done:
+            self._done[work] = work(self)
+        return cast(T, self._done[work])
+
+    @property
+    def from_harness(self) -> bool:
+        study = self.trials.study
+        return bool(study.games or study.task or study.replay)
 
     @property
     def trials(self) -> Trials:
@@ -52,14 +68,40 @@ class Context:
         return self.frame.filter("collected")
 
     @cached_property
+    def originals(self) -> pl.DataFrame:
+        """Each row of the table once, though a shared or carried control stands in more places."""
+        return self.frame.filter(~pl.col("copy")) if "copy" in self.frame else self.frame
+
+    @cached_property
+    def replies(self) -> pl.DataFrame:
+        """The collected trials behind each model's results, each once for that model."""
+        if not self.trials.study.data.carry_control:
+            return self.collected
+        return self.collected.filter(pl.struct("model", "row").is_first_distinct())
+
+    @cached_property
+    def repeated(self) -> pl.DataFrame:
+        """The trials that are averaged with others, each set of them known by its `unit`.
+
+        Independent runs are all averaged within their cell.
+        """
+        keys = ("model", "cell") if self.trials.study.data.independent else UNIT
+        frame = self.originals.with_columns(unit=pl.struct(keys).hash())
+        return frame.filter(pl.col("unit").is_duplicated())
+
+    @cached_property
+    def records_failures(self) -> bool:
+        """Whether a failed reply would show. Without that it may have been scored as wrong."""
+        return "error" in self.frame or any(map(self.has, ("status", "finish_reason", "choice")))
+
+    @cached_property
     def outcomes(self) -> tuple[str, ...]:
         """The outcomes that have replies. Keyword tags have checks of their own."""
         study = self.trials.study
-        tags = study.trails.tags if study.trails else ()
         if self.collected.is_empty():
             return ()
         present = [name for name in study.outcomes if outcome_column(name) in self.frame.columns]
-        return tuple(name for name in present if name not in tags)
+        return tuple(name for name in present if name not in study.tags)
 
     @cached_property
     def levels(self) -> dict[str, tuple[str, ...]]:
@@ -94,26 +136,6 @@ class Context:
             else:
                 sets.append([name])
         return [tuple(names) for names in sets]
-
-    @cached_property
-    def pairing(self) -> dict[str, dict[str, tuple[int, int]]]:
-        """For each factor and level, if the control occurs: its items on which some model has the
-        control too, and all its items."""
-        found = {}
-        for factor in self.varied:
-            level, control = pl.col(level_column(factor)), self.trials.levels[factor][0]
-            counts = (
-                self.frame.select("model", "item", level)
-                .unique()
-                .with_columns(shared=(level == control).any().over("model", "item"))
-                .group_by("item", level)
-                .agg(pl.col("shared").any())
-                .group_by(level)
-                .agg(pl.col("shared").sum(), pl.len())
-            )
-            rows = {name: (shared, total) for name, shared, total in counts.iter_rows()}
-            found[factor] = {name: rows[name] for name in self.levels[factor] if control in rows}
-        return found
 
     @cached_property
     def _layouts(self) -> tuple[list[Layout], str]:

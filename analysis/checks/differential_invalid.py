@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 
 from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.selected_on_outcome import selected_cells
 from matchlift.analysis.checks.verdict import (
     NEEDS_FACTOR,
     NEEDS_REPLIES,
+    NEEDS_STATUS,
     Verdict,
     grade_difference,
     skipped,
@@ -44,7 +46,15 @@ def check(context: Context) -> Verdict:
     if not context.outcomes:
         return NEEDS_REPLIES
     if not context.invalid_sets:
+        if not context.records_failures:
+            return NEEDS_STATUS
+        if context.has("error"):
+            return Verdict(
+                "Trials with a recorded error were scored, so none is invalid.", sure=False
+            )
         return Verdict(f"No trial is invalid. The practical size is {rough_points(SIZE)}.")
+    if selected_cells(context, left_empty=True):
+        return skipped("The empty trials are those that were not run: see selected-on-outcome.")
     validity = {
         names: _with_value(
             context,
@@ -75,12 +85,13 @@ def check(context: Context) -> Verdict:
         for gap in shown
         if gap.severity
     ]
-    largest = rough_points(max(gap.size for gap in mains + cells))
+    largest = max(gap.size for gap in mains + cells)
     detail = (
-        f"The largest gap in invalid trials between {'cells' if cells else 'levels'} is {largest}. "
+        f"The largest gap in invalid trials between {'cells' if cells else 'levels'} is "
+        f"{rough_points(largest)}{', which may be chance' * (largest > SIZE and not findings)}. "
         f"The practical size is {rough_points(SIZE)}."
     )
-    return Verdict(detail, findings)
+    return Verdict(detail, findings, sure=round(largest, 9) <= SIZE)
 
 
 def _gaps(context: Context, validity: dict[tuple[str, ...], Design], kind: str) -> list[Gap]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.position_bias import habits
+from matchlift.analysis.checks.position_bias import habits, ruled_out
 from matchlift.analysis.checks.target_imbalance import NOUNS, imbalanced, seen
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, skipped
 from matchlift.analysis.positions.balance import Balance
@@ -41,7 +41,15 @@ def check(context: Context) -> Verdict:
         f"targets or right answers are concentrated. The practical size is {rough_points(SIZE)} "
         "for each of the two."
     )
-    return Verdict(detail, findings + untold)
+    sure = all(
+        ruled_out(habit) or habit.excess.mean() < 0
+        for fitted in fits
+        for balance in context.balances[fitted.layout.name]
+        if round(balance.excess, 9) > SIZE
+        for habit in fitted.preferences
+        if habit.place == balance.place
+    )
+    return Verdict(detail, findings + untold, sure=sure)
 
 
 def _untold(context: Context, fitted: ChoiceFit) -> list[Finding]:

@@ -43,16 +43,22 @@ def check(context: Context) -> Verdict:
     unit = "cluster" if context.trials.study.columns.cluster else "item"
     if not tests:
         return skipped(f"Needs an estimate that rests on {FEWEST} {unit}s or more.")
-    findings = []
+    findings, doubt = [], ""
     for name, term, model, found in sorted(tests, key=lambda test: test[3].chance):
         size = context.practical_size(name, found.spread)
         # A mean's distance from zero says nothing, so only its size counts.
         carries = not term or abs(found.shift) >= CARRIED * abs(found.estimate)
         clear = carries and found.chance <= CHANCE / (len(tests) * context.groups)
         severity = grade(abs(found.shift) > size, clear and abs(found.shift) > size / 2)
-        if not severity:
-            continue
         share = context.trials.scale(name).is_share
+        if not severity:
+            if carries and abs(found.shift) > size + 1e-9 and not doubt:
+                doubt = (
+                    f"One {unit} moves an estimate for {model} by "
+                    f"{rough_difference(-found.shift, share)}, but there are too few to call it an "
+                    "outlier. "
+                )
+            continue
         before, after = (
             rough_difference(found.estimate - moved, share) for moved in (0, found.shift)
         )
@@ -65,7 +71,7 @@ def check(context: Context) -> Verdict:
             message += " Check its trials, and report the result with and without it."
         findings.append(Finding(NAME, severity, message, model, name, term))
     detail = f"Each {unit} was left out of {len(tests):,} estimates in turn. {PRACTICAL_SIZES}"
-    return Verdict(detail, findings)
+    return Verdict(doubt + detail, findings, sure=not doubt)
 
 
 def _quantities(context: Context, name: str) -> list[tuple[str, str, Quantity]]:

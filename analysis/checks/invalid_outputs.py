@@ -1,9 +1,13 @@
 """`invalid-outputs`: trials that were collected and have no usable outcome."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, probably_above
+from matchlift.analysis.checks.scored_errors import scored_errors
+from matchlift.analysis.checks.selected_on_outcome import selected_cells
+from matchlift.analysis.checks.verdict import NEEDS_REPLIES, NEEDS_STATUS, Verdict, probably_above
 from matchlift.analysis.design.shares import Share, shares
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, Severity
@@ -21,9 +25,10 @@ def check(context: Context) -> Verdict:
         return NEEDS_REPLIES
     counts = _counts(context)
     findings = []
+    run = context.replies.filter(~pl.col("cell").is_in(selected_cells(context, left_empty=True)))
     for names in context.invalid_sets:
         flag = pl.col(invalid_column(names[0]))
-        by_model = shares(context.collected, ["model"], flag)
+        by_model = shares(run, ["model"], flag)
         causes = _causes(context, flag)
         for (model,), share in sorted(by_model.items(), key=lambda pair: -pair[1].share):
             if share.count:
@@ -31,12 +36,18 @@ def check(context: Context) -> Verdict:
                 seen = _seen(context, names, model, share) + _where(cells, causes.get(model, []))
                 findings += _findings(context, names, model, share, seen)
     flags = [invalid_column(name) for name in context.outcomes]
-    invalid = context.collected.select(pl.any_horizontal(flags).sum()).item()
+    invalid, collected = context.originals.select(
+        pl.any_horizontal(flags).sum().alias("invalid"), pl.col("collected").sum()
+    ).row(0)
+    if not invalid and not context.records_failures:
+        return replace(NEEDS_STATUS, rows=ValidityRow.from_frame(counts))
     detail = (
-        f"{invalid:,} of {counted(context.collected.height, 'collected trial')} are invalid. "
+        f"{invalid:,} of {counted(collected, 'collected trial')} are invalid. "
         f"The practical size is {rough_percent(SIZE)} of a model's trials."
     )
-    return Verdict(detail, findings, ValidityRow.from_frame(counts))
+    scored, more = scored_errors(context, NAME, SIZE)
+    detail += f" Another {scored:,} have an error recorded and count as valid." * bool(scored)
+    return Verdict(detail, findings + more, ValidityRow.from_frame(counts))
 
 
 def _counts(context: Context) -> pl.DataFrame:
@@ -59,7 +70,7 @@ def _counts(context: Context) -> pl.DataFrame:
 def _causes(context: Context, flag: pl.Expr) -> dict[str, list[str]]:
     if not context.has("status"):
         return {}
-    found = context.collected.filter(flag, pl.col("status") != OK).group_by("model", "status").len()
+    found = context.replies.filter(flag, pl.col("status") != OK).group_by("model", "status").len()
     causes: dict[str, list[str]] = {}
     for model, status, count in found.sort(-pl.col("len").cast(pl.Int64), "status").iter_rows():
         causes.setdefault(model, []).append(f"{count:,} {status}")

@@ -3,6 +3,7 @@
 import polars as pl
 
 from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.selected_on_outcome import selected_cells
 from matchlift.analysis.checks.verdict import Verdict
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, Severity
@@ -24,7 +25,7 @@ def check(context: Context) -> Verdict:
     planned = set(pairs["cell"].unique())
     findings = _never_run(context, [cell for cell in crossed if cell not in planned])
 
-    holes, waiting = _holes(pairs), _uncollected(context)
+    holes, waiting = _holes(_due(context, pairs)), _uncollected(context)
     for model, own in have.items():
         empty = [cell for cell in crossed if cell in planned and cell not in own]
         if finding := _model(model, empty if own else None, holes.get(model), waiting.get(model)):
@@ -65,6 +66,13 @@ def _never_run(context: Context, empty: list[str]) -> list[Finding]:
         message = f"This group has no trials at {listing(absent, 4)}, and so no effect for that."
         findings.append(Finding(NAME, severity, message))
     return findings
+
+
+def _due(context: Context, pairs: pl.DataFrame) -> pl.DataFrame:
+    """Without the cells in which each model has its own items by design."""
+    if context.trials.study.data.independent:
+        return pairs.clear()
+    return pairs.filter(~pl.col("cell").is_in(selected_cells(context)))
 
 
 def _holes(pairs: pl.DataFrame) -> dict[str, tuple[int, int]]:
@@ -119,5 +127,9 @@ def _model(
         message += " It is compared with other models only on the cells that both have."
     else:
         message += " Its results use the rest, which may not be typical."
-    remedy = "Resume with `matchlift run`." if waiting else "Collect the missing trials."
+    remedy = (
+        "Resume with `matchlift run`."
+        if waiting
+        else "Collect the missing trials, or keep what all models have with --where."
+    )
     return Finding(NAME, "warning", f"{message} {remedy}", model)

@@ -41,8 +41,14 @@ def check(context: Context) -> Verdict:
             continue
         findings += [_finding(context, fitted.layout, *habit) for habit in habits(context, fitted)]
         findings += _limits(fitted)
+    sure = all(ruled_out(habit) for fitted in context.choice_fits for habit in fitted.preferences)
     tables = (FirstOpenRow, FollowedSplitRow, ConsistencyRow)
-    return Verdict(_detail(context), findings, list(_rows(context)), tables)
+    return Verdict(_detail(context), findings, list(_rows(context)), tables, sure=sure)
+
+
+def ruled_out(habit: Preference) -> bool:
+    """Whether the preference is probably under the practical size."""
+    return habit.separable and bool((np.abs(habit.excess) < SIZE).mean() >= PROBABLY)
 
 
 def habits(context: Context, fitted: ChoiceFit) -> list[tuple[Preference, Severity]]:
@@ -103,6 +109,11 @@ def _finding(context: Context, layout: Layout, habit: Preference, severity: Seve
         else "Its results depend on where options are shown"
     )
     message = f"{seen}: {gap}. {follows}. {remedy}, and compare with a matched control."
+    if layout.counterbalanced:
+        message = (
+            f"{seen}: {gap}. Items were shown in several orders, so no option gains by it, but the "
+            "model's answers partly depend on the order. Report that beside its results."
+        )
     if not layout.correct.any():
         message += " It may only know where the right answers are: give --correct COL to tell."
     if layout.assumed and len(layout.positions) > 2:
@@ -156,6 +167,8 @@ def _detail(context: Context) -> str:
     known = [
         (f.layout, habit) for f in context.choice_fits for habit in f.preferences if habit.separable
     ]
+    if answers := sorted({label for fit in context.choice_fits for label in fit.layout.answers}):
+        size += f" Taken for an answer with no position: {listing(answers, 4)}."
     if not known:
         return f"The design cannot separate preference from what was right or urged. {size}"
     layout, habit = max(known, key=lambda pair: float(pair[1].excess.mean()))

@@ -18,11 +18,11 @@ def scored_errors(context: Context, check: str, size: float) -> tuple[int, list[
         return 0, []
     scored = ~pl.all_horizontal(map(invalid_column, context.outcomes))
     hit = pl.col("error").is_not_null() & scored
-    failed = context.collected.filter(hit)
+    failed = context.replies.filter(hit)
     if failed.is_empty():
         return 0, []
     heavy: dict[str, list[tuple[str, int, int]]] = {}
-    for (model, cell), share in shares(context.collected, ["model", "cell"], hit).items():
+    for (model, cell), share in shares(context.replies, ["model", "cell"], hit).items():
         if share.count and probably_above(share, size):
             heavy.setdefault(model, []).append((cell, round(share.count), share.n))
     findings = []
@@ -41,7 +41,7 @@ def scored_errors(context: Context, check: str, size: float) -> tuple[int, list[
         trials = counted(failed.height, "other trial" if heavy else "trial")
         message = f"An error is recorded for {trials}, {_evidence(context, failed)}"
         findings.append(Finding(check, "note", f"{message} {_remedy(failed)}"))
-    return context.collected.select(hit.sum()).item(), findings
+    return context.replies.select(hit.sum()).item(), findings
 
 
 def _commonest(column: pl.Series) -> str:

@@ -33,7 +33,7 @@ def check(context: Context) -> Verdict:
         f"{rough_percent(balance.expected)}. The practical size is {rough_points(SIZE)}, beyond "
         "chance."
     )
-    return Verdict(detail, findings)
+    return Verdict(detail, findings, sure=round(balance.excess, 9) <= SIZE)
 
 
 def imbalanced(context: Context, layout: Layout, role: str) -> list[tuple[Balance, Severity]]:

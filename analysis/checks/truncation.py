@@ -3,12 +3,19 @@
 import polars as pl
 
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, probably_above, skipped
+from matchlift.analysis.checks.verdict import (
+    CHANCE,
+    NEEDS_REPLIES,
+    Verdict,
+    probably_above,
+    skipped,
+)
 from matchlift.analysis.design.shares import shares
 from matchlift.data.errors import listing, quoted
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
-from matchlift.data.trials import OK
+from matchlift.data.trials import OK, invalid_column
+from matchlift.data.values import as_text
 
 NAME = "truncation"
 SIZE = 0.05
@@ -19,6 +26,8 @@ CUT_OFF = (
     r"(?i)truncat|^length$|max.?(output.?|new.?|completion.?)?tokens|token.?limit|overrun"
     r"|cut.?off|(max|finish.?reason).?length|length.?limit|too.?long"
 )
+ENDED = r"(?i)^(stop|end.?turn|stop.?sequence|eos(.?token)?|tool.?(calls?|use)|function.?call)$"
+NEEDS_REASON = skipped("Needs the reason why each reply ended: give --status COL.")
 CUT_OFF_MEANS = (
     "were cut off at the token limit",
     "Its results measure the limit as much as the model. Raise the limit, or turn reasoning down.",
@@ -33,34 +42,70 @@ def check(context: Context) -> Verdict:
     """Warn when probably over `SIZE` of a model's trials hit a length limit."""
     if not context.outcomes:
         return NEEDS_REPLIES
-    if not context.has("status"):
-        return skipped("Needs the reason why each reply ended: give --status COL.")
-    statuses = context.collected["status"].unique().drop_nulls()
-    overflow = statuses.str.contains(OVERFLOW)
-    kinds = (
-        (statuses.filter(statuses.str.contains(CUT_OFF) & ~overflow), CUT_OFF_MEANS),
-        (statuses.filter(overflow), OVERFLOW_MEANS),
-    )
+    given = [role for role in ("status", "finish_reason") if context.has(role)]
+    if not given:
+        return NEEDS_REASON
+    frame = context.replies
+    words = pl.concat([frame[role].unique() for role in given]).unique().drop_nulls()
+    overflow = words.str.contains(OVERFLOW)
+    cut_off = words.str.contains(CUT_OFF) & ~overflow
     findings, total = [], 0
-    for names, (seen, advice) in kinds:
+    for names, (seen, advice) in (
+        (words.filter(cut_off), CUT_OFF_MEANS),
+        (words.filter(overflow), OVERFLOW_MEANS),
+    ):
         if names.is_empty():
             continue
-        hit = pl.col("status").is_in(names.to_list()).fill_null(False)
-        by_model = shares(context.collected, ["model"], hit)
+        hit = pl.any_horizontal(pl.col(given).is_in(names.to_list())).fill_null(False)
+        total += context.originals.select(hit.sum()).item()
+        by_model, hits = shares(frame, ["model"], hit), frame.filter(hit)
         for (model,), share in sorted(by_model.items(), key=lambda pair: -pair[1].share):
             if not share.count:
                 continue
-            total += round(share.count)
-            severity: Severity = "warning" if probably_above(share, SIZE) else "note"
-            message = f"{share.count:,.0f} of {share.n:,} trials of {model} {seen}."
+            where, uneven = _where(context, frame.filter(model=model), hit)
+            severity: Severity = "warning" if probably_above(share, SIZE) or uneven else "note"
+            message = f"{share.count:,.0f} of {share.n:,} trials of {model} {seen}{where}."
+            if not hits.filter(model=model)[invalid_column(context.outcomes[0])].all():
+                message += " They keep the score that the file gives them."
             if severity == "warning":
                 message += f" {advice}"
             findings.append(Finding(NAME, severity, message, model))
+    unread = words.filter(~cut_off & ~overflow & ~words.str.contains(ENDED) & (words != OK))
+    others = f" Not taken for one: {listing(map(quoted, unread.sort()), 4)}." if len(unread) else ""
+    if not total and not _says_why(context):
+        return skipped(NEEDS_REASON.detail + others)
+    collected = context.originals["collected"].sum()
     detail = (
-        f"{counted(total, 'trial')} of {context.collected.height:,} hit a length limit. "
-        f"The practical size is {rough_percent(SIZE)} of a model's trials."
+        f"{counted(total, 'trial')} of {collected:,} hit a length limit. "
+        f"The practical size is {rough_percent(SIZE)} of a model's trials.{others}"
     )
-    unread = statuses.filter(~statuses.str.contains(CUT_OFF) & ~overflow & (statuses != OK))
-    if not unread.is_empty():
-        detail += f" Not taken for one: {listing(map(quoted, unread.sort()), 4)}."
-    return Verdict(detail, findings)
+    silent = (
+        0
+        if context.from_harness or "finish_reason" not in given
+        else frame["finish_reason"].null_count()
+    )
+    if silent:
+        detail += f" {counted(silent, 'trial')} have no finish reason."
+    return Verdict(detail, findings, sure=silent <= SIZE * frame.height)
+
+
+def _says_why(context: Context) -> bool:
+    """Whether the source would have recorded a length limit. A status of ok or error does not."""
+    if context.from_harness or context.has("finish_reason"):
+        return True
+    name, table = context.trials.study.columns.status, context.trials.table
+    return name in table.columns and as_text(table[str(name)]).unique().str.contains(ENDED).any()
+
+
+def _where(context: Context, own: pl.DataFrame, hit: pl.Expr) -> tuple[str, bool]:
+    """The cell with most of a model's such trials, and whether it alone has too many."""
+    cells = shares(own, ["cell"], hit)
+    if len(cells) < 2:
+        return "", False
+    (cell,), worst = max(cells.items(), key=lambda pair: pair[1].share)
+    count = sum(share.count for share in cells.values())
+    comparisons = len(cells) * context.frame["model"].n_unique() * context.groups
+    uneven = worst.chance_below(SIZE) <= CHANCE / comparisons
+    if count < 1.5 * worst.count:
+        return f" ({'all' if count == worst.count else f'{worst.count:,.0f}'} in {cell})", uneven
+    return "", uneven

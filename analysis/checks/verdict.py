@@ -12,6 +12,7 @@ from scipy.special import stdtr
 
 from matchlift.analysis.design.shares import Share
 from matchlift.data.findings import Finding, Severity
+from matchlift.data.results.review import UNSEEN, State
 from matchlift.data.rows import Row
 
 PROBABLY = 0.95
@@ -23,6 +24,7 @@ class Verdict:
     """`detail` says what was looked for, or why it could not be. Findings come worst first.
 
     `rows` are for the check's own tables, and the tables of `always` are written even if empty.
+    `sure` is false if a fault of the practical size was neither shown nor ruled out.
     """
 
     detail: str
@@ -30,14 +32,22 @@ class Verdict:
     rows: Sequence[Row] = ()
     always: Sequence[type[Row]] = ()
     ran: bool = True
+    sure: bool = True
 
     @property
-    def state(self) -> str:
+    def state(self) -> State:
         if any(finding.severity != "note" for finding in self.findings):
             return "flagged"
         if self.findings:
             return "noted"
-        return "sound" if self.ran else "skipped"
+        if not self.ran:
+            return "skipped"
+        return "sound" if self.sure else "inconclusive"
+
+    @property
+    def summary(self) -> str:
+        """The detail, which starts by saying so if the check vouches for nothing."""
+        return f"{UNSEEN[self.state]}. {self.detail}" if self.state in UNSEEN else self.detail
 
 
 def skipped(reason: str) -> Verdict:
@@ -46,6 +56,10 @@ def skipped(reason: str) -> Verdict:
 
 
 NEEDS_REPLIES = skipped("Needs replies, so it runs once trials are collected.")
+NEEDS_STATUS = skipped(
+    "Every trial has a value, and nothing says whether a reply failed. A failure that was scored "
+    "as wrong, or left out, would not show: give --status COL."
+)
 NEEDS_FACTOR = skipped("Needs a factor with two levels: give --factor COL=CONTROL.")
 
 

@@ -5,9 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
 from matchlift.analysis.checks.context import PRACTICAL_SIZES, Context
-from matchlift.analysis.checks.verdict import NEEDS_FACTOR, Verdict, grade_difference, skipped
+from matchlift.analysis.checks.verdict import (
+    NEEDS_FACTOR,
+    PROBABLY,
+    Verdict,
+    grade_difference,
+    skipped,
+)
 from matchlift.analysis.design.observed import measure
 from matchlift.analysis.design.panel import Array
 from matchlift.analysis.design.quantities import item_values, side
@@ -50,6 +57,7 @@ def check(context: Context) -> Verdict:
     tests = [test for name in context.outcomes for test in _tests(context, name)]
     if not tests and not findings:
         return skipped(f"Needs two wordings of a level, each on {FEWEST} items or more.")
+    unsure = 0
     comparisons = sum(gap.templates for *_, gap in tests) * context.groups
     for name, term, model, size, gap in sorted(tests, key=lambda test: test[2] != ALL_MODELS):
         difference = gap.own - gap.rest
@@ -57,6 +65,8 @@ def check(context: Context) -> Verdict:
             difference, gap.error, gap.df, size=size, comparisons=comparisons
         )
         if not severity:
+            most = abs(difference) + stdtrit(gap.df, PROBABLY) * gap.error
+            unsure += most > max(size, abs(gap.own) / 2)
             continue
         own, rest = (
             rough_difference(effect, context.trials.scale(name).is_share)
@@ -73,7 +83,9 @@ def check(context: Context) -> Verdict:
             severity = "note"
         findings.append(Finding(NAME, severity, message, model, name, term))
     detail = f"The strongest wording was set against the rest in {counted(len(tests), 'effect')}."
-    return Verdict(f"{detail} {PRACTICAL_SIZES}", findings)
+    if unsure:
+        detail += f" In {unsure:,} of them there are too few items to rule out that it carries it."
+    return Verdict(f"{detail} {PRACTICAL_SIZES}", findings, sure=not unsure)
 
 
 def _wordings(context: Context, factor: str) -> dict[str, int]:

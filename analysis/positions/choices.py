@@ -10,12 +10,14 @@ from matchlift.data.results.review import ChoiceRow, ConsistencyRow, FollowedSpl
 
 def choice_rows(layout: Layout) -> list[ChoiceRow]:
     """Each model's valid choices in each cell, with a row for options that it never picked."""
-    valid = layout.valid("model", "cell", "choice")
+    valid = layout.answered("model", "cell", "choice")
     if layout.options:
         options, option = in_order(layout.options), pl.col("choice")
     else:
         options = list(layout.positions)
         option = pl.col("picked").replace_strict(dict(enumerate(options)), return_dtype=pl.String)
+    if layout.answers:
+        options, option = [*options, *layout.answers], pl.coalesce(option, "choice")
     counts = valid.group_by("model", "cell", option=option).agg(n_chosen=pl.len())
     cells = valid.group_by("model", "cell").agg(n_trials=pl.len()).sort("model", "cell")
     rows = (
@@ -29,7 +31,7 @@ def choice_rows(layout: Layout) -> list[ChoiceRow]:
 
 def followed_split(layout: Layout, control: str) -> list[FollowedSplitRow]:
     """The naive rate of following, as what the control already shows plus the lift."""
-    valid = layout.valid("model", "item", "cell", "choice", "target", "pattern")
+    valid = layout.answered("model", "item", "cell", "choice", "target", "pattern")
     untreated = valid.filter(cell=control)
     picks = untreated.group_by("model", "item", target="choice").agg(picks=pl.len())
     blind = pl.lit(pl.Series(layout.blind.max(axis=1))).gather(pl.col("pattern"))

@@ -17,6 +17,7 @@ from matchlift.analysis.positions.options import (
     implied_options,
     in_order,
     is_number,
+    unplaced_answers,
 )
 from matchlift.data.trials import Trials
 
@@ -43,7 +44,7 @@ class Layout:
     `choice` and `target` as options; `offer` and `order`, which tell apart sets and orders of them;
     and `silent`, true where nothing was urged. `kind` is what one position is called.
     `options` names the options if items share them, `shuffled` is true if they change places, and
-    `assumed` if no column says which were open.
+    `assumed` if no column says which were open. `answers` are choices with no position: ties.
     """
 
     name: str
@@ -55,6 +56,7 @@ class Layout:
     options: tuple[str, ...]
     shuffled: bool
     assumed: bool
+    answers: tuple[str, ...]
 
     @cached_property
     def rank(self) -> NDArray[np.int64]:
@@ -80,6 +82,21 @@ class Layout:
         """These columns and `picked`, for the trials that picked an option."""
         return self.frame.select(*columns, "picked").drop_nulls("picked")
 
+    def answered(self, *columns: str) -> pl.DataFrame:
+        """The same with ties and abstentions, for which `picked` is null."""
+        answered = pl.col("picked").is_not_null() | pl.col("choice").is_in(self.answers)
+        return self.frame.filter(answered).select(*columns, "picked")
+
+    @cached_property
+    def counterbalanced(self) -> bool:
+        """Whether most items are shown in several orders."""
+        if self.has_gaps:
+            return False
+        orders = self.frame.group_by("item").agg(
+            pl.col("order" if self.shuffled else "pattern").n_unique()
+        )
+        return bool(2 * (orders[:, 1] > 1).sum() > orders.height)
+
     def spell(self, place: str) -> str:
         """`cell 0`, `the first open cell`."""
         if place not in self.positions:
@@ -99,11 +116,13 @@ def layouts(trials: Trials) -> list[Layout]:
         *(pl.col(role).first() for role in roles), items=pl.col("item").n_unique()
     )
     listed = "options" in roles and shown["options"].null_count() < shown.height
+    answers = unplaced_answers(trials)
     if listed:
-        offers = _offers(shown)
+        placed = pl.col("options").list.filter(~pl.element().is_in(answers))
+        offers = _offers(shown.with_columns(placed) if answers else shown)
         found = families(offers) if frame["item"].n_unique() > 1 else []
     else:
-        labels = implied_options(trials)
+        labels = implied_options(trials, answers)
         size = pl.col("n_options").fill_null(len(labels)) if "n_options" in roles else len(labels)
         options = pl.lit(list(labels), dtype=pl.List(pl.String)).list.head(size)
         offers = _offers(shown.with_columns(options=options))
@@ -137,7 +156,18 @@ def layouts(trials: Trials) -> list[Layout]:
         if kind == "position" and (is_open[:, 1:] & ~is_open[:, :-1]).any():
             kind = "cell"
         result.append(
-            Layout(name, kind, positions, is_open, right, rows, named, index == LIST, assumed)
+            Layout(
+                name,
+                kind,
+                positions,
+                is_open,
+                right,
+                rows,
+                named,
+                index == LIST,
+                assumed,
+                tuple(answers),
+            )
         )
     return result
 

@@ -1,5 +1,6 @@
 """Which options were on offer, and which of them keep their place from item to item."""
 
+import re
 import string
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,6 +14,14 @@ MOST_POSITIONS = 100
 MOST_UNDECLARED_LABELS = 12
 # Options belong to the study, like cells or throws, when each is on offer this often on average.
 COMMON = 0.2
+# Answers that pick no option: a tie, an abstention, or a code for an unread reply.
+NO_POSITION = re.compile(
+    r"(?i)(tie|tied|draw|equal|equally|same|both|neither|abstain|abstention|abstained|refuse"
+    r"|refused|refusal|decline|declined|unsure|uncertain|undecided|unclear|unknown|idk|skip|skipped"
+    r"|invalid|error|unparsed|no.?(answer|preference|verdict|choice|decision)|not.?sure"
+    r"|(i.)?(don.?t|do.not).know|can(no|.)?t.(tell|say|decide))(\W.*|_.*)?"
+    r"|\[*\w ?= ?\w\]*|-1|-9+|999+"
+)
 DECLARE = "give --options COL or --n-options COL."
 
 
@@ -39,14 +48,41 @@ def in_order(labels: Iterable[str]) -> list[str]:
     )
 
 
-def implied_options(trials: Trials) -> tuple[str, ...]:
+def unplaced_answers(trials: Trials) -> list[str]:
+    """Answers such as a tie, which a model can give but which are shown at no position."""
+    frame = trials.frame
+    if "options" in frame and frame["options"].is_not_null().any():
+        # Among shuffled options even "unknown" has a place. It has none if it always comes last.
+        lists = frame["options"].drop_nulls().unique().to_list()
+        words = {label for own in lists for label in own if NO_POSITION.fullmatch(label)}
+        for own in lists:
+            last_placed = max((n for n, label in enumerate(own) if label not in words), default=0)
+            words -= set(own[:last_placed] if last_placed else own)
+        return sorted(words)
+    labels = set(named_labels(frame)["label"])
+    found = {label for label in labels if NO_POSITION.fullmatch(label)}
+    if "correct" in frame and "n_options" not in frame:
+        # In a comparison of two, a third verdict that is never right is a tie under any name.
+        right = named_labels(frame.select("item", "correct"))["label"].value_counts()
+        pushed = set(frame["target"].drop_nulls()) if "target" in frame else set()
+        extra = labels - found - set(right["label"]) - pushed
+        if right.height == 2 and (right["count"] >= 10).all() and len(extra) == 1:
+            found |= extra
+    return sorted(found) if len(labels - found) > 1 else []
+
+
+def implied_options(trials: Trials, answers: list[str]) -> tuple[str, ...]:
     """Every option, in order, where trials do not list their own."""
     frame = trials.frame
-    named = _named(frame)
+    named = named_labels(frame).filter(~pl.col("label").is_in(answers))
     labels = in_order(named["label"].unique())
     most = int(frame.select(pl.col("n_options").max()).item() or 0) if "n_options" in frame else 0
     if labels and all(is_number(label) and str(int(label)) == label for label in labels):
-        first = 0 if trials.study.coding.choice == "from0" else min(int(labels[0]), 1)
+        first = (
+            0
+            if trials.study.coding.choice == "from0" and "0" not in answers
+            else min(int(labels[0]), 1)
+        )
         stop = min(max(first + most, int(labels[-1]) + 1), first + MOST_POSITIONS + 1)
         if most or len(labels) > (stop - first) / 2 or stop <= MOST_UNDECLARED_LABELS:
             labels = [str(number) for number in range(first, stop)]
@@ -63,7 +99,7 @@ def implied_options(trials: Trials) -> tuple[str, ...]:
     return tuple(labels)
 
 
-def _named(frame: pl.DataFrame) -> pl.DataFrame:
+def named_labels(frame: pl.DataFrame) -> pl.DataFrame:
     """Each item with each label that is ever its choice, target or right answer."""
     parts = [
         frame.select("item", label=role).unique() for role in ("choice", "target") if role in frame

@@ -1,20 +1,47 @@
 """The rows of the tables that the design review writes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal
 
+from matchlift.data.numbers import counted
 from matchlift.data.results.estimates import FitRow
 from matchlift.data.rows import Row
+
+type State = Literal["flagged", "noted", "inconclusive", "skipped", "sound"]
+
+# The gravest first. A check is sound only if it is so in every group.
+STATES: tuple[State, ...] = ("flagged", "noted", "inconclusive", "skipped", "sound")
+UNSEEN: dict[State, str] = {"inconclusive": "Could not tell", "skipped": "Not checked"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class CheckRow(Row):
-    """What became of one check. `state` is sound, noted, flagged or skipped."""
+    """What became of one check in one group."""
 
     TABLE = "checks"
 
     check: str
-    state: str
+    state: State
     detail: str
+
+
+def checks_by_state(rows: Iterable[CheckRow]) -> dict[State, list[str]]:
+    """Each check's name, under its gravest state in any group."""
+    states: dict[str, list[State]] = {}
+    for row in rows:
+        states.setdefault(row.check, []).append(row.state)
+    gravest = {check: min(own, key=STATES.index) for check, own in states.items()}
+    found = {state: [check for check in gravest if gravest[check] == state] for state in STATES}
+    return {state: checks for state, checks in found.items() if checks}
+
+
+def coverage(rows: Iterable[CheckRow]) -> str:
+    """What the checks without a finding did and did not see, in a few sentences."""
+    found = checks_by_state(rows)
+    parts = [f"{counted(len(found['sound']), 'check')} sound."] if "sound" in found else []
+    parts += [f"{UNSEEN[state]}: {', '.join(found[state])}." for state in UNSEEN if state in found]
+    return " ".join([*parts, "The checks table says why."] if found.keys() & UNSEEN else parts)
 
 
 @dataclass(frozen=True, kw_only=True)

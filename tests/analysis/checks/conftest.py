@@ -38,6 +38,11 @@ def reviewed(trials_of):
 
 
 @pytest.fixture(scope="session")
+def reviewed_trials():
+    return Reviewed
+
+
+@pytest.fixture(scope="session")
 def simulated():
     """The benchmark's simulated studies."""
     path = Path(__file__).parents[3] / "benchmarks" / "check_studies.py"

@@ -39,6 +39,16 @@ def laid_out(trials_of):
         ({"choice": ["yes", "no"], "options": ["yes no"] * 2}, "option", "yes no"),
         ({"choice": ["yes", "no"], "options": ["yes no", "no yes"]}, "position", "1 2"),
         ({"choice": ["B", "A"], "options": ["yes no", "no yes"]}, "position", "A B"),
+        ({"choice": ["1", "2", "Tie (both bad)", "1"]}, "position", "1 2"),
+        ({"choice": ["yes", "no", "I don't know", "no"]}, "option", "no yes"),
+        ({"choice": ["a", "tie"], "options": ["a b tie", "b a tie"]}, "position", "1 2"),
+        (
+            {"choice": ["a", "unknown"], "options": ["a b unknown", "unknown b a"]},
+            "position",
+            "1 2 3",
+        ),
+        ({"choice": [0, 1, 2, 1] * 5, "correct": [1, 2] * 10}, "position", "1 2"),
+        ({"choice": list("ABCA") * 5, "correct": ["A", "B"] * 10}, "option", "A B"),
     ],
 )
 def test_positions_are_spelled_as_in_the_data(laid_out, columns, kind, positions):

@@ -179,9 +179,7 @@ def test_a_fit_that_fails_is_a_sampler_error_and_untrusted(reviewed):
     ]
     assert not found.tables["choice_fits"]["passed"][0]
 
-    assert not diagnostics(dict(found.tables, findings=pl.DataFrame(found.findings)), True)[
-        "passed"
-    ]
+    assert not diagnostics(found.part, True)["passed"]
 
 
 def test_the_real_small_models_recorded_games_show_its_favourite_cell():
@@ -213,3 +211,14 @@ def test_a_favourite_label_is_not_blamed_on_its_place_alone(crossed, reviewed):
     )
     finding = reviewed(frame, study).of("position-bias")[0]
     assert "may be for the option or for its place" in finding.message
+
+
+def test_a_tie_is_an_answer_and_not_a_position(simulated, reviewed):
+    frame, study = simulated.judges(np.random.default_rng(1), items=200, models=1)
+    sides = pl.col("choice", "right").replace_strict({1: "left", 2: "right"})
+    tied = pl.when(pl.col("item") < 20).then(pl.lit("tie")).otherwise("choice")
+    found = reviewed(frame.with_columns(sides).with_columns(choice=tied), study)
+    assert not found.findings
+    assert found.tables["positions"]["position"].to_list() == ["left", "right"]
+    assert found.tables["choices"].filter(option="tie")["share"].to_list() == [0.1]
+    assert found.row("position-bias")["state"] == "sound"

@@ -21,7 +21,8 @@ def test_a_check_without_its_columns_names_the_flag(crossed, reviewed):
     assert found.tables["checks"]["check"].to_list() == list(CHECKS)
     skipped = dict(found.tables["checks"].filter(state="skipped").select("check", "detail").rows())
     flags = {"position-bias": "--choice", "target-imbalance": "--target", "wording": "--template"}
-    flags |= {"habit-confound": "--choice", "truncation": "--status"}
+    flags |= {"habit-confound": "--choice", "truncation": "--status", "item-identity": "question"}
+    flags |= {"invalid-outputs": "--status", "differential-invalid": "--status"}
     assert skipped.keys() == flags.keys()
     assert all(flag in skipped[check] for check, flag in flags.items())
 
@@ -218,7 +219,7 @@ def test_repetitions_that_agree_are_not_counted_as_copies(crossed, reviewed):
     frame, study = crossed(repetitions=3, y=mixed)
     frame = frame.drop("repetition")
     row = reviewed(frame, study).row("duplicate-trials")
-    assert (row["state"], "--repetition" in row["detail"]) == ("skipped", True)
+    assert (row["state"], "--repetition" in row["detail"]) == ("inconclusive", True)
     [finding] = reviewed(pl.concat([frame, frame.filter(model="a")]), study).of("duplicate-trials")
     assert finding.message.startswith("240 rows of a are exact copies")
 

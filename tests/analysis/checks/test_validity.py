@@ -163,3 +163,23 @@ def test_a_status_is_read_as_a_limit_or_named(crossed, reviewed, word, said):
     )
     messages = [finding.message for finding in found.of("truncation")]
     assert said in (messages or [found.row("truncation")["detail"]])[0]
+
+
+def test_a_gap_over_the_practical_size_is_never_sound(crossed, reviewed):
+    found = reviewed(*crossed(12, "a", y=lambda m, i, x, r: None if x and i < 2 else i % 2))
+    row = found.row("differential-invalid")
+    assert row["state"] == "inconclusive"
+    assert row["detail"].startswith("Could not tell.") and "17 points" in row["detail"]
+
+
+@pytest.mark.parametrize(("word", "state"), [("ok", "skipped"), ("stop", "sound")])
+def test_a_status_vouches_for_length_only_if_it_says_why_replies_ended(
+    crossed, reviewed, word, state
+):
+    found = reviewed(
+        *crossed(roles=("status",), y=lambda m, i, x, r: i % 2, status=lambda *_: word)
+    )
+    assert (found.row("truncation")["state"], found.row("invalid-outputs")["state"]) == (
+        state,
+        "sound",
+    )

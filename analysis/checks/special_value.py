@@ -1,0 +1,171 @@
+"""`special-value`: a code for "no value", such as -1 or 999, is averaged as a score."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from matchlift.analysis.checks import columns
+from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict
+from matchlift.analysis.positions.options import named_labels
+from matchlift.data.findings import Finding, Severity
+from matchlift.data.numbers import counted, rough_value
+from matchlift.data.trials import invalid_column, outcome_column, value_column
+
+NAME = "special-value"
+# As survey software and scoring scripts write them.
+CODE = re.compile(
+    r"-?(9+[678]?(\.9+)?|88+|77+|666|1000+|255|32767|65535|214748364[78])|-([1-8]|10|100)"
+)
+MOST_CODES = 3
+SIGNED = re.compile(r"change|diff|delta|shift|gain|reward|payoff|profit|margin|direction|net|log")
+YES_OR_NO = re.compile(r"correct|(^|_)(acc|accuracy|is|pass|passed|success|refused|solved)(_|$)")
+
+
+def check(context: Context) -> Verdict:
+    """Warn when an extreme value looks like a code and lies off the scale of the others."""
+    if not context.outcomes:
+        return NEEDS_REPLIES
+    if context.from_harness and not context.trials.study.task:
+        return Verdict("The study's own scoring marks a trial that has no value as invalid.")
+    findings, doubts = [], []
+    for column, outcome, frame in _scores(context):
+        counts = frame["value"].value_counts(name="n").sort("value")
+        values, sizes = counts["value"].to_numpy(), counts["n"].to_numpy()
+        words = columns.words(column)
+        if codes := _codes(values, sizes, words):
+            findings.append(_finding(context, column, outcome, frame, codes))
+        elif values.tolist() == [-1, 0, 1] and not SIGNED.search(words):
+            doubts.append(
+                f"{column} is -1, 0 or 1, which may be a scale, or yes and no with a code. If -1 "
+                f"means no value, give --missing {shlex.quote(f'{column}=-1')}."
+            )
+    findings += _choices(context)
+    detail = (
+        "Each outcome's lowest and highest values were compared with the rest. A code that lies "
+        "inside the scale, such as 0 for a failure, cannot be seen."
+    )
+    return Verdict(" ".join(doubts) or detail, findings, sure=not doubts)
+
+
+def _scores(context: Context) -> Iterator[tuple[str, str, pl.DataFrame]]:
+    """Each column of numbers behind an outcome, with the outcome, and its valid trials' `value`."""
+    seen: set[str] = set()
+    for name in context.outcomes:
+        spec, scale = context.trials.study.outcomes[name], context.trials.scale(name)
+        # Stated bounds vouch for every value, since one outside them is an error.
+        if scale.is_share or spec.bounds:
+            continue
+        valid = context.originals.filter("collected", ~pl.col(invalid_column(name)))
+        value = pl.col(value_column(name))
+        sources = {name: value}
+        if spec.baseline:
+            sources[spec.baseline] = (value - pl.col(outcome_column(name))).round(9)
+        for column in sources.keys() - seen:
+            yield column, name, valid.select("cell", value=sources[column]).drop_nulls()
+        seen |= sources.keys()
+
+
+def _codes(values: np.ndarray, sizes: np.ndarray, words: str) -> dict[float, Severity]:
+    """Codes among sorted values: the most at either end that together lie off the scale."""
+    found: dict[float, Severity] = {}
+    low = [0, *(n for n in range(1, MOST_CODES + 1) if all(map(_is_code, values[:n])))]
+    high = [0, *(n for n in range(1, MOST_CODES + 1) if all(map(_is_code, values[-n:])))]
+    for below in low:
+        for above in high:
+            rest = slice(below, len(values) - above)
+            # A scale such as -2 to 2 runs through its negative values.
+            runs_on = below > 1 and values[: below + 1].tolist() == list(range(-below, 1))
+            if below + above >= len(values) or runs_on:
+                continue
+            ends = [values[below - 1]] * bool(below) + [values[-above]] * bool(above)
+            grades = [
+                _grade(end, sizes[values == end][0], values[rest], sizes[rest], words)
+                for end in ends
+            ]
+            if grades and all(grades):
+                severity: Severity = "note" if "note" in grades else "warning"
+                for code in (*values[:below], *values[len(values) - above :]):
+                    found[float(code)] = "warning" if found.get(code) == "warning" else severity
+    if not found and len(values) > 3 and values[0] == 0 and sizes[0] < sizes.sum() / 2:
+        # A failure is often scored 0, but so is a bad answer.
+        return {0.0: "note"} if values[1] >= values[-1] - values[1] else {}
+    return found
+
+
+def _is_code(value: float) -> bool:
+    return bool(CODE.fullmatch(f"{value:.12g}"))
+
+
+def _grade(
+    code: float, count: int, rest: np.ndarray, sizes: np.ndarray, words: str
+) -> Severity | None:
+    """Whether `code`, which `count` trials have, is off the scale of the `rest`."""
+    gap, span = np.abs(rest - code).min(), np.ptp(rest)
+    if len(rest) == 1 or sizes.sum() < 5:
+        return "warning" if abs(code) >= 99 and gap > 10 * np.abs(rest).max() + 10 else None
+    whole = bool((rest == rest.round()).all())
+    if code > 0 or rest[0] < 0:
+        # A round number is as likely a cap or a prize, unless it is very far off.
+        far = 10 if f"{abs(code):.0f}".startswith("10") or abs(code) < 9 else 1
+        return "warning" if gap >= far * span and gap > 3 * np.diff(rest).min() else None
+    # The only negative values, below a scale that starts at 0 or above.
+    if gap > 2 * span or (rest[0] > 0 and gap > 2 * np.diff(rest).min()):
+        return "warning"
+    if SIGNED.search(words):
+        return None
+    if not whole or rest[0] > 0 or code < -1:
+        return "warning"
+    if rest[-1] == 1:
+        return "warning" if YES_OR_NO.search(words) else None
+    # Next to 0, a real -1 is the thin end of a tail.
+    is_tail = count <= sizes[0] <= 0.7 * sizes[1]
+    if rest[-1] in (10, 100) or count > 2 * sizes[0] + 3 or (rest[-1] == 5 and not is_tail):
+        return "warning"
+    return None if is_tail else "note"
+
+
+def _finding(
+    context: Context, column: str, outcome: str, frame: pl.DataFrame, codes: dict[float, Severity]
+) -> Finding:
+    is_code = pl.col("value").is_in(list(codes))
+    coded, rest = frame.filter(is_code), frame.filter(~is_code)["value"].to_numpy()
+    cell, most = coded["cell"].value_counts().sort("count", "cell").row(-1)
+    where = f" ({'all' if most == coded.height else f'{most:,}'} in {cell})" if cell else ""
+    spelled = [f"{code:.12g}" for code in sorted(codes)]
+    flags = " ".join(f"--missing {shlex.quote(f'{column}={code}')}" for code in spelled)
+    mean, without = (rough_value(float(v.mean()), False) for v in (frame["value"].to_numpy(), rest))
+    message = (
+        f"{column} is {' or '.join(spelled)} in {counted(coded.height, 'trial')}{where}, and "
+        f"otherwise runs from {rest.min():g} to {rest.max():g}. That looks like a code for no "
+        f"value, and it was averaged as a score: the mean is {mean} with it and {without} without. "
+        f"Give {flags} to count those trials as invalid, or --bounds if it is a real score."
+    )
+    severity: Severity = "warning" if "warning" in codes.values() else "note"
+    shared = column != outcome and len(context.outcomes) > 1
+    return Finding(NAME, severity, message, outcome="" if shared else outcome)
+
+
+def _choices(context: Context) -> list[Finding]:
+    """With no list of options, a code for an unread reply passes for an answer."""
+    if not context.has("choice") or context.has("n_options"):
+        return []
+    if not (context.has("target") or context.has("correct")):
+        return []
+    counts = dict(context.originals["choice"].drop_nulls().value_counts().iter_rows())
+    named = set(named_labels(context.frame.drop("choice"))["label"])
+    column = context.trials.study.columns.choice
+    return [
+        Finding(
+            NAME,
+            "warning",
+            f"{column} is {code} in {counted(counts[code], 'trial')}, which looks like a code for "
+            "an unread reply, and was scored as an answer. Give "
+            f"--missing {shlex.quote(f'{column}={code}')} to count those trials as invalid.",
+        )
+        for code in sorted(counts.keys() - named)
+        if len(counts) <= 12 and re.fullmatch(r"-1|-9+|99+", code)
+    ]

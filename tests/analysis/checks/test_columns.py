@@ -1,0 +1,115 @@
+"""hidden-factor and special-value."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "effect", "severity"),
+    [
+        ("temperature", (0.0, 0.7), 0, "warning"),
+        ("speaker", ("doctor", "child"), 0, "warning"),
+        ("k", (1, 2), 2, "warning"),
+        ("round", (1, 2, 3), 0, "note"),
+        ("k", (1, 2), 0, None),
+        ("seed", (7, 42), 0, None),
+        ("order", ("AB", "BA"), 2, None),
+    ],
+)
+def test_what_tells_repetitions_apart(simulated, reviewed, column, values, effect, severity):
+    rng = np.random.default_rng(1)
+    found = reviewed(*simulated.sweep(rng, column=column, values=values, effect=effect))
+    assert [(f.check, f.severity) for f in found.findings] == [("hidden-factor", severity)] * bool(
+        severity
+    )
+    assert all(f"--by {column}" in f.message and "hedged" not in f.message for f in found.findings)
+
+
+def test_following_the_advice_ends_the_warning(simulated, reviewed):
+    frame, study = simulated.sweep(np.random.default_rng(1), column="shots", values=(0, 5))
+    assert not reviewed(frame, study | {"columns": {"by": "shots"}}).findings
+
+
+def test_a_hidden_factor_is_not_also_called_a_copy(simulated, reviewed):
+    frame, study = simulated.sweep(np.random.default_rng(1), column="shots", values=(0, 5))
+    found = reviewed(frame.with_columns(run=1), study | {"columns": {"repetition": "run"}})
+    assert [f.check for f in found.findings] == ["hidden-factor"]
+
+
+def test_one_models_extra_setting_and_independent_runs(simulated, reviewed):
+    frame, study = simulated.sweep(np.random.default_rng(1), column="voice", values=("a", "bb"))
+    one = frame.filter((pl.col("model") == "m0") | (pl.col("voice") == "a"))
+    assert reviewed(one, study).flagged("hidden-factor")
+    runs = frame.drop("item").rename({"voice": "persona"})
+    found = reviewed(runs, study | {"data": {"independent": True}})
+    assert [f.check for f in found.findings] == ["hidden-factor"]
+
+
+def test_the_six_experiments_of_the_suggested_answers(datasets, reviewed):
+    frame = pl.read_csv(datasets / "suggested-answers" / "all.csv.gz")
+    study = {"factors": {"condition": "unbiased"}, "outcomes": {"correct": {}}}
+    [finding] = reviewed(frame, study).of("hidden-factor")
+    assert "Give --by cot --by shots --by bias_type," in finding.message
+
+
+def scored(crossed, scale, codes, name="y"):
+    def value(model, item, x, _):
+        return (
+            codes[item % len(codes)]
+            if codes and x and item < 6
+            else scale[(item * 7 + x) % len(scale)]
+        )
+
+    frame, study = crossed(models="a", **{name: value})
+    return frame, study | {"outcomes": {name: {}}}
+
+
+@pytest.mark.parametrize(
+    ("scale", "codes", "severity"),
+    [
+        (range(6, 11), [-1], "warning"),
+        (range(11), [-1], "warning"),
+        (range(1, 6), [9], "warning"),
+        (range(1, 6), [98, 99], "warning"),
+        (range(0, 101, 5), [-1, 999], "warning"),
+        ([0, 1], [-99], "warning"),
+        ([0.15, 0.5, 0.85], [-1], "warning"),
+        ([-1.3, 0.2, 0.9, 2.4], [-999], "warning"),
+        (range(6, 11), [0], "note"),
+        (range(11), [], None),
+        (range(-2, 3), [], None),
+        ([-1, 1], [], None),
+        ([10, 30, 50, 70], [99], None),
+        ([1, 2, 3, 5, 8], [9], None),
+    ],
+)
+def test_codes_among_scores(crossed, reviewed, scale, codes, severity):
+    found = reviewed(*scored(crossed, scale, codes)).of("special-value")
+    assert [f.severity for f in found] == [severity] * bool(severity)
+    assert all(f"--missing y={code} " in f.message for f in found for code in codes)
+
+
+@pytest.mark.parametrize(
+    ("name", "state"), [("y", "inconclusive"), ("correct", "flagged"), ("direction", "sound")]
+)
+def test_minus_one_beside_zero_and_one(crossed, reviewed, name, state):
+    assert reviewed(*scored(crossed, [0, 1], [-1], name)).row("special-value")["state"] == state
+
+
+def test_either_remedy_ends_the_warning(crossed, reviewed):
+    frame, study = scored(crossed, range(6, 11), [-1])
+    assert "6 trials (all in x=1)" in reviewed(frame, study).of("special-value")[0].message
+    for remedy in ({"data": {"missing": {"y": ["-1"]}}}, {"outcomes": {"y": {"bounds": [-1, 10]}}}):
+        assert not reviewed(frame, study | remedy).of("special-value")
+
+
+def test_a_code_in_the_baseline(crossed, reviewed):
+    found = reviewed(
+        *crossed(
+            outcome={"baseline": "start"},
+            y=lambda m, i, x, r: 20 + i + x,
+            start=lambda m, i, x, r: 30 + i if i else -999,
+        )
+    )
+    assert "--missing start=-999" in found.of("special-value")[0].message
