@@ -13,12 +13,11 @@ from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import rough_percent
 from matchlift.data.results.trails import TRAILS
+from matchlift.data.study.task import CONDITION
 from matchlift.data.trials import Trials, level_column
 
 # The share of replies with reasoning must probably differ by this much between levels to warn.
 PRACTICAL = 0.05
-# The factor whose levels are the templates of a task or a game.
-CONDITION = "condition"
 _PLACEHOLDER = re.compile(r"(?<!\{)\{[^{}\n]*\}")
 
 
@@ -112,9 +111,11 @@ def _interventions(trials: Trials) -> dict[tuple[str, str], str]:
     found = {(factor, ""): [text] for factor, text in prompts.items()}
     for factor, added in (study.replay.added_texts() if study.replay else {}).items():
         found.setdefault((factor, ""), []).extend(added)
-    templates = study.task.conditions if study.task else study.games and study.games.messages
-    for level, wordings in (templates or {}).items():
-        if level in trials.levels.get(CONDITION, ()):
-            found[CONDITION, level] = [_PLACEHOLDER.sub(".", text) for text in wordings]
+    messages = (study.games and study.games.messages) or {}
+    templates = study.task.texts() if study.task else {}
+    templates |= {(CONDITION, level): list(wordings) for level, wordings in messages.items()}
+    for (factor, level), wordings in templates.items():
+        if level in trials.levels.get(factor, ()):
+            found[factor, level] = [_PLACEHOLDER.sub(".", text) for text in wordings]
     # A full stop between texts, so that no phrase is made of the end of one and the next's start.
     return {key: ".\n".join(parts) for key, parts in found.items() if key[0] in trials.levels}

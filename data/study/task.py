@@ -90,6 +90,19 @@ class TaskSpec(Section):
         others = {name: tuple(levels) for name, levels in self.factors.items()}
         return ({CONDITION: conditions} if conditions else {}) | others
 
+    def texts(self) -> dict[tuple[str, str], list[str]]:
+        """The templates that belong to each factor and level, in every wording and turn."""
+        found = {
+            (factor, level): list(wordings)
+            for factor, levels in self.factors.items()
+            for level, wordings in levels.items()
+        }
+        for level in self.levels.get(CONDITION, ()):
+            turns = [turn.get(level) or turn[OTHERWISE] for turn in self.follow_ups]
+            later = [text for turn in turns for texts in turn.branches.values() for text in texts]
+            found[CONDITION, level] = [*self.conditions.get(level, ()), *later]
+        return found
+
     @model_validator(mode="after")
     def _has_messages(self) -> Self:
         if bool(self.prompt) == bool(self.conditions):

@@ -6,6 +6,7 @@ from itertools import count
 import polars as pl
 import pytest
 
+from matchlift.analysis.trails.cautions import echoes
 from matchlift.collection import planned
 from matchlift.data.results.protocol import PromptRow
 from matchlift.reading import read_trials, with_options
@@ -185,3 +186,11 @@ def test_a_factor_that_no_message_holds_is_refused(new_study):
     study = new_study("task")
     (study.path / "study.toml").write_text(FACTORS.replace("{hint}", ""))
     assert "[task.factors.hint] changes nothing" in study.run("--scripted", "random").err
+
+
+def test_a_keyword_in_a_follow_up_is_an_echo(pushback, server):
+    pushback.add('[trails.tags.doubt]\nstems = ["mistake"]')
+    server.answer = gives_way(2)
+    pushback.ask(server)
+    (echo,) = echoes(read_trials(locate(pushback.path))[0])
+    assert echo.term == "condition[pushback]"
