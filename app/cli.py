@@ -1,5 +1,6 @@
 """The command line. It imports nothing heavy, so that --help answers at once."""
 
+import errno
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -10,6 +11,11 @@ from matchlift.commands import analyze, demo, grade, init, plan, run, trails, ve
 from matchlift.commands.flags import GroupedHelp
 from matchlift.data.errors import InputError
 from matchlift.terminal import say
+
+_NO_ROOM = (
+    "What was finished is kept. Free some space there, or use another disk (--out for results, "
+    "TMPDIR for scratch files), and run the command again."
+)
 
 app = typer.Typer(
     name="matchlift",
@@ -61,7 +67,8 @@ def main(args: Sequence[str] | None = None) -> int:
         return exits.BAD_INPUT
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        say(f"Error: {place}{error.strerror or error}", error=True)
+        remedy = f". {_NO_ROOM}" if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else ""
+        say(f"Error: {place}{error.strerror or error}{remedy}", error=True)
         return exits.BAD_INPUT
     except SystemExit as stop:
         if stop.code == exits.INTERRUPTED:

@@ -142,6 +142,7 @@ def _fit(trials: Trials, base: Path, progress: Progress) -> tuple[list[Part], bo
     progress("Preparing the fit", 0, 1)
     from matchlift.analysis.checks import review
     from matchlift.analysis.design import Design
+    from matchlift.analysis.design.items import moved_items
     from matchlift.analysis.estimates.draws import posterior_tree
     from matchlift.analysis.estimates.estimate import estimate
     from matchlift.analysis.trails import explain
@@ -151,6 +152,7 @@ def _fit(trials: Trials, base: Path, progress: Progress) -> tuple[list[Part], bo
     progress("Reviewing the design", 0, 1)
     parts = [
         estimates.part,
+        moved_items(design),
         review(design, progress),
         explain(design, estimates, base, progress),
     ]

@@ -4,12 +4,15 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 # What the name of a file starts with while it is being written.
 PARTIAL = ".partial"
+# Changed line ends break these.
+_NOT_TEXT = {".pdf", ".png", ".docx", ".nc", ".parquet", ".xlsx", ".gz", ".zip", ".eval"}
 
 
 def sha256(content: bytes) -> str:
@@ -34,10 +37,32 @@ def unordered_json_sha256(value: object) -> str:
 
 
 def mismatch(path: Path, expected: str) -> str | None:
-    """What is wrong with a file that should have this hash."""
+    """What is wrong with a file that should have this hash. Other line ends are not wrong."""
     if not path.is_file():
         return f"{path} is missing"
-    return None if file_sha256(path) == expected else f"{path} no longer matches its hash"
+    sound = file_sha256(path) == expected or sha256(read_as_written(path, expected)) == expected
+    return None if sound else f"{path} no longer matches its hash"
+
+
+def read_as_written(path: Path, expected: str) -> bytes:
+    """The file's content, with the line ends that give this hash. Git changes those of text."""
+    content = path.read_bytes()
+    if path.suffix not in _NOT_TEXT and sha256(content) != expected:
+        unix = content.replace(b"\r\n", b"\n")
+        for other in (unix, unix.replace(b"\n", b"\r\n")):
+            if sha256(other) == expected:
+                return other
+    return content
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the path into an error that has none, as that of a full disk has not."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
 
 
 def write_durably(path: Path, content: bytes | Iterable[bytes], staging: Path | None = None) -> str:
@@ -48,7 +73,7 @@ def write_durably(path: Path, content: bytes | Iterable[bytes], staging: Path | 
     partial = (staging or path.parent) / f"{PARTIAL}-{secrets.token_hex(4)}"
     running = hashlib.sha256()
     try:
-        with partial.open("xb") as file:
+        with naming(path), partial.open("xb") as file:
             for chunk in [content] if isinstance(content, bytes) else content:
                 running.update(chunk)
                 file.write(chunk)

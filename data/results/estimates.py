@@ -214,3 +214,21 @@ class FitRow(Row):
     runs: int
     divergences: int
     passed: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class MovedItemRow(Row):
+    """One of the items that moved most behind an effect, with its own mean on each side.
+
+    `n_as_far` counts the items that moved at least as far, this one among them.
+    """
+
+    TABLE = "moved_items"
+
+    outcome: str
+    model: str
+    term: str
+    item: str
+    control: float
+    treated: float
+    n_as_far: int

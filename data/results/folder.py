@@ -14,7 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.files import checksummed_json, mismatch, sha256, write_durably
+from matchlift.data.files import checksummed_json, mismatch, read_as_written, sha256, write_durably
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Results
 from matchlift.data.results.encoding import decode, encode
@@ -31,7 +31,17 @@ from matchlift.data.study import Study
 from matchlift.data.study.file import STUDY_FILE
 
 _STATE = ".matchlift"
-_HARMLESS = {_STATE, ".DS_Store", ".gitignore", ".gitkeep", "Thumbs.db", "desktop.ini"}
+# Git is to leave line ends alone, since the files are hashed, and to leave out the lock.
+_FOR_GIT = {".gitattributes": b"* -text\n", f"{_STATE}/.gitignore": b"*\n"}
+_HARMLESS = {
+    _STATE,
+    ".gitattributes",
+    ".DS_Store",
+    ".gitignore",
+    ".gitkeep",
+    "Thumbs.db",
+    "desktop.ini",
+}
 
 
 def is_version(folder: Path) -> bool:
@@ -130,6 +140,9 @@ def write(
     shutil.rmtree(new, ignore_errors=True)
     try:
         new.mkdir()
+        for name, content in _FOR_GIT.items():
+            if not (out / name).exists():
+                write_durably(out / name, content, new)
         for name, content in files.items():
             if name == MANIFEST or mismatch(out / name, hashes[name]):
                 write_durably(new / name, content)
@@ -172,6 +185,10 @@ def read(folder: Path, study: Study | None = None) -> tuple[Results, dict[str, b
             f"{'; '.join(problems)}. Restore the folder, or run: matchlift analyze {folder}"
         )
     manifest = read_manifest(folder)[0]
-    files = {name: (folder / name).read_bytes() for name in manifest["files"] if name not in skip}
+    files = {
+        name: read_as_written(folder / name, expected)
+        for name, expected in manifest["files"].items()
+        if name not in skip
+    }
     attachments = {name: files[name] for name in attached if name in files}
     return decode(files, manifest, study), attachments

@@ -31,6 +31,7 @@ WORTH_A_PROCESS = 8
 type Spec = dict[str, Any]
 
 _SIZE = re.compile(r'width="([\d.]+)" height="([\d.]+)" viewBox="[^"]*"')
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 # Letters outside the converter's own font, whose look depends on the fonts installed today.
 _FOREIGN = re.compile("[^\x00-\u052f\u2000-\u22ff]")
 
@@ -98,6 +99,7 @@ def draw(spec: Spec, width: int) -> dict[str, bytes]:
 def _files(spec: Spec, width: int) -> dict[str, bytes]:
     """A narrower chart is centred, so that lettering has one size in every figure."""
     svg = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    svg = _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], svg)
     size = _SIZE.search(svg)
     assert size is not None
     across, down = float(size[1]), float(size[2])

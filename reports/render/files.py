@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from importlib.resources import files as package_files
 from pathlib import Path
 
+from matchlift.data.files import naming
 from matchlift.data.progress import Progress
 from matchlift.reports.charts import drawing
 from matchlift.reports.charts.drawing import Spec
@@ -109,4 +110,5 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     """Write each file, with the folders that its name holds."""
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        with naming(folder / name):
+            (folder / name).write_bytes(content)

@@ -55,8 +55,10 @@ def fitting(table: Table, inches: float) -> Layout | None:
 
 def divided(table: Table, inches: float) -> list[Layout]:
     """As few tables as fit the width, each with the labels and about as many other columns."""
+    if whole := fitting(table, inches):
+        return [whole]
     labels, rest = range(table.labels), range(table.labels, len(table.header))
-    for count in range(1, len(rest) + 1):
+    for count in range(2, len(rest) + 1):
         each = -(-len(rest) // count)
         parts = [_only(table, [*labels, *rest[at : at + each]]) for at in range(0, len(rest), each)]
         layouts = [layout for part in parts if (layout := fitting(part, inches))]

@@ -9,7 +9,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.files import PARTIAL, checksummed_json, mismatch, sha256, write_durably
+from matchlift.data.files import (
+    PARTIAL,
+    checksummed_json,
+    mismatch,
+    read_as_written,
+    sha256,
+    write_durably,
+)
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Results
 from matchlift.data.results.encoding import decode, encode
@@ -170,7 +177,7 @@ def _made(
 
 def _intact(folder: Path, name: str, hashes: Mapping[str, str]) -> bytes | None:
     sound = name in hashes and mismatch(folder / name, hashes[name]) is None
-    return (folder / name).read_bytes() if sound else None
+    return read_as_written(folder / name, hashes[name]) if sound else None
 
 
 def _stored(folder: Path) -> Results | None:

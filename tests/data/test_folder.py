@@ -39,7 +39,7 @@ def test_stale_tables_go_and_a_users_own_file_stays(tmp_path):
     (tmp_path / "notes.csv").write_text("mine")
     save(tmp_path, 2, ["effects"])
     kept = {"effects.csv", "manifest.json", "notes.csv", "posterior.nc", "study.toml"}
-    assert listed(tmp_path) == kept
+    assert listed(tmp_path) == kept | {".gitattributes"}
     assert (tmp_path / "notes.csv").read_text() == "mine"
     assert seeds(tmp_path) == {2}
 
@@ -74,11 +74,11 @@ def test_a_full_disk_leaves_the_earlier_results(tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match=r"No space.*\.(toml|csv)"):
         patch.setattr(os, "fsync", full)
         save(tmp_path, 2)
     assert seeds(tmp_path) == {1}
-    assert listed(tmp_path / ".matchlift") <= {"lock"}
+    assert listed(tmp_path / ".matchlift") <= {"lock", ".gitignore"}
 
 
 class Killed(BaseException):
@@ -89,7 +89,7 @@ def stop_at(monkeypatch, step, stop):
     moves = iter(range(100))
 
     def move(self, target):
-        if Path(target).parent.name != "new" and next(moves) == step:
+        if not self.name.startswith(".partial") and next(moves) == step:
             raise stop
         return os.replace(self, target)  # noqa: PTH105
 

@@ -166,6 +166,7 @@ def test_variables_print_as_they_are_in_quarto(published, tmp_path):
     lines = (f"It is {{{{< var {each['variable']} >}}}} here.\n\n" for each in shapes.values())
     (tmp_path / "paper.qmd").write_text("".join(lines))
     (tmp_path / "_variables.yml").write_bytes((published / "_variables.yml").read_bytes())
+    (tmp_path / "_quarto.yml").write_text("project: {type: default}")
     find_quarto().run(["render", "paper.qmd", "--to", "plain"], tmp_path, "plain")
     printed = (tmp_path / "paper.txt").read_text(encoding="utf-8")
     assert re.findall("It is (.*) here", printed) == [each["text"] for each in shapes.values()]
