@@ -1,114 +1,198 @@
-"""The hierarchical model of every model's cell means. docs/statistics.md gives its equations.
+"""The model that pools one contrast over language models. docs/statistics.md states it in full.
 
-Items are already integrated out: the data are the observed cell means and their errors, so
-the cost does not grow with the trials. A *coefficient* is one model's level, main effect or
-interaction; coefficients of one *term* are pooled over models.
+    observed[m] ~ Normal(effect[m], error[m])
+    effect[m]   ~ Normal(centre, sqrt((error[m]² + spread²) / precision[m] − error[m]²))
+    precision[m] = 1 for a typical model, and Beta(½, 1) for an exceptional one
+
+The second line is the robust prior of Berger (1980), whose tails are a Cauchy's, so a model far
+from the rest is left where it is. Effects and precisions integrate out exactly, into the mixture
+of a normal and a quasi-Cauchy of Johnstone and Silverman (2005). NUTS therefore samples two numbers
+for each contrast, and `shrinkage` draws the rest given those.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
+from numpy.typing import NDArray
+
+from matchlift.models.backend.program import Program
+from matchlift.models.backend.sampling import Sample, Settings, sample
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+type Array = NDArray[np.float64]
+
+PROGRAM = Program(__name__, "pooled")
 
 
-def normal() -> pm.Model:
-    """Means of an unbounded outcome, with their standard errors."""
+@dataclass(frozen=True)
+class Priors:
+    """`spread` and `effect` multiply the scales of the spread and of the centre."""
+
+    spread: float = 1.0
+    effect: float = 1.0
+    # The probability that a model is typical, and the SD of the log of the spread.
+    typical: float = 0.4
+    spread_sigma: float = 0.7
+
+    def centre_sd(self, reach: float) -> float:
+        """`reach` is the largest effect that the outcome's range allows."""
+        return 5 * reach * self.effect
+
+    def spread_median(self, observed: Array, error: Array) -> float:
+        """Half an error where models agree, and wider where they differ: a prior that held
+        the spread small there would give the centre a mode at each camp."""
+        deviation = np.abs(observed - np.median(observed)).mean()
+        return float(np.hypot(np.median(error), deviation) / 2 * self.spread)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Each model's observed effect, and the SD of that part of its error which is its own."""
+
+    observed: Array
+    error: Array
+    reach: float
+
+
+class Inputs[T](NamedTuple):
+    """What the PyMC model is given. The first three are by effect, the next three by contrast."""
+
+    observed: T
+    error: T
+    contrast_of: T
+    centre_mean: T
+    centre_sd: T
+    spread_median: T
+    spread_sigma: T
+    typical: T
+
+
+def pooled(inputs: Inputs[Any] | None = None) -> "pm.Model":
+    """The model of several contrasts, which share nothing. Without inputs it is a template."""
+    import pymc as pm
+    import pytensor.tensor as pt
+
+    def simulate(centre: Any, scale: Any, typical: Any, size: Any) -> Any:
+        is_typical = pm.Bernoulli.dist(typical, size=size)
+        precision = pt.where(is_typical, 1, pm.Beta.dist(0.5, 1, size=size))
+        return pm.Normal.dist(centre, scale / pt.sqrt(precision), size=size)
+
+    def log_density(value: Any, centre: Any, scale: Any, typical: Any) -> Any:
+        normal, quasi_cauchy = _densities((value - centre) / scale, pt)
+        return pt.log((typical * normal + (1 - typical) * quasi_cauchy) / scale)
+
+    if inputs is None:
+        inputs = inputs_of([Contrast(np.zeros(2), np.ones(2), 1.0)] * 2, Priors())[0]
     with pm.Model() as model:
-        mean = pm.Deterministic("mean", _linear_predictor(model), dims="cell")
-        _observe((_vector("observed") - mean) / _vector("error"))
+        model.add_coord("effect", length=len(inputs.observed))
+        model.add_coord("contrast", length=len(inputs.centre_sd))
+        data = Inputs(*(pm.Data(name, value) for name, value in inputs._asdict().items()))
+
+        centre = pm.Normal("centre", data.centre_mean, data.centre_sd, dims="contrast")
+        spread = pm.LogNormal(
+            "spread", pt.log(data.spread_median), data.spread_sigma, dims="contrast"
+        )
+        pm.CustomDist(
+            "observed_effect",
+            centre[data.contrast_of],
+            pt.sqrt(data.error**2 + spread[data.contrast_of] ** 2),
+            data.typical,
+            dist=simulate,
+            logp=log_density,
+            observed=data.observed,
+            dims="effect",
+        )
+        pm.Deterministic("centres", centre, dims="contrast")
+        pm.Deterministic("spreads", spread, dims="contrast")
     return model
 
 
-def binomial() -> pm.Model:
-    """Shares, with their effective numbers of trials.
+def _densities(z: Any, math: Any) -> tuple[Any, Any]:
+    """The standard normal and quasi-Cauchy densities, in NumPy or in PyTensor."""
+    half_square = z**2 / 2 + 1e-9
+    fall, root = math.expm1(-half_square), np.sqrt(2 * np.pi)
+    return (1 + fall) / root, -fall / (2 * half_square * root)
 
-    The residual is the signed root of the binomial deviance, so uncorrelated cells get exactly
-    the binomial likelihood, at 0 and 1 too.
+
+@dataclass(frozen=True)
+class Posterior:
+    """One contrast's draws, with the chains end to end, and their worst R-hat and ESS."""
+
+    contrast: Contrast
+    priors: Priors
+    centre: Array
+    spread: Array
+    rhat: float
+    ess: float
+
+    def shrinkage(self, uniform: Array) -> Array:
+        """B as (draw, model), from uniform numbers of that shape. Given it,
+
+        effect ~ Normal(observed − B · (observed − centre), error · sqrt(1 − B)).
+        """
+        own = self.contrast.error**2
+        variance = own + self.spread[:, None] ** 2
+        z = (self.contrast.observed - self.centre[:, None]) / np.sqrt(variance)
+        normal, quasi_cauchy = _densities(z, np)
+        heavy = (1 - self.priors.typical) * quasi_cauchy
+        exceptional = heavy / (heavy + self.priors.typical * normal)
+        # An exceptional model's precision is exponential, cut off at 1.
+        rate = z**2 / 2 + 1e-9
+        share = np.minimum(uniform / exceptional, 1 - 1e-12)
+        precision = np.where(uniform < exceptional, -np.log1p(share * np.expm1(-rate)) / rate, 1)
+        return np.asarray(precision * own / variance)
+
+    def log_prior(self) -> Array:
+        """Of the centre and of the log of the spread, but for a constant."""
+        priors, contrast = self.priors, self.contrast
+        median = priors.spread_median(contrast.observed, contrast.error)
+        spread_z = np.log(self.spread / median) / priors.spread_sigma
+        return np.asarray(
+            -(spread_z**2 + (self.centre / priors.centre_sd(contrast.reach)) ** 2) / 2
+        )
+
+
+def inputs_of(contrasts: Sequence[Contrast], priors: Priors) -> tuple[Inputs[Any], Array, Array]:
+    """The inputs, and the origin and unit in which they give each contrast.
+
+    These put every chain's start near the median model, whatever the outcome's unit.
     """
-    with pm.Model() as model:
-        logit = _linear_predictor(model)
-        mean = pm.Deterministic("mean", pt.sigmoid(logit), dims="cell")
-        observed, size = _vector("observed"), _vector("size")
-        gap = observed - mean
-        deviance = 2 * (pt.softplus(logit) - observed * logit - _vector("entropy"))
-        # The small terms give the ratio its limit, 1 / variance, where the gap vanishes.
-        ratio = (deviance + 1e-12) / (gap**2 + 1e-12 * mean * (1 - mean) + 1e-60)
-        _observe(gap * pt.sqrt(size * ratio))
-    return model
+    origin = np.array([np.median(each.observed) for each in contrasts])
+    unit = np.array([2 * Priors().spread_median(each.observed, each.error) for each in contrasts])
+    index = np.repeat(np.arange(len(contrasts)), [len(each.observed) for each in contrasts])
+    inputs = Inputs[Any](
+        observed=(np.concatenate([c.observed for c in contrasts]) - origin[index]) / unit[index],
+        error=np.concatenate([c.error for c in contrasts]) / unit[index],
+        contrast_of=index,
+        centre_mean=-origin / unit,
+        centre_sd=[priors.centre_sd(c.reach) for c in contrasts] / unit,
+        spread_median=[priors.spread_median(c.observed, c.error) for c in contrasts] / unit,
+        spread_sigma=priors.spread_sigma,
+        typical=priors.typical,
+    )
+    return inputs, origin, unit
 
 
-def _linear_predictor(model: pm.Model) -> TensorVariable:
-    model.add_coord("term", length=2)
-    model.add_coord("coefficient", length=3)
-    model.add_coord("cell", length=3)
-    return _matrix("design") @ _pooled_coefficients()
-
-
-def _pooled_coefficients() -> TensorVariable:
-    """Per-model coefficients with heavy tails, so that one exceptional model is not pulled to the
-    rest: Student-t around the term's centre, as a scale mixture that `slab` caps softly."""
-    term = pm.Data("term_of", np.zeros(3, dtype=np.int64))
-    centre_scale, tails = _vector("centre_scale"), _scalar("tails")
-
-    spread_z = pm.Normal("spread_z", dims="term")
-    spread = _vector("spread_median") * pt.exp(_scalar("spread_sigma") * spread_z)
-    log_weight = pm.Flat("log_weight", dims="coefficient")
-    weight = pt.exp(log_weight)
-    # weight ~ Gamma(tails / 2, tails / 2), sampled as its logarithm.
-    pm.Potential("weight", (tails / 2 * (log_weight - weight)).sum())
-    scale = spread[term] * _vector("noisiness")
-    variance = 1 / (weight / scale**2 + 1 / _scalar("slab") ** 2)
-
-    centre, coefficient = _whitened(term, variance, centre_scale)
-    centre_z = centre / centre_scale
-    pm.Potential("centre", -(centre_z**2).sum() / 2)
-    deviation = coefficient - centre[term]
-    pm.Potential("pooling", -(deviation**2 / variance + pt.log(variance)).sum() / 2)
-    pm.Deterministic("log_prior", -(centre_z**2 + spread_z**2) / 2, dims="term")
-    return coefficient
-
-
-def _whitened(
-    term: TensorVariable, variance: TensorVariable, centre_scale: TensorVariable
-) -> tuple[TensorVariable, TensorVariable]:
-    """Centres and coefficients in coordinates in which the posterior is near a standard normal.
-
-    Centred and non-centred forms each have a funnel, one for weak data and one for strong. This
-    change of variables is the exact conditional posterior if each coefficient was measured
-    independently as `rough` with `rough_error`. The fixed matrix `mix` turns it to follow a
-    ridge, and the centre follows the `centred` coefficients themselves. The Jacobian is included,
-    so these four affect the speed of sampling and never the posterior.
-    """
-    rough, error = _vector("rough"), _vector("rough_error")
-
-    def total(values: TensorVariable) -> TensorVariable:
-        return pt.zeros_like(centre_scale)[term].inc(values)
-
-    step = _matrix("mix") @ pm.Flat("coefficient_z", dims="coefficient")
-    precision = 1 / (error**2 + variance)
-    seen = rough + _vector("centred") * error * step
-    centre_sd = (total(precision) + 1 / centre_scale**2) ** -0.5
-    centre = centre_sd**2 * total(seen * precision) + centre_sd * pm.Flat("centre_z", dims="term")
-
-    kept = variance * precision
-    mean, sd = centre[term] + kept * (rough - centre[term]), error * pt.sqrt(kept)
-    pm.Potential("jacobian", pt.log(sd).sum() + pt.log(centre_sd).sum())
-    return centre, mean + sd * step
-
-
-def _observe(residual: TensorVariable) -> None:
-    """Standardised residuals are jointly normal; `whiten` undoes their correlation."""
-    misfit = pm.Deterministic("misfit", ((_matrix("whiten") @ residual) ** 2).sum())
-    pm.Potential("likelihood", -misfit / 2)
-
-
-def _scalar(name: str) -> TensorVariable:
-    return pm.Data(name, np.ones(()))
-
-
-def _vector(name: str) -> TensorVariable:
-    return pm.Data(name, np.ones(3))
-
-
-def _matrix(name: str) -> TensorVariable:
-    return pm.Data(name, np.ones((3, 3)))
+def fit(
+    contrasts: Sequence[Contrast], priors: Priors, settings: Settings
+) -> tuple[list[Posterior], Sample]:
+    """A run that was made longer is thinned to the draws that were asked for."""
+    inputs, origin, unit = inputs_of(contrasts, priors)
+    result = sample(
+        PROGRAM,
+        inputs._asdict(),
+        {"effect": len(inputs.observed), "contrast": len(contrasts)},
+        settings,
+        watch=lambda values: np.concatenate([values["centres"], values["spreads"]], axis=-1),
+    )
+    centres, spreads = (
+        result.values[name][:, :: result.draws // settings.draws].reshape(-1, len(contrasts)) * unit
+        for name in ("centres", "spreads")
+    )
+    rhat, ess = result.rhat.reshape(2, -1).max(axis=0), result.ess.reshape(2, -1).min(axis=0)
+    each = zip(contrasts, (centres + origin).T, spreads.T, rhat.tolist(), ess.tolist(), strict=True)
+    return [Posterior(contrast, priors, *rest) for contrast, *rest in each], result

@@ -16,7 +16,7 @@ from matchlift.analysis.checks.verdict import (
     grade_difference,
     skipped,
 )
-from matchlift.analysis.design.observed import influence
+from matchlift.analysis.design.observed import measure_values
 from matchlift.analysis.design.panel import Array, Mask, Panel
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
@@ -261,7 +261,8 @@ def _untypical(
         spread = float(pair.first.std())
         if clusters < FEWEST or abs(pair.shift) <= context.practical_size(name, spread):
             continue
-        error = np.linalg.norm(influence(data, values, kept) - influence(data, values, parts[1]))
+        sides = measure_values(np.where(parts, values, np.nan).T, data.cluster)
+        error = np.linalg.norm(sides[0].influence - sides[1].influence)
         there, elsewhere = (float(values[part].mean()) for part in parts)
         severity = grade_difference(
             there - elsewhere,

@@ -1,107 +1,188 @@
-"""Design-based estimates: paired, clustered, with no pooling and no fit."""
+"""Design-based estimates: paired, clustered, with no pooling and no fit.
 
-from dataclasses import dataclass
+The error is the CR2 estimator of Bell and McCaffrey (2002), which is s / sqrt(n) without clusters.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from matchlift.analysis.design.clusters import effective_count, welch_df
-from matchlift.analysis.design.panel import Array, Mask, Panel
-from matchlift.analysis.design.quantities import Quantity, addends, weights
+from matchlift.analysis.design.panel import Array, Index, Mask, Panel
+from matchlift.analysis.design.quantities import Quantity, addends
+from matchlift.data.scale import Range
+
+_UNLIMITED = (-math.inf, math.inf)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Measured:
-    """A quantity from the raw data.
+    """A quantity from the raw data, on the `items` that it uses; `cluster` numbers every item's.
 
-    `influence` holds each cluster's share of the error, and its squares sum to the variance.
-    `reach` is how far one more item in each column would move the estimate, for each unit.
-    `still` lists the parts whose items all gave one value: their blocks, that value and their
-    effective clusters.
+    `influence` holds each cluster's share of the error, and `se` is the root of their squares.
+    `unseen` is the variance added where items tie, and `move` the size of the move that it allows
+    for. `span` is the range that the outcome's values give it, and `limits` what it cannot pass.
     """
 
     estimate: float
     influence: Array
-    reach: Array
+    se: float
+    unseen: float
+    move: float
     df: float
     n_items: int
-    still: list[tuple[Quantity, float, float]]
+    items: Mask
+    cluster: Index
+    span: Range
+    limits: Range
 
     @property
-    def se(self) -> float:
-        return float(np.sqrt(self.influence @ self.influence))
+    def error(self) -> float:
+        """The standard error of the interval."""
+        return math.sqrt(self.se**2 + self.unseen)
+
+    @property
+    def interval(self) -> Range:
+        """The 95% t interval. An outcome with one value and no bounds has none."""
+        if self.span[0] == self.span[1]:
+            return math.nan, math.nan
+        half, (low, high) = t_quantile(self.df) * self.error, self.limits
+        return max(self.estimate - half, low), min(self.estimate + half, high)
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, against zero: under 0.05 exactly when the interval leaves out zero."""
+        if not self.error:
+            return math.nan
+        return float(2 * stdtr(self.df, -abs(self.estimate) / self.error))
 
 
-def influence(panel: Panel, values: Array, items: Mask) -> Array:
-    """Each cluster's share of the error of the mean over `items`, along the first axis.
-
-    This is the CR2 estimator of Bell and McCaffrey (2002). Without clusters it is s / sqrt(n).
-    """
-    size = items.sum(axis=0)
-    mean = np.where(items, values, 0).sum(axis=0) / size
-    residual = panel.by_cluster(np.where(items, values - mean, 0))
-    return np.asarray(residual / size / np.sqrt(1 - panel.by_cluster(items) / size))
-
-
-def effective_clusters(panel: Panel, items: Mask) -> Array:
-    """The number of equal clusters that would carry as much weight (Kish), and at least two."""
-    return np.asarray(np.maximum(effective_count(panel.by_cluster(items)), 2))
+@lru_cache(4096)
+def t_quantile(df: float) -> float:
+    """The multiple of a standard error that gives a 95% interval."""
+    return float(stdtrit(df, 0.975))
 
 
 def measure(panel: Panel, quantity: Quantity) -> Measured:
     """Blocks on the same items are summed item by item, and the others share their clusters."""
-    estimate, shares, dfs, still = 0.0, [], [], []
-    reach = np.zeros(len(panel.mean))
-    used = np.zeros(len(panel.values), dtype=bool)
-    for addend in addends(panel, quantity):
-        items, mean = addend.items, addend.mean
-        estimate += mean
-        shares.append(influence(panel, addend.values, items))
-        dfs.append(float(effective_clusters(panel, items)) - 1)
-        if np.ptp(addend.values[items]) <= 1e-12 * (panel.span[1] - panel.span[0]):
-            still.append((addend.blocks, mean, dfs[-1] + 1))
-        reach += weights(panel, addend.blocks) / items.sum()
-        used |= items
-    df = float(effective_clusters(panel, used)) - 1
-    variances = np.array([share @ share for share in shares])
-    if len(shares) > 1 and variances.sum() > 0:
-        # This matters where the blocks have items of their own.
-        df = min(df, welch_df(variances, dfs))
-    return Measured(estimate, np.sum(shares, axis=0), reach, df, int(used.sum()), still)
+    return measure_all(panel, [quantity])[0]
 
 
-def limits(panel: Panel, quantity: Quantity) -> tuple[float, float]:
-    """The least and the most that the quantity could be if every column stayed in the span."""
-    ends = np.outer(panel.span, weights(panel, quantity))
-    return float(ends.min(axis=0).sum()), float(ends.max(axis=0).sum())
+def measure_all(panel: Panel, quantities: Sequence[Quantity]) -> list[Measured]:
+    """The same for many quantities, which is quicker than one at a time."""
+    if not quantities:
+        return []
+    each = [addends(panel, quantity) for quantity in quantities]
+    every = [addend for found in each for addend in found]
+    values = np.array([np.where(addend.items, addend.values, np.nan) for addend in every]).T
+    spans, limits = zip(*(_ranges(panel, addend.blocks) for addend in every), strict=True)
+    parts = iter(measure_values(values, panel.cluster, spans, limits))
+    return [combine([(1, next(parts)) for _ in found]) for found in each]
 
 
-def interval(panel: Panel, quantity: Quantity, measured: Measured) -> tuple[float, float]:
-    """The 95% t interval, within the outcome's bounds.
+def measure_values(
+    values: Array,
+    cluster: Index,
+    spans: Sequence[Range] | None = None,
+    limits: Sequence[Range] | None = None,
+) -> list[Measured]:
+    """The mean of each column of `values[item, column]`, which is NaN where an item is absent.
 
-    Where all items agree there is no variance to use. Such a part takes the Clopper-Pearson bound
-    on the share of items that could differ, with those placed at either limit.
+    `cluster` is sorted and counts from 0, as a panel's does, and a column needs two clusters. A
+    column's span is by default that of all the values, and it has no limits.
     """
-    low, high = limits(panel, quantity)
-    centre = measured.estimate
-    if low == high:
-        return np.nan, np.nan
-    still = measured.still
-    if not still and measured.se <= 1e-12 * (high - low):
-        still = [(quantity, centre, measured.df + 1)]
-    squares = np.full(2, (stdtrit(measured.df, 0.975) * measured.se) ** 2)
-    for blocks, value, clusters in still:
-        squares += ((1 - 0.025 ** (1 / clusters)) * (np.array(limits(panel, blocks)) - value)) ** 2
-    lower, upper = centre - float(np.sqrt(squares[0])), centre + float(np.sqrt(squares[1]))
-    return (lower, upper) if panel.bounds is None else (max(lower, low), min(upper, high))
+    count = values.shape[1]
+    spans = spans or [(float(np.nanmin(values)), float(np.nanmax(values)))] * count
+    limits = limits or [_UNLIMITED] * count
+    valid = ~np.isnan(values)
+    totals, sizes = np.where(valid, values, 0), valid.astype(float)
+    if cluster[-1] + 1 < len(cluster):
+        starts = np.flatnonzero(np.diff(cluster, prepend=-1))
+        totals, sizes = np.add.reduceat(totals, starts), np.add.reduceat(sizes, starts)
+    n = sizes.sum(axis=0)
+    mean = totals.sum(axis=0) / n
+    influence = (totals - sizes * mean) / n / np.sqrt(1 - sizes / n)
+    variance = (influence**2).sum(axis=0)
+    df = np.maximum(effective_count(sizes), 2) - 1
+    with np.errstate(invalid="ignore"):
+        floor, move = _tie_floor(totals / sizes, np.array(spans), df)
+    numbers = np.array([mean, np.sqrt(variance), np.maximum(floor - variance, 0), move, df, n])
+    return [
+        Measured(y, influence[:, k], se, unseen, step, free, int(size), valid[:, k], cluster, *ends)
+        for k, ((y, se, unseen, step, free, size), *ends) in enumerate(
+            zip(numbers.T.tolist(), spans, limits, strict=True)
+        )
+    ]
 
 
-def observed_columns(panel: Panel, quantity: Quantity, measured: Measured) -> dict[str, float]:
-    """The columns that put the unpooled answer beside a posterior one."""
-    lower, upper = interval(panel, quantity, measured)
-    return {
-        "observed": measured.estimate,
-        "observed_lower": lower,
-        "observed_upper": upper,
-        "n_items": measured.n_items,
-    }
+def combine(terms: Sequence[tuple[float, Measured]]) -> Measured:
+    """A weighted sum of quantities that were measured on one set of items and clusters."""
+    weight, first = terms[0]
+    if len(terms) == 1 and weight == 1:
+        return first
+    influence = np.sum([w * one.influence for w, one in terms], axis=0)
+    items = np.any([one.items for _, one in terms], axis=0)
+    df = max(float(effective_count(np.bincount(first.cluster, items))), 2) - 1
+    if any(variances := [(w * one.error) ** 2 for w, one in terms]):
+        # This matters where the terms have items of their own.
+        df = min(df, welch_df(variances, [one.df for _, one in terms]))
+    return replace(
+        first,
+        estimate=sum(w * one.estimate for w, one in terms),
+        influence=influence,
+        se=math.sqrt(influence @ influence),
+        unseen=sum(w**2 * one.unseen for w, one in terms),
+        move=sum(abs(w) * one.move for w, one in terms),
+        df=df,
+        n_items=int(items.sum()),
+        items=items,
+        span=summed([(w, one.span) for w, one in terms]),
+        limits=summed([(w, one.limits) for w, one in terms]),
+    )
+
+
+def summed(terms: Sequence[tuple[float, Range]]) -> Range:
+    """The range of a weighted sum of numbers that lie in these ranges."""
+    low = high = 0.0
+    for weight, (least, most) in terms:
+        if weight:
+            low += weight * (least if weight > 0 else most)
+            high += weight * (most if weight > 0 else least)
+    return low, high
+
+
+def _ranges(panel: Panel, blocks: Quantity) -> tuple[Range, Range]:
+    """The span and the limits of a sum of columns."""
+    weights: dict[int, float] = {}
+    for block in blocks:
+        for column, weight in block.items():
+            weights[column] = weights.get(column, 0) + weight
+    span, ends = panel.span_of(weights), panel.ends
+    up, down = sum(w for w in weights.values() if w > 0), sum(w for w in weights.values() if w < 0)
+    return summed([(up, span), (down, span)]), summed([(up, ends), (down, ends)])
+
+
+def _tie_floor(means: Array, spans: Array, df: Array) -> tuple[Array, Array]:
+    """The least variance of each column of `means[cluster, column]`, and the size of its move.
+
+    Where clusters tie, a sample can miss the few that would differ. The interval is then at least
+    the Clopper-Pearson bound on their share, times the size of a move, fading with the share of
+    ties. That size is Σr² / Σ|r| over the distances from the median, so a tiny move counts for
+    little. It includes one move across the whole span, weighted by the chance that all would tie.
+    """
+    count, columns = (~np.isnan(means)).sum(axis=0), np.arange(means.shape[1])
+    ordered = np.sort(means, axis=0)
+    median = (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2
+    distance = np.abs(np.where(np.isnan(means), 0, means - median))
+    widest = np.maximum(median - spans[:, 0], spans[:, 1] - median)
+    ties = np.maximum(1 - (distance > 1e-9 * widest).sum(axis=0) / (count - 1), 0)
+    unseen = ties**count * widest
+    move = np.nan_to_num(
+        ((distance**2).sum(axis=0) + unseen * widest) / (distance.sum(axis=0) + unseen)
+    )
+    bound = (1 - 0.025 ** (1 / (df + 1))) / np.array([t_quantile(each) for each in df.tolist()])
+    return ties * (bound * move) ** 2, move

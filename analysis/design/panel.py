@@ -1,5 +1,6 @@
 """One outcome as an array of items by columns, a column being one model in one cell."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from matchlift.analysis.design.contrasts import Contrast, contrasts
 from matchlift.analysis.design.scores import Key, scores
 from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding
-from matchlift.data.scale import Scale
+from matchlift.data.scale import Range, Scale
 from matchlift.data.study import Outcome
 from matchlift.data.trials import Trials, value_column
 
@@ -95,6 +96,41 @@ class Panel:
     @cached_property
     def _cluster_starts(self) -> Index:
         return np.flatnonzero(np.diff(self.cluster, prepend=-1))
+
+    @cached_property
+    def ends(self) -> Range:
+        """What no mean can pass. Without known bounds an end lies beyond the extreme value, by ten
+        times its distance from the third most extreme (after Robson and Whitlock 1964). So a value
+        on which items pile up is an end, whatever the unit, and any other end is far away."""
+        low, high = self.span
+        if self.scale.ends or not self.column:
+            return low, high
+        if self.scale.is_change:
+            return low - 10 * (high - low), high + 10 * (high - low)
+        values = self.values[self.valid]
+        third = min(2, len(values) - 1)
+        least, most = np.partition(values, [third, -1 - third])[[third, -1 - third]].tolist()
+        return low - 10 * (least - low), high + 10 * (high - most)
+
+    @cached_property
+    def _cell_spans(self) -> list[tuple[Key, Range]]:
+        """For each column, its cell and the range of all models' values there."""
+        lows, highs = np.nanmin(self.values, axis=0), np.nanmax(self.values, axis=0)
+        spans: dict[Key, Range] = {}
+        key_of: dict[int, Key] = {}
+        for (_, key), column in self.column.items():
+            low, high = spans.get(key, (np.inf, -np.inf))
+            spans[key] = min(low, float(lows[column])), max(high, float(highs[column]))
+            key_of.setdefault(column, key)
+        return [(key_of[column], spans[key_of[column]]) for column in range(len(key_of))]
+
+    def span_of(self, columns: Iterable[int]) -> Range:
+        """The span for a sum of these columns. Without known bounds, that of a contrast comes from
+        its own cells, so that no other cell bears on it."""
+        if self.scale.ends or len(cells := dict(self._cell_spans[c] for c in columns)) < 2:
+            return self.span
+        low, high = min(low for low, _ in cells.values()), max(high for _, high in cells.values())
+        return (low, high) if low < high else self.span
 
     def by_cluster(self, values: Array | Mask) -> Array:
         """Sums over the items of each cluster, along the first axis."""

@@ -1,66 +1,137 @@
 """Differences between models, on the cells and items that both have."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from matchlift.analysis.design.observed import measure, observed_columns
+import numpy as np
+from scipy.special import stdtr
+
+from matchlift.analysis.design.observed import (
+    Measured,
+    measure_all,
+    measure_values,
+    summed,
+    t_quantile,
+)
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import (
     Effect,
     Quantity,
+    addends,
     effect_difference,
     overall,
     shared_keys,
 )
 from matchlift.analysis.design.scores import Key
-from matchlift.analysis.estimates.effects import Row
-from matchlift.analysis.estimates.posterior import Posterior, summaries
+from matchlift.analysis.estimates.fit import Posterior
+from matchlift.data.results.estimates import ComparisonRow
 
 MEAN = "mean"
 
 # Given the cells that some models share, the weight of each in their overall mean.
 type Weighing = Callable[[Sequence[Key]], dict[Key, float]]
+# A model, another, and the first minus the second where they have items in common.
+type Pair = tuple[str, str, Measured | None]
 
 
 def equally(keys: Sequence[Key]) -> dict[Key, float]:
     return {key: 1 / len(keys) for key in keys}
 
 
-def mean_comparisons(posterior: Posterior, weigh: Weighing = equally) -> list[Row]:
+def mean_pairs(panel: Panel, weigh: Weighing = equally) -> Iterator[Pair]:
     """Overall outcomes, for every pair of models."""
-    panel = posterior.fit.panel
+    cells = {model: weigh(shared_keys(panel, [model])) for model in panel.columns_of}
+    own = {model: overall(panel, {model: 1}, each) for model, each in cells.items() if each}
 
     def difference(model: str, other: str) -> Quantity:
         return overall(panel, {model: 1, other: -1}, weigh(shared_keys(panel, [model, other])))
 
-    return list(_rows(panel, posterior, MEAN, difference))
+    return _pairs(panel, own, cells, difference)
 
 
-def effect_comparisons(posterior: Posterior, term: str, found: Mapping[str, Effect]) -> list[Row]:
+def effect_pairs(panel: Panel, effects: Mapping[str, Effect]) -> Iterator[Pair]:
     """One term's effects, for every pair of models."""
-    panel = posterior.fit.panel
+    return _pairs(
+        panel,
+        {model: effect.quantity for model, effect in effects.items()},
+        {model: effect.strata for model, effect in effects.items()},
+        lambda model, other: effect_difference(panel, effects[model], effects[other]),
+    )
 
-    def difference(model: str, other: str) -> Quantity:
-        both = model in found and other in found
-        return effect_difference(panel, found[model], found[other]) if both else []
 
-    return list(_rows(panel, posterior, term, difference))
+def comparison_rows(
+    outcome: str, term: str, pairs: Iterator[Pair], posterior: Posterior | None = None
+) -> Iterator[ComparisonRow]:
+    """The pair's own t interval, which pooling moves as it moved the two models, and narrows as
+    it narrowed their difference."""
+    if posterior:
+        place = {model: number for number, model in enumerate(posterior.evidence.each)}
+        pull = np.array([e.estimate for e in posterior.estimates.values()]) - posterior.observed
+        before, after = (
+            (np.add.outer(np.diag(cov), np.diag(cov)) - 2 * cov).tolist()
+            for cov in (np.cov(posterior.errors.T), np.cov(posterior.deviation.T))
+        )
+    for model, other, one in pairs:
+        if one is None:
+            yield ComparisonRow(outcome=outcome, term=term, model=model, other=other)
+            continue
+        centre, error = one.estimate, one.error
+        if posterior and error:
+            first, second = place[model], place[other]
+            centre += float(pull[first] - pull[second])
+            # Models that nearly always agree have an error that the draws of each do not show.
+            whole = max(before[first][second], (error * t_quantile(one.df) / 1.96) ** 2)
+            error *= math.sqrt(max(1 + (after[first][second] - before[first][second]) / whole, 0))
+        half, (low, high), observed = t_quantile(one.df) * error, one.limits, one.interval
+        yield ComparisonRow(
+            outcome=outcome,
+            term=term,
+            model=model,
+            other=other,
+            estimate=min(max(centre, low), high),
+            lower=max(centre - half, low),
+            upper=min(centre + half, high),
+            p_positive=float(stdtr(one.df, centre / error)) if error else None,
+            observed=one.estimate,
+            observed_lower=observed[0],
+            observed_upper=observed[1],
+            n_items=one.n_items,
+        )
 
 
-def _rows(
-    panel: Panel, posterior: Posterior, term: str, difference: Callable[[str, str], Quantity]
-) -> Iterator[Row]:
+def _pairs(
+    panel: Panel,
+    own: Mapping[str, Quantity],
+    cells: Mapping[str, object],
+    difference: Callable[[str, str], Quantity],
+) -> Iterator[Pair]:
+    """Two models that have one value for each item, from the same `cells`, need only have those
+    subtracted. Any other pair has its `difference` built."""
+    measured = dict(zip(own, measure_all(panel, list(own.values())), strict=True))
+    values = {
+        model: np.where(found[0].items, found[0].values, np.nan)
+        for model, quantity in own.items()
+        if len(found := addends(panel, quantity)) == 1
+    }
+
+    def plain(model: str, others: list[str]) -> dict[str, Measured]:
+        alike = [o for o in others if model in values and o in values and cells[o] == cells[model]]
+        if not alike:
+            return {}
+        gaps = values[model][:, None] - np.array([values[other] for other in alike]).T
+        enough = np.count_nonzero(panel.by_cluster(~np.isnan(gaps)), axis=0) >= 2
+        alike, first = [o for o, kept in zip(alike, enough, strict=True) if kept], measured[model]
+        if not alike:
+            return {}
+        span, limits = (summed([(1, ends), (-1, ends)]) for ends in (first.span, first.limits))
+        count = len(alike)
+        found = measure_values(gaps[:, enough], panel.cluster, [span] * count, [limits] * count)
+        return dict(zip(alike, found, strict=True))
+
     for index, model in enumerate(panel.models):
-        others = panel.models[index + 1 :]
-        quantities = {other: found for other in others if (found := difference(model, other))}
-        measured = {other: measure(panel, quantity) for other, quantity in quantities.items()}
-        estimates = {}
-        if quantities:
-            draws = posterior.draws(list(quantities.values()), list(measured.values()))
-            estimates = dict(zip(quantities, summaries(draws), strict=True))
-        for other in others:
-            row: Row = {"term": term, "model": model, "other": other, "n_items": 0}
-            if other in quantities:
-                row |= estimates[other] | observed_columns(
-                    panel, quantities[other], measured[other]
-                )
-            yield row
+        later = panel.models[index + 1 :]
+        others = [other for other in later if model in own and other in own]
+        pairs = plain(model, others)
+        rest = {o: built for o in others if o not in pairs and (built := difference(model, o))}
+        pairs |= zip(rest, measure_all(panel, list(rest.values())), strict=True)
+        yield from ((model, other, pairs.get(other)) for other in later)

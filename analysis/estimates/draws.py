@@ -1,62 +1,106 @@
 """Posterior draws of every effect and mean, by name."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
 from matchlift.analysis.design.panel import Array
-
-if TYPE_CHECKING:
-    import xarray as xr
+from matchlift.analysis.design.scores import Key
+from matchlift.analysis.estimates.fit import Estimate, Posterior
+from matchlift.data.results.netcdf import Tree, Variable
 
 EFFECT_KEYS = ("group", "outcome", "model", "term")
 MEAN_KEYS = ("group", "outcome", "model", "cell", "against")
+CONTRAST_KEYS = ("group", "outcome", "term")
+
+type Named = dict[tuple[str, ...], Array]
 
 
 @dataclass(frozen=True)
 class Draws:
-    """Arrays of (chain, draw), keyed by `EFFECT_KEYS` and by `MEAN_KEYS`.
+    """Arrays of (chain, draw). They are joint within one group and outcome.
 
-    Draws are joint within one group and outcome. A quantity with no estimate has none.
+    `effect` is keyed by `EFFECT_KEYS`, as are each `observed` effect and the observed effects that
+    the fit would have `replicated`. `mean` is keyed by `MEAN_KEYS`, and the `centre` and `spread`
+    of the models by `CONTRAST_KEYS`. A quantity with no estimate has none.
     """
 
-    effect: dict[tuple[str, ...], Array] = field(default_factory=dict)
-    mean: dict[tuple[str, ...], Array] = field(default_factory=dict)
+    effect: Named = field(default_factory=dict)
+    mean: Named = field(default_factory=dict)
+    centre: Named = field(default_factory=dict)
+    spread: Named = field(default_factory=dict)
+    observed: Named = field(default_factory=dict)
+    replicated: Named = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        about: tuple[str, str],
+        effects: Mapping[str, Posterior],
+        means: Mapping[Key, Mapping[str, Estimate]],
+        chains: int,
+    ) -> "Draws":
+        """The draws of the group and outcome that they are `about`."""
+        draws = cls()
+        for term, posterior in effects.items():
+            # Two draws on, so that a replicate's error is not the one that made its effect.
+            errors = np.roll(posterior.errors, 2, axis=0).T
+            for place, (model, found) in enumerate(posterior.estimates.items()):
+                key = (*about, model, term)
+                draws.effect[key] = found.draws.reshape(chains, -1)
+                draws.observed[key] = posterior.observed[place]
+                again = np.clip(
+                    found.draws + errors[place], *posterior.evidence.measured[model].limits
+                )
+                draws.replicated[key] = again.reshape(chains, -1)
+            if posterior.pooling:
+                draws.centre[*about, term] = posterior.pooling.centre.reshape(chains, -1)
+                draws.spread[*about, term] = posterior.pooling.spread.reshape(chains, -1)
+        for cell, estimates in means.items():
+            for model, found in estimates.items():
+                draws.mean[*about, model, *cell] = found.draws.reshape(chains, -1)
+        return draws
+
+    def update(self, other: "Draws") -> None:
+        for each in fields(self):
+            getattr(self, each.name).update(getattr(other, each.name))
 
 
-def posterior_tree(draws: Draws) -> "xr.DataTree":
-    """For ArviZ: `effect` and `mean`, each along one dimension that has its keys as coordinates.
+def posterior_tree(draws: Draws) -> Tree:
+    """The groups that ArviZ expects. Each variable runs along one dimension, which has its keys as
+    coordinates."""
+    effect = _labels("effect", draws.effect, EFFECT_KEYS)
+    chains, length = next(iter(draws.mean.values()), np.zeros((0, 0))).shape
+    samples = {"chain": Variable(("chain",), np.arange(chains))}
+    samples["draw"] = Variable(("draw",), np.arange(length))
 
-    A fit that ran longer than the others is thinned to their length.
-    """
-    import xarray as xr
+    def variable(dim: str, arrays: Named, kind: type = np.float64) -> Variable:
+        values: Array = np.array(list(arrays.values()), kind).reshape(len(arrays), chains, length)
+        return Variable(("chain", "draw", f"{dim}_id"), np.moveaxis(values, 0, -1))
 
-    length = min((array.shape[1] for array in draws.mean.values()), default=0)
-    posterior = xr.Dataset(
-        {
-            "effect": _variable("effect", draws.effect, EFFECT_KEYS, length),
-            "mean": _variable("mean", draws.mean, MEAN_KEYS, length),
-        }
-        if draws.effect
-        else {"mean": _variable("mean", draws.mean, MEAN_KEYS, length)}
-    )
-    return xr.DataTree.from_dict({"posterior": posterior})
-
-
-def _variable(
-    name: str, arrays: Mapping[tuple[str, ...], Array], keys: tuple[str, ...], length: int
-) -> "xr.DataArray":
-    import xarray as xr
-
-    thinned = [array[:, :: array.shape[1] // length] for array in arrays.values()]
-    values = np.stack(thinned, axis=-1) if thinned else np.zeros((0, 0, 0))
-    dim = f"{name}_id"
-    labels = np.array([" | ".join(filter(None, key)) for key in arrays], dtype=object)
-    parts = {
-        f"{name}_{part}": (dim, np.array([key[index] for key in arrays], dtype=object))
-        for index, part in enumerate(keys)
+    posterior = samples | _labels("mean", draws.mean, MEAN_KEYS)
+    posterior["mean"] = variable("mean", draws.mean)
+    if not draws.effect:
+        return {"posterior": posterior}
+    posterior = {"effect": variable("effect", draws.effect)} | posterior | effect
+    if draws.centre:
+        posterior |= _labels("contrast", draws.centre, CONTRAST_KEYS)
+        posterior["centre"] = variable("contrast", draws.centre)
+        posterior["spread"] = variable("contrast", draws.spread)
+    observed = Variable(("effect_id",), np.array(list(draws.observed.values())))
+    replicated = variable("effect", draws.replicated, np.float32)
+    return {
+        "posterior": posterior,
+        "observed_data": effect | {"observed_effect": observed},
+        "posterior_predictive": samples | effect | {"observed_effect": replicated},
     }
-    coords = {"chain": np.arange(len(values)), "draw": np.arange(length), dim: labels}
-    return xr.DataArray(values, dims=("chain", "draw", dim), coords=coords | parts)
+
+
+def _labels(name: str, arrays: Named, keys: tuple[str, ...]) -> dict[str, Variable]:
+    dim = f"{name}_id"
+    columns = {f"{name}_{part}": [key[n] for key in arrays] for n, part in enumerate(keys)}
+    columns[dim] = [" | ".join(filter(None, key)) for key in arrays]
+    return {
+        title: Variable((dim,), np.array(texts, dtype=object)) for title, texts in columns.items()
+    }

@@ -1,71 +1,91 @@
 """Each model's effects, and their mean over models."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from matchlift.analysis.design.contrasts import Contrast
-from matchlift.analysis.design.observed import measure, observed_columns
+from matchlift.analysis.design.observed import Measured
 from matchlift.analysis.design.panel import Array, Panel
-from matchlift.analysis.design.quantities import Effect, Quantity, average
-from matchlift.analysis.estimates.posterior import Posterior, summaries
+from matchlift.analysis.design.quantities import Effect, addends, weights
+from matchlift.analysis.estimates.fit import Estimate, Evidence, Posterior
+from matchlift.data.results.estimates import EffectRow, Verdict
 from matchlift.data.study import ALL_MODELS
-
-type Row = dict[str, Any]
 
 
 def effect_rows(
-    panel: Panel, posterior: Posterior | None, term: Contrast, found: Mapping[str, Effect]
-) -> tuple[list[Row], dict[str, Array]]:
-    """A row for every model and for `(all)`, and the draws of those that have an estimate."""
-    rows = {
-        model: {"model": model, "term": term.name, "kind": term.kind, "n_items": 0, "n_models": 0}
-        for model in (*panel.models, ALL_MODELS)
-    }
-    if not found:
-        return list(rows.values()), {}
-    quantities = {model: effect.quantity for model, effect in found.items()}
-    quantities[ALL_MODELS] = average(list(quantities.values()))
-    measured = {model: measure(panel, quantity) for model, quantity in quantities.items()}
-    for model, quantity in quantities.items():
-        members = found.values() if model == ALL_MODELS else [found[model]]
-        rows[model] |= observed_columns(panel, quantity, measured[model])
-        rows[model] |= {"n_models": len(members), "paired": all(e.paired for e in members)}
-    if posterior is None:
-        return list(rows.values()), {}
+    panel: Panel,
+    term: Contrast,
+    effects: Mapping[str, Effect],
+    evidence: Evidence | None,
+    posterior: Posterior | None,
+    shift: Array,
+) -> Iterator[EffectRow]:
+    """A row for every model and for `(all)`. `shift` is how far each column's mean was moved."""
+    controls = _controls(panel, effects, posterior, shift) if posterior and term.has_sides else {}
+    for model in (*panel.models, ALL_MODELS):
+        row = EffectRow(outcome=panel.outcome, model=model, term=term.name, kind=term.kind)
+        if evidence and (one := evidence.measured.get(model)):
+            members = evidence.members if model == ALL_MODELS else (model,)
+            row = replace(
+                row,
+                observed=one.estimate,
+                observed_lower=one.interval[0],
+                observed_upper=one.interval[1],
+                n_items=one.n_items,
+                n_models=len(members),
+                paired=all(effects[member].paired for member in members),
+            )
+            if posterior:
+                row = _fitted(row, posterior, panel.spec.rope, controls.get(model))
+        yield row
 
-    each = posterior.draws([quantities[m] for m in found], [measured[m] for m in found])
-    draws = np.column_stack([each, each.mean(axis=1)])
-    for model, summary, column in zip(quantities, summaries(draws), draws.T, strict=True):
-        rows[model] |= summary | _verdict(summary, column, panel.spec.rope)
-    if term.has_sides:
-        _add_sides(posterior, rows, quantities)
-    return list(rows.values()), dict(zip(quantities, draws.T, strict=True))
 
-
-def _verdict(summary: Mapping[str, float], draws: Array, rope: float | None) -> Row:
-    """The whole interval must lie outside the rope, or inside it (Kruschke 2018)."""
+def verdict(found: Estimate, measured: Measured, rope: float | None) -> Verdict:
+    """The whole interval must lie outside the rope, or inside it (Kruschke 2018). Inside, the
+    unpooled one must too: other models are no evidence that this one does not respond."""
     if rope is None:
-        return {}
-    verdict = "undecided"
-    if summary["lower"] > rope or summary["upper"] < -rope:
-        verdict = "present"
-    elif summary["lower"] >= -rope and summary["upper"] <= rope:
-        verdict = "practically zero"
-    return {"verdict": verdict, "p_rope": float((np.abs(draws) <= rope).mean())}
+        return ""
+    if found.lower > rope or found.upper < -rope:
+        return "present"
+    inside = max(map(abs, (found.lower, found.upper, *measured.interval))) <= rope
+    return "practically zero" if inside else "undecided"
 
 
-def _add_sides(
-    posterior: Posterior, rows: Mapping[str, Row], quantities: Mapping[str, Quantity]
-) -> None:
-    """The control's mean on the effect's own items, so that the two sides differ by the effect."""
-    panel = posterior.fit.panel
-    models = [model for model in quantities if model != ALL_MODELS]
-    sides = [[{c: max(-w, 0) for c, w in block.items()} for block in quantities[m]] for m in models]
-    controls = posterior.draws(sides, [measure(panel, side) for side in sides]).mean(axis=0)
-    low, high = panel.bounds or (-np.inf, np.inf)
-    for model, control in zip([*models, ALL_MODELS], [*controls, controls.mean()], strict=True):
-        effect = rows[model]["estimate"]
-        control = float(np.clip(control, low - min(effect, 0), high - max(effect, 0)))
-        rows[model] |= {"control": control, "treated": control + effect}
+def _fitted(
+    row: EffectRow, posterior: Posterior, rope: float | None, control: float | None
+) -> EffectRow:
+    found = posterior[row.model]
+    # What is not pooled is drawn directly, with no chain.
+    pooling = posterior.pooling if row.model != ALL_MODELS else None
+    return replace(
+        row,
+        estimate=found.estimate,
+        lower=found.lower,
+        upper=found.upper,
+        p_positive=found.p_positive,
+        verdict=verdict(found, posterior.evidence.measured[row.model], rope),
+        p_rope=None if rope is None else float((np.abs(found.draws) <= rope).mean()),
+        control=control,
+        treated=None if control is None else control + found.estimate,
+        ess=pooling.ess if pooling else float(len(found.draws)),
+        rhat=pooling.rhat if pooling else 1.0,
+    )
+
+
+def _controls(
+    panel: Panel, effects: Mapping[str, Effect], posterior: Posterior, shift: Array
+) -> dict[str, float]:
+    """Each control's mean on the effect's own items. The two sides keep their midpoint, and differ
+    by the effect."""
+    controls = {}
+    for model, effect in effects.items():
+        both = [{column: abs(w) / 2 for column, w in block.items()} for block in effect.quantity]
+        middle = sum(addend.mean for addend in addends(panel, both))
+        middle += float(weights(panel, both) @ shift)
+        half = posterior[model].estimate / 2
+        middle = min(max(middle, panel.ends[0] + abs(half)), panel.ends[1] - abs(half))
+        controls[model] = middle - half
+    members = posterior.evidence.members
+    return controls | {ALL_MODELS: sum(controls[model] for model in members) / len(members)}

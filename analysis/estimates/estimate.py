@@ -1,4 +1,4 @@
-"""From trials to every estimate: one fit for each group and outcome."""
+"""From a design to every estimate: one fit for each group and outcome."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -6,89 +6,76 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.panel import Array, Panel
-from matchlift.analysis.design.quantities import weights
+from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.estimates import gaps, trust
 from matchlift.analysis.estimates.comparisons import (
+    MEAN,
     Weighing,
-    effect_comparisons,
+    comparison_rows,
+    effect_pairs,
     equally,
-    mean_comparisons,
+    mean_pairs,
 )
 from matchlift.analysis.estimates.composite import composites
 from matchlift.analysis.estimates.draws import Draws
-from matchlift.analysis.estimates.effects import Row, effect_rows
-from matchlift.analysis.estimates.fit import fit, program
-from matchlift.analysis.estimates.leaderboard import leaderboard
-from matchlift.analysis.estimates.means import mean_rows
-from matchlift.analysis.estimates.posterior import Posterior
+from matchlift.analysis.estimates.effects import effect_rows
+from matchlift.analysis.estimates.fit import Evidence, Fit, Posterior, fit
+from matchlift.analysis.estimates.leaderboard import leaderboard_rows, ranked
+from matchlift.analysis.estimates.means import cell_means, mean_evidence, mean_rows, reconciled
 from matchlift.analysis.estimates.shares import repetition_rows, share_rows
 from matchlift.analysis.estimates.spread import spread_rows
-from matchlift.data import rows as typed
-from matchlift.data.cache import cache_folder
 from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part
-from matchlift.data.results.estimates import (
-    ComparisonRow,
-    EffectRow,
-    FitRow,
-    LeaderboardRow,
-    MeanRow,
-    RankRow,
-    RepetitionRow,
-    ShareRow,
-    SpreadRow,
-)
-from matchlift.data.study import ALL_MODELS, COMPOSITE, Study
-from matchlift.models.backend.program import is_cached
+from matchlift.data.results import estimates as tables
+from matchlift.data.rows import Row
+from matchlift.data.study import COMPOSITE
 
 TABLES = (
-    EffectRow,
-    MeanRow,
-    ComparisonRow,
-    LeaderboardRow,
-    RankRow,
-    SpreadRow,
-    ShareRow,
-    RepetitionRow,
-    FitRow,
+    tables.EffectRow,
+    tables.MeanRow,
+    tables.ComparisonRow,
+    tables.LeaderboardRow,
+    tables.RankRow,
+    tables.SpreadRow,
+    tables.ShareRow,
+    tables.RepetitionRow,
+    tables.FitRow,
 )
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """`passed` is false if any fit cannot be trusted."""
+    """Rows and findings, and the draws behind the effects and means."""
 
     part: Part
     draws: Draws
-    passed: bool
+
+    @property
+    def passed(self) -> bool:
+        """False if any fit cannot be trusted."""
+        return all(row.passed for row in self.part.rows_of(tables.FitRow))
 
 
-@dataclass(frozen=True)
-class _Ledger:
-    """Collects rows, findings and draws. Copies for each group and outcome share the stores."""
+@dataclass
+class Fitted:
+    """One group's outcome: its rows and findings, and each term's posterior."""
 
-    study: Study
-    group: str = ""
-    outcome: str = ""
-    rows: list[typed.Row] = field(default_factory=list)
+    group: str
+    panel: Panel
+    rows: list[Row] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     draws: Draws = field(default_factory=Draws)
+    posteriors: Mapping[str, Posterior] = field(default_factory=dict)
+    fit: Fit | None = None
 
-    def add(self, kind: type[typed.Row], rows: Iterable[Row]) -> None:
-        about = {"group": self.group, "outcome": self.outcome}
-        self.rows.extend(kind(**row | about) for row in rows)
+    def add(self, rows: Iterable[Row]) -> None:
+        self.rows += (replace(row, group=self.group) for row in rows) if self.group else rows
 
     def note(self, findings: Iterable[Finding]) -> None:
-        self.findings.extend(replace(f, group=self.group, outcome=self.outcome) for f in findings)
-
-    def keep(
-        self, store: dict[tuple[str, ...], Array], draws: Mapping[str, Array], *key: str
-    ) -> None:
-        for model, values in draws.items():
-            by_chain = values.reshape(self.study.sampler.chains, -1)
-            store[self.group, self.outcome, model, *key] = by_chain
+        self.findings += (
+            replace(f, group=self.group, outcome=self.panel.outcome) for f in findings
+        )
 
 
 def estimate(design: Design, progress: Progress = silent) -> Estimates:
@@ -100,78 +87,112 @@ def estimate(design: Design, progress: Progress = silent) -> Estimates:
     if study.composite is not None:
         scored = composites(design.trials, study.composite)
         jobs += [(Design(part, group), COMPOSITE, weigh) for group, part, weigh in scored]
-    whole = _Ledger(study)
-    for done, (one, outcome, weigh) in enumerate(jobs):
-        data = one.panel(outcome)
-        ready = is_cached(program(data), cache_folder())
-        verb = "Fitting" if ready else "Compiling the model, once, for"
-        progress(f"{verb} {outcome}" + (f" ({one.group})" if one.group else ""), done, len(jobs))
-        ledger = replace(whole, group=one.group, outcome=outcome)
-        if weigh is None:
-            _outcome(ledger, one, data)
-            ledger.add(ShareRow, share_rows(one.trials, outcome))
-            ledger.add(RepetitionRow, repetition_rows(one.trials, outcome))
-        elif posterior := _fitted(ledger, data, {})[0]:
-            _overall(ledger, posterior, weigh)
+    rows: list[Row] = []
+    findings: list[Finding] = []
+    draws = Draws()
+    for number, (one, outcome, weigh) in enumerate(jobs):
+        name = outcome + (f" ({one.group})" if one.group else "")
+
+        def report(step: str, done: int, total: int, name: str = name) -> None:
+            progress(f"{name}: {step}", done, total)
+
+        progress(f"Fitting {name}", number, len(jobs))
+        fitted = _composite(one) if weigh else effects_and_means(one, outcome, report)
+        if fitted.fit:
+            _rank(fitted, one, weigh or equally)
+        if not weigh:
+            _describe(fitted, one, report)
+        rows += fitted.rows
+        findings += fitted.findings
+        draws.update(fitted.draws)
     progress("Fitted", len(jobs), len(jobs))
-    part = Part(rows=whole.rows, findings=tuple(whole.findings), always=TABLES)
-    return Estimates(part, whole.draws, all(row.passed for row in part.rows_of(FitRow)))
+    return Estimates(Part(rows=rows, findings=tuple(findings), always=TABLES), draws)
 
 
-def _outcome(ledger: _Ledger, design: Design, data: Panel) -> None:
-    terms = design.terms_of(data.outcome)
-    found = {term.name: design.effects(data.outcome, term.name) for term in terms}
-    posterior, diagnostics = _fitted(ledger, data, found)
-    ledger.note(data.findings)
-    for key in data.keys:
-        rows, draws = mean_rows(data, posterior, key)
-        ledger.add(MeanRow, rows)
-        ledger.keep(ledger.draws.mean, draws, *key)
-    if posterior:
-        _overall(ledger, posterior, equally)
-        ledger.note([*gaps.few_items(data), *gaps.effect_findings(data, found)])
-    every = []
+def effects_and_means(design: Design, outcome: str, progress: Progress = silent) -> Fitted:
+    """One group's rows of effects, means and fits, and nothing that compares models."""
+    panel, study = design.panel(outcome), design.trials.study
+    fitted, terms = Fitted(design.group, panel), design.terms_of(outcome)
+    effects = {term.name: design.effects(outcome, term.name) for term in terms}
+    contrasts = {}
+    for done, (name, found) in enumerate(effects.items()):
+        progress("measuring", done, len(effects))
+        if found:
+            contrasts[name] = Evidence.of(panel, {m: each.quantity for m, each in found.items()})
+    cells = mean_evidence(panel)
+
+    shift, means = np.zeros(len(panel.mean)), {}
+    if result := _fit(fitted, design, [*contrasts.values(), *cells.values()], progress):
+        posteriors = fitted.posteriors = dict(zip(contrasts, result.posteriors, strict=False))
+        # With several factors the cells are set against the control, and with one its levels are.
+        kind = "cell" if any(term.kind == "cell" for term in terms) else "main"
+        simple = [term.name for term in terms if term.kind == kind and term.name in posteriors]
+        shift = reconciled(panel, cells, [(effects[name], posteriors[name]) for name in simple])
+        for key, posterior in zip(cells, result.posteriors[len(contrasts) :], strict=True):
+            means[key] = cell_means(panel, key, posterior, shift)
+        fitted.draws = Draws.of((design.group, outcome), posteriors, means, study.sampler.chains)
+
+    fitted.note(panel.findings)
+    for key in panel.keys:
+        fitted.add(mean_rows(panel, key, cells.get(key), means.get(key, {})))
     for term in terms:
-        rows, draws = effect_rows(data, posterior, term, found[term.name])
-        every += [row | diagnostics.get((term.name, row["model"]), {}) for row in rows]
-        ledger.keep(ledger.draws.effect, draws, term.name)
-        if posterior:
-            ledger.add(SpreadRow, spread_rows(posterior, term.name, found[term.name]))
-            ledger.add(ComparisonRow, effect_comparisons(posterior, term.name, found[term.name]))
-    ledger.add(EffectRow, every)
-    if posterior and posterior.fit.sample.passed:
-        ledger.note(trust.pooling_findings(data, every))
+        evidence, pooled = contrasts.get(term.name), fitted.posteriors.get(term.name)
+        fitted.add(effect_rows(panel, term, effects[term.name], evidence, pooled, shift))
+    if result:
+        fitted.note(gaps.few_items(panel, [*contrasts.values(), *cells.values()]))
+        fitted.note([*gaps.effect_findings(panel, effects), *trust.skew_findings(panel)])
+    if result and result.passed:
+        rows = [row for row in fitted.rows if isinstance(row, tables.EffectRow)]
+        fitted.note(trust.pooling_findings(panel, rows))
+    return fitted
 
 
-def _overall(ledger: _Ledger, posterior: Posterior, weigh: Weighing) -> None:
-    comparisons = mean_comparisons(posterior, weigh)
-    board, ranks = leaderboard(posterior, weigh)
-    ledger.add(ComparisonRow, comparisons)
-    ledger.add(LeaderboardRow, board)
-    ledger.add(RankRow, ranks)
-    ledger.note(gaps.comparison_findings(posterior.fit.panel, comparisons, board))
+def _fit(
+    fitted: Fitted, design: Design, contrasts: list[Evidence], progress: Progress = silent
+) -> Fit | None:
+    panel, study = fitted.panel, design.trials.study
+    if not panel.column or panel.span[0] == panel.span[1]:
+        fitted.note([gaps.unfitted(panel)])
+        return None
+    fitted.fit = fit(contrasts, study, progress)
+    row = trust.fit_row(panel, fitted.fit, study)
+    fitted.add([row])
+    fitted.note(trust.fit_findings(row, study))
+    return fitted.fit
 
 
-def _fitted(
-    ledger: _Ledger, data: Panel, found: gaps.Effects
-) -> tuple[Posterior | None, dict[tuple[str, str], Row]]:
-    """The fit, watched on every effect and cell mean, and each effect's R-hat and ESS."""
-    if not data.column or data.span[0] == data.span[1]:
-        ledger.note([gaps.unfitted(data)])
-        return None, {}
-    sums: dict[tuple[str, str], Array] = {}
-    for term, by_model in found.items():
-        each = {(term, model): weights(data, effect.quantity) for model, effect in by_model.items()}
-        if each:
-            sums |= each | {(term, ALL_MODELS): np.mean(list(each.values()), axis=0)}
-    watched = np.column_stack([*sums.values(), np.eye(len(data.mean))])
-    rng = np.random.default_rng(ledger.study.seed)
-    result = fit(data, ledger.study, watched, rng)
-    row = trust.fit_row(result, watched)
-    ledger.add(FitRow, [row])
-    ledger.note(trust.fit_findings(row))
-    diagnostics = {
-        key: {"rhat": float(result.sample.rhat[index]), "ess": float(result.sample.ess[index])}
-        for index, key in enumerate(sums)
-    }
-    return Posterior(result, rng), diagnostics
+def _composite(design: Design) -> Fitted:
+    """A composite is only ranked and compared."""
+    fitted = Fitted(design.group, design.panel(COMPOSITE))
+    _fit(fitted, design, [])
+    return fitted
+
+
+def _describe(fitted: Fitted, design: Design, progress: Progress) -> None:
+    """How the models' effects differ, and what needs no fit."""
+    panel = fitted.panel
+    if fitted.fit:
+        terms = design.terms_of(panel.outcome)
+        for done, term in enumerate(terms):
+            progress("comparing models", done, len(terms))
+            posterior = fitted.posteriors.get(term.name)
+            pairs = effect_pairs(panel, design.effects(panel.outcome, term.name))
+            fitted.add(comparison_rows(panel.outcome, term.name, pairs, posterior))
+            if posterior:
+                fitted.add(spread_rows(panel.outcome, term.name, posterior.evidence))
+    fitted.add(share_rows(design.trials, panel.outcome))
+    fitted.add(repetition_rows(design.trials, panel.outcome))
+
+
+def _rank(fitted: Fitted, design: Design, weigh: Weighing) -> None:
+    """The models' overall means, compared and ranked."""
+    panel, study = fitted.panel, design.trials.study
+    comparisons = list(comparison_rows(panel.outcome, MEAN, mean_pairs(panel, weigh)))
+    evidence, cells = ranked(panel, weigh)
+    board: list[tables.LeaderboardRow] = []
+    if evidence:
+        (posterior,) = fit([evidence], study).posteriors
+        board, ranks = leaderboard_rows(panel.outcome, posterior, len(cells), study.seed)
+        fitted.add([*board, *ranks])
+    fitted.add(comparisons)
+    fitted.note(gaps.comparison_findings(panel, comparisons, board))

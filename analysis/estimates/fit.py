@@ -1,166 +1,276 @@
-"""Fits the hierarchical model to a panel."""
+"""From any measured contrasts to joint draws for each model and for `(all)`."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import logit, xlogy
+from scipy.special import ndtri
 
+from matchlift.analysis.design.observed import (
+    Measured,
+    combine,
+    measure,
+    measure_all,
+    measure_values,
+    t_quantile,
+)
 from matchlift.analysis.design.panel import Array, Index, Panel
-from matchlift.analysis.design.quantities import effects, weights
-from matchlift.analysis.estimates.covariance import MOST_WIDENED, Errors, errors, normal_draws
-from matchlift.analysis.estimates.priors import Prior, prior_for
+from matchlift.analysis.design.quantities import Quantity, average
+from matchlift.analysis.estimates.errors import Errors
 from matchlift.analysis.sampler import sampler_settings
-from matchlift.data.study import Study
-from matchlift.models.backend.program import Program
-from matchlift.models.backend.sampling import Sample, sample
+from matchlift.data.progress import Progress, silent
+from matchlift.data.scale import Range
+from matchlift.data.study import ALL_MODELS, Study
+from matchlift.models import pooled
+from matchlift.models.backend.program import is_cached
+from matchlift.models.backend.sampling import Sample
 
-# The least eigenvalue of the correlation of a model's coefficients that is sampled as it is.
-RIDGE = 0.02
+# Fewer items, or clusters, than this say little of the spread between them.
+FEW = 5
+# Contrasts in one run of the sampler. More would lengthen each of its steps.
+BATCH = 32
+MOST_SHARED = 0.95
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One contrast as measured for `each` model, and `overall` for the mean of the `members`.
+
+    With `pool` false the draws are those of the unpooled intervals.
+    """
+
+    each: Mapping[str, Measured]
+    overall: Measured
+    members: tuple[str, ...]
+    pool: bool = True
+
+    @classmethod
+    def of(cls, panel: Panel, quantities: Mapping[str, Quantity], pool: bool = True) -> "Evidence":
+        """From each model's quantity."""
+        each = dict(zip(quantities, measure_all(panel, list(quantities.values())), strict=True))
+        members = _members(each)
+        return cls(each, measure(panel, average([quantities[m] for m in members])), members, pool)
+
+    @classmethod
+    def of_measured(cls, each: Mapping[str, Measured], pool: bool = True) -> "Evidence":
+        """From each model's measurement, such as a `combine` of others."""
+        members = _members(each)
+        return cls(each, combine([(1 / len(members), each[m]) for m in members]), members, pool)
+
+    @classmethod
+    def of_items(
+        cls,
+        models: Sequence[str],
+        values: Array,
+        cluster: Index,
+        limits: Range | None = None,
+        pool: bool = True,
+    ) -> "Evidence":
+        """From `values[item, model]`, as `measure_values` takes them. `limits` bound their mean."""
+        span = (float(np.nanmin(values)), float(np.nanmax(values)))
+        if limits:
+            span = (min(span[0], limits[0]), max(span[1], limits[1]))
+
+        def measured(columns: Array) -> list[Measured]:
+            count = columns.shape[1]
+            return measure_values(columns, cluster, [span] * count, limits and [limits] * count)
+
+        found = cls.of_measured(dict(zip(models, measured(values), strict=True)), pool)
+        kept = values[:, [model in found.members for model in models]]
+        if (np.isnan(kept) != np.isnan(kept[:, :1])).any():
+            return found
+        return replace(found, overall=measured(kept.mean(axis=1, keepdims=True))[0])
+
+    @cached_property
+    def measured(self) -> dict[str, Measured]:
+        """Each model's, and then that of `(all)`."""
+        return {**self.each, ALL_MODELS: self.overall}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A point estimate, the central 95% of its draws, and their share above zero."""
+
+    estimate: float
+    lower: float
+    upper: float
+    p_positive: float
+    draws: Array
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """One contrast's draws. `posterior[model]` and `posterior["(all)"]` give an `Estimate`.
+
+    The arrays are (draw, column), with the chains end to end and a column for each of
+    `evidence.measured`. The observed values plus `deviation` are the draws before they are held to
+    the scale, and plus `errors` they are the unpooled draws. `pooling` is None if there was none.
+    """
+
+    evidence: Evidence
+    errors: Array
+    deviation: Array
+    pooling: pooled.Posterior | None = None
+    prior_shift: float = 0.0
+
+    @cached_property
+    def observed(self) -> Array:
+        return np.array([one.estimate for one in self.evidence.measured.values()])
+
+    @cached_property
+    def pull(self) -> Array:
+        """How far the fit moved each estimate."""
+        moved = self.deviation is not self.errors
+        return np.asarray(self.deviation.mean(axis=0)) if moved else np.zeros(len(self.observed))
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        low, high = np.array([one.limits for one in self.evidence.measured.values()]).T
+        centres = np.clip(self.observed + self.pull, low, high)
+        found = summarised(centres, np.clip(self.observed + self.deviation, low, high))
+        return dict(zip(self.evidence.measured, found, strict=True))
+
+    def __getitem__(self, model: str) -> Estimate:
+        return self.estimates[model]
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`mean[draw, column]` is on the outcome's own scale, with the chains end to end."""
+    """A posterior for each contrast, and the runs of the sampler behind them."""
 
-    panel: Panel
-    errors: Errors
-    prior: Prior
-    sample: Sample
-    mean: Array
+    posteriors: list[Posterior]
+    samples: list[Sample]
 
-
-def program(panel: Panel) -> Program:
-    return Program("matchlift.models.pooled", "normal" if panel.bounds is None else "binomial")
+    @property
+    def passed(self) -> bool:
+        return all(sample.passed for sample in self.samples)
 
 
-def fit(panel: Panel, study: Study, watched: Array, rng: np.random.Generator) -> Fit:
-    """`watched[column, quantity]` gives the sums of columns whose sampling must converge.
+def fit(contrasts: Sequence[Evidence], study: Study, progress: Progress = silent) -> Fit:
+    """Each contrast is pooled by itself. Draws are joint over all, which share one set of clusters.
 
-    Pooling acts only on the error that is each model's own. The error that models share is added
-    in full afterwards: a model that responds more also varies more between items, so a fit that
-    saw both would explain true differences between models as a chance sample of items.
+    The study gives the seed, `[sampler]` and `[priors]`.
     """
-    error = errors(panel)
-    prior = prior_for(panel, study.priors)
-    observed = (panel.mean - prior.origin) / prior.unit
-    own = np.sqrt(np.diag(error.own))
-    correlation = error.own / np.outer(own, own)
-    if panel.bounds is None:
-        sd = error.standard(panel.size) / prior.unit
-        data = {"observed": observed, "error": sd * own}
-        rough, rough_sd = observed, sd * own
-    else:
-        share = np.clip(observed, 0, 1)
-        whole = _effective_size(panel, error, share, prior.unit) / error.widen**2
-        # On the arcsine scale a share's error is the same everywhere.
-        sd, size = 0.5 / np.sqrt(whole), np.maximum(whole, error.clusters) / own**2
-        # A size cannot go below the clusters, so with very few the doubt falls on the pairing.
-        trusted = np.minimum(MOST_WIDENED * np.sqrt(whole / error.clusters), 1)
-        correlation = correlation * np.outer(trusted, trusted) + np.diag(1 - trusted**2)
-        entropy = -xlogy(share, share) - xlogy(1 - share, 1 - share)
-        data = {"observed": share, "size": size, "entropy": entropy}
-        eased = (share * size + 0.25) / (size + 0.5)
-        rough, rough_sd = logit(eased), 1 / np.sqrt(size * eased * (1 - eased))
+    if not contrasts:
+        return Fit([], [])
+    settings, priors = sampler_settings(study), priors_of(study)
+    measured = [_with_typical_move(list(each.measured.values())) for each in contrasts]
+    chosen = [n for n, each in enumerate(contrasts) if each.pool and len(each.each) > 1]
+    pooling: dict[int, pooled.Posterior] = {}
+    samples = []
+    for start in range(0, len(chosen), BATCH):
+        ready = is_cached(pooled.PROGRAM, settings.cache)
+        progress("pooling" if ready else "compiling the model, once", start, len(chosen))
+        batch = chosen[start : start + BATCH]
+        found, sample = pooled.fit([_own(measured[n][:-1]) for n in batch], priors, settings)
+        pooling |= zip(batch, found, strict=True)
+        samples.append(sample)
 
-    basis, term, is_level = _coefficients(panel)
-    root = np.linalg.cholesky(correlation)
-    rough_root = basis * rough_sd @ root
-    rough_error = np.linalg.norm(rough_root, axis=1)
-    # A logit's error reflects its nearness to a bound, and not how much the model varies.
-    noise = rough_error * np.sqrt(np.abs(basis) @ panel.size / np.abs(basis).sum(axis=1))
-    data["noisiness"] = _noisiness(noise, term) if panel.bounds is None else np.ones(len(term))
-    result = sample(
-        program(panel),
-        data
-        | prior.data(is_level)
-        | {"design": np.linalg.inv(basis), "term_of": term, "whiten": np.linalg.inv(root)}
-        | {"rough": basis @ rough}
-        | _coordinates(panel, rough_root @ rough_root.T, prior.effect),
-        {"cell": len(term), "coefficient": len(term), "term": len(is_level)},
-        sampler_settings(study),
-        watch=lambda values: values["mean"] @ watched,
+    every = [one for columns in measured for one in columns]
+    source, start = Errors(every, settings.chains * settings.draws, study.seed), 0
+    posteriors = []
+    for number, (evidence, columns) in enumerate(zip(contrasts, measured, strict=True)):
+        errors, uniform = source.draw(start, columns)
+        start += len(columns)
+        posterior = Posterior(evidence, errors, errors, pooling.get(number))
+        if evidence.pool:
+            posterior = _pooled(posterior, columns, uniform[:, :-1], priors)
+        posteriors.append(posterior)
+    return Fit(posteriors, samples)
+
+
+def priors_of(study: Study) -> pooled.Priors:
+    return pooled.Priors(spread=study.priors.spread, effect=study.priors.effect)
+
+
+def summarised(centres: Array, draws: Array) -> list[Estimate]:
+    """An estimate for each column of (draw, quantity)."""
+    rows = np.ascontiguousarray(draws.T)
+    numbers = np.array([centres, *np.quantile(rows, [0.025, 0.975], axis=1), (rows > 0).mean(1)])
+    return [
+        Estimate(centre, lower, upper, positive, row)
+        for (centre, lower, upper, positive), row in zip(numbers.T.tolist(), rows, strict=True)
+    ]
+
+
+def _members(each: Mapping[str, Measured]) -> tuple[str, ...]:
+    """A model with a few items beside others with many would be all the error of their mean."""
+    counts = {
+        model: np.count_nonzero(np.bincount(one.cluster, one.items)) for model, one in each.items()
+    }
+    least = min(FEW, max(counts.values()) / 2)
+    return tuple(model for model, count in counts.items() if count >= least)
+
+
+def _with_typical_move(columns: list[Measured]) -> list[Measured]:
+    """A model whose items tie would move as the median model does, and not across the scale."""
+    typical = float(np.median([one.move for one in columns[:-1]]))
+    return [
+        replace(one, unseen=max((one.error * typical / one.move) ** 2 - one.se**2, 0))
+        if one.unseen and 0 < typical < one.move
+        else one
+        for one in columns
+    ]
+
+
+def _widened(models: Sequence[Measured]) -> Array:
+    """The SDs of normals that have the same 95% intervals."""
+    return np.array(
+        [max(t_quantile(m.df) * m.error / ndtri(0.975), 1e-9 * _reach(m)) for m in models]
     )
-    mean = result.values["mean"].reshape(-1, len(term))
-    shared = sd * normal_draws(error.shared, len(mean), rng)
-    mean = mean + shared if panel.bounds is None else np.sin(np.arcsin(mean**0.5) + shared) ** 2
-    mean = prior.origin + prior.unit * mean
-    if panel.spec.bounds is not None:
-        mean = np.clip(mean, *panel.span)
-    return Fit(panel, error, prior, result, mean)
 
 
-def _effective_size(panel: Panel, error: Errors, share: Array, unit: float) -> Array:
-    """The number of independent trials that would be as precise as each column.
-
-    It is the number of items where each gives one binary trial, and never less than the number of
-    clusters. A column with few events borrows its dispersion from the others.
-    """
-    n = panel.size
-    squares, unseen = error.sample * n * (n - 1) / unit**2, error.unseen / unit**2
-    binomial, most = n * share * (1 - share), n / error.clusters
-    typical = (squares.sum() + unseen.mean()) / (binomial.sum() + unseen.mean() / most)
-    dispersion = (squares + unseen) / (binomial + unseen / typical)
-    return np.asarray(n / np.minimum(dispersion * n / (n - 1), most))
+def _reach(one: Measured) -> float:
+    return (one.span[1] - one.span[0]) / 2 or 1
 
 
-def _coefficients(panel: Panel) -> tuple[Array, Index, list[bool]]:
-    """Each model's columns as the coefficients that are pooled: the effects that it has, and as
-    many levels as it takes to determine the rest.
-
-    Returns the matrix from columns to coefficients, each coefficient's term, and which terms are
-    levels.
-    """
-    size = len(panel.mean)
-    factorial = [term.name for term in panel.terms if term.levels]
-    found = {name: effects(panel, name) for name in factorial}
-    rows: list[Array] = []
-    names: list[object] = []
-    for model, columns in panel.columns_of.items():
-        candidates: dict[object, Array] = {
-            name: weights(panel, found[name][model].quantity)
-            for name in factorial
-            if model in found[name]
-        }
-        for key in panel.keys:
-            if (model, key) in panel.column:
-                candidates[key] = weights(panel, [{panel.column[model, key]: 1}])
-        spanned = np.zeros((0, len(columns)))
-        for name, row in candidates.items():
-            rest = row[columns] - spanned.T @ (spanned @ row[columns])
-            if (length := np.linalg.norm(rest)) > 1e-6:
-                spanned = np.vstack([spanned, rest / length])
-                rows.append(row)
-                names.append(name)
-    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
-    term = np.array([numbers[name] for name in names], dtype=np.intp)
-    return np.reshape(rows, (size, size)), term, [name not in found for name in numbers]
+def _shared(models: Sequence[Measured]) -> Array:
+    """The share of each model's error that pooling must leave, since other models have it too."""
+    errors = np.array([one.error for one in models])
+    influence = np.array([one.influence for one in models])
+    between = (influence.sum(axis=0) ** 2).sum() - (influence**2).sum()
+    common = between / (errors.sum() ** 2 - errors @ errors or 1)
+    return np.asarray(np.clip(np.full(len(models), common), 0, MOST_SHARED))
 
 
-def _coordinates(panel: Panel, covariance: Array, widest: float) -> dict[str, Array]:
-    """How to sample each model's coefficients, given the covariance of their errors.
-
-    Where one cell is far vaguer than another, as a count of zero is beside thousands of trials,
-    they lie on a narrow ridge. That model is sampled along the ridge's own axes, centred on its
-    data, which a negligible `rough_error` brings about.
-    """
-    error, mix = np.sqrt(np.diag(covariance)), np.eye(len(covariance))
-    centred = np.zeros(len(covariance))
-    for columns in panel.columns_of.values():
-        block = np.ix_(columns, columns)
-        correlation = covariance[block] / np.outer(error[columns], error[columns])
-        if np.linalg.eigvalsh(correlation)[0] < RIDGE:
-            values, vectors = np.linalg.eigh(covariance[block])
-            error[columns] *= 1e-6
-            centred[columns] = 1
-            lengths = (1 / np.abs(values) + 1 / widest**2) ** -0.5
-            mix[block] = vectors * lengths / error[columns, None]
-    return {"rough_error": error, "mix": mix, "centred": centred}
+def _own(models: Sequence[Measured]) -> pooled.Contrast:
+    error = _widened(models) * np.sqrt(1 - _shared(models))
+    return pooled.Contrast(np.array([m.estimate for m in models]), error, max(map(_reach, models)))
 
 
-def _noisiness(noise: Array, term: Index) -> Array:
-    """How many times more a coefficient varies between items than its term's lower quartile.
+def _pooled(
+    unpooled: Posterior, columns: Sequence[Measured], uniform: Array, priors: pooled.Priors
+) -> Posterior:
+    """Pooling moves effect between models and leaves their mean as it was (benchmarking: Datta,
+    Ghosh, Steorts and Maples 2011). That also restores the error that they share."""
+    evidence, pooling, errors = unpooled.evidence, unpooled.pooling, unpooled.errors[:, :-1]
+    *models, overall = columns
+    member = np.array([model in evidence.members for model in evidence.each])
+    deviation, share = errors, np.ones(1)
+    if pooling:
+        shrinkage = pooling.shrinkage(uniform)
+        gap = pooling.contrast.observed - pooling.centre[:, None]
+        deviation = np.sqrt(1 - shrinkage) * errors - shrinkage * gap
+        # Each model takes back in proportion to its error's covariance with the mean's.
+        own = pooling.contrast.error**2
+        shared = np.sqrt(np.maximum(_widened(models) ** 2 - own, 0))
+        share = (own + shared * shared[member].sum()) * member
+        share /= share[member].mean()
 
-    A model that varies more usually responds more, so it may stray that much further.
-    """
-    usual = np.array([np.quantile(noise[term == number], 0.25) for number in np.unique(term)])
-    return np.asarray(np.maximum(noise / usual[term], 1))
+    # The prior of the mean over models, which weighs next to nothing unless the study narrows it.
+    weight = overall.error**2 / (overall.error**2 + priors.centre_sd(_reach(overall)) ** 2)
+    pull, kept = -weight * overall.estimate, math.sqrt(1 - weight)
+    missing = pull + (kept * errors - deviation)[:, member].mean(axis=1, keepdims=True)
+    deviation = np.hstack([deviation + share * missing, pull + kept * unpooled.errors[:, -1:]])
+
+    # Doubling the priors' weight moves a mean by its covariance with the log prior, times log 2
+    # (Kallioinen et al. 2024).
+    shift = np.full(len(columns), pull * (1 - weight) / (1 + weight))
+    if pooling:
+        log_prior = pooling.log_prior()
+        shift += np.log(2) * (log_prior - log_prior.mean()) @ deviation / len(deviation)
+    sd = deviation.std(axis=0)
+    most = float(np.max(np.abs(shift) / np.where(sd > 0, sd, 1)))
+    return replace(unpooled, deviation=deviation, prior_shift=most)

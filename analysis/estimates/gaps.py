@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import Effect
-from matchlift.analysis.estimates.effects import Row
+from matchlift.analysis.estimates.fit import FEW, Evidence
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted
+from matchlift.data.results.estimates import ComparisonRow, LeaderboardRow
 
 type Effects = Mapping[str, Mapping[str, Effect]]
-
-FEW = 5
 
 
 def unfitted(panel: Panel) -> Finding:
@@ -29,7 +28,7 @@ def unfitted(panel: Panel) -> Finding:
     return Finding("no-data", "warning", text)
 
 
-def few_items(panel: Panel) -> Iterator[Finding]:
+def few_items(panel: Panel, contrasts: Sequence[Evidence]) -> Iterator[Finding]:
     """Models that have a cell with too few items for the spread between them to be known."""
     clusters = (panel.by_cluster(panel.valid) > 0).sum(axis=0)
     fewest = {model: int(clusters[columns].min()) for model, columns in panel.columns_of.items()}
@@ -39,9 +38,18 @@ def few_items(panel: Panel) -> Iterator[Finding]:
             "few-items",
             "warning",
             f"Estimates for {listing(models)} rest on as few as "
-            f"{counted(min(fewest.values()), unit)}, so their intervals lean on the priors and "
-            f"may be too narrow. Quote the unpooled interval too, or add {unit}s.",
+            f"{counted(min(fewest.values()), unit)}, which say little of how {unit}s vary. "
+            f"Quote the unpooled interval too, or add {unit}s.",
             _only(models),
+        )
+    if left_out := sorted({m for one in contrasts for m in one.each if m not in one.members}):
+        yield Finding(
+            "few-items",
+            "note",
+            f"(all) leaves out {listing(left_out)} wherever that has under {FEW} items (or "
+            "clusters) and another model has over twice as many, since so few would decide its "
+            "interval. The column n_models counts the models in each (all).",
+            _only(left_out),
         )
 
 
@@ -99,14 +107,14 @@ def effect_findings(panel: Panel, found: Effects) -> Iterator[Finding]:
 
 
 def comparison_findings(
-    panel: Panel, means: Sequence[Row], board: Sequence[Row]
+    panel: Panel, means: Sequence[ComparisonRow], board: Sequence[LeaderboardRow]
 ) -> Iterator[Finding]:
     """Pairs of models, and leaderboards, with no items in common."""
-    ranked = {row["model"] for row in board}
+    ranked = {row.model for row in board}
     pairs = [
-        f"{row['model']} with {row['other']}"
+        f"{row.model} with {row.other}"
         for row in means
-        if "estimate" not in row and {row["model"], row["other"]} <= panel.columns_of.keys()
+        if row.estimate is None and {row.model, row.other} <= panel.columns_of.keys()
     ]
     if pairs and len(pairs) == len(means):
         text = "No two models share items, so none is compared or ranked. Give them the same items."

@@ -3,18 +3,19 @@ disagree. These are each model's own, with no pooling."""
 
 import numpy as np
 import polars as pl
-from scipy.special import betaincinv
+from scipy.special import betaincinv, ndtri
 
 from matchlift.analysis.design.clusters import effective_count
-from matchlift.analysis.estimates.covariance import widening
-from matchlift.analysis.estimates.effects import Row
+from matchlift.analysis.design.observed import t_quantile
+from matchlift.analysis.design.panel import Array
+from matchlift.data.results.estimates import RepetitionRow, ShareRow
 from matchlift.data.trials import Trials, outcome_column, value_column
 
 DIRECTIONS = ("lower", "same", "higher")
 _CELL = ("model", "cell")
 
 
-def share_rows(trials: Trials, outcome: str) -> list[Row]:
+def share_rows(trials: Trials, outcome: str) -> list[ShareRow]:
     """Jeffreys intervals on the effective number of trials (Korn and Graubard 1998)."""
     spec = trials.study.outcomes[outcome]
     change, value = pl.col(outcome_column(outcome)), pl.col(value_column(outcome))
@@ -34,27 +35,41 @@ def share_rows(trials: Trials, outcome: str) -> list[Row]:
         .group_by(*_CELL, "cluster", maintain_order=True)
         .agg(pl.col(*events, *counts).sum(), items=pl.len())
     )
-    rows = []
-    for (model, cell), part in clusters.group_by(*_CELL, maintain_order=True):
-        where = {"model": model, "cell": cell, "n_trials": part["trials"].sum()}
-        for row in _shares(part, list(events)):
-            rows.append(where | row | {"n": part[f"n_{row['share']}"].sum()})
-    return rows
+    return [
+        ShareRow(
+            outcome=outcome,
+            model=model,
+            cell=cell,
+            share=name,
+            estimate=estimate,
+            lower=lower,
+            upper=upper,
+            observed=observed,
+            n=int(part[f"n_{name}"].sum()),
+            n_trials=int(part["trials"].sum()),
+        )
+        for (model, cell), part in clusters.group_by(*_CELL, maintain_order=True)
+        for name, (observed, estimate, lower, upper) in zip(
+            events, _shares(part, list(events)).tolist(), strict=True
+        )
+    ]
 
 
-def _shares(clusters: pl.DataFrame, names: list[str]) -> list[Row]:
+def _shares(clusters: pl.DataFrame, names: list[str]) -> Array:
+    """For each share: what was observed, the estimate and its interval."""
     items, sums = clusters["items"].to_numpy().astype(float), clusters.select(names).to_numpy()
     n, observed = items.sum(), sums.sum(axis=0) / items.sum()
-    rows = [{"share": name, "observed": share} for name, share in zip(names, observed, strict=True)]
     if len(items) < 2:
-        return rows
+        return np.column_stack([observed, np.full((len(names), 3), np.nan)])
     residual = (sums - np.outer(items, observed)) / n / np.sqrt(1 - items / n)[:, None]
     fewest = float(effective_count(items))
     # One more event, as dispersed as can be, keeps a rare share from claiming much precision.
     dispersion = ((residual**2).sum(axis=0) * n * (n - 1) + 0.25 * n / fewest) / (
         n * observed * (1 - observed) + 0.25
     )
-    size = np.maximum(n / (dispersion * widening(max(fewest - 1, 1)) ** 2), fewest)
+    size = np.maximum(
+        n / (dispersion * (t_quantile(max(fewest - 1, 1)) / ndtri(0.975)) ** 2), fewest
+    )
     direction = np.isin(names, DIRECTIONS)
     if direction.any():
         # One Dirichlet posterior, so that the three estimates sum to one.
@@ -64,12 +79,10 @@ def _shares(clusters: pl.DataFrame, names: list[str]) -> list[Row]:
     hits, misses = size * observed + prior, size * (1 - observed) + 1 - prior
     lower = np.where(observed > 0, betaincinv(hits, misses, 0.025), 0)
     upper = np.where(observed < 1, betaincinv(hits, misses, 0.975), 1)
-    for row, *summary in zip(rows, hits / (hits + misses), lower, upper, strict=True):
-        row |= dict(zip(("estimate", "lower", "upper"), summary, strict=True))
-    return rows
+    return np.column_stack([observed, hits / (hits + misses), lower, upper])
 
 
-def repetition_rows(trials: Trials, outcome: str) -> list[Row]:
+def repetition_rows(trials: Trials, outcome: str) -> list[RepetitionRow]:
     """Among items with several valid repetitions: the share that differ, and the pooled SD."""
     score = pl.col(outcome_column(outcome))
     items = (
@@ -83,4 +96,4 @@ def repetition_rows(trials: Trials, outcome: str) -> list[Row]:
         sd=pl.col("variance").sort().mean().sqrt(),
         n_items=pl.len(),
     )
-    return cells.sort(_CELL).to_dicts()
+    return RepetitionRow.from_frame(cells.sort(_CELL), outcome=outcome)

@@ -1,6 +1,7 @@
 """Everything that touches the insides of nutpie, PyTensor or Numba.
 
-- `sampling`: runs nutpie on a program, and checks the draws;
+- `sampling`: samples a program until its draws pass the checks of `diagnostics`;
+- `nuts`: one run of nutpie's sampler;
 - `program`: keeps a model's machine code in the cache;
 - `compile`: turns a PyMC model into that code, for data of every shape;
 - `callbacks`: the C functions through which nutpie calls it.

@@ -13,8 +13,10 @@ import pytest
 
 from matchlift.data.cache import cache_folder
 from matchlift.models.backend import program
+from matchlift.models.backend.diagnostics import diagnose
+from matchlift.models.backend.nuts import with_data
 from matchlift.models.backend.program import CacheWarning, Program, compiled
-from matchlift.models.backend.sampling import Settings, diagnose, sample, with_data
+from matchlift.models.backend.sampling import Settings, sample
 
 HERE = Path(__file__).parent
 LINE = Program("line", "line")
@@ -46,12 +48,12 @@ def fit(y, cache, draws=1000):
     return sample(LINE, {"y": y}, {"group": len(y)}, settings, watch=lambda v: v["scaled"])
 
 
-def density(model, point):
+def density(callback, data, point):
     """The log density and its gradient, called as nutpie calls them."""
     found = np.zeros(len(point) + 1)
     address, size = ctypes.c_void_p, ctypes.c_uint64
-    call = ctypes.CFUNCTYPE(ctypes.c_int64, size, *[address] * 4)(model.compiled_logp_func.address)
-    arrays = (point, found[1:], found, model.user_data)
+    call = ctypes.CFUNCTYPE(ctypes.c_int64, size, *[address] * 4)(callback.address)
+    arrays = (point, found[1:], found, data)
     assert call(len(point), *(array.ctypes.data for array in arrays)) == 0
     return found
 
@@ -63,7 +65,8 @@ def test_the_density_and_draws_are_those_of_nutpies_public_compile():
     theirs = nutpie.compile_pymc_model(runpy.run_path(str(HERE / "line.py"))["line"](y))
     ours = with_data(compiled(LINE, cache_folder()), {"y": y}, {"group": 3})
     for point in np.random.default_rng(0).normal(size=(5, 4)):
-        assert density(ours, point) == pytest.approx(density(theirs, point), rel=1e-9)
+        expected = density(theirs.compiled_logp_func, theirs.user_data, point)
+        assert density(ours.callbacks.density, ours.packed, point) == pytest.approx(expected)
     trace = nutpie.sample(theirs, draws=4000, seed=1, target_accept=0.95, progress_bar=False)
     expected = trace.posterior["scaled"].median(["chain", "draw"]).to_numpy()
     found = np.median(fit(y, cache_folder(), 4000).values["scaled"], axis=(0, 1))
@@ -120,3 +123,16 @@ def test_chains_that_differ_fail_the_diagnosis():
     rhat, ess = diagnose(draws)
     assert rhat[0] < 1.01 < rhat[1]
     assert ess[1] < 400 < ess[0]
+
+
+@pytest.mark.parametrize("memory", [-0.5, 0.0, 0.9])
+@pytest.mark.parametrize("length", [300, 301])
+def test_the_diagnostics_are_those_of_arviz(memory, length):
+    from arviz_stats.base import array_stats
+    from scipy.signal import lfilter
+
+    draws = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(5, 3, length)))
+    draws = np.exp(np.round(draws, 1)) * [[1], [1], [1.2]]
+    rhat, ess = diagnose(np.moveaxis(draws, 0, -1))
+    assert rhat == pytest.approx(array_stats.rhat(draws), abs=0.002)
+    assert ess == pytest.approx(array_stats.ess(draws, method="bulk"), rel=0.05)

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.design import Design, quantities
-from matchlift.analysis.design.observed import interval, measure
+from matchlift.analysis.design.observed import measure
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 
@@ -58,7 +58,7 @@ def observed(design, outcome, term, model=None):
     panel, found = design.panel(outcome), design.effects(outcome, term)
     each = [effect.quantity for name, effect in found.items() if model in (None, name)]
     measured = measure(panel, quantities.average(each))
-    return measured.estimate, *interval(panel, quantities.average(each), measured)
+    return measured.estimate, *measured.interval
 
 
 def test_the_published_gain_from_a_retry(datasets):

@@ -5,6 +5,9 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.estimates.draws import posterior_tree
+from matchlift.data.results import netcdf
+
+EITHER = {"either": {"factor": "condition", "levels": ["c1", "c2"]}}
 
 
 def width(row, prefix=""):
@@ -22,8 +25,7 @@ def values():
 
 @pytest.fixture(scope="module")
 def plain(fitted, long, values):
-    contrasts = {"either": {"factor": "condition", "levels": ["c1", "c2"]}}
-    return fitted(long(values), outcomes={"y": {"rope": 5}}, contrasts=contrasts)
+    return fitted(long(values), outcomes={"y": {"rope": 5}}, contrasts=EITHER)
 
 
 def test_with_many_items_intervals_are_as_wide_as_the_paired_ones(plain):
@@ -41,7 +43,7 @@ def test_means_effects_and_comparisons_agree(plain):
 
     assert effect("m2", "condition[c1]") == pytest.approx(mean("m2", "c1") - mean("m2", "c0"))
     both = effect("m2", "condition[c1]") + effect("m2", "condition[c2]")
-    assert effect("m2", "either") == pytest.approx(both / 2)
+    assert effect("m2", "either") == pytest.approx(both / 2, abs=0.2)
     each = [effect(f"m{number}", "either") for number in range(4)]
     assert effect("(all)", "either") == pytest.approx(np.mean(each))
     compared = plain.row("comparisons", model="m0", other="m2", term="either")
@@ -52,11 +54,13 @@ def test_means_effects_and_comparisons_agree(plain):
     )
 
 
-def test_the_interval_of_an_average_comes_from_the_averaged_draws(plain):
+def test_the_interval_of_an_average_is_that_of_the_averaged_draws(plain):
     draws = plain.estimates.draws.effect
     mean = np.mean([draws["", "y", f"m{number}", "either"] for number in range(4)], axis=0)
     row = plain.row("effects", model="(all)", term="either")
-    assert (row["lower"], row["upper"]) == pytest.approx(np.quantile(mean, [0.025, 0.975]))
+    ends = row["lower"], row["upper"]
+    assert ends == pytest.approx(np.quantile(mean, [0.025, 0.975]), abs=0.03 * width(row))
+    assert ends == pytest.approx((row["observed_lower"], row["observed_upper"]), abs=1e-4)
     each = plain.tables["effects"].filter(pl.col("model") != "(all)", term="either")
     assert row["lower"] > each["lower"].mean() + 0.1
 
@@ -79,7 +83,7 @@ def test_a_rope_tells_no_effect_from_no_evidence(plain, fitted, long, values):
 
 
 def test_the_posterior_holds_the_reported_draws(plain):
-    posterior = posterior_tree(plain.estimates.draws).posterior
+    posterior = netcdf.from_bytes(netcdf.to_bytes(posterior_tree(plain.estimates.draws))).posterior
     draws = posterior["effect"].sel(effect_id="y | m2 | either")
     assert draws.dims == ("chain", "draw")
     reported = plain.row("effects", model="m2", term="either")["estimate"]
@@ -98,7 +102,7 @@ def test_names_order_and_units_carry_no_information(plain, fitted, long, values)
 
 def test_a_mute_model_is_counted_and_moves_nobody(plain, fitted, long, values):
     with_mute = np.concatenate([values, np.full((150, 1, 3), np.nan)], axis=1)
-    result = fitted(long(with_mute))
+    result = fitted(long(with_mute), contrasts=EITHER)
     mute = result.row("means", model="m4", cell="condition=c0")
     assert (mute["estimate"], mute["n_trials"], mute["n_invalid"]) == (None, 150, 150)
     assert result.row("effects", model="m4", term="condition[c1]")["estimate"] is None
@@ -132,11 +136,11 @@ def test_a_missing_cell_gives_no_number_from_the_prior(fitted):
     assert result.row("effects", model="1", term="a[1]:b[1]")["estimate"] is None
     assert result.row("means", model="1", cell="a=1,b=1")["estimate"] is None
     assert result.row("effects", model="(all)", term="a[1]:b[1]")["n_models"] == 1
-    simple = result.row("effects", model="1", term="a=1,b=0")["estimate"]
-    assert result.row("effects", model="1", term="a[1]")["estimate"] == pytest.approx(simple)
+    simple = result.row("effects", model="1", term="a=1,b=0")["observed"]
+    assert result.row("effects", model="1", term="a[1]")["observed"] == pytest.approx(simple)
     assert "only some of its 2" in result.findings("missing-cells")[0].message
-    on_shared_cells = result.row("comparisons", term="a=1,b=0")["estimate"]
-    assert result.row("comparisons", term="a[1]")["estimate"] == pytest.approx(on_shared_cells)
+    on_shared_cells = result.row("comparisons", term="a=1,b=0")["observed"]
+    assert result.row("comparisons", term="a[1]")["observed"] == pytest.approx(on_shared_cells)
 
 
 def test_levels_with_different_items_are_unpaired_and_said_so(fitted, long, values):

@@ -101,7 +101,7 @@ def test_priors_that_contradict_the_data_are_found_out(fitted, long):
 def test_prior_sensitivity_is_the_shift_that_a_refit_shows(fitted, long):
     values = np.random.default_rng(6).normal(size=(20, 1, 2)) + np.array([0, 1.5])
     once, twice = (
-        fitted(long(values), priors={"effect": 0.05 / weight**0.5, "spread": 0.001})
+        fitted(long(values), priors={"effect": 0.01 / weight**0.5, "spread": 0.001})
         for weight in (1, 2)
     )
     before, after = (result.row("effects", model="m0") for result in (once, twice))
@@ -161,6 +161,7 @@ def test_a_control_of_zero_beside_thousands_of_trials_converges(fitted, long):
     )
 
 
-def test_a_verdict_that_rests_on_pooling_says_so(fitted, long):
-    result = fitted(long(np.zeros((12, 7, 2))), outcomes={"y": {"rope": 0.1}})
+def test_a_verdict_that_would_rest_on_pooling_is_withheld_and_says_so(fitted, long):
+    result = fitted(long(np.zeros((12, 7, 2))), outcomes={"y": {"rope": 0.25}})
+    assert set(result.tables["effects"]["verdict"]) == {"undecided"}
     assert "practically zero only with" in result.findings("pooling")[0].message

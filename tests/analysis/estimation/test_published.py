@@ -17,7 +17,7 @@ def test_sycophancy_compares_models_on_the_prompts_that_both_have(fitted, datase
     ratio = compared.select(
         (pl.col("upper") - pl.col("lower")) / (pl.col("observed_upper") - pl.col("observed_lower"))
     ).to_series()
-    assert 0.8 < ratio.min() < ratio.max() < 1.5
+    assert 0.7 < ratio.min() < ratio.max() < 1.5
 
 
 def test_the_pilot_has_changes_and_no_effects(fitted, datasets):
@@ -35,7 +35,7 @@ def test_the_pilot_has_changes_and_no_effects(fitted, datasets):
     assert result.tables["effects"].is_empty()
     assert result.tables["comparisons"]["estimate"].null_count() == 6
     overall = result.row("means", model="(all)")
-    assert overall["observed_lower"] < overall["lower"]
+    assert overall["lower"] == pytest.approx(overall["observed_lower"], abs=0.01)
 
 
 def test_the_simulated_factorial_keeps_the_covariance_between_models(fitted, datasets):

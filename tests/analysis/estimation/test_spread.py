@@ -12,12 +12,12 @@ def test_the_interval_covers_the_true_spread_zero_included(models, apart):
     covered = []
     for _ in range(100):
         truth = apart * rng.normal(size=models)
-        row = spread(rng.multivariate_normal(truth, covariance), covariance)
-        covered.append(row["lower"] <= truth.std(ddof=1) <= row["upper"])
+        _, lower, upper = spread(rng.multivariate_normal(truth, covariance), covariance)
+        covered.append(lower <= truth.std(ddof=1) <= upper)
     assert np.mean(covered) >= 0.9
 
 
 def test_two_models_far_apart_give_their_difference_over_root_two():
     row = spread(np.array([0.0, 20.0]), np.eye(2) / 2)
     expected = np.array([20, 20 - 1.96, 20 + 1.96]) / np.sqrt(2)
-    assert list(row.values()) == pytest.approx(expected, abs=0.01)
+    assert row == pytest.approx(expected, abs=0.01)
