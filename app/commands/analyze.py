@@ -1,6 +1,5 @@
 """`matchlift analyze` and `matchlift report`."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -93,7 +92,7 @@ def _run(
     trust: bool,
 ) -> None:
     from matchlift import summary, workflow
-    from matchlift.proposal import NoOutcomeError
+    from matchlift.proposal import NoOutcomeError, command_line
     from matchlift.reading import with_options
     from matchlift.sources import locate
 
@@ -107,7 +106,7 @@ def _run(
     except NoOutcomeError as unnamed:
         command += [*unnamed.proposal.flags(), *given.words]
         command += [*(["--study", str(study)] if study else []), "--out", str(out or "out")]
-        terminal.say(unnamed.proposal.message(shlex.join(command)), error=True)
+        terminal.say(unnamed.proposal.message(command_line(command)), error=True)
         raise typer.Exit(exits.BAD_INPUT) from None
     summary.show(analysis.results)
     terminal.say(f"\n{analysis.note}\nTables: {out}" if analysis.note else f"\nTables: {out}")

@@ -112,7 +112,7 @@ def with_log_roles(part: Contents, logs: Sequence[Log], study: Study) -> tuple[C
         bare = name.partition(".")[2]
         if name.startswith(_PREFIXES) and name not in frame.columns and bare in frame.columns:
             frame = frame.with_columns(frame[bare].alias(name))
-    findings = [*part.findings, *copies, *_pooled_settings(frame, logs, study)]
+    findings = [*part.findings, *copies]
     frame = frame.with_columns(sample_id=frame["item"])
     # Tasks number their samples alike. They are the same items only if the task is the condition.
     varied = match_column([*study.factors, *(study.data.map or ())], "task")
@@ -168,22 +168,3 @@ def _numbered_across_logs(frame: pl.DataFrame, study: Study) -> pl.DataFrame:
     rerun = pl.col("file").n_unique().over(*unit, "repetition") > 1
     number = pl.struct("file", "repetition").rank("dense").over(unit).cast(pl.Int64)
     return frame.with_columns(repetition=number) if frame.select(rerun.any()).item() else frame
-
-
-def _pooled_settings(frame: pl.DataFrame, logs: Sequence[Log], study: Study) -> list[Finding]:
-    """Runs of one model on one task that differ in a setting which the study never mentions."""
-    named = [match_column(frame.columns, name) for name in named_columns(study)]
-    keys = {"model", "task", *filter(None, named)} - set(study.outcomes)
-    settings = dict.fromkeys(name for log in logs for name in log.settings)
-    varying = [
-        name
-        for name in settings
-        if name not in keys
-        and name not in (study.data.where or "")
-        and frame.select((pl.col(name).n_unique().over(sorted(keys)) > 1).any()).item()
-    ]
-    message = (
-        f"Trials of one model on one item differ in {listing(varying)}, and were pooled as "
-        "repetitions. If that is a condition, give it as --factor, or keep one value with --where."
-    )
-    return [remark(message, "warning")] if varying else []

@@ -47,14 +47,13 @@ class Stated:
 class Log:
     """What an evaluation log says of its rows.
 
-    `scores` are the outcomes unless the study names some, and `settings` the columns that
-    describe the whole run. Of logs with one `run`, the latest `created` is a retry of the others.
+    `scores` are the outcomes unless the study names some. Of logs with one `run`, the latest
+    `created` is a retry of the others. `added` names the columns that the reader made up.
     `identity` is a column that tells when two logs hold the very same trial, and `combine` does
     what else the tool's logs need once they are in one frame.
     """
 
     scores: tuple[str, ...]
-    settings: tuple[str, ...] = ()
     run: str | None = None
     created: str = ""
     identity: str | None = None

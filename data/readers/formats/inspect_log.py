@@ -71,7 +71,7 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
     run = {key: config[key] for key in _SAMPLING if key in config} | (spec.get("task_args") or {})
     run |= {"solver": spec["solver"]} if spec.get("solver") else {}
     run |= spec.get("solver_args") or {}
-    rows, scores, settings = [], dict[str, None](), dict[str, None]()
+    rows, scores = [], dict[str, None]()
     added, ungraded = set[str](), 0
     for sample in samples:
         row = {
@@ -83,8 +83,8 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
         }
         scores |= dict.fromkeys(add_fields(row, _scores(sample, str(path)), "score", str(path)))
         add_fields(row, sample.get("metadata"), "metadata", str(path))
-        settings |= dict.fromkeys(add_fields(row, run, "task_args", str(path)))
-        settings |= dict.fromkeys(add_fields(row, spec.get("metadata"), "eval", str(path)))
+        add_fields(row, run, "task_args", str(path))
+        add_fields(row, spec.get("metadata"), "eval", str(path))
         add_fields(row, _reply(sample), "sample", str(path))
         added.update(add_question(row, _question(sample)))
         ungraded += any(_is_ungraded(score) for score in _scored(sample).values())
@@ -94,7 +94,6 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
     frame = from_records(rows, str(path)).sort("item", "repetition")
     log = Log(
         numeric(frame, scores),
-        tuple(settings),
         run=spec.get("task_id"),
         created=spec.get("created", ""),
         identity=TRIAL_ID,

@@ -66,12 +66,12 @@ def _read(file: File) -> Contents:
         lean["error"] = _error(record)
         documents.setdefault(record["doc_id"], []).append(lean)
     added = set[str]()
-    rows, scores, settings = [], dict[str, None](), dict[str, None]()
+    rows, scores = [], dict[str, None]()
     for item, lines in documents.items():
         row = {"model": model, "task": task, "item": str(item), "repetition": 1, "status": OK}
         scores |= dict.fromkeys(add_fields(row, _metrics(lines), "score", str(path)))
         add_fields(row, lines[0].get("doc"), "doc", str(path))
-        settings |= dict.fromkeys(add_fields(row, run, "run", str(path)))
+        add_fields(row, run, "run", str(path))
         replies = lines[0]["filtered_resps"]
         reply = replies[0] if len(replies) == 1 and isinstance(replies[0], str) else None
         error = lines[0]["error"] if all(line["error"] for line in lines) else None
@@ -94,7 +94,7 @@ def _read(file: File) -> Contents:
     # A file that lacks samples has had its note.
     totals = {} if total > len(rows) else (results.get("results") or {}).get(task) or {}
     stated = tuple(_stated(totals, means))
-    log = Log(means, tuple(settings), identity=TRIAL_ID, stated=stated, added=tuple(added))
+    log = Log(means, identity=TRIAL_ID, stated=stated, added=tuple(added))
     return Contents(frame, tuple(map(remark, notes)), log, beside)
 
 

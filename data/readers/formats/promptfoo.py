@@ -93,7 +93,6 @@ def _read(file: File) -> Contents:
     passed = sum(bool(result["success"]) for result in ordered) / len(ordered)
     log = Log(
         ("success", *numeric(frame, graded)),
-        ("prompt",),
         identity=TRIAL_ID,
         stated=(Stated("success", passed, (reason,)),) if failures else (),
         added=("prompt_id",),

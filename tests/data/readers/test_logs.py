@@ -7,8 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from matchlift.analysis.checks import hidden_factor
+from matchlift.analysis.checks.context import Context
+from matchlift.analysis.design import Design
 from matchlift.data.readers import read_table
-from matchlift.data.study.file import build_study
+from matchlift.reading import read_trials, with_options
+from matchlift.sources import locate
 
 STAMP = "2026-01-02T03-04-05.678"
 
@@ -119,10 +123,15 @@ def test_a_retry_replaces_the_first_try(tmp_path):
 
 
 def test_runs_that_differ_in_a_setting_are_not_pooled_in_silence(tmp_path):
-    for cot in (True, False):
-        save(tmp_path / f"{cot}.json", inspect_log(task_args={"cot": cot}))
-    assert "differ in cot" in read_table(tmp_path).findings[0].message
-    assert not read_table(tmp_path, build_study({"factors": {"task_args.cot": False}})).findings
+    for wording in ("terse", "polite"):
+        save(tmp_path / f"{wording}.json", inspect_log(task_args={"wording": wording}))
+
+    def warnings(**options):
+        trials, _ = read_trials(with_options(locate(tmp_path), options))
+        return [each.message for each in hidden_factor.check(Context(Design(trials))).findings]
+
+    assert "differ in wording" in warnings()[0]
+    assert not warnings(factors={"task_args.wording": "terse"})
 
 
 @pytest.mark.parametrize(
