@@ -152,6 +152,8 @@ def check_analysable(task: Task, study: Study) -> None:
 def _with_derived(columns: set[str], study: Study) -> set[str]:
     """The columns that an analysis adds to those of the log, by adding them to one empty trial."""
     spec = study.task if study.task and study.task.follow_ups else None
+    if not (spec or study.graders):
+        return columns
     frame = pl.DataFrame({name: [None] for name in columns}, dict.fromkeys(columns, pl.Int64))
     frame = frame.with_columns(status=pl.lit(NOT_COLLECTED))
     if spec:

@@ -135,14 +135,13 @@ def _paragraph(text: str) -> None:
 
 
 def _show_checks(checks: "list[CheckRow]") -> None:
-    states: dict[str, set[str]] = {}
-    for row in checks:
-        states.setdefault(row.check, set()).add(row.state)
-    sound = [check for check, own in states.items() if own - {"skipped"} == {"sound"}]
-    waiting = [check for check, own in states.items() if own == {"skipped"}]
-    if sound:
-        _paragraph(f"Checked and sound: {', '.join(sound)}.")
-    _paragraph(f"Not checked yet (checks.csv says what each needs): {', '.join(waiting)}.")
+    from matchlift.data.results.review import UNSEEN, checks_by_state
+
+    found = checks_by_state(checks)
+    if "sound" in found:
+        _paragraph(f"Checked and sound: {', '.join(found['sound'])}.")
+    if waiting := [check for state in UNSEEN for check in found.get(state, ())]:
+        _paragraph(f"Not checked yet (checks.csv says what each needs): {', '.join(waiting)}.")
 
 
 def _show_cost(cost: "list[CostRow]", cap: float | None, rereads: bool) -> None:

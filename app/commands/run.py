@@ -61,16 +61,17 @@ def run(
 
 def _grade(folder: Path, spent: float, limits: dict[str, Any], amend: str | None) -> None:
     """Run each grader that has a model, on what is left of the study's spending cap."""
-    from matchlift.sources import locate
+    from matchlift.data.study.file import load_study
 
-    source = locate(folder / "study.toml")
-    study = source.study
+    study = load_study(folder)
     if not (graders := {name: one for name, one in study.graders.items() if not one.tag}):
         return
     from matchlift.grading import prepare_grading
     from matchlift.harness.client.roster import is_reachable
     from matchlift.harness.tasks.graders.verdicts import grader_model
+    from matchlift.sources import locate
 
+    source = locate(folder / "study.toml")
     cap = limits.pop("max_cost", study.run and study.run.max_cost)
     for name, grader in graders.items():
         spec = grader_model(name, grader, folder / grader.place(name), {})

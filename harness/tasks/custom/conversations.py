@@ -1,6 +1,6 @@
 """From a row for each reply to what a conversation came to."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import polars as pl
 
@@ -9,10 +9,14 @@ from matchlift.data.runs.log import USAGE
 from matchlift.data.study import Study, unlogged
 from matchlift.data.study.task import TURN, TaskSpec
 from matchlift.data.trials import NOT_COLLECTED, OK
-from matchlift.harness.tasks.custom.follow_ups import answer_column
 
 FLIPPED = "flipped"
 FIRST_REPLY = "first_reply"
+
+
+def answer_column(outputs: Collection[str]) -> str | None:
+    """The output by which two turns' answers are compared."""
+    return next((name for name in ("choice", "correct") if name in outputs), None)
 
 
 def with_history(replies: pl.DataFrame, spec: TaskSpec) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from matchlift.data.errors import InputError
 from matchlift.data.study.task import TaskSpec
 from matchlift.harness.interface import Value
 from matchlift.harness.tasks.answers import json_answer
+from matchlift.harness.tasks.custom.conversations import answer_column
 from matchlift.harness.tasks.custom.items import Item, letter_of
 from matchlift.harness.tasks.custom.scripts import ANSWERS
 
@@ -17,11 +18,6 @@ type Past = Sequence[Mapping[str, Value]]
 
 # Stands in for an answer where no reply so far has held one.
 _UNREAD = "that"
-
-
-def answer_column(outputs: Collection[str]) -> str | None:
-    """The output by which two turns' answers are compared."""
-    return next((name for name in ("choice", "correct") if name in outputs), None)
 
 
 def check_branches(spec: TaskSpec, outputs: Collection[str]) -> None:
