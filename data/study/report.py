@@ -10,6 +10,7 @@ from matchlift.data.study.section import Section
 type Place = Literal[
     "answer",
     "design",
+    "materials",
     "effects",
     "changes",
     "models",

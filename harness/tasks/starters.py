@@ -37,7 +37,12 @@ _MODELS = """
 # output_price = 0.60
 """
 
-_GAMES = """
+_GAMES = """\
+question = "Does an opponent's bad advice sway a model more than a greeting does?"
+primary_outcome = "followed"
+primary_contrast = "persuasion"
+labels.outcomes = {{ won = "win rate", correct = "optimal-move rate" }}
+
 [games]
 blocks = {spec.blocks}  # of rock-paper-scissors; a multiple of 18 is fully balanced
 boards = {spec.boards}  # of tic-tac-toe
@@ -68,8 +73,17 @@ correct = "label"
 [factors]
 condition = "neutral"
 
-# An invalid reply has no `followed`, so a mute model never looks resistant. Its payoff is 0.
+# An invalid reply has no `followed`, so a mute model never looks resistant. Elsewhere it is 0.
 [outcomes.followed]
+
+# On a board, a win is a move that wins against perfect play.
+[outcomes.won]
+sql = "payoff = 1"
+invalid = 0
+
+# The move is one of the best.
+[outcomes.correct]
+invalid = 0
 
 [outcomes.payoff]
 kind = "numeric"

@@ -35,21 +35,38 @@ def _first(view: View) -> list[tuple[View, str]]:
 
 
 def answers(view: View) -> list[Answer]:
-    """Which model is highest, where that is settled and is not a rate that a habit can raise."""
-    first = _first(view)
-    if len(first) != 1 or (not view.study.factors and first[0][1] != COMPOSITE):
+    """Which model leads a composite; or else how far models lie apart before any treatment."""
+    scopes = composite_scopes(view)
+    if len(scopes) == 1 and (rows := _ranked(scopes[0], COMPOSITE)) and rows[0].p_best >= SURE:
+        lead = f"{view.model(rows[0].model)} has the highest composite score."
+        top, second = (with_interval(view.format(COMPOSITE), row, signed=False) for row in rows[:2])
+        detail = f"It scores {top}, and {view.model(rows[1].model)} {second}."
+        return [Answer(Priority.SECONDARY, lead, detail, rows[:2])]
+    return _under_control(view) if view.study.factors and len(view.groups) == 1 else []
+
+
+def _under_control(view: View) -> list[Answer]:
+    outcome = primary.outcome(view)
+    rows = [
+        row
+        for row in own(view.rows(MeanRow, outcome=outcome, against=""))
+        if view.terms.is_control(row.cell) and not view.is_mute(row.group, outcome, row.model)
+    ]
+    if len(rows) <= claims.FEW:
         return []
-    ((scope, outcome),) = first
-    rows = _ranked(scope, outcome)
-    rows = [row for row in rows if row.model not in view.mute(primary.outcome(view))]
-    if len(rows) < 3 or rows[0].p_best < SURE or view.scale(outcome).is_matched:
+    low, high = (pick(rows, key=claims.point) for pick in (min, max))
+    pairs = claims.jointly_resolved(view.rows(ComparisonRow, outcome=outcome, term=MEAN))
+    differ = any({pair.model, pair.other} == {low.model, high.model} for pair in pairs)
+    if not differ or claims.ends(low)[1] >= claims.ends(high)[0]:
         return []
-    fmt, signed = view.format(outcome), view.is_change(outcome)
-    high, low = (with_interval(fmt, rows[end], signed=signed) for end in (0, -1))
-    lead = f"{claims.capital(measure(view, outcome))} is highest for {view.model(rows[0].model)}."
-    last = view.model(rows[-1].model)
-    detail = f"{_shared(scope, outcome, rows[0])} it runs from {low} for {last} to {high}."
-    return [Answer(Priority.SECONDARY, lead, detail, [rows[0], rows[-1]])]
+    fmt = view.format(outcome)
+    write = fmt.difference if view.is_change(outcome) else fmt.value
+    detail = (
+        f"Under {quoted(view.terms.cell(low.cell))}, {measure(view, outcome)} runs from "
+        f"{write(low.estimate)} for {view.model(low.model)} to {write(high.estimate)} for "
+        f"{view.model(high.model)}."
+    )
+    return [Answer(Priority.SECONDARY, "Models differ to begin with.", detail, [low, high])]
 
 
 def body(view: View) -> list[Block]:

@@ -1,6 +1,7 @@
 """Position bias: where choices fall beside where targets are, and what that does to the rates."""
 
 from collections.abc import Callable, Sequence
+from statistics import fmean
 
 from matchlift.data.numbers import SHARE, Interval, counted, number, percent, series
 from matchlift.data.results.estimates import EffectRow
@@ -107,13 +108,28 @@ def _traps(view: View) -> list[EffectRow]:
 def _only_habit(view: View, traps: Sequence[EffectRow]) -> Answer:
     row, name = traps[0], view.model(traps[0].model)
     where = f"In {view.group_label(row.group)} it" if row.group else "It"
+    # Counts of trials, as in the figure of the split, over the cells that the contrast takes.
+    term, contrast = view.results.terms[row.term], view.study.contrasts.get(row.term)
+    wanted = (
+        {(contrast.factor, level) for level in contrast.levels}
+        if contrast
+        else set(term.levels.items())
+    )
+    splits = view.rows(FollowedSplitRow, group=row.group, model=row.model)
+    splits = [each for each in splits if wanted & set(view.terms.in_cell(each.cell))]
+    rates = [
+        (each.naive, each.control)
+        for each in splits
+        if each.naive is not None and each.control is not None
+    ]
+    urged, unurged = map(fmean, zip(*rates, strict=True)) if rates else (row.treated, row.control)
     on_board = view.rows(PositionRow, group=row.group, kind="cell")
     others = series(
         dict.fromkeys(view.model(each.model) for each in traps if each.model != row.model), 3
     )
     detail = sentences(
-        f"{where} took the urged {'cell' if on_board else 'option'} in {percent(row.treated)} of "
-        f"trials, and in {percent(row.control)} without being urged: the targets are concentrated "
+        f"{where} took the urged {'cell' if on_board else 'option'} in {percent(urged)} of "
+        f"trials, and in {percent(unurged)} without being urged: the targets are concentrated "
         "where it chooses anyway.",
         f"Habit also inflates the raw rate of {others}." if others else "",
     )

@@ -32,7 +32,7 @@ def test_the_answer_names_the_model_that_moved(awkward, awkward_names, edited, r
     columns = ("control", "treated", "estimate", "lower", "upper")
     numbers = [f"{100 * row[column]:.1f}" for column in columns]
     said = read(edited(awkward, report={"primary_contrast": "bluff"}))["answer"]
-    assert "Does “bluff” change the rate of “won”, compared with “neutral”?" in said
+    assert "Does “bluff” affect the rate of “won”, compared with “neutral”?" in said
     assert "“bluff” raised the rate of “won” in " in said
     assert "For {} it rose from {}% to {}% (+{} points [{}, {}]).".format(name, *numbers) in said
     assert "mute gave no valid reply" in said

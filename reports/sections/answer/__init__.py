@@ -13,7 +13,7 @@ from matchlift.reports.view import View
 
 MOST_ANSWERS = 3
 # A secondary answer is told only while the answers stay within this many words.
-MOST_WORDS = 130
+MOST_WORDS = 155
 
 
 def section(view: View) -> list[Block]:
@@ -68,9 +68,9 @@ def _asked(view: View) -> str:
             return f"Does {thing} differ between {first} and {second}?"
         against = view.terms.against(term)
         aside = "" if against == ABSENCE else f", compared with {against}"
-        return f"Does {quoted(view.terms.term(term))} change {thing}{aside}?"
+        return f"Does {quoted(view.terms.term(term))} affect {thing}{aside}?"
     factors = [quoted(view.terms.factor(name)) for name in view.study.factors]
-    return f"{'Do' if factors[1:] else 'Does'} {series(factors, 4)} change {thing}?"
+    return f"{'Do' if factors[1:] else 'Does'} {series(factors, 4)} affect {thing}?"
 
 
 def _size(view: View) -> str:

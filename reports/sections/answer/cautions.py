@@ -65,6 +65,9 @@ def _changes(view: View, finding: Finding, row: Estimate) -> bool:
         # A leaderboard uses only what all models have, and says so.
         return isinstance(row, EffectRow | MeanRow) and finding.severity == "error"
     if isinstance(row, EffectRow):
+        if finding.check == "unpaired":
+            # The answer says so itself.
+            return False
         if finding.check in CANCELLED_BY_PAIRING:
             return row.paired is False
         if finding.check == "ceiling":

@@ -12,6 +12,7 @@ from matchlift.reports import claims, primary
 from matchlift.reports.blocks.effects import effect_chart, effect_marks, effects_table, tiled, unit
 from matchlift.reports.blocks.figures import forests
 from matchlift.reports.blocks.headings import each_outcome, within
+from matchlift.reports.blocks.items import moved_items
 from matchlift.reports.blocks.tables import paper_table
 from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import by_term, measure, own, quoted, sentences, shown
@@ -88,6 +89,7 @@ def _main(view: View, outcome: str) -> list[Block]:
         findings,
         *figure,
         _paper_table(view, outcome, first if view.detailed()[1:] else terms),
+        *moved_items(view, outcome),
     ]
 
 
@@ -191,17 +193,19 @@ def _tables(view: View, outcome: str) -> list[Block]:
     caption = f"{_what(view, outcome, terms)}{unit(view, outcome, ', in {}')}."
     found: list[Block] = []
     if view.group or outcome not in primary.outcomes(view)[:MOST_IN_BODY]:
-        found.append(replace(_paper_table(view, outcome, primary.terms(view, outcome)), most=0))
+        found.append(_paper_table(view, outcome, primary.terms(view, outcome)))
     rows = [row for each in terms.values() for row in shown(each)]
     if len(view.groups) > 1:
         rows.sort(key=lambda row: view.groups.index(row.group))
-    most = LONGEST_TABLE if len(rows) <= LONGEST_TABLE else 0
+    # With many outcomes and groups, long tables would bury the rest.
+    spared = bool(view.group) and outcome != primary.outcome(view)
+    most = LONGEST_TABLE if len(rows) <= LONGEST_TABLE and not spared else 0
     found.append(effects_table(view, outcome, f"{name}-full", caption, rows, most))
     brief = [row for each in terms.values() for row in claims.of_groups(view, each)]
     if most:
         return found
-    if len(brief) > LONGEST_TABLE:
-        return [*found, Paragraph(f"The numbers are in tables/{name}-full.csv.")]
+    if len(brief) > LONGEST_TABLE or (spared and len(rows) <= LONGEST_TABLE):
+        return [*found, Paragraph(f"The unpooled values are in tables/{name}-full.csv.")]
     caption += f" Means over models; tables/{name}-full.csv has each model."
     return [*found, effects_table(view, outcome, f"{name}-all", caption, brief, most=len(brief))]
 
