@@ -33,6 +33,8 @@ class Options(TypedDict, total=False):
     contrasts: Mapping[str, Mapping[str, Sequence[str | int]]] | None
     compare: str | Sequence[str] | Mapping[str, str] | None
     trend: str | Sequence[str] | None
+    subgroup: str | Sequence[str] | None
+    trait: str | Sequence[str] | None
     model: str | None
     item: str | Sequence[str] | None
     cluster: str | None

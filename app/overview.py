@@ -10,9 +10,20 @@ from matchlift.data.findings import Finding, said_once
 from matchlift.data.numbers import NumberFormat, ascii_signs, counted, digits_for
 from matchlift.data.results import Results
 from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.data.results.questions import (
+    MEAN,
+    POPULATION,
+    SLOPE,
+    Answered,
+    SubgroupRow,
+    TraitRow,
+    WordingRow,
+)
 from matchlift.data.study import ALL_MODELS
+from matchlift.data.terms import headline_terms
 
 MOST_ROWS = 24
+MOST_ANSWERS = 14
 MOST_TERMS = 4
 MOST_FINDINGS = 8
 UNTRUSTED = "Do not use these numbers: a fit failed its checks. The sampler finding says why."
@@ -71,9 +82,85 @@ def excerpt(results: Results, most_terms: int = MOST_TERMS) -> Excerpt:
             f"Effects against each factor's control ({controls}), with 95% credible intervals. "
             "A main effect is averaged over the other factors."
         )
+    if results.study.trend:
+        # A slope stands in for its factor's levels and cells.
+        shown = {term.name for term in headline_terms(results.terms.values())}
+        effects = [row for row in effects if row.term in shown]
+        only_slopes = all(row.kind == "trend" for row in effects)
+        caption = "Slopes, with 95% credible intervals" if only_slopes else caption
+    caption = (
+        ". ".join([caption.rstrip("."), *_definitions(results)])
+        if _definitions(results)
+        else caption
+    )
     if len(effects) <= MOST_ROWS:
         return _long(results, effects, EffectRow, caption)
     return _wide(results, effects, caption, most_terms)
+
+
+def _definitions(results: Results) -> list[str]:
+    said = [
+        f"{name} is {text}" for name, text in (results.study.compare or {}).items() if name != text
+    ]
+    for term in results.terms.values():
+        if term.kind == "trend":
+            dose = f"ln({term.factor})" if term.log else term.factor
+            said.append(f"{term.name} is for one unit of {dose}")
+    return said
+
+
+def answers(results: Results) -> list[Excerpt]:
+    """Subgroups, traits and wordings, over all models and for the terms that lead."""
+    kinds = [row for row in results.rows_of(SubgroupRow) if not row.against]
+    wordings = [row for row in results.rows_of(WordingRow) if row.template == POPULATION]
+    whole = (
+        {ALL_MODELS}
+        if results.manifest["n_models"] > 1
+        else {r.model for r in kinds} - {ALL_MODELS}
+    )
+    found = [
+        _answers(
+            results,
+            "By kind of item, over all models",
+            [row for row in kinds if row.model in whole],
+            lambda row: f"{row.column}={row.level}",
+        ),
+        _answers(
+            results,
+            "Against the models' traits (an association among these models)",
+            [row for row in results.rows_of(TraitRow) if not row.against],
+            lambda row: (
+                f"slope on {row.trait}" if row.level == SLOPE else f"{row.trait}={row.level}"
+            ),
+        ),
+        _answers(
+            results,
+            "For wordings like these, over all models (other intervals take the wordings as fixed)",
+            [row for row in wordings if row.model == ALL_MODELS],
+            lambda row: counted(row.n_wordings, "wording"),
+        ),
+    ]
+    return [each for each in found if each.rows]
+
+
+def _answers[R: Answered](
+    results: Results, caption: str, rows: list[R], label: Callable[[R], str]
+) -> Excerpt:
+    leading = [MEAN, *(term.name for term in headline_terms(results.terms.values()))]
+    rows = [row for row in rows if row.term in leading and row.outcome not in results.study.tags]
+    keys = [key for key in ("group", "outcome") if len({getattr(row, key) for row in rows}) > 1]
+    formats = _formats(rows)
+    lines = [
+        [
+            *(getattr(row, key) for key in keys),
+            row.term,
+            label(row),
+            _estimate(formats[row.outcome], row, signed=row.term != MEAN),
+        ]
+        for row in rows[:MOST_ANSWERS]
+    ]
+    rest = _rest(len(lines), len(rows), rows[0].TABLE) if rows else ""
+    return Excerpt(caption, [*keys, "term", "of", "estimate"], {"": lines}, len(keys) + 2, rest)
 
 
 def _worth_showing[R: Estimate](results: Results, rows: Sequence[R]) -> list[R]:
@@ -152,7 +239,7 @@ def _label(results: Results, row: Estimate, key: str) -> str:
     return f"{getattr(row, key)}{change}"
 
 
-def _formats(rows: Iterable[Estimate]) -> dict[str, NumberFormat]:
+def _formats(rows: Iterable[Estimate | Answered]) -> dict[str, NumberFormat]:
     """Shares stay between 0 and 1 here, as in the tables that the overview is taken from."""
     widths: dict[str, list[float]] = {}
     for row in rows:
@@ -165,7 +252,7 @@ def _formats(rows: Iterable[Estimate]) -> dict[str, NumberFormat]:
     }
 
 
-def _estimate(written: NumberFormat, row: Estimate, *, signed: bool = True) -> str:
+def _estimate(written: NumberFormat, row: Estimate | Answered, *, signed: bool = True) -> str:
     return "no estimate" if row.estimate is None else ascii_signs(written.cell(row, signed=signed))
 
 

@@ -35,10 +35,17 @@ def as_text(results: Results) -> str:
 
 
 def _lines(results: Results) -> Iterator[Line]:
-    table, (header, *rows) = _fitting(results)
     if not results.manifest["diagnostics"]["passed"]:
         yield overview.UNTRUSTED, _STYLES["error"]
     yield _wrapped(overview.headline(results)) + "\n", ""
+    for table in (_fitting(results), *overview.answers(results)):
+        yield from _table_lines(table)
+    yield from _finding_lines(results.rows_of(Finding))
+    yield _wrapped(coverage(results.rows_of(CheckRow))), "dim"
+
+
+def _table_lines(table: overview.Excerpt) -> Iterator[Line]:
+    header, *rows = _aligned(table)
     yield _wrapped(table.caption), ""
     yield header, "bold"
     remaining = iter(rows)
@@ -49,19 +56,20 @@ def _lines(results: Results) -> Iterator[Line]:
     if table.rest:
         yield table.rest, "dim"
     yield "", ""
-    yield from _finding_lines(results.rows_of(Finding))
-    yield _wrapped(coverage(results.rows_of(CheckRow))), "dim"
 
 
-def _fitting(results: Results) -> tuple[overview.Excerpt, list[str]]:
-    """The excerpt with as many terms as fit across the screen, and its lines."""
+def _aligned(table: overview.Excerpt) -> list[str]:
+    lines = table_lines(table.header, table.rows, right=table.header[table.first_number :])
+    return [f"  {line}" for line in lines]
+
+
+def _fitting(results: Results) -> overview.Excerpt:
+    """The excerpt with as many terms as fit across the screen."""
     for most_terms in range(overview.MOST_TERMS, 0, -1):
         table = overview.excerpt(results, most_terms)
-        lines = table_lines(table.header, table.rows, right=table.header[table.first_number :])
-        lines = [f"  {line}" for line in lines]
-        if max(map(len, lines)) <= _screen_width():
+        if max(map(len, _aligned(table))) <= _screen_width():
             break
-    return table, lines
+    return table
 
 
 def _screen_width() -> int:
@@ -86,9 +94,27 @@ def _wrapped(text: str, indent: str = "") -> str:
 
 def as_html(results: Results) -> str:
     """The same for a notebook. The classes keep MathJax from reading users' dollar signs."""
-    table = overview.excerpt(results)
+    tables = (overview.excerpt(results), *overview.answers(results))
     shown, rest = overview.chosen_findings(results.rows_of(Finding))
 
+    findings = "".join(
+        f"<li><b>{escape(overview.finding_title(found))}</b>: {escape(found.message)}</li>"
+        for found in shown
+    )
+    alarm = (
+        f'<p style="background:#b00020;color:white;padding:0.6em"><b>{overview.UNTRUSTED}</b></p>'
+    )
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"{'' if results.manifest['diagnostics']['passed'] else alarm}"
+        f"<p>{escape(overview.headline(results))}</p>{''.join(map(_html_table, tables))}"
+        f"<ul>{findings}</ul>"
+        f"<p>{escape(rest if shown else 'No findings.')}</p>"
+        f"<p>{escape(coverage(results.rows_of(CheckRow)))}</p></div>"
+    )
+
+
+def _html_table(table: overview.Excerpt) -> str:
     def row(cells: list[str], tag: str) -> str:
         sides = ["left"] * table.first_number + ["right"] * len(cells)
         parts = (
@@ -102,20 +128,9 @@ def as_html(results: Results) -> str:
         title = f"<tr><th {span}>{escape(heading)}</th></tr>" if heading else ""
         return f"<tbody>{title}{''.join(row(cells, 'td') for cells in rows)}</tbody>"
 
-    findings = "".join(
-        f"<li><b>{escape(overview.finding_title(found))}</b>: {escape(found.message)}</li>"
-        for found in shown
-    )
-    alarm = (
-        f'<p style="background:#b00020;color:white;padding:0.6em"><b>{overview.UNTRUSTED}</b></p>'
-    )
     return (
-        '<div class="tex2jax_ignore mathjax_ignore">'
-        f"{'' if results.manifest['diagnostics']['passed'] else alarm}"
-        f"<p>{escape(overview.headline(results))}</p><p><b>{escape(table.caption)}</b></p>"
+        f"<p><b>{escape(table.caption)}</b></p>"
         f"<table><thead>{row(table.header, 'th')}</thead>"
         f"{''.join(section(*each) for each in table.sections.items())}</table>"
-        f"<p>{escape(table.rest)}</p><ul>{findings}</ul>"
-        f"<p>{escape(rest if shown else 'No findings.')}</p>"
-        f"<p>{escape(coverage(results.rows_of(CheckRow)))}</p></div>"
+        f"<p>{escape(table.rest)}</p>"
     )

@@ -145,13 +145,17 @@ def _fit(trials: Trials, base: Path, progress: Progress) -> tuple[list[Part], bo
     from matchlift.analysis.design.items import moved_items
     from matchlift.analysis.estimates.draws import posterior_tree
     from matchlift.analysis.estimates.estimate import estimate
+    from matchlift.analysis.questions import answer
     from matchlift.analysis.trails import explain
 
     design = Design(trials)
+    # First, so that a question which cannot apply is refused before the long work.
+    answers = answer(design)
     estimates = estimate(design, progress)
     progress("Reviewing the design", 0, 1)
     parts = [
         estimates.part,
+        answers,
         moved_items(design),
         review(design, progress),
         explain(design, estimates, base, progress),

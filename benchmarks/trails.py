@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.trails.attributes import attribute_levels, by_attribute
+from matchlift.analysis.questions import answer
 from matchlift.analysis.trails.codes import coded, draw_sample
 from matchlift.analysis.trails.shrinkage import shrinkage
 from matchlift.analysis.trails.validation import Counts, accuracy
@@ -63,8 +63,7 @@ def intervals(trials: Trials, folder: Path) -> Iterator[tuple[str, float, pl.Dat
     truths = {"shrinkage": SHRINKAGE, "share": SHRINKAGE / (SHRINKAGE + DIRECT)}
     for name, truth in truths.items():
         yield name, truth, found.filter(quantity=name)
-    levels = {"author": attribute_levels(trials, "author", spec.attributes["author"])}
-    found = by_attribute(design, levels).tables["attributes"]
+    found = answer(design).tables["attributes"]
     yield "difference by attribute", OWN, found.filter(against="other")
     drawn, texts = draw_sample(trials, spec.codebook)
     answers = Answers(codes={name: ["code"] * int(text[0]) for name, text in texts.items()})

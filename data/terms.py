@@ -4,7 +4,7 @@ A level may itself hold brackets, colons and commas, so a name is looked up and 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations, product
 from typing import Literal
@@ -103,3 +103,10 @@ def settings(levels: Levels) -> Iterator[dict[str, str]]:
     """Each way to give every factor one of its levels."""
     for chosen in product(*levels.values()):
         yield dict(zip(levels, chosen, strict=True))
+
+
+def headline_terms[T: Term](terms: Iterable[T]) -> list[T]:
+    """The primary terms, where a slope stands in for its factor's levels against the control."""
+    primary = [term for term in terms if term.is_primary]
+    trended = {term.factor for term in primary if term.kind == "trend"}
+    return [term for term in primary if trended.isdisjoint(term.levels)]

@@ -149,6 +149,15 @@ class Panel:
     def n_clusters(self, items: Mask) -> int:
         return int(np.count_nonzero(self.by_cluster(items)))
 
+    def on_axes_of(self, whole: "Panel") -> "Panel":
+        """With the items and clusters of a larger panel, so that their errors can be combined."""
+        rows = self.items.replace_strict(whole.items, np.arange(len(whole.items))).to_numpy()
+        values = np.full((len(whole.items), self.values.shape[1]), np.nan, order="F")
+        planned = np.zeros(values.shape, dtype=bool, order="F")
+        values[rows], planned[rows] = self.values, self.planned
+        axes = replace(self, cluster=whole.cluster, items=whole.items, clusters=whole.clusters)
+        return replace(axes, values=values, planned=planned)
+
     def among(self, places: pl.DataFrame) -> "Panel":
         """Only these pairs of `model` and `item`. Items and clusters keep their numbers."""
         inside = np.zeros(self.values.shape, dtype=bool, order="F")

@@ -1,7 +1,8 @@
 """Differences between models, on the cells and items that both have."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import stdtr
@@ -24,7 +25,8 @@ from matchlift.analysis.design.quantities import (
 )
 from matchlift.analysis.design.scores import Key
 from matchlift.analysis.estimates.fit import Posterior
-from matchlift.data.results.estimates import ComparisonRow
+from matchlift.analysis.estimates.joint import with_joint
+from matchlift.data.results.estimates import EVERY_CELL, ComparisonRow
 
 MEAN = "mean"
 
@@ -49,6 +51,26 @@ def mean_pairs(panel: Panel, weigh: Weighing = equally) -> Iterator[Pair]:
     return _pairs(panel, own, cells, difference)
 
 
+def cell_names(panel: Panel, keys: Collection[Key]) -> str:
+    """The cells behind an overall mean, as its row gives them."""
+    whole = len(keys) == sum(against in ("", cell) for cell, against in panel.keys)
+    return EVERY_CELL if whole else "; ".join(cell for cell, _ in keys)
+
+
+def with_cells(panel: Panel, rows: Iterable[ComparisonRow]) -> Iterator[ComparisonRow]:
+    """Each pair is compared on the cells that it shares, which may be more than all models do."""
+    own = {model: shared_keys(panel, [model]) for model in panel.columns_of}
+    # Columns that each have most items are sure to overlap, which spares looking at each pair.
+    overlap = bool((panel.size > len(panel.items) / 2 + 1).all())
+    for row in rows:
+        if row.observed is None:
+            yield row
+        elif overlap and own[row.model] == own[row.other]:
+            yield replace(row, cells=cell_names(panel, own[row.model]))
+        else:
+            yield replace(row, cells=cell_names(panel, shared_keys(panel, [row.model, row.other])))
+
+
 def effect_pairs(panel: Panel, effects: Mapping[str, Effect]) -> Iterator[Pair]:
     """One term's effects, for every pair of models."""
     return _pairs(
@@ -60,7 +82,7 @@ def effect_pairs(panel: Panel, effects: Mapping[str, Effect]) -> Iterator[Pair]:
 
 
 def comparison_rows(
-    outcome: str, term: str, pairs: Iterator[Pair], posterior: Posterior | None = None
+    outcome: str, term: str, pairs: Iterator[Pair], tail: float, posterior: Posterior | None = None
 ) -> Iterator[ComparisonRow]:
     """The pair's own t interval, which pooling moves as it moved the two models, and narrows as
     it narrowed their difference."""
@@ -83,7 +105,7 @@ def comparison_rows(
             whole = max(before[first][second], (error * t_quantile(one.df) / 1.96) ** 2)
             error *= math.sqrt(max(1 + (after[first][second] - before[first][second]) / whole, 0))
         half, (low, high), observed = t_quantile(one.df) * error, one.limits, one.interval
-        yield ComparisonRow(
+        row = ComparisonRow(
             outcome=outcome,
             term=term,
             model=model,
@@ -97,6 +119,7 @@ def comparison_rows(
             observed_upper=observed[1],
             n_items=one.n_items,
         )
+        yield with_joint(row, one, tail)
 
 
 def _pairs(

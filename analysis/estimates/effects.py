@@ -10,6 +10,7 @@ from matchlift.analysis.design.observed import Measured
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.design.quantities import Effect, addends, weights
 from matchlift.analysis.estimates.fit import Estimate, Evidence, Posterior
+from matchlift.analysis.estimates.joint import with_joint
 from matchlift.data.results.estimates import EffectRow, Verdict
 from matchlift.data.study import ALL_MODELS
 
@@ -21,8 +22,10 @@ def effect_rows(
     evidence: Evidence | None,
     posterior: Posterior | None,
     shift: Array,
+    tail: float,
 ) -> Iterator[EffectRow]:
-    """A row for every model and for `(all)`. `shift` is how far each column's mean was moved."""
+    """A row for every model and for `(all)`. `shift` is how far each column's mean was moved,
+    and `tail` the probability outside each joint interval."""
     controls = _controls(panel, effects, posterior, shift) if posterior and term.has_sides else {}
     for model in (*panel.models, ALL_MODELS):
         row = EffectRow(outcome=panel.outcome, model=model, term=term.name, kind=term.kind)
@@ -39,6 +42,7 @@ def effect_rows(
             )
             if posterior:
                 row = _fitted(row, posterior, panel.spec.rope, controls.get(model))
+            row = with_joint(row, one, tail)
         yield row
 
 

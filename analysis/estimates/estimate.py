@@ -11,15 +11,18 @@ from matchlift.analysis.estimates import gaps, trust
 from matchlift.analysis.estimates.comparisons import (
     MEAN,
     Weighing,
+    cell_names,
     comparison_rows,
     effect_pairs,
     equally,
     mean_pairs,
+    with_cells,
 )
 from matchlift.analysis.estimates.composite import composites
 from matchlift.analysis.estimates.draws import Draws
 from matchlift.analysis.estimates.effects import effect_rows
 from matchlift.analysis.estimates.fit import Evidence, Fit, Posterior, fit
+from matchlift.analysis.estimates.joint import Tails, tails
 from matchlift.analysis.estimates.leaderboard import leaderboard_rows, ranked
 from matchlift.analysis.estimates.means import cell_means, mean_evidence, mean_rows, reconciled
 from matchlift.analysis.estimates.shares import repetition_rows, share_rows
@@ -68,6 +71,7 @@ class Fitted:
     draws: Draws = field(default_factory=Draws)
     posteriors: Mapping[str, Posterior] = field(default_factory=dict)
     fit: Fit | None = None
+    tails: Tails = field(default_factory=Tails)
 
     def add(self, rows: Iterable[Row]) -> None:
         self.rows += (replace(row, group=self.group) for row in rows) if self.group else rows
@@ -97,7 +101,10 @@ def estimate(design: Design, progress: Progress = silent) -> Estimates:
             progress(f"{name}: {step}", done, total)
 
         progress(f"Fitting {name}", number, len(jobs))
-        fitted = _composite(one) if weigh else effects_and_means(one, outcome, report)
+        groups = sum(outcome == each for _, each, _ in jobs)
+        fitted = (
+            _composite(one, groups) if weigh else effects_and_means(one, outcome, report, groups)
+        )
         if fitted.fit:
             _rank(fitted, one, weigh or equally)
         if not weigh:
@@ -109,8 +116,13 @@ def estimate(design: Design, progress: Progress = silent) -> Estimates:
     return Estimates(Part(rows=rows, findings=tuple(findings), always=TABLES), draws)
 
 
-def effects_and_means(design: Design, outcome: str, progress: Progress = silent) -> Fitted:
-    """One group's rows of effects, means and fits, and nothing that compares models."""
+def effects_and_means(
+    design: Design, outcome: str, progress: Progress = silent, groups: int = 1
+) -> Fitted:
+    """One group's rows of effects, means and fits, and nothing that compares models.
+
+    Joint intervals hold for this many `groups` at once.
+    """
     panel, study = design.panel(outcome), design.trials.study
     fitted, terms = Fitted(design.group, panel), design.terms_of(outcome)
     effects = {term.name: design.effects(outcome, term.name) for term in terms}
@@ -120,6 +132,7 @@ def effects_and_means(design: Design, outcome: str, progress: Progress = silent)
         if found:
             contrasts[name] = Evidence.of(panel, {m: each.quantity for m, each in found.items()})
     cells = mean_evidence(panel)
+    fitted.tails = tails(list(contrasts.values()), len(panel.columns_of), groups, study.seed)
 
     shift, means = np.zeros(len(panel.mean)), {}
     if result := _fit(fitted, design, [*contrasts.values(), *cells.values()], progress):
@@ -137,7 +150,11 @@ def effects_and_means(design: Design, outcome: str, progress: Progress = silent)
         fitted.add(mean_rows(panel, key, cells.get(key), means.get(key, {})))
     for term in terms:
         evidence, pooled = contrasts.get(term.name), fitted.posteriors.get(term.name)
-        fitted.add(effect_rows(panel, term, effects[term.name], evidence, pooled, shift))
+        fitted.add(
+            effect_rows(
+                panel, term, effects[term.name], evidence, pooled, shift, fitted.tails.effects
+            )
+        )
     if result:
         fitted.note(gaps.few_items(panel, [*contrasts.values(), *cells.values()]))
         fitted.note([*gaps.effect_findings(panel, effects), *trust.skew_findings(panel)])
@@ -161,9 +178,10 @@ def _fit(
     return fitted.fit
 
 
-def _composite(design: Design) -> Fitted:
+def _composite(design: Design, groups: int) -> Fitted:
     """A composite is only ranked and compared."""
     fitted = Fitted(design.group, design.panel(COMPOSITE))
+    fitted.tails = tails([], len(fitted.panel.columns_of), groups, 0)
     _fit(fitted, design, [])
     return fitted
 
@@ -177,7 +195,9 @@ def _describe(fitted: Fitted, design: Design, progress: Progress) -> None:
             progress("comparing models", done, len(terms))
             posterior = fitted.posteriors.get(term.name)
             pairs = effect_pairs(panel, design.effects(panel.outcome, term.name))
-            fitted.add(comparison_rows(panel.outcome, term.name, pairs, posterior))
+            fitted.add(
+                comparison_rows(panel.outcome, term.name, pairs, fitted.tails.pairs, posterior)
+            )
             if posterior:
                 fitted.add(spread_rows(panel.outcome, term.name, posterior.evidence))
     fitted.add(share_rows(design.trials, panel.outcome))
@@ -187,12 +207,16 @@ def _describe(fitted: Fitted, design: Design, progress: Progress) -> None:
 def _rank(fitted: Fitted, design: Design, weigh: Weighing) -> None:
     """The models' overall means, compared and ranked."""
     panel, study = fitted.panel, design.trials.study
-    comparisons = list(comparison_rows(panel.outcome, MEAN, mean_pairs(panel, weigh)))
+    # A composite over tasks has cells of its own making.
+    named = weigh is equally
+    rows = comparison_rows(panel.outcome, MEAN, mean_pairs(panel, weigh), fitted.tails.pairs)
+    comparisons = list(with_cells(panel, rows) if named else rows)
     evidence, cells = ranked(panel, weigh)
     board: list[tables.LeaderboardRow] = []
     if evidence:
         (posterior,) = fit([evidence], study).posteriors
         board, ranks = leaderboard_rows(panel.outcome, posterior, len(cells), study.seed)
+        board = [replace(row, cells=cell_names(panel, cells)) for row in board] if named else board
         fitted.add([*board, *ranks])
     fitted.add(comparisons)
     fitted.note(gaps.comparison_findings(panel, comparisons, board))

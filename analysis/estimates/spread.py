@@ -1,9 +1,11 @@
 """How much models differ: the standard deviation of their true effects."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import chndtr, ndtri
 
-from matchlift.analysis.design.observed import t_quantile
+from matchlift.analysis.design.observed import Measured, t_quantile
 from matchlift.analysis.design.panel import Array
 from matchlift.analysis.estimates.fit import Evidence
 from matchlift.data.results.estimates import SpreadRow
@@ -16,17 +18,22 @@ def spread_rows(outcome: str, term: str, evidence: Evidence) -> list[SpreadRow]:
     measured = [evidence.each[model] for model in evidence.members]
     if len(measured) < 2:
         return []
-    widen = np.array([t_quantile(one.df) for one in measured]) / ndtri(0.975)
-    influence = np.array([one.influence for one in measured])
-    covariance = influence @ influence.T + np.diag([one.unseen for one in measured])
-    observed = np.array([one.estimate for one in measured])
-    mean, lower, upper = spread(observed, covariance * np.outer(widen, widen))
+    mean, lower, upper = spread_of(measured)
     count = len(measured)
     return [
         SpreadRow(
             outcome=outcome, term=term, estimate=mean, lower=lower, upper=upper, n_models=count
         )
     ]
+
+
+def spread_of(measured: Sequence[Measured]) -> tuple[float, float, float]:
+    """The SD of the true values behind these measurements, with its interval."""
+    widen = np.array([t_quantile(one.df) for one in measured]) / ndtri(0.975)
+    influence = np.array([one.influence for one in measured])
+    covariance = influence @ influence.T + np.diag([one.unseen for one in measured])
+    observed = np.array([one.estimate for one in measured])
+    return spread(observed, covariance * np.outer(widen, widen))
 
 
 def spread(observed: Array, covariance: Array) -> tuple[float, float, float]:

@@ -8,7 +8,6 @@ import polars as pl
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.trails import cautions
-from matchlift.analysis.trails.attributes import attribute_levels, by_attribute
 from matchlift.analysis.trails.code_outcomes import prepare_with_codes
 from matchlift.analysis.trails.codes import coded
 from matchlift.analysis.trails.failures import failure_map, question
@@ -60,9 +59,7 @@ def explain(
 
 
 def _by_group(design: Design, spec: TrailsSpec, estimates: "Estimates") -> Iterator[Part]:
-    trials = design.trials
     asked = question(design, spec.failure) if spec.failure else None
-    levels = {name: attribute_levels(trials, name, rule) for name, rule in spec.attributes.items()}
     for one in design.groups:
         own, group = one.trials, one.group
         if spec.tags or spec.codebook:
@@ -71,7 +68,6 @@ def _by_group(design: Design, spec: TrailsSpec, estimates: "Estimates") -> Itera
             yield Part(rows=[*_counts(own, spec), *quotes(own, group), *shrinkage(one)])
         if asked:
             yield failure_map(one, asked, estimates.draws)
-        yield by_attribute(one, levels)
 
 
 def _counts(trials: Trials, spec: TrailsSpec) -> list[TagRow]:

@@ -184,7 +184,9 @@ GROUPS = {
             list,
         ),
         Flag("trend", "FACTOR", 'The slope along a numeric factor, or "log(FACTOR)".', list),
-        Flag("template", "COL", "Which wording a trial used."),
+        Flag("subgroup", "COL", "Each effect within each kind of item. Repeatable.", list),
+        Flag("trait", "COL", 'Effects against a property of the models, or "log(COL)".', list),
+        Flag("template", "COL", "Which wording a trial used: adds each wording's effect."),
     ),
     "How an outcome is read": (
         Flag("baseline", "[OUTCOME=]COL", "Analyse the change from this value.", _by_name(str)),

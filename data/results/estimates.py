@@ -6,6 +6,8 @@ from typing import Literal
 from matchlift.data.numbers import Interval
 from matchlift.data.rows import Row
 
+EVERY_CELL = "(all)"
+
 type Verdict = Literal["", "present", "practically zero", "undecided"]
 
 
@@ -15,7 +17,8 @@ class EffectRow(Row):
 
     `verdict` and `p_rope` need a rope. `paired` is false where the levels have different items.
     `control` and `treated` are the two posterior means whose difference is the effect; an
-    interaction has neither.
+    interaction has neither. The joint intervals of one outcome hold all at once, and `observed_p`
+    is the unpooled test of zero, unadjusted.
     """
 
     TABLE = "effects"
@@ -40,6 +43,9 @@ class EffectRow(Row):
     ess: float | None = None
     rhat: float | None = None
     paired: bool | None = None
+    joint_lower: float | None = None
+    joint_upper: float | None = None
+    observed_p: float | None = None
 
     @property
     def unpooled(self) -> Interval:
@@ -81,7 +87,10 @@ class MeanRow(Row):
 
 @dataclass(frozen=True, kw_only=True)
 class ComparisonRow(Row):
-    """`model` minus `other`, once for each pair."""
+    """`model` minus `other`, once for each pair.
+
+    `cells` names those that a difference of overall means rests on, or is `EVERY_CELL`.
+    """
 
     TABLE = "comparisons"
 
@@ -97,6 +106,10 @@ class ComparisonRow(Row):
     observed_lower: float | None = None
     observed_upper: float | None = None
     n_items: int = 0
+    joint_lower: float | None = None
+    joint_upper: float | None = None
+    observed_p: float | None = None
+    cells: str = ""
 
     @property
     def unpooled(self) -> Interval:
@@ -122,6 +135,7 @@ class LeaderboardRow(Row):
     rank_upper: int
     n_items: int
     n_cells: int
+    cells: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

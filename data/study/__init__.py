@@ -191,6 +191,8 @@ class Study(Section):
     contrasts: dict[str, Contrast] = Field(default_factory=dict)
     compare: Comparisons | None = None
     trend: tuple[str, ...] | None = None
+    subgroup: tuple[str, ...] | None = None
+    trait: tuple[str, ...] | None = None
     composite: Composite | None = None
     priors: Priors = Priors()
     sampler: Sampler = Sampler()

@@ -59,7 +59,8 @@ def named_columns(study: Study) -> list[str]:
     names += [name for _, name in roles if isinstance(name, str)]
     specs = (*study.outcomes.values(), *study.overrides.values())
     names += [spec.baseline for spec in specs if spec.baseline]
-    names += [unlogged(text)[0] for text in study.trend or ()]
+    names += [unlogged(text)[0] for text in (*(study.trend or ()), *(study.trait or ()))]
+    names += study.subgroup or ()
     names += [study.composite.task] if study.composite and study.composite.task else []
     return list(dict.fromkeys(names))
 

@@ -18,13 +18,17 @@ AXIS, PANEL = 56, 100
 
 @dataclass(frozen=True)
 class Point:
-    """A row of a results table at a place on the horizontal axis. `name` is for its tooltip."""
+    """A row of a results table at a place on the horizontal axis. `name` is for its tooltip.
+
+    `line` is the height of a fitted line there, which is drawn dashed.
+    """
 
     x: float
     row: Estimated
     panel: str = ""
     series: str = ""
     name: str = ""
+    line: float | None = None
 
 
 def curves(
@@ -79,6 +83,9 @@ def curves(
         once = alt.Chart().transform_aggregate(n="count()")
         level = once.transform_calculate(level=repr(reference * fmt.factor))
         layers.append(level.mark_rule(color=theme.INK, strokeWidth=0.8).encode(y=y("level")))
+    if any(point.line is not None for point in points):
+        dashed = alt.Chart().mark_line(color=theme.INK, strokeWidth=1, strokeDash=[4, 3])
+        layers.append(dashed.encode(x=x, y=y("line"), detail="series:N"))
     if joined:
         layers.append(base.mark_line(strokeWidth=1.4).encode(y=y("y")))
     layers.append(
@@ -103,7 +110,7 @@ def curves(
 
 def _value(point: Point, fmt: NumberFormat, signed: bool) -> dict[str, Any]:
     row = point.row
-    places = {"y": row.estimate, "lower": row.lower, "upper": row.upper}
+    places = {"y": row.estimate, "lower": row.lower, "upper": row.upper, "line": point.line}
     name = filter(None, (point.name, point.panel, point.series, exact(point.x)))
     return {key: None if at is None else at * fmt.factor for key, at in places.items()} | {
         "x": point.x,

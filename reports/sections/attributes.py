@@ -1,121 +1,212 @@
-"""Whether an effect differs by an item's attribute."""
+"""Whether an effect differs between kinds of item."""
 
-from matchlift.data.numbers import series
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from matchlift.data.numbers import counted
+from matchlift.data.results.questions import MEAN, SubgroupRow, SubgroupSpreadRow
 from matchlift.data.results.trails import AttributeRow
 from matchlift.data.study import ALL_MODELS
-from matchlift.reports.blocks.figures import forests
-from matchlift.reports.charts import plots, theme
-from matchlift.reports.claims import among, quoted, resolved, with_interval
-from matchlift.reports.document import Block, Code, Findings, Heading, Paragraph, See, Table
-from matchlift.reports.sections import Writer
+from matchlift.reports import primary
+from matchlift.reports.blocks import questions
+from matchlift.reports.blocks.effects import unit
+from matchlift.reports.blocks.headings import each_outcome, within
+from matchlift.reports.blocks.questions import shown_terms, subject, term_label, whole
+from matchlift.reports.charts import theme
+from matchlift.reports.charts.plots import Mark
+from matchlift.reports.claims import capital, estimated, quoted, resolved, sentences, with_interval
+from matchlift.reports.document import Block, Code, Findings, Paragraph
+from matchlift.reports.sections import Answer, Priority, Writer
 from matchlift.reports.view import View
 
-MOST_TERMS = 9
+METHOD = (
+    "Each effect is estimated apart among the items of each kind. Items were not assigned their "
+    "kind, so a difference says where an effect is larger, and not why. The intervals are not "
+    "adjusted for their number. "
+)
 
 
-def section(view: View) -> list[Block]:
-    """For each attribute and outcome: the differences on average, and each model's effects."""
-    findings = Findings(view.findings("attribute"))
-    if not any(_compared(view.rows(AttributeRow))):
-        return [findings]
-    method = (
-        "Each effect is estimated apart among the items of each kind, with unpooled 95% confidence "
-        "intervals. Items were not assigned their kind, so a difference says where an effect is "
-        "larger, and not why. The intervals are not adjusted for their number. "
-    )
-    blocks: list[Block] = [
-        Paragraph([method, Code("attributes.csv"), " has every model."]),
-        findings,
+def answers(view: View) -> list[Answer]:
+    """The primary contrast, by each column that `subgroup` names."""
+    outcome = primary.outcome(view)
+    return [
+        answer
+        for column in (view.study.subgroup or () if len(view.groups) == 1 else ())
+        for term in shown_terms(view, outcome, _rows(view, outcome, column))[:1]
+        if (answer := _answer(view, outcome, column, term))
     ]
-    for group in view.detailed():
-        rows = group.rows(AttributeRow)
-        keys = dict.fromkeys((row.attribute, row.outcome) for row in _compared(rows))
-        blocks += [Heading(group.group_label())] if group.group and keys else []
-        for name, outcome in keys:
-            blocks += _of(group, name, outcome)
+
+
+def body(view: View) -> list[Block]:
+    """The primary outcome, averaged over models."""
+    written = questions.of_primary(view, _overall)
+    return [Findings(view.findings("attribute")), *written] if written else []
+
+
+def appendix(view: View) -> list[Block]:
+    """The other outcomes, the differences, and each model."""
+    if not any(row.against for row in estimated(_all_rows(view))):
+        return [Findings(view.findings("attribute"))]
+
+    def write(group: View, outcome: str) -> list[Block]:
+        first = [] if outcome == primary.outcome(view) else _overall(group, outcome)
+        return [*first, *_details(group, outcome)]
+
+    file = "subgroups.csv" if view.rows(SubgroupRow) else "attributes.csv"
+    method = Paragraph([METHOD, Code(file), " has every model and term."])
+    return [method, *each_outcome(view, primary.outcomes(view), write)]
+
+
+def _all_rows(view: View) -> list[SubgroupRow]:
+    """Results of 0.1.0 have only the attributes' table."""
+    stored = [asdict(row) for row in ([] if view.rows(SubgroupRow) else view.rows(AttributeRow))]
+    return view.rows(SubgroupRow) or [
+        SubgroupRow(column=row.pop("attribute"), **row) for row in stored
+    ]
+
+
+def _rows(view: View, outcome: str, column: str) -> list[SubgroupRow]:
+    return [r for r in estimated(_all_rows(view)) if (r.outcome, r.column) == (outcome, column)]
+
+
+def _columns(view: View, outcome: str) -> list[str]:
+    rows = estimated(_all_rows(view))
+    return list(dict.fromkeys(r.column for r in rows if r.against and r.outcome == outcome))
+
+
+def _name(view: View, column: str, outcome: str, *more: str) -> str:
+    declared = view.study.trails and column in view.study.trails.attributes
+    return view.name("attribute" if declared else "subgroup", column, outcome, *more)
+
+
+def _marks(view: View, rows: Sequence[SubgroupRow], terms: Sequence[str]) -> list[Mark]:
+    return [
+        Mark(row.level, row, term_label(view, term) if terms[1:] else "")
+        for term in terms
+        for row in rows
+        if row.term == term and row.model == whole(view) and not row.against
+    ]
+
+
+def _caption(view: View, outcome: str, column: str, terms: Sequence[str], whose: str = "") -> str:
+    what = subject(view, outcome, terms[0])
+    what = f"effects on {quoted(view.outcome(outcome))}" if terms[1:] else what
+    whose = whose or ", averaged over models" * (len(view.models) > 1)
+    return f"{capital(what)}{within(view)} by {quoted(column)}{whose}."
+
+
+def _answer(view: View, outcome: str, column: str, term: str) -> Answer | None:
+    """Of three kinds or more only their spread is judged, so no largest gap is picked."""
+    rows = [r for r in _rows(view, outcome, column) if (r.model, r.term) == (whole(view), term)]
+    levels, gaps = [r for r in rows if not r.against], [r for r in rows if r.against]
+    about = {"outcome": outcome, "column": column, "term": term, "model": whole(view)}
+    spread, fmt = next(iter(view.rows(SubgroupSpreadRow, **about)), None), view.format(outcome)
+    each = "; ".join(
+        f"{quoted(row.level)} {with_interval(fmt, row, signed=term != MEAN)}" for row in levels
+    )
+    if spread and len(levels) > 3:
+        above = sum((row.lower or 0) > 0 for row in levels)
+        below = sum((row.upper or 0) < 0 for row in levels)
+        each = "" if term == MEAN else f"Its interval is above zero in {above:,} of them"
+        each += f" and below in {below:,}" * bool(each and below)
+    if spread:
+        clear = spread.lower > 0
+        detail = sentences(
+            f"Its standard deviation over the {counted(spread.n_levels, 'kind')} of item is "
+            f"{fmt.plain(spread.estimate)}{' points' * fmt.share} {fmt.bracket(spread)}.",
+            each and f"{each}.",
+        )
+    elif len(gaps) == 1:
+        clear = bool(resolved(gaps))
+        detail = f"{each}. The difference is {with_interval(fmt, gaps[0])}."
+    else:
+        return None
+    verb = "differs" if clear else "does not clearly differ"
+    marks = _marks(view, rows, [term])
+    return Answer(
+        Priority.ASKED,
+        f"{capital(subject(view, outcome, term))} {verb} by {quoted(column)}.",
+        detail,
+        figure=lambda: (
+            _caption(view, outcome, column, [term]),
+            questions.intervals(view, outcome, marks),
+        ),
+        question=f"Does that depend on {quoted(column)}?",
+    )
+
+
+def _overall(view: View, outcome: str) -> list[Block]:
+    blocks: list[Block] = []
+    for column in _columns(view, outcome):
+        rows = _rows(view, outcome, column)
+        if not (terms := shown_terms(view, outcome, rows)):
+            continue
+        rule = view.study.trails.attributes.get(column) if view.study.trails else None
+        if rule and rule.is_model:
+            said = f"An item is a model's own where the column {quoted(rule.column)} names it."
+            blocks.append(Paragraph(said))
+        told = (_answer(view, outcome, column, term) for term in terms[:3])
+        blocks += [Paragraph(answer.text) for answer in told if answer]
+        name, caption = (
+            _name(view, column, outcome, "levels"),
+            _caption(view, outcome, column, terms),
+        )
+        blocks += questions.forest(view, outcome, name, caption, _marks(view, rows, terms))
     return blocks
 
 
-def _compared(rows: list[AttributeRow]) -> list[AttributeRow]:
-    return [row for row in rows if row.against and row.estimate is not None]
-
-
-def _of(view: View, name: str, outcome: str) -> list[Block]:
-    rows = view.rows(AttributeRow, attribute=name, outcome=outcome)
-    overall = ALL_MODELS if len(view.models) > 1 else view.models[0]
-    differences = [row for row in _compared(rows) if row.model == overall]
-    fmt, label = view.format(outcome), view.outcome(outcome)
-    unit = f", in {fmt.unit}" if fmt.unit else ""
-    averaged = ", averaged over the models that have both kinds" if overall == ALL_MODELS else ""
-    table = Table(
-        view.name("attribute", name, outcome),
-        f"How the effects on {quoted(label)} differ by {quoted(name)}{unit}{averaged}.",
-        ["Intervention", "Items", "Difference in effect", "Models"],
-        [
-            [
-                view.terms.term(row.term),
-                f"{row.level} − {row.against}",
-                fmt.cell(row),
-                f"{row.n_models:,}",
-            ]
-            for row in differences
-        ],
-        labels=2,
-    )
-    models = list({row.model for row in _compared(rows)} - {ALL_MODELS})
-    drawn = [*models, ALL_MODELS] if len(models) > 1 else models
-    effects = [row for row in rows if not row.against and row.estimate is not None]
-    effects = [row for row in effects if row.model in drawn]
-    terms = list(dict.fromkeys(row.term for row in effects))[:MOST_TERMS]
-    levels = list(dict.fromkeys(row.level for row in effects))
-    text: list[str | See] = [
-        _sentences(view, name, outcome, among(view, models), differences),
-        " (",
-    ]
-    text.append(See("tbl", table.name))
-    if len(levels) > min(len(theme.PALETTE), len(theme.SHAPES)):
-        return [Paragraph([*text, ")."]), table]
-    marks = [
-        plots.Mark(view.model(row.model), row, view.terms.term(term), f"{name}: {row.level}")
-        for term in terms
-        for row in effects
-        if row.term == term
-    ]
-    title = f"Effect on {label}"
-    figures = forests(
-        view,
-        table.name,
-        f"Effects on {quoted(label)}{unit} by {quoted(name)}, for models with two kinds of item.",
-        marks,
-        lambda part: plots.intervals(view.width, part, fmt, title, reference=0, signed=True),
-    )
-    return [Paragraph([*text, ", ", See("fig", table.name), ")."]), table, *figures]
-
-
-def _sentences(
-    view: View, name: str, outcome: str, models: str, differences: list[AttributeRow]
-) -> str:
-    fmt, spec = view.format(outcome), view.study.trails
-    rule = spec.attributes[name] if spec else None
-    meaning = (
-        f"An item is a model's own where the column {quoted(rule.column)} names that model. "
-        if rule and rule.is_model
-        else ""
-    )
-    clear = [
-        f"{with_interval(fmt, row)} for {quoted(view.terms.term(row.term))} "
-        f"({row.level} minus {row.against})"
-        for row in differences
-        if resolved([row])
-    ]
-    effect, name = f"on {quoted(view.outcome(outcome))}{models}", quoted(name)
-    if not clear:
-        return (
-            f"{meaning}No effect {effect} clearly differs by {name}; the intervals show how large "
-            "a difference remains possible"
+def _details(view: View, outcome: str) -> list[Block]:
+    blocks: list[Block] = []
+    for column in _columns(view, outcome):
+        rows, name = _rows(view, outcome, column), _name(view, column, outcome)
+        if not (terms := shown_terms(view, outcome, rows)):
+            continue
+        rows = [row for term in terms for row in rows if row.term == term]
+        levels = list(dict.fromkeys(row.level for row in rows if not row.against))
+        overall = [row for row in rows if row.model == whole(view)]
+        caption = _caption(view, outcome, column, terms)[:-1] + unit(view, outcome, ", in {}")
+        blocks += questions.table(
+            view,
+            f"{name}-levels",
+            f"{caption}.",
+            [row for row in overall if not row.against],
+            {"Contrast": lambda row: term_label(view, row.term), column: lambda row: row.level},
+            signed=terms != [MEAN],
         )
-    rest = ". The other intervals include zero" if len(clear) < len(differences) else ""
-    return f"{meaning}The effect {effect} differs by {name}: {series(clear)}{rest}"
+        blocks += questions.table(
+            view,
+            name,
+            f"{caption}: each kind minus {quoted(levels[0])}.",
+            [row for row in overall if row.against == levels[0]],
+            {
+                "Contrast": lambda row: term_label(view, row.term),
+                column: lambda row: f"{row.level} − {row.against}",
+            },
+            heading="Difference [95% interval]",
+        )
+        caption = _caption(view, outcome, column, terms, ", for each model")
+        blocks += questions.forest(view, outcome, name, caption, _by_model(view, rows, levels))
+    return blocks
 
 
-SECTION = Writer("Effects by kind of item", appendix=section)
+def _by_model(view: View, rows: Sequence[SubgroupRow], levels: Sequence[str]) -> list[Mark]:
+    """A few kinds are series, with a panel for each term. More are panels, of the first term."""
+    rows = [row for row in rows if not row.against and (view.models[1:] or row.model != ALL_MODELS)]
+    if len(levels) <= len(theme.SHAPES) // 2 + 1:
+        return [
+            Mark(view.model(r.model), r, term_label(view, r.term), f"{r.column}: {r.level}")
+            for r in rows
+        ]
+    first = sorted((r for r in rows if r.term == rows[0].term), key=lambda r: levels.index(r.level))
+    several = any(row.term != rows[0].term for row in rows)
+    prefix = f"{term_label(view, rows[0].term)}, " * several
+    return [Mark(view.model(row.model), row, prefix + row.level) for row in first]
+
+
+SECTION = Writer(
+    "Effects by kind of item",
+    body=body,
+    appendix=appendix,
+    appendix_title="Kinds of item in full",
+    answers=answers,
+)

@@ -14,6 +14,16 @@ from matchlift.data.results.estimates import (
     ShareRow,
     SpreadRow,
 )
+from matchlift.data.results.questions import (
+    MEAN,
+    SLOPE,
+    Answered,
+    CurveRow,
+    SubgroupRow,
+    SubgroupSpreadRow,
+    TraitRow,
+    WordingRow,
+)
 from matchlift.data.results.review import PositionRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports.claims import estimated
@@ -25,8 +35,16 @@ SPELT = {ord(str(digit)): word for digit, word in enumerate(DIGITS)}
 # Of a longer table only the means over models are named, which TeX's memory can hold.
 MOST_ROWS = 1500
 
+type Asked = CurveRow | SubgroupRow | SubgroupSpreadRow | TraitRow | WordingRow
 type Named = (
-    EffectRow | MeanRow | LeaderboardRow | SpreadRow | ShareRow | ComparisonRow | PositionRow
+    EffectRow
+    | MeanRow
+    | LeaderboardRow
+    | SpreadRow
+    | ShareRow
+    | ComparisonRow
+    | PositionRow
+    | Asked
 )
 
 
@@ -95,6 +113,11 @@ def _tables(view: View) -> dict[str, Sequence[Named]]:
         "share": view.rows(ShareRow),
         "difference": view.rows(ComparisonRow),
         "position": view.rows(PositionRow),
+        "curve": view.rows(CurveRow),
+        "subgroup": view.rows(SubgroupRow),
+        "subgroup-spread": view.rows(SubgroupSpreadRow),
+        "trait": view.rows(TraitRow),
+        "wording": view.rows(WordingRow),
     }
 
 
@@ -115,6 +138,16 @@ def _keys(row: Named) -> tuple[str, ...]:
             return row.outcome, row.term, row.model, row.other
         case PositionRow():
             return row.model, row.position
+        case CurveRow():
+            return row.outcome, row.term, row.level, row.model
+        case SubgroupRow():
+            return row.outcome, row.term, row.column, row.level, row.against, row.model
+        case SubgroupSpreadRow():
+            return row.outcome, row.term, row.column, row.model
+        case TraitRow():
+            return row.outcome, row.term, row.trait, row.level, row.against
+        case WordingRow():
+            return row.outcome, row.term, row.template, row.model
 
 
 def _name(about: Sequence[str], row: Named) -> str:
@@ -124,15 +157,23 @@ def _name(about: Sequence[str], row: Named) -> str:
     return "-".join(slug(part) for part in parts if part)
 
 
+def _is_level(view: View, row: Named) -> bool:
+    """Whether the number is a mean or a share, and no difference or change."""
+    if isinstance(row, ShareRow | PositionRow):
+        return True
+    mean = isinstance(row, MeanRow | LeaderboardRow | CurveRow)
+    if isinstance(row, SubgroupRow | TraitRow | WordingRow) and row.term == MEAN:
+        mean = not getattr(row, "against", "") and getattr(row, "level", "") != SLOPE
+    return mean and not view.is_change(row.outcome)
+
+
 def _texts(view: View, row: Named) -> dict[str, str]:
     """Written as in the report: a share with its percent sign, a difference of shares in points."""
     fmt = SHARE if isinstance(row, ShareRow | PositionRow) else view.format(row.outcome)
-    difference = isinstance(row, EffectRow | SpreadRow | ComparisonRow)
-    changed = isinstance(row, MeanRow | LeaderboardRow) and view.is_change(row.outcome)
-    write = fmt.plain if difference or changed else fmt.value
+    write = fmt.value if _is_level(view, row) else fmt.plain
     texts = {"": write(row.estimate)}
     intervals: dict[str, Estimated] = {"": row}
-    if isinstance(row, EffectRow | MeanRow | ComparisonRow):
+    if isinstance(row, EffectRow | MeanRow | ComparisonRow | Answered):
         intervals["observed-"] = row.unpooled
     for kind, interval in intervals.items():
         if interval.lower is not None:

@@ -50,7 +50,7 @@ def blocks_of(folder, where=None, **settings):
     }
     stored = {name: storable(frame) for name, frame in tables.items()}
     view = View(Results(trials.study, stored, {"levels": trials.levels}))
-    return trails.appendix(view), attributes.section(view)
+    return trails.appendix(view), [*attributes.body(view), *attributes.appendix(view)]
 
 
 def prose(blocks):

@@ -10,6 +10,7 @@ from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import own, point, quoted, sentences
 from matchlift.reports.document import Chart
+from matchlift.reports.sections import trends
 from matchlift.reports.view import View, ordered
 
 MOST_ROWS, MOST_PANELS = 16, 4
@@ -19,6 +20,8 @@ def of_effects(
     view: View, outcome: str, terms: Mapping[str, Sequence[EffectRow]]
 ) -> tuple[str, Chart]:
     """Models down the side where they fit; else groups, or terms."""
+    if len(terms) == 1 and (curve := trends.headline(view, outcome, *terms)):
+        return curve
     fmt, words = view.format(outcome), view.terms
     rows = [row for each in terms.values() for row in claims.shown(each)]
     rows = [row for row in rows if not view.is_mute(row.group, outcome, row.model)]

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.trails.attributes import attribute_levels, by_attribute
+from matchlift.analysis.questions import answer
 from matchlift.data.errors import InputError
 
 NUMBER = pl.col("item").str.slice(1).cast(int)
@@ -13,8 +13,7 @@ NUMBER = pl.col("item").str.slice(1).cast(int)
 def compare(trials_of):
     def run(frame, **rule):
         trials = trials_of(frame.drop("reasoning"), {"tags": {}, "attributes": {"a": rule}})
-        levels = attribute_levels(trials, "a", trials.study.trails.attributes["a"])
-        part = by_attribute(Design(trials), {"a": levels})
+        part = answer(Design(trials))
         rows = part.tables["attributes"].filter(term="ethical[1]").to_dicts()
         return {(r["model"], r["level"], r["against"]): r for r in rows}, part.findings
 
@@ -81,7 +80,7 @@ def test_an_author_that_names_no_model_is_noted(frame, compare):
     ("rule", "message"),
     [
         ({"column": "stakes"}, "has several for 120 of them, such as a on i000: 0, 1"),
-        ({"column": "n"}, "has 60 values.*cuts"),
+        ({"column": "score"}, "has 960 values.*cuts"),
         ({"column": "game", "cuts": [1]}, "holds text: g000"),
         ({"column": "model", "control": "c"}, "its levels are: a, b"),
         ({"column": "autor"}, 'no column "autor"'),
