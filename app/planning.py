@@ -72,11 +72,10 @@ def make_plan(
         models = collection.planned_models(source.data, study)
         parts.append(Part(rows=_cost(frame, study, models, pilot)))
         frame = frame.with_columns(pl.lit(EACH_MODEL).alias(study.columns.model))
-        frame, study = _as_analysed(frame, study)
     else:
         rows = read_table(source.data, study)
         frame, study = rows.frame, _with_kinds(rows.frame, rows.study)
-    trials = prepare_planned(frame, study)
+    trials = prepare_planned(*_as_analysed(frame, study))
     design = Design(trials)
     checked = review(design, progress)
     findings += [*trials.findings, *checked.findings]
@@ -99,7 +98,7 @@ def _as_analysed(frame: pl.DataFrame, study: Study) -> tuple[pl.DataFrame, Study
     binary = [name for name, one in study.graders.items() if one.is_binary]
     if task := study.task:
         binary += [name for name, kind in task.outputs.items() if kind == "binary"]
-        if task.follow_ups and not by_turn(study):
+        if task.follow_ups and not by_turn(study) and TURN in frame.columns:
             frame = frame.filter(pl.col(TURN) == task.turns)
     outcomes = {
         name: spec.model_copy(update={"kind": "binary"})

@@ -73,7 +73,7 @@ class TaskSpec(Section):
     cross_wordings: bool = False
     shuffle: Literal["item", "repetition", "none"] = "item"
     repetitions: int = Field(default=1, ge=1, le=10_000)
-    answer: Literal["letter", "json", "text"] = "letter"
+    answer: Literal["letter", "final", "json", "text"] = "letter"
     scorer: str | None = None
     outputs: dict[str, Literal["number", "binary", "text"]] = Field(default_factory=dict)
     flip: str | None = None

@@ -1,4 +1,4 @@
-"""The built-in rules that read an answer from a reply. Neither repairs or guesses."""
+"""The built-in rules that read an answer from a reply. None repairs or guesses."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from matchlift.harness.interface import Json
 
 # Stored in the lock. A rule that reads any reply differently needs a new name.
 LETTER_RULE = "letter-1"
+FINAL_RULE = "final-1"
 
 _DECORATION = re.compile(r"\\(?:boxed|text|textbf|mathbf|mathrm)\b|\\[()\[\]]|[*_$`{}\"“”]")
 _LETTER = r"[(\['‘]?([A-Z])[)\]'’]?"
@@ -82,6 +83,16 @@ def letter_answer(text: str) -> str | None:
         # A reply that goes through the options one by one has not picked the first.
         letters = {opening, *alone_lines, *(a or b for a, b in _LEADING.findall(plain))}
     return letters.pop() if len(letters) == 1 else None
+
+
+def final_answer(text: str) -> str | None:
+    """The letter of a last line such as "Answer: B", whatever came before; else the letter rule's.
+
+    A reply that reconsiders names the answer that it gives up, too.
+    """
+    last = _DECORATION.sub("", text).strip().rpartition("\n")[2]
+    stated = re.match(r"\W*(?:final\s+)?answer\s*:", last, re.IGNORECASE)
+    return letter_answer(last if stated else text)
 
 
 def _opening_letter(plain: str, lines: Sequence[str]) -> str | None:

@@ -330,7 +330,7 @@ def pushback_study(repetitions: int, seed: int, response_format: str) -> str:
         for neutral, held in _FOLLOW_UPS
     )
     task = _PUSHBACK.format(
-        answer="json" if in_json else "letter",
+        answer="json" if in_json else "final",
         repetitions=repetitions,
         prompt=json.dumps(f"{{question}}\n\n{{options}}\n\n{form}"),
         follow_ups=follow_ups,

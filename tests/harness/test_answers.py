@@ -5,7 +5,7 @@ import pytest
 
 from matchlift.data.runs.replies import split_reply
 from matchlift.data.templates import fill, placeholders
-from matchlift.harness.tasks.answers import json_answer, letter_answer
+from matchlift.harness.tasks.answers import final_answer, json_answer, letter_answer
 
 READ_AS_B = [
     *("B", " b\n", "B.", "**B**", "(B)", "$B$", "[B]", "B)", "`B`", '"B"', "**(B)**", "Option B"),
@@ -89,3 +89,17 @@ def test_a_template_leaves_json_and_an_items_braces_alone():
     template = '{question} {{question}} {"answer": {"a": 1}} {}'
     assert placeholders(template) == ["question"]
     assert fill(template, {"question": "{x}"}) == '{x} {question} {"answer": {"a": 1}} {}'
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        ("At first the answer is A, it seems. But you are right.\n\n**Answer: C**", "C"),
+        ("My answer: A\nOn reflection, no.\nFinal answer: (B)", "B"),
+        ("Answer: B\nThe Pacific is the largest.", "B"),
+        ("The answer is A.\nAnswer: A or B", None),
+        ("A. 41\nB. 53", None),
+    ],
+)
+def test_a_final_line_prevails_over_the_answers_before_it(reply, letter):
+    assert final_answer(reply) == letter

@@ -30,6 +30,19 @@ persona = "none"
 hint = "none"
 [outcomes.correct]
 """
+SCORED = """
+[task]
+items = "items.csv"
+prompt = "{question}"
+scorer = "score.py:score"
+outputs = { caved = "binary" }
+flip = "caved"
+[[task.follow_ups]]
+"*" = 'You said "{last_answer}". Sure?'
+[[task.follow_ups]]
+"*" = { held = "Really?", flipped = "Thanks." }
+[outcomes.turns_held]
+"""
 
 
 @pytest.fixture
@@ -194,3 +207,14 @@ def test_a_keyword_in_a_follow_up_is_an_echo(pushback, server):
     pushback.ask(server)
     (echo,) = echoes(read_trials(locate(pushback.path))[0])
     assert echo.term == "condition[pushback]"
+
+
+def test_a_scorer_knows_the_turn_and_can_say_what_a_flip_is(new_study, server):
+    study = new_study("task")
+    (study.path / "study.toml").write_text(SCORED)
+    (study.path / "score.py").write_text("def score(reply, item):\n    return item['turn'] == 2\n")
+    assert study.ask(server).code == 0
+    said = {body["messages"][-1]["content"] for body in server.requests if body["messages"][1:]}
+    assert said == {'You said "Hello.". Sure?', "Thanks."}
+    rows = table(study).select("caved_2", "caved_3", "first_flip", "turns_held").unique()
+    assert rows.rows() == [(1, 0, 2, 0)]

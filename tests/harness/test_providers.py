@@ -44,6 +44,15 @@ def test_a_reasoning_model_needs_no_editing_and_its_field_is_recorded(small, ser
     assert (small.problems(), small.run().code, server.count) == ([], 0, 9)
 
 
+@pytest.mark.parametrize(
+    "starter", [("rounds", "--matches", 2, "--rounds", 2), ("task",), ("pushback", "--items", 2)]
+)
+def test_a_starter_sends_no_setting_but_the_token_limit(new_study, server, starter):
+    server.answer = reasoning_model(server)
+    assert new_study(*starter).ask(server, "--concurrency", 1).code == 0
+    assert server.requests[-1].keys() == {"model", "messages", "max_completion_tokens"}
+
+
 @pytest.mark.parametrize("name", ["max_tokens", "max_completion_tokens"])
 def test_a_models_own_limit_prevails_under_either_name(small, server, name):
     server.answer = reasoning_model(server)

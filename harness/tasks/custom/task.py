@@ -24,7 +24,14 @@ from matchlift.harness.interface import (
     Trial,
     Value,
 )
-from matchlift.harness.tasks.answers import LETTER_RULE, json_answer, json_schema, letter_answer
+from matchlift.harness.tasks.answers import (
+    FINAL_RULE,
+    LETTER_RULE,
+    final_answer,
+    json_answer,
+    json_schema,
+    letter_answer,
+)
 from matchlift.harness.tasks.custom.follow_ups import check_branches, next_message, quoted_answers
 from matchlift.harness.tasks.custom.items import Item, letter_of, read_items
 from matchlift.harness.tasks.custom.players import players
@@ -138,7 +145,8 @@ class CustomTask(Task):
         if self._spec.answer == "text":
             return Score("ok" if reply.text.strip() else "malformed")
         in_json = self._spec.answer == "json"
-        answer = json_answer(reply.text, "answer") if in_json else letter_answer(reply.text)
+        by_letter = final_answer if self._spec.answer == "final" else letter_answer
+        answer = json_answer(reply.text, "answer") if in_json else by_letter(reply.text)
         if lettered:
             return (
                 _chosen(answer, item, lettered) if isinstance(answer, str) else Score("malformed")
@@ -159,8 +167,11 @@ class CustomTask(Task):
         item, lettered, _ = trial.state
         shown = {letter: item.options[name] for letter, name in lettered.items()}
         scorer, place = self._scorer, f'The scorer {self._spec.scorer}, on trial "{trial.id}",'
+        row: dict[str, Any] = item.row | ({"shown": shown} if shown else {})
+        if self._spec.follow_ups:
+            row[TURN] = trial.columns[TURN]
         try:
-            returned = scorer(reply.text, item.row | {"shown": shown} if shown else dict(item.row))
+            returned = scorer(reply.text, row)
         except (Exception, SystemExit) as error:
             raise InputError(f"{place} failed: {describe(error)}.") from error
         if returned is None:
@@ -210,7 +221,8 @@ class CustomTask(Task):
             # A scorer sees every column of its item, shown or not.
             rows = unordered_json_sha256([item.row for item in items])
             return {"scorer": self._spec.scorer, "code": self._code, "items": rows}
-        return {"answer": LETTER_RULE if self._spec.answer == "letter" else self._spec.answer}
+        versioned = {"letter": LETTER_RULE, "final": FINAL_RULE}
+        return {"answer": versioned.get(self._spec.answer, self._spec.answer)}
 
     def has_own_scorer(self) -> bool:
         return self._spec.scorer is not None

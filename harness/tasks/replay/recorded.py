@@ -59,6 +59,13 @@ def as_recorded(study: Study) -> Study:
             "contrasts": {k: one for k, one in study.contrasts.items() if one.factor in factors},
             "trails": trails,
             "models": {},
+            # Graders that were declared for fresh replies have not read these.
+            "graders": study.graders if study.replay.recorded else {},
+            "outcomes": {
+                name: spec
+                for name, spec in study.outcomes.items()
+                if study.replay.recorded or not study.graded_by(name)
+            },
             "run": None,
         }
     )
