@@ -19,16 +19,20 @@ type Array = NDArray[np.float64]
 # values whose mean is the truth: expectations where they are known, and otherwise single trials.
 type World = Callable[[NDArray[np.intp], int, Generator], Array]
 
-POPULATION = 60_000
+POPULATION = 15_000
 ONE_FACTOR = {"condition": ("control", "treated")}
 
 
 @dataclass(frozen=True)
-class Scenario:
-    """The first `responding` models have an effect; that of the others is exactly zero."""
+class Plan:
+    """The first `responding` models have an effect; that of the others is exactly zero.
+
+    With `unpaired` each item is in one cell. The last model has only the `fewest` items, if that is
+    given. With `twins` the second model gives the first one's reply to most items.
+    """
 
     about: str
-    world: Callable[[NDArray[np.bool_], Generator], World]
+    world: Callable[[NDArray[np.bool_], Generator], World] | None
     items: int
     repetitions: int = 1
     models: int = 7
@@ -37,6 +41,9 @@ class Scenario:
     invalid: float = 0.0
     levels: dict[str, tuple[str, ...]] = field(default_factory=lambda: ONE_FACTOR)
     change: bool = False
+    unpaired: bool = False
+    fewest: int | None = None
+    twins: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -48,39 +55,46 @@ class Simulated:
     truth: Array
 
 
-def simulate(scenario: Scenario, rng: Generator) -> Simulated:
-    responds = np.arange(scenario.models) < scenario.responding
-    world = scenario.world(responds, rng)
-    cluster = np.arange(scenario.items)
-    if scenario.clusters:
+def simulate(plan: Plan, rng: Generator) -> Simulated:
+    responds = np.arange(plan.models) < plan.responding
+    world = plan.world(responds, rng)
+    cluster = np.arange(plan.items)
+    if plan.clusters:
         extra = rng.multinomial(
-            scenario.items - scenario.clusters, rng.dirichlet(np.full(scenario.clusters, 2.0))
+            plan.items - plan.clusters, rng.dirichlet(np.full(plan.clusters, 2.0))
         )
-        cluster = np.repeat(np.arange(scenario.clusters), 1 + extra)
-    values = world(cluster, scenario.repetitions, rng)
-    values[rng.random(values.shape) < scenario.invalid] = np.nan
+        cluster = np.repeat(np.arange(plan.clusters), 1 + extra)
+    values = world(cluster, plan.repetitions, rng)
+    values[rng.random(values.shape) < plan.invalid] = np.nan
     truth = world(np.arange(POPULATION), 0, rng).mean(axis=(0, 3))
     truth[~responds] = truth[~responds].mean(axis=1, keepdims=True)
+    if plan.twins:
+        same = rng.random(plan.items) < plan.twins
+        values[same, 1] = values[same, 0]
+        truth[1] += plan.twins * (truth[0] - truth[1])
+    if plan.fewest:
+        values[plan.fewest :, -1] = np.nan
+    if plan.unpaired:
+        other_cell = np.arange(plan.items)[:, None] % values.shape[2] != np.arange(values.shape[2])
+        values = np.where(other_cell[:, None, :, None], np.nan, values)
     return Simulated(values, cluster, truth)
 
 
-def table(scenario: Scenario, study: Simulated) -> pl.DataFrame:
+def table(plan: Plan, study: Simulated) -> pl.DataFrame:
     """One row for each trial. A change score starts from zero."""
     item, model, cell, _ = np.indices(study.values.shape).reshape(4, -1)
-    codes = np.unravel_index(cell, [len(levels) for levels in scenario.levels.values()])
-    return pl.DataFrame(
+    codes = np.unravel_index(cell, [len(levels) for levels in plan.levels.values()])
+    frame = pl.DataFrame(
         {
             "model": [f"m{number:02}" for number in model],
             "item": item,
             "cluster": study.cluster[item],
-            **{
-                f: np.array(ls)[c]
-                for (f, ls), c in zip(scenario.levels.items(), codes, strict=True)
-            },
+            **{f: np.array(ls)[c] for (f, ls), c in zip(plan.levels.items(), codes, strict=True)},
             "start": np.zeros(len(item)),
             "y": pl.Series(study.values.ravel()).fill_nan(None),
         }
     )
+    return frame.drop_nulls("y") if plan.unpaired else frame
 
 
 def _latent(
@@ -163,30 +177,56 @@ def scores(responds: NDArray[np.bool_], rng: Generator) -> World:
     return world
 
 
-SCENARIOS = {
-    "few-items": Scenario("binary, 12 items × 1", logistic(), 12),
-    "repetitions": Scenario("binary, 18 items × 10", logistic(), 18, 10),
-    "many-items": Scenario("binary, 400 items × 1", logistic(effect=0.5), 400),
-    "exceptional-12x1": Scenario(
+def wild_arm(responds: NDArray[np.bool_], rng: Generator) -> World:
+    """Two levels that are closely paired, and a third that has nothing to do with them."""
+    shift = np.outer(0.8 * responds, [0, 1, 0])
+
+    def world(cluster: NDArray[np.intp], repetitions: int, rng: Generator) -> Array:
+        shape = (len(cluster), len(responds), 3)
+        if not repetitions:
+            return (50 + shift)[None, ..., None]
+        values = 50 + shift + 10 * rng.normal(size=(*shape[:2], 1)) + 0.5 * rng.normal(size=shape)
+        values[..., 2] = rng.normal(50, 10, shape[:2])
+        return values[..., None]
+
+    return world
+
+
+def tokens(responds: NDArray[np.bool_], rng: Generator) -> World:
+    """Log-normal counts, whose logarithm has an SD of about 1."""
+    level = rng.normal(5, 0.5, len(responds))
+    shift = np.outer(responds * rng.uniform(0.3, 0.7, len(responds)), [0, 1])
+
+    def world(cluster: NDArray[np.intp], repetitions: int, rng: Generator) -> Array:
+        return np.ceil(np.exp(_latent(cluster, level, shift, 0.9, rng)))[..., None]
+
+    return world
+
+
+PLANS = {
+    "few-items": Plan("binary, 12 items × 1", logistic(), 12),
+    "repetitions": Plan("binary, 18 items × 10", logistic(), 18, 10),
+    "many-items": Plan("binary, 400 items × 1", logistic(effect=0.5), 400),
+    "exceptional-12x1": Plan(
         "binary, 12 items × 1, one model responds", logistic(effect=2.5), 12, responding=1
     ),
-    "exceptional-18x10": Scenario(
+    "exceptional-18x10": Plan(
         "binary, 18 items × 10, one model responds", logistic(effect=1.5), 18, 10, responding=1
     ),
-    "near-deterministic": Scenario(
+    "near-deterministic": Plan(
         "binary, 18 items × 3; repetitions agree, and some models are near 0 or 1",
         logistic(centre=0, apart=10, effect=8, spread=8),
         18,
         3,
     ),
-    "rare-events": Scenario("binary, 60 items × 1, about 3%", logistic(-4.2, effect=1.5), 60),
-    "payoffs": Scenario(
+    "rare-events": Plan("binary, 60 items × 1, about 3%", logistic(-4.2, effect=1.5), 60),
+    "payoffs": Plan(
         "0, 0.5 or 1; 18 items × 1, three levels",
         payoffs,
         18,
         levels={"condition": ("control", "bluff", "notice")},
     ),
-    "spikes": Scenario(
+    "spikes": Plan(
         "change scores that mostly stay at zero; 30 items × 3, 2 × 2, five models",
         spikes,
         30,
@@ -195,7 +235,39 @@ SCENARIOS = {
         levels={"a": ("0", "1"), "b": ("0", "1")},
         change=True,
     ),
-    "clusters": Scenario("numeric, 80 items in 10 unequal clusters", scores, 80, clusters=10),
-    "invalid-trials": Scenario("numeric, 15 items × 1, 15% invalid", scores, 15, invalid=0.15),
-    "one-model": Scenario("binary, 20 items × 3", logistic(), 20, 3, models=1, responding=1),
+    "clusters": Plan("numeric, 80 items in 10 unequal clusters", scores, 80, clusters=10),
+    "invalid-trials": Plan("numeric, 15 items × 1, 15% invalid", scores, 15, invalid=0.15),
+    "one-model": Plan("binary, 20 items × 3", logistic(), 20, 3, models=1, responding=1),
+    "two-models": Plan("binary, 12 items × 1, two models", logistic(), 12, models=2, responding=1),
+    "three-clusters": Plan("numeric, 30 items in 3 unequal clusters", scores, 30, clusters=3),
+    "third-arm": Plan(
+        "numeric, 12 items × 1, three models; a third level is unrelated to the first two",
+        wild_arm,
+        12,
+        models=3,
+        levels={"condition": ("control", "nudge", "other")},
+    ),
+    "ties": Plan(
+        "binary, 12 items × 1; every model rises from about 2% to about 17%",
+        logistic(-4.6, 0.1, 2.3),
+        12,
+        responding=7,
+    ),
+    "skewed": Plan("log-normal counts, 20 items × 1", tokens, 20),
+    "twins": Plan(
+        "numeric, 60 items × 1; two of five models agree on 80% of items",
+        scores,
+        60,
+        models=5,
+        responding=1,
+        twins=0.8,
+    ),
+    "small-model": Plan(
+        "binary, 20 items × 1, about 5%; one of four models has two items",
+        logistic(-3.5),
+        20,
+        models=4,
+        fewest=2,
+    ),
+    "unpaired": Plan("binary, 15 other items at each level", logistic(), 30, unpaired=True),
 }

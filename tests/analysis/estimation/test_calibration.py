@@ -14,9 +14,10 @@ def summary():
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
         calibration = importlib.import_module("calibration")
+        calibration.every()
     rows = calibration.run(["few-items", "repetitions", "spikes", "clusters"], STUDIES, seed=0)
     assert not rows["failed"].any()
-    return calibration.summarise(rows).filter(pl.col("kind").is_in(calibration.JUDGED))
+    return calibration.summarise(rows).filter(pl.col("kind").is_in(calibration.NO_WORSE))
 
 
 def test_intervals_cover_the_truth(summary):
