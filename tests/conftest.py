@@ -1,7 +1,9 @@
 import io
 import os
+import re
 import runpy
 import shutil
+import subprocess
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
@@ -62,3 +64,30 @@ def server(loopback):
     """An OpenAI-style server on loopback."""
     with loopback() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def in_two_columns(program, tmp_path_factory):
+    """Compile every table and figure of a version in an article, and give LaTeX's complaints."""
+
+    def compile_all(version):
+        folder = tmp_path_factory.mktemp("paper")
+        floats = [*sorted(version.glob("tables/*.tex")), *sorted(version.glob("figures/*.tex"))]
+        assert len(floats) > 3
+        lines = [
+            r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}",
+            rf"\newcommand{{\mlFolder}}{{{version}}}\input{{{version}/numbers.tex}}",
+            # The last resort of scaling a table down must be a slight one.
+            r"\let\scaled\resizebox\renewcommand{\resizebox}{"
+            r"\ifdim\wd0>1.1\linewidth\typeout{Shrunk from \the\wd0}\fi\scaled}",
+            r"\begin{document}",
+            *(rf"\input{{{path}}}" + r"\clearpage" * (n % 6 == 5) for n, path in enumerate(floats)),
+            r"\end{document}",
+        ]
+        (folder / "paper.tex").write_text("\n".join(lines))
+        command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+        assert done.returncode == 0, done.stdout[-2000:]
+        return re.findall(r"(?:Overfull|Float too large|Shrunk).*", done.stdout)
+
+    return compile_all

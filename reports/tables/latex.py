@@ -129,7 +129,7 @@ def table(source: Table, inches: float, prefix: str = "") -> str:
         caption = rf"\caption{{{_breakable(source.caption)}}}\label{{{label}}}"
         lines += [
             rf"\begin{{table{star}}}[{'tp' if star else 'htbp'}]",
-            rf"Table~\ref{{{label}}}, continued.\par" if index else caption,
+            rf"\centering Table~\ref{{{label}}}, continued.\par" if index else caption,
             rf"\smallskip\centering\small\setlength{{\tabcolsep}}{{{layout.GAP / 2:g}pt}}",
             rf"\sbox0{{\begin{{tabular}}{{@{{}}{_columns(part)}@{{}}}}",
             *(r"\toprule", *_header(part), r"\midrule", *body, r"\bottomrule"),

@@ -46,7 +46,7 @@ def lines(text: str, width: float) -> list[str]:
 def fitting(table: Table, inches: float) -> Layout | None:
     """The whole table within the width: with intervals beside, or under, or with text wrapped."""
     room = inches * POINTS_PER_INCH
-    for text in (max(0.42 * room, NARROWEST_TEXT), max(0.28 * room, NARROWEST_TEXT)):
+    for text in (max(share * room, NARROWEST_TEXT) for share in (1, 0.6, 0.42, 0.28)):
         for stacked in (False, True):
             if (layout := _layout(table, stacked, text)).width <= room:
                 return layout
