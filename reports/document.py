@@ -109,6 +109,7 @@ class Table:
     The report prints `most` rows and says so; the exported `tables/<name>.*` hold them all.
     With `most` at zero the table is only exported, and with no name it is only printed.
     `over` has a second heading for each column, and neighbours that share one are spanned by it.
+    With `total`, the last row sums up the others, and is set off from them.
     """
 
     name: str
@@ -118,6 +119,7 @@ class Table:
     labels: int = 1
     most: int = 45
     over: Sequence[str] = ()
+    total: bool = False
 
     @property
     def full_header(self) -> list[str]:

@@ -111,6 +111,11 @@ local function as_grid(div)
   local stacked = div.classes:includes("stacked")
   local grid = with_spanning_headings(div.content[1])
   grid = grid:walk({ Span = function(span) return interval(span, stacked) end })
+  if div.classes:includes("total") and html then
+    local rows = grid.bodies[1].body
+    grid.foot = pandoc.TableFoot({ rows:remove(#rows) })
+    grid.bodies[1].body = rows
+  end
   grid.classes = { typst and "typst:no-figure" or stacked and "stacked" or "beside" }
   return grid
 end

@@ -39,6 +39,6 @@ def marked(view: View, label: str, row: Estimate) -> str:
     return label + " †" if any(weakens(view, each, row) for each in view.warnings) else label
 
 
-def dagger_note(rows: Sequence[Sequence[str]]) -> str:
+def dagger_note(rows: Sequence[Sequence[object]]) -> str:
     """What to add to a caption if any cell has a dagger."""
-    return f" {DAGGER}" if any(cell.endswith(" †") for row in rows for cell in row) else ""
+    return f" {DAGGER}" if any(str(cell).endswith(" †") for row in rows for cell in row) else ""

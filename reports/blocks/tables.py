@@ -249,4 +249,5 @@ def _table[R: EffectRow | MeanRow](
     ]
     over = ["", *(column.over for column in columns)]
     header = [side, *(column.head for column in columns)]
-    return Table(name, caption, header, body, most=60, over=over if any(over) else ())
+    total = side == "Model" and places[-1].row.model == ALL_MODELS
+    return Table(name, caption, header, body, most=60, over=over if any(over) else (), total=total)

@@ -89,13 +89,14 @@ class Grid:
 
     def step(self, least: float) -> int:
         """The height of a row."""
-        return max(round(least), 27 if any("\n" in label for label in self.labels.values()) else 0)
+        return max(round(least), 24 if any("\n" in label for label in self.labels.values()) else 0)
 
     def y(self) -> alt.Y:
         """The rows' channel, for the field `label`."""
         axis = alt.Axis(labelExpr=LINES, labelLimit=0, ticks=False, domain=False, labelPadding=6)
         if any("\n" in label for label in self.labels.values()):
-            axis["labelOffset"] = {"expr": "indexof(datum.label, '\\n') < 0 ? 0 : -6"}
+            axis["labelOffset"] = {"expr": "indexof(datum.label, '\\n') < 0 ? 0 : -5.5"}
+            axis["labelLineHeight"] = theme.FONT_SIZE
         scale = alt.Scale(domain=list(self.labels.values()))
         return alt.Y("label:N", title=None, scale=scale, axis=axis)
 

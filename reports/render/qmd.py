@@ -175,5 +175,7 @@ def _table(table: doc.Table) -> str:
         else:
             kind, said = f"#tbl-{table.name}", inline(caption)
         grid = pipe_table(part.table, marked=True)
-        parts.append(_div(f"{kind} .grid{' .stacked' * part.stacked}", _joined([grid, said])))
+        total = table.total and len(table.rows) <= table.most
+        classes = ".grid" + " .stacked" * part.stacked + " .total" * total
+        parts.append(_div(f"{kind} {classes}", _joined([grid, said])))
     return _joined(parts)

@@ -86,7 +86,7 @@ def figure(source: Figure, files: Sequence[str], inches: float, prefix: str = ""
     folder, star = f"\\{prefix or 'ml'}Folder", "*" * (inches > COLUMN + 0.2)
     label = _label("fig", prefix, source.name)
     width = rf"\ifdim\linewidth<{inches:g}in\linewidth\else {inches:g}in\fi"
-    size = rf"width={width},height=0.8\textheight,keepaspectratio"
+    size = rf"width={width},height=0.82\textheight,keepaspectratio"
     lines = [
         f"% {_where(star, inches, len(files))}",
         f"% Define {folder} as the path of this version's folder.",
@@ -197,7 +197,10 @@ def _pages(part: Layout) -> list[list[str]]:
                 page.append(r"\addlinespace")
         above = row[0] if row[0] != [""] else above
         page.append(_row([_box(*cell, "t") for cell in zip(row, _columns(part), strict=True)]))
-    return [page for page in pages if page] or [[]]
+    pages = [page for page in pages if page] or [[]]
+    if part.table.total and len(pages[-1]) > 1:
+        pages[-1].insert(-1, r"\midrule")
+    return pages
 
 
 def _cell(cell: str | Cell, width: float, stacked: bool) -> list[str]:

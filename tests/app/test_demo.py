@@ -125,3 +125,7 @@ def test_the_recorded_real_model_opens_and_verifies():
     found = collected(RECORDED, load_study(RECORDED))
     assert (found.part.findings, found.simulated) == ((), False)
     assert prepare(found.frame, found.study).frame["collected"].sum() == 120
+
+
+def test_every_table_and_figure_fits_a_two_column_paper(demo, in_two_columns):
+    assert in_two_columns(demo[0] / "results/versions/v1") == []

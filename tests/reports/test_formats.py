@@ -32,6 +32,8 @@ def browsed(published, program):
         page.on("pageerror", lambda error: seen["errors"].append(str(error)))
         page.goto((published / "report.html").as_uri())
         page.wait_for_function("!document.querySelector('figure img')", timeout=120_000)
+        headline = page.locator("#fig-headline").bounding_box()
+        seen["headline"] = headline["y"] + headline["height"] - page.viewport_size["height"]
         seen["charts"] = page.locator(".chart svg.marks").count()
         point = "#fig-effects-won .mark-symbol.role-mark path[aria-label*='script']"
         page.locator(f"{point}[aria-label*='bluff'][aria-label*='Estimate']").hover(force=True)
@@ -39,6 +41,8 @@ def browsed(published, program):
         seen["text"] = page.locator("body").inner_text()
         seen["title"] = page.title()
         seen["links"] = page.eval_on_selector_all("a", "all => all.map(a => a.href)")
+        page.set_viewport_size({"width": 390, "height": 844})
+        seen["phone"] = page.evaluate("document.documentElement.scrollWidth")
         browser.close()
     return seen
 
@@ -69,6 +73,11 @@ def test_the_page_works_offline(browsed, published):
     assert outside == [(published / "report.html").as_uri()]
     assert browsed["errors"] == []
     assert browsed["charts"] == len(list(published.glob("figures/*.svg")))
+
+
+def test_the_headline_figure_needs_no_scrolling_and_a_phone_none_sideways(browsed):
+    assert browsed["headline"] <= 0
+    assert browsed["phone"] == 390
 
 
 def test_a_tooltip_gives_the_tables_numbers(browsed, awkward, awkward_names):

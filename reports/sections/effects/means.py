@@ -7,6 +7,7 @@ from functools import partial
 from matchlift.data.numbers import counted, number, series
 from matchlift.data.results.estimates import MeanRow
 from matchlift.reports import claims
+from matchlift.reports.blocks.effects import estimate_cell
 from matchlift.reports.blocks.figures import forests, heatmaps
 from matchlift.reports.blocks.headings import dagger_note, marked, within
 from matchlift.reports.blocks.tables import condition, means_table
@@ -78,7 +79,15 @@ def without_factor(view: View, outcome: str) -> list[Block]:
     def draw(some: Sequence[Mark]) -> Chart:
         fmt, title = view.format(outcome), _axis(view, outcome)
         line = 0 if change else None
-        return plots.intervals(view.width, some, fmt, title, reference=line, signed=change)
+        return plots.intervals(
+            view.width,
+            some,
+            fmt,
+            title,
+            reference=line,
+            signed=change,
+            unpooled=view.study.report.unpooled_marks,
+        )
 
     figures = forests(view, name, caption, marks, draw)
     return [*figures, *_tables(view, outcome, rows, 60)]
@@ -176,8 +185,8 @@ def _tables(view: View, outcome: str, rows: Sequence[MeanRow], most: int) -> lis
         )
     columns = [
         *labels,
-        ("Mean [95% CrI]", [fmt.cell(row, signed=change) for row in rows]),
-        ("Unpooled [95% CI]", [fmt.cell(row.unpooled, signed=change) for row in rows]),
+        ("Mean [95% CrI]", [estimate_cell(fmt, row, signed=change) for row in rows]),
+        ("Unpooled [95% CI]", [estimate_cell(fmt, row.unpooled, signed=change) for row in rows]),
         ("Trials", [number(row.n_trials, 0) for row in rows]),
         ("Invalid", [number(row.n_invalid, 0) for row in rows]),
     ]

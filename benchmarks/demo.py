@@ -1,0 +1,75 @@
+"""`matchlift demo`, warm, beside the first release's, in one run.
+
+    python benchmarks/demo.py [--repeats 3] [--commit 91c8a84]
+
+The release is taken from Git and runs on the packages installed here. Each demo runs once
+unmeasured, so that every cache is warm, and then into a new folder each time. "new figures" is
+today's demo with the cache of drawn figures emptied first, as for a study not reported before.
+"""
+
+import argparse
+import io
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+
+from matchlift.data.cache import cache_folder
+
+ROOT = Path(__file__).parents[1]
+TARGET = 1.5
+
+
+def unpacked(commit: str, folder: Path) -> Path:
+    """A folder for PYTHONPATH in which `matchlift` is that commit's."""
+    archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    package = (folder / "app").rename(folder / "matchlift")
+    for name in ("data", "models", "analysis", "harness", "reports"):
+        (folder / name).rename(package / name)
+    return folder
+
+
+def timed(out: Path, variables: dict[str, str]) -> tuple[float, float]:
+    """Wall seconds and CPU seconds."""
+    command = [sys.executable, "-m", "matchlift", "demo", "--out", str(out)]
+    start, before = time.perf_counter(), os.times()
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
+    return time.perf_counter() - start, sum(os.times()[2:4]) - sum(before[2:4])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--commit", default="91c8a84")
+    options = parser.parse_args()
+    runs: dict[str, list[tuple[float, float]]] = {"release": [], "new figures": [], "today": []}
+    with tempfile.TemporaryDirectory() as scratch:
+        release = {"PYTHONPATH": str(unpacked(options.commit, Path(scratch, "release")))}
+        for repeat in range(options.repeats + 1):
+            for name, found in runs.items():
+                if name == "new figures":
+                    shutil.rmtree(cache_folder() / "figures", ignore_errors=True)
+                variables = release if name == "release" else {}
+                found.append(timed(Path(scratch, f"{name} {repeat}"), variables))
+    medians = {
+        name: [statistics.median(each) for each in zip(*found[1:], strict=True)]
+        for name, found in runs.items()
+    }
+    for name, (wall, cpu) in medians.items():
+        print(f"{name:12} {wall:5.1f} s {cpu:5.1f} CPU-s  {medians['release'][0] / wall:.2f}×")
+    holds = medians["release"][0] / medians["today"][0] >= TARGET
+    print(f"release / today ≥ {TARGET}{'' if holds else ' MISSED'}")
+    return 0 if holds else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
