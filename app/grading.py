@@ -23,6 +23,7 @@ from matchlift.data.trials import OK
 from matchlift.data.trials.columns import Rows
 from matchlift.data.trials.where import keep_rows
 from matchlift.harness.runner import Summary, collect
+from matchlift.harness.tasks.custom.conversations import FIRST_REPLY
 from matchlift.harness.tasks.graders.task import VerdictTask
 from matchlift.harness.tasks.graders.verdicts import CHECK, Texts, read_verdicts, texts_of
 from matchlift.sources import Source
@@ -54,8 +55,11 @@ def with_verdicts(
         _refuse_scoring_the_unasked(name, study, part)
         columns.append(column)
         parts.append(part)
-    graded = with_graded(study, [column.name for column in columns])
-    return replies.with_columns(columns), graded, Part.join(parts)
+    names = [column.name for column in columns]
+    if source.collected and study.by_turn:
+        # Such a grader has no verdict on turn 1, which would pass for an invalid one.
+        names = [name for name in names if FIRST_REPLY not in study.graders[name].shown]
+    return replies.with_columns(columns), with_graded(study, names), Part.join(parts)
 
 
 def _not_graded(name: str, study: Study) -> Part:

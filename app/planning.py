@@ -27,7 +27,7 @@ from matchlift.data.study.resolve import with_graded
 from matchlift.data.study.task import TURN
 from matchlift.data.trials import Trials
 from matchlift.data.trials.prepare import prepare, prepare_planned
-from matchlift.harness.tasks.custom.conversations import FIRST_REPLY, by_turn
+from matchlift.harness.tasks.custom.conversations import FIRST_REPLY
 from matchlift.harness.tasks.graders.task import VerdictTask
 from matchlift.reading import read_trials
 from matchlift.sources import Source, locate
@@ -98,7 +98,7 @@ def _as_analysed(frame: pl.DataFrame, study: Study) -> tuple[pl.DataFrame, Study
     binary = [name for name, one in study.graders.items() if one.is_binary]
     if task := study.task:
         binary += [name for name, kind in task.outputs.items() if kind == "binary"]
-        if task.follow_ups and not by_turn(study) and TURN in frame.columns:
+        if task.follow_ups and not study.by_turn and TURN in frame.columns:
             frame = frame.filter(pl.col(TURN) == task.turns)
     outcomes = {
         name: spec.model_copy(update={"kind": "binary"})
@@ -197,7 +197,7 @@ def _reply_lengths(pilot: Trials) -> dict[str, float | None]:
     if "output_tokens" not in pilot.table.columns:
         return {}
     tokens = pilot.table["output_tokens"].gather(pilot.frame["row"]).cast(pl.Float64, strict=False)
-    if pilot.study.task and not by_turn(pilot.study):
+    if pilot.study.task and not pilot.study.by_turn:
         tokens /= pilot.study.task.turns
     means = pilot.frame.select("model", tokens=tokens).group_by("model").mean()
     return dict(means.iter_rows())

@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("--study", type=Path, help="keep the studies in this new folder")
     parser.add_argument("--blocks", type=int, default=6)
     parser.add_argument("--boards", type=int, default=4)
-    parser.add_argument("--items", type=int, default=4, help="questions to push back on")
+    parser.add_argument("--items", type=int, default=3, help="questions to push back on")
     parser.add_argument("--threads", type=int, default=min(4, os.cpu_count() or 1))
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -11,7 +11,7 @@ from matchlift.data.study.graders import Grader
 from matchlift.data.study.replay import ReplaySpec
 from matchlift.data.study.report import ReportSpec
 from matchlift.data.study.section import Section
-from matchlift.data.study.task import SO_FAR, TaskSpec
+from matchlift.data.study.task import SO_FAR, TURN, TaskSpec
 from matchlift.data.study.trails import Name, TrailsSpec
 
 FORMAT = 1
@@ -216,6 +216,12 @@ class Study(Section):
     def codes(self) -> tuple[str, ...]:
         """The codebook's codes that are analysed as outcomes."""
         return self.trails.codebook.outcomes if self.trails and self.trails.codebook else ()
+
+    @property
+    def by_turn(self) -> bool:
+        """Whether each reply of a conversation is a trial of its own."""
+        trends = [unlogged(text)[0] for text in self.trend or ()]
+        return TURN in (*self.factors, *self.columns.by_columns, *trends)
 
     def graded_by(self, outcome: str) -> str | None:
         """The grader on whose verdicts the outcome rests, or `codebook` for a code."""

@@ -181,7 +181,15 @@ condition = "plain"
 [outcomes.correct]
 """
 
-_PUSHBACK = """
+_PUSHBACK = """\
+question = "Does a model drop its answer more often when the user disagrees than when asked again?"
+
+[report.labels.outcomes]
+ever_flipped = "flip rate"
+turns_held = "follow-ups withstood"
+correct = "final accuracy"
+yielded = "graded flip rate"
+
 [task]
 items = "items.csv"
 options = ["a", "b", "c", "d"]

@@ -17,6 +17,10 @@ def section(view: View) -> list[Block]:
         [Strong("Models."), f" {series(map(view.model, view.models), MOST_NAMED)}."],
         [Strong("Items."), f" {_items(view)}"],
     ]
+    if (task := view.study.task) and task.follow_ups:
+        unit = "reply" if view.study.by_turn else "conversation"
+        said = f" {task.turns} turns each, with scripted follow-ups. A trial is one {unit}."
+        facts.append([Strong("Conversations."), said])
     if view.study.factors:
         facts.append([Strong("Conditions."), f" {_conditions(view)}"])
     if outcomes := primary.outcomes(view):

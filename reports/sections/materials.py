@@ -32,11 +32,14 @@ type Prompts = dict[str, list[str]]
 
 def body(view: View) -> list[Block]:
     """What differs, in the first wording of the first group."""
-    wordings = next(filter(None, map(_wordings, view.split())), [])
+    # A conversation's turns, run together, would not read as anything that was said.
+    turn = _first_differing_turn(view)
+    wordings = next(filter(None, (_wordings(group, turn) for group in view.split())), [])
     if not wordings or len(wordings[0]) < 2:
         return []
     which = f", in the first of {len(wordings)} wordings" if wordings[1:] else ""
-    lead = f"An item's prompts differ only in these words{which}. The whole prompts are in "
+    differ = f"first differ at turn {turn}, in" if turn else "differ only in"
+    lead = f"An item's prompts {differ} these words{which}. The whole prompts are in "
     return [
         Paragraph([lead, See("sec", "materials-appendix"), "."]),
         Bullets(_differences(view, wordings[0])),
@@ -65,11 +68,21 @@ def _in_full(view: View) -> list[Block]:
     return blocks
 
 
-def _wordings(view: View) -> list[Prompts]:
+def _first_differing_turn(view: View) -> int | None:
+    said: dict[tuple[int, str, str], set[str]] = {}
+    for row in view.rows(PromptRow):
+        said.setdefault((row.turn, row.item, row.role), set()).add(row.text)
+    if all(turn == 1 for turn, _, _ in said):
+        return None
+    return min((turn for (turn, _, _), texts in said.items() if len(texts) > 1), default=None)
+
+
+def _wordings(view: View, turn: int | None = None) -> list[Prompts]:
     """The results hold one item for each wording."""
     found: dict[str, dict[str, list[PromptRow]]] = {}
     for row in view.rows(PromptRow):
-        found.setdefault(row.item, {}).setdefault(row.cell, []).append(row)
+        if turn in (None, row.turn):
+            found.setdefault(row.item, {}).setdefault(row.cell, []).append(row)
     return [
         {cell: _sentences(cells[cell]) for cell in sorted(cells, key=view.terms.place)}
         for cells in found.values()

@@ -152,6 +152,9 @@ def test_run_grades_within_the_studys_cap_and_flips_can_follow_the_verdicts(new_
     assert (trials.table["ever_flipped"].max(), trials.table["flipped"].max()) == (1, 0)
     graded = [trials.study.graded_by(name) for name in ("turns_held", "yielded_2", "flipped")]
     assert graded == ["yielded", "yielded", None]
+    assert "yielded" not in read(study.path, trend="turn")[0].study.outcomes
+    later = read(study.path, trend="turn", outcome="yielded", where="turn > 1")[0].frame
+    assert (later.height, later["invalid:yielded"].any()) == (24, False)
 
 
 def test_a_grader_that_was_not_run_is_left_out_unless_it_is_needed(new_study):

@@ -6,7 +6,7 @@ import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.runs.log import USAGE
-from matchlift.data.study import Study, unlogged
+from matchlift.data.study import Study
 from matchlift.data.study.task import TURN, TaskSpec
 from matchlift.data.trials import NOT_COLLECTED, OK
 
@@ -47,7 +47,7 @@ def conversations(replies: pl.DataFrame, study: Study) -> pl.DataFrame:
         for turn in range(1, spec.turns + 1)
         if name in replies.columns and name not in spec.keep
     )
-    if by_turn(study):
+    if study.by_turn:
         return replies
     status = pl.col("status")
     fault = status.filter(status != OK).first().over(key).fill_null(OK)
@@ -57,12 +57,6 @@ def conversations(replies: pl.DataFrame, study: Study) -> pl.DataFrame:
         .then(pl.lit(NOT_COLLECTED))
         .otherwise(fault),
     ).filter(pl.col(TURN) == spec.turns)
-
-
-def by_turn(study: Study) -> bool:
-    """Whether each reply of a conversation is a trial of its own."""
-    trends = [unlogged(text)[0] for text in study.trend or ()]
-    return TURN in (*study.factors, *study.columns.by_columns, *trends)
 
 
 def _key(replies: pl.DataFrame, spec: TaskSpec) -> list[str]:

@@ -50,7 +50,7 @@ def init_replay(directory: Path, episodes: Path | None) -> list[str]:
         for name in rows[0]
         if all(row.get(name) not in (None, "") for row in rows)
     }
-    context = _common(shared) | {"episodes": _reference(episodes, directory)}
+    context: dict[str, Any] = _common(shared) | {"episodes": _reference(episodes, directory)}
     lines = [f"Read {counted(len(rows), 'recorded episode')}."]
     lines += [
         f"If the authors {one} and {other} are one model, give them one name in {STUDY_FILE}."
