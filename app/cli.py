@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from matchlift import exits
-from matchlift.commands import analyze, demo, grade, init, plan, run, trails, verify
+from matchlift.commands import analyze, demo, grade, init, plan, run, sheet, trails, verify
 from matchlift.commands.flags import GroupedHelp
 from matchlift.data.errors import InputError
 from matchlift.terminal import say
@@ -55,6 +55,7 @@ app.command()(init.init)
 app.command()(plan.plan)
 app.command()(run.run)
 app.command()(grade.grade)
+app.command(cls=GroupedHelp)(sheet.sheet)
 app.add_typer(trails.app, name="trails")
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from matchlift.data.errors import InputError
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.manifest import TRIALS
+from matchlift.data.study import Study
 from matchlift.data.trials import Trials
 from matchlift.options import apply_options
 from matchlift.reading import read_trials
@@ -25,21 +26,21 @@ def compare(analysis: Analysis, asked: Sequence[str]) -> tuple[pl.DataFrame, boo
     if not names:
         raise InputError('Name a comparison, as in compare("NAME: a=1,b=0 vs a=0,b=0").')
     added = study.model_copy(update={"compare": {**(study.compare or {}), **names}})
-    source = Source(added, analysis.data, analysis.base, analysis.study_file, analysis.collected)
-    estimates = estimate(Design(_same_trials(analysis, source)))
+    estimates = estimate(Design(same_trials(analysis, added)))
     effects = estimates.part.tables[EffectRow.TABLE]
     return effects.filter(pl.col("term").is_in(list(names))), estimates.passed
 
 
-def _same_trials(analysis: Analysis, source: Source) -> Trials:
+def same_trials(analysis: Analysis, study: Study) -> Trials:
     """Results keep no item's values, so their trials are read again."""
+    source = Source(study, analysis.data, analysis.base, analysis.study_file, analysis.collected)
     if analysis.data is None:
         frame = pl.read_parquet(io.BytesIO(analysis.attachments[TRIALS]))
         return read_trials(Source(source.study, frame, source.base))[0]
     if not analysis.data.exists():
         raise InputError(
-            f"A new comparison needs the trials, which are not at {analysis.data}. Put them back, "
-            "or analyse them where they are with compare=."
+            f"This needs the trials, which are not at {analysis.data}. Put them back, "
+            "or analyse them where they are."
         )
     trials, rows = read_trials(source)
     now, then = (
@@ -49,6 +50,6 @@ def _same_trials(analysis: Analysis, source: Source) -> Trials:
     if now != then:
         raise InputError(
             f"The trials at {analysis.data} have changed since these results were made. Analyse "
-            "them again with compare=."
+            "them again."
         )
     return trials

@@ -1,6 +1,7 @@
 """What flags and keyword options say about a study. They override its file."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike, fspath
 from typing import Any, TypedDict
 
 from matchlift.data.errors import InputError, quoted
@@ -35,12 +36,15 @@ class Options(TypedDict, total=False):
     trend: str | Sequence[str] | None
     subgroup: str | Sequence[str] | None
     trait: str | Sequence[str] | None
+    robust: bool | None
     model: str | None
     item: str | Sequence[str] | None
     cluster: str | None
     by: str | Sequence[str] | None
     independent: bool | None
     carry_control: bool | None
+    label: Mapping[str, str] | None
+    label_sheet: str | PathLike[str] | None
     missing: Mapping[str, str | float | Sequence[str | float]] | None
     status: str | None
     repetition: str | None
@@ -79,6 +83,8 @@ def apply_options(study: Study, options: Options) -> Study:
     so most need no code here.
     """
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if isinstance(given.get("label_sheet"), PathLike):
+        given["label_sheet"] = fspath(given["label_sheet"])
     settings = study.model_dump(mode="json", exclude_unset=True, by_alias=True)
     for section, fields in (("columns", Columns.model_fields), ("data", DataSpec.model_fields)):
         settings.setdefault(section, {}).update({n: given[n] for n in fields if n in given})

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from matchlift.data.conclusions import sentence
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, said_once
 from matchlift.data.numbers import NumberFormat, ascii_signs, counted, digits_for
@@ -19,6 +20,7 @@ from matchlift.data.results.questions import (
     TraitRow,
     WordingRow,
 )
+from matchlift.data.results.robustness import RobustnessRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.terms import headline_terms
 
@@ -141,6 +143,18 @@ def answers(results: Results) -> list[Excerpt]:
         ),
     ]
     return [each for each in found if each.rows]
+
+
+def robustness(results: Results) -> str:
+    """Which conclusions hold under every analysis; empty without `robust`."""
+    rows = results.rows_of(RobustnessRow)
+    several = [key for key in ("outcome", "group") if len({getattr(row, key) for row in rows}) > 1]
+
+    def name(row: RobustnessRow) -> str:
+        where = ", ".join(getattr(row, key) for key in several)
+        return f"{row.term} for {row.model}" + (f" ({where})" if where else "")
+
+    return f"Other analyses (robustness.csv): {sentence(rows, name)}" if rows else ""
 
 
 def _answers[R: Answered](

@@ -17,6 +17,7 @@ from matchlift.data.results.manifest import TRIALS, holds_results
 from matchlift.data.study import Study
 from matchlift.data.study.resolve import all_outcomes, with_definitions
 from matchlift.data.trials import Trials
+from matchlift.labelling import with_sheet
 from matchlift.options import Options, apply_options
 from matchlift.proposal import NoOutcomeError, propose
 from matchlift.sources import Source
@@ -41,6 +42,9 @@ class Loaded:
 def with_options(source: Source, options: Options) -> Source:
     """The source, with the options laid over its study."""
     study, out = apply_options(source.study, options), source.default_out
+    if sheet := options.get("label_sheet"):
+        # A path in a study starts at its file, and one in an option at the working folder.
+        study = study.with_data(label_sheet=str(Path(sheet).expanduser().absolute()))
     if options.get("recorded") or (study.replay and study.replay.recorded):
         from matchlift.harness.tasks.replay.recorded import as_recorded
 
@@ -57,13 +61,18 @@ def read_trials(source: Source) -> tuple[Trials, Loaded]:
     if not all_outcomes(rows.study.with_overrides({})):
         raise NoOutcomeError(propose(rows.frame, rows.study))
     frame, study = add_tags(rows.frame, with_definitions(rows.study, rows.frame.columns))
+    sheets = []
+    if study.data.label_sheet:
+        sheet = source.base / study.data.label_sheet
+        frame, study = with_sheet(frame, study, sheet)
+        sheets = [{"name": sheet.name, "sha256": file_sha256(sheet), "kind": "labels"}]
     named = str(source.data) if isinstance(source.data, Path) else None
     trials = prepare_with_codes(frame, study.with_data(path=named), source.base)
     trails = [
         {"name": file.name, "sha256": file_sha256(file), "kind": "trails"}
         for file in stored_files(study, source.base)
     ]
-    return replace(trials, added=rows.added), replace(rows, inputs=rows.inputs + trails)
+    return replace(trials, added=rows.added), replace(rows, inputs=rows.inputs + sheets + trails)
 
 
 def _read_rows(source: Source) -> Loaded:

@@ -21,6 +21,7 @@ from matchlift.data.results.review import PositionRow
 from matchlift.options import Options
 from matchlift.reading import with_options
 from matchlift.sources import locate
+from matchlift.trial_model import TrialModel, trial_model
 
 if TYPE_CHECKING:
     import altair as alt
@@ -155,6 +156,33 @@ class Result:
             warnings.warn(overview.UNTRUSTED, FitWarning, stacklevel=2)
         return rows
 
+    def trial_model(self, *, outcome: str | None = None, group: str | None = None) -> TrialModel:
+        """Fit the trial-level model that `robust` uses, to extend it or to compare it with others.
+
+        The trials are read again, so they must still be where they were.
+
+        Parameters
+        ----------
+        outcome, group : str, optional
+            Needed where the study has several.
+
+        Returns
+        -------
+        TrialModel
+            A named tuple of the `pymc.Model`, its `draws` as an `xarray.DataTree`, and whether they
+            `passed` their checks. The draws have `mean` and `effect` on the outcome's own scale,
+            the log likelihood of each trial, and prior and posterior predictive trials.
+
+        Examples
+        --------
+        >>> model, draws, passed = result.trial_model()
+        >>> arviz.loo(draws)
+        """
+        fitted = trial_model(self._analysis, outcome, group)
+        if not fitted.passed:
+            warnings.warn("The trial-level fit failed its checks.", FitWarning, stacklevel=2)
+        return fitted
+
     def plot_effects(
         self, *, outcome: str | None = None, term: str | None = None, group: str | None = None
     ) -> "alt.TopLevelMixin":
@@ -228,6 +256,8 @@ def analyze(
     strict: bool = False,
     refit: bool = False,
     trust: bool = False,
+    workers: int = 1,
+    scheduler: str | None = None,
     **options: Unpack[Options],
 ) -> Result:
     """Estimate the effects and review the design.
@@ -248,6 +278,11 @@ def analyze(
         Fit even if `out` holds these results.
     trust : bool
         Run a collected study's own scorer, to check the logged scores.
+    workers : int
+        Local processes for the fits of `robust`, and for many groups. The results are the same for
+        any number. With more than one, a script needs `if __name__ == "__main__":`.
+    scheduler : str, optional
+        The address of a Dask scheduler, to use in their place.
     **options
         The flags of `matchlift analyze`, such as `outcome`, `factors`, `item`, `by` and `rope`.
 
@@ -280,7 +315,15 @@ def analyze(
     located = with_options(locate(source, study), options)
     place = None if out is None else Path(out).expanduser()
     with terminal.progress() as progress:
-        analysis = workflow.analyse(located, place, refit=refit, trust=trust, progress=progress)
+        analysis = workflow.analyse(
+            located,
+            place,
+            refit=refit,
+            trust=trust,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+        )
         if place:
             workflow.save(analysis, place, progress)
     result = Result(analysis)

@@ -40,6 +40,8 @@ def _lines(results: Results) -> Iterator[Line]:
     yield _wrapped(overview.headline(results)) + "\n", ""
     for table in (_fitting(results), *overview.answers(results)):
         yield from _table_lines(table)
+    if said := overview.robustness(results):
+        yield _wrapped(said) + "\n", ""
     yield from _finding_lines(results.rows_of(Finding))
     yield _wrapped(coverage(results.rows_of(CheckRow))), "dim"
 
@@ -108,7 +110,7 @@ def as_html(results: Results) -> str:
         '<div class="tex2jax_ignore mathjax_ignore">'
         f"{'' if results.manifest['diagnostics']['passed'] else alarm}"
         f"<p>{escape(overview.headline(results))}</p>{''.join(map(_html_table, tables))}"
-        f"<ul>{findings}</ul>"
+        f"<p>{escape(overview.robustness(results))}</p><ul>{findings}</ul>"
         f"<p>{escape(rest if shown else 'No findings.')}</p>"
         f"<p>{escape(coverage(results.rows_of(CheckRow)))}</p></div>"
     )

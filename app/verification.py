@@ -106,6 +106,8 @@ def _check_inputs(source: Source, manifest: Manifest, audit: Audit) -> None:
     for entry in manifest["inputs"]:
         if trails and entry.get("kind") == "trails":
             hashes[source.base / trails.folder / entry["name"]] = entry["sha256"]
+        elif entry.get("kind") == "labels" and source.study.data.label_sheet:
+            hashes[source.base / source.study.data.label_sheet] = entry["sha256"]
         elif entry.get("kind") == "graders":
             name, file = entry["name"].split("/")
             hashes[source.base / source.study.graders[name].place(name) / file] = entry["sha256"]

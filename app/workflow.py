@@ -1,6 +1,7 @@
 """The main job: read, fit unless nothing has changed, review, and store."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -64,6 +65,8 @@ def analyse(
     *,
     refit: bool,
     trust: bool,
+    workers: int | None = 1,
+    scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Analysis:
     """Analyse a source. Results in `out` are used again if nothing behind them has changed."""
@@ -84,7 +87,10 @@ def analyse(
     places = [] if refit else [place for place in (out, source.home) if place]
     if found := _stored(places, trials.study, manifest["fingerprint"]):
         return analysis_of(source, *found, "Nothing has changed, so the stored fit was used.")
-    fitted, passed, posterior = _fit(trials, source.base, progress)
+    from matchlift.analysis.executors import open_executor
+
+    with open_executor(workers, scheduler) as executor:
+        fitted, passed, posterior = _fit(trials, source.base, executor, progress)
     whole = Part.join([*parts, *fitted])
     tables = _tables(whole)
     manifest["diagnostics"] = provenance.diagnostics(whole, passed)
@@ -138,28 +144,36 @@ def _without_trials(source: Source) -> Analysis | None:
         return analysis_of(source, *folder.read(source.home, study), note)
 
 
-def _fit(trials: Trials, base: Path, progress: Progress) -> tuple[list[Part], bool, bytes]:
+def _fit(
+    trials: Trials, base: Path, executor: Executor | None, progress: Progress
+) -> tuple[list[Part], bool, bytes]:
     progress("Preparing the fit", 0, 1)
     from matchlift.analysis.checks import review
     from matchlift.analysis.design import Design
     from matchlift.analysis.design.items import moved_items
     from matchlift.analysis.estimates.draws import posterior_tree
     from matchlift.analysis.estimates.estimate import estimate
+    from matchlift.analysis.grading import grading
     from matchlift.analysis.questions import answer
     from matchlift.analysis.trails import explain
 
     design = Design(trials)
     # First, so that a question which cannot apply is refused before the long work.
     answers = answer(design)
-    estimates = estimate(design, progress)
+    estimates = estimate(design, progress, executor)
     progress("Reviewing the design", 0, 1)
     parts = [
         estimates.part,
         answers,
+        grading(design, estimates.part),
         moved_items(design),
         review(design, progress),
         explain(design, estimates, base, progress),
     ]
+    if trials.study.robust:
+        from matchlift.analysis.robustness import robustness
+
+        parts.append(robustness(design, Part.join(parts), executor, progress))
     return parts, estimates.passed, netcdf.to_bytes(posterior_tree(estimates.draws))
 
 

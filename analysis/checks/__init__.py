@@ -35,6 +35,7 @@ CHECKS = (
     "hidden-factor",
     "special-value",
     "item-identity",
+    "grader-bias",
 )
 MOST_NOTES = 3
 MOST_WARNINGS = 20

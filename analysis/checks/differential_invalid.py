@@ -1,6 +1,6 @@
 """`differential-invalid`: whether a trial is valid depends on its cell."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -16,12 +16,13 @@ from matchlift.analysis.checks.verdict import (
     skipped,
 )
 from matchlift.analysis.design import Design
+from matchlift.analysis.design.bounds import Bounds
 from matchlift.analysis.design.observed import measure
 from matchlift.analysis.design.quantities import Quantity, side
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import rough_difference, rough_percent, rough_points
 from matchlift.data.study import Outcome
-from matchlift.data.trials import invalid_column, outcome_column, value_column
+from matchlift.data.trials import invalid_column
 
 NAME = "differential-invalid"
 SIZE = 0.05
@@ -56,11 +57,13 @@ def check(context: Context) -> Verdict:
     if selected_cells(context, left_empty=True):
         return skipped("The empty trials are those that were not run: see selected-on-outcome.")
     validity = {
-        names: _with_value(
-            context,
-            names[0],
-            pl.col(invalid_column(names[0])).cast(pl.Float64),
-            Outcome(kind="binary"),
+        names: Design(
+            context.trials.with_value(
+                context.collected,
+                names[0],
+                pl.col(invalid_column(names[0])).cast(pl.Float64),
+                Outcome(kind="binary"),
+            )
         )
         for names in context.invalid_sets
     }
@@ -73,7 +76,7 @@ def check(context: Context) -> Verdict:
         warned = {(one.names, one.model) for one in shown if one.severity == "warning"}
         if gap.severity == "warning" and (gap.names, gap.model) not in warned:
             shown.append(gap)
-    filled: dict[str, Design] = {}
+    filled: dict[str, Bounds] = {}
     findings = [
         _finding(
             context,
@@ -114,14 +117,6 @@ def _gaps(context: Context, validity: dict[tuple[str, ...], Design], kind: str) 
     return sorted(gaps, key=lambda gap: -round(gap.size, 9))
 
 
-def _with_value(context: Context, outcome: str, value: pl.Expr, spec: Outcome) -> Design:
-    """The design of the collected trials with `value` in place of the outcome."""
-    frame = context.collected.with_columns(
-        value.alias(outcome_column(outcome)), value.alias(value_column(outcome))
-    )
-    return Design(context.trials.with_outcomes(frame, {outcome: spec}))
-
-
 def _sides(validity: Design, gap: Gap) -> tuple[float, float]:
     """The means at the level and at its control, on the effect's own items."""
     data, quantity = validity.panel(gap.names[0]), gap.quantity
@@ -130,7 +125,7 @@ def _sides(validity: Design, gap: Gap) -> tuple[float, float]:
 
 def _finding(
     context: Context,
-    filled: dict[str, Design],
+    filled: dict[str, Bounds],
     gap: Gap,
     severity: Severity,
     rates: tuple[float, float],
@@ -146,13 +141,11 @@ def _finding(
             message += f" They are scored, so the effect on {name} includes this gap."
             continue
         if name not in filled:
-            filled[name] = _filled_low(context, name)
-        if effect := filled[name].effects(name, term).get(model):
-            # Manski's bounds: every invalid trial at one end of the scale or the other.
+            filled[name] = Bounds.of(context.design, name)
+        effects, *panels = filled[name].panels(term)
+        if effect := effects.get(model):
             scale = context.trials.scale(name)
-            low, high = filled[name].panel(name).span
-            least = measure(filled[name].panel(name), effect.quantity).estimate
-            ends = (least - (high - low) * rates[1], least + (high - low) * rates[0])
+            ends = (measure(panel, effect.quantity).estimate for panel in panels)
             lower, upper = (
                 rough_difference(end, context.trials.scale(name).is_share) for end in ends
             )
@@ -164,21 +157,3 @@ def _finding(
     if severity == "warning":
         message += " The levels are compared on trials that may differ. Find why this one fails."
     return Finding(NAME, severity, message, model, names[0] if len(names) == 1 else "", term)
-
-
-def _filled_low(context: Context, name: str) -> Design:
-    """The outcome with every invalid trial at the bottom of its scale."""
-    spec, frame = context.trials.study.outcomes[name], context.collected
-    scale = context.trials.scale(name)
-    column, span = pl.col(outcome_column(name)), context.design.panel(name).span
-    if scale.is_change:
-        start = (pl.col(value_column(name)) - column).round(9).drop_nulls().n_unique()
-        # A starting value that an item keeps in every cell cancels, which halves the range.
-        if (frame.group_by("model", "item").agg(n=start)["n"] <= 1).all():
-            column = pl.col(value_column(name))
-            span = replace(scale, is_change=False).span(frame[value_column(name)])
-    lost = pl.col(invalid_column(name))
-    if scale.is_matched:
-        lost &= pl.col("target").is_not_null()
-    rule = spec.model_copy(update={"invalid": span[0], "bounds": span, "baseline": None})
-    return _with_value(context, name, pl.when(lost).then(span[0]).otherwise(column), rule)

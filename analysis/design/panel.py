@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from matchlift.analysis.design.contrasts import Contrast, contrasts
+from matchlift.analysis.design.correction import Labels
 from matchlift.analysis.design.scores import Key, scores
 from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding
@@ -65,6 +66,12 @@ class Panel:
     # Whether each run is an item of its own, and the cells whose trials all models share.
     independent: bool = False
     shared: frozenset[str] = frozenset()
+    labels: Labels | None = None
+
+    @cached_property
+    def trusted(self) -> Mask:
+        """The entries whose values need no correction: all, unless there are labels."""
+        return self.valid & ~np.isnan(self.labels.label) if self.labels else self.valid
 
     @cached_property
     def valid(self) -> Mask:
@@ -164,13 +171,14 @@ class Panel:
         for model, columns in self.columns_of.items():
             own = places.filter(model=model)["item"].unique()
             inside[:, columns] = self.items.is_in(own.implode()).to_numpy()[:, None]
-        kept = np.flatnonzero(np.count_nonzero(self.by_cluster(self.valid & inside), axis=0) >= 2)
+        kept = np.flatnonzero(np.count_nonzero(self.by_cluster(self.trusted & inside), axis=0) >= 2)
         number = {int(old): new for new, old in enumerate(kept)}
         return replace(
             self,
             column={place: number[old] for place, old in self.column.items() if old in number},
             values=np.where(inside, self.values, np.nan)[:, kept],
             planned=(self.planned & inside)[:, kept],
+            labels=self.labels and Labels(self.labels.label[:, kept], self.labels.grade[:, kept]),
         )
 
 
@@ -179,7 +187,10 @@ def panel(trials: Trials, outcome: str) -> Panel:
     terms = contrasts(trials.study, trials.levels)
     scored = scores(trials, outcome, terms)
     score = pl.col("score")
+    label, labelled = pl.col("label"), outcome in trials.labelled
+    grade = score.filter(label.is_not_null()).sort().mean().alias("grade")
     entries = scored.frame.group_by("model", "cell", "against", "item").agg(
+        *((label.sort().mean(), grade) if labelled else ()),
         pl.col("cluster").first(),
         # Sorted, so that the order of the rows cannot change a sum's last digit.
         score.sort().mean(),
@@ -190,7 +201,9 @@ def panel(trials: Trials, outcome: str) -> Panel:
     totals = entries.group_by("model", "cell", "against").agg(
         pl.col("n_trials", "n_invalid", "n_uncollected").sum(),
         score.sort().mean(),
-        n_clusters=pl.col("cluster").filter(score.is_not_null()).n_unique(),
+        n_clusters=pl.col("cluster")
+        .filter((label if labelled else score).is_not_null())
+        .n_unique(),
     )
     found = {(m, (cell, against)): rest for m, cell, against, *rest in totals.iter_rows()}
     models = tuple(sorted(trials.frame["model"].unique()))
@@ -205,7 +218,8 @@ def panel(trials: Trials, outcome: str) -> Panel:
         orient="row",
     )
     entries = entries.join(columns.with_row_index("column"), on=columns.columns)
-    values, planned, items = _arrays(entries, len(kept))
+    named = ("score", "label", "grade") if labelled else ("score",)
+    (values, *labels), planned, items = _arrays(entries, len(kept), named)
     scale = trials.scale(outcome)
     fitted = trials.frame.select("model", value_column(outcome)).filter(
         pl.col("model").is_in({model for model, _ in kept})
@@ -228,6 +242,7 @@ def panel(trials: Trials, outcome: str) -> Panel:
         bounds=scale.bounds,
         span=scale.span(fitted[value_column(outcome)]),
         findings=scored.findings,
+        labels=Labels(*labels) if labels else None,
         independent=bool(trials.study.data.independent),
         shared=_shared_cells(trials.frame, len(models)),
     )
@@ -240,7 +255,9 @@ def _shared_cells(frame: pl.DataFrame, n_models: int) -> frozenset[str]:
     return frozenset(cells.filter("shared")["cell"])
 
 
-def _arrays(entries: pl.DataFrame, n_columns: int) -> tuple[Array, Mask, pl.DataFrame]:
+def _arrays(
+    entries: pl.DataFrame, n_columns: int, named: Iterable[str]
+) -> tuple[list[Array], Mask, pl.DataFrame]:
     items = entries.select("cluster", "item").unique().sort("cluster", "item")
     if n_columns > MAX_COLUMNS or items.height * n_columns > MAX_ENTRIES:
         raise InputError(
@@ -250,8 +267,9 @@ def _arrays(entries: pl.DataFrame, n_columns: int) -> tuple[Array, Mask, pl.Data
         )
     entries = entries.join(items.select("item").with_row_index("row"), on="item")
     where = (entries["row"].to_numpy(), entries["column"].to_numpy())
-    values = np.full((items.height, n_columns), np.nan, order="F")
-    values[where] = entries["score"].to_numpy()
-    planned = np.zeros(values.shape, dtype=bool, order="F")
+    planned = np.zeros((items.height, n_columns), dtype=bool, order="F")
     planned[where] = True
-    return values, planned, items
+    arrays = {name: np.full(planned.shape, np.nan, order="F") for name in named}
+    for name, values in arrays.items():
+        values[where] = entries[name].to_numpy()
+    return list(arrays.values()), planned, items

@@ -9,7 +9,7 @@ from matchlift.analysis.design.contrasts import Contrast, Stratum, urging
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted
 from matchlift.data.terms import Levels, cells_of
-from matchlift.data.trials import Trials, invalid_column, outcome_column
+from matchlift.data.trials import Trials, invalid_column, label_column, outcome_column
 
 # A cell, and the cell whose targets it is scored against (empty unless the outcome is matched).
 type Key = tuple[str, str]
@@ -39,6 +39,7 @@ def scores(trials: Trials, outcome: str, terms: Sequence[Contrast]) -> Scores:
         *(("choice", "target") if matched else ()),
         invalid=pl.col(invalid_column(outcome)).fill_null(False),
         score=pl.col(outcome_column(outcome)),
+        **({"label": label_column(outcome)} if outcome in trials.labelled else {}),
     )
     present = set(frame["cell"].unique())
     every = cells_of(trials.levels)

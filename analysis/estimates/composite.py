@@ -5,7 +5,7 @@ keeps that between tasks which share items.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -14,7 +14,7 @@ from matchlift.analysis.design.scores import Key
 from matchlift.analysis.estimates.comparisons import Weighing, equally
 from matchlift.data.study import COMPOSITE, Composite, Outcome
 from matchlift.data.terms import cells_of
-from matchlift.data.trials import Trials, invalid_column, outcome_column, value_column
+from matchlift.data.trials import Trials, invalid_column, label_column, outcome_column, value_column
 
 
 def composites(trials: Trials, spec: Composite) -> Iterator[tuple[str, Trials, Weighing]]:
@@ -28,15 +28,20 @@ def composites(trials: Trials, spec: Composite) -> Iterator[tuple[str, Trials, W
 def _scored(trials: Trials, spec: Composite) -> Trials:
     total = sum(abs(weight) for weight in spec.outcomes.values())
     weights = {name: weight / total for name, weight in spec.outcomes.items() if weight}
-    score = pl.sum_horizontal(
-        (pl.col(outcome_column(name)) * weight for name, weight in weights.items()),
-        ignore_nulls=False,
-    )
+
+    def summed(labelled: Collection[str] = ()) -> pl.Expr:
+        columns = [(label_column if name in labelled else outcome_column)(name) for name in weights]
+        parts = (pl.col(name) * w for name, w in zip(columns, weights.values(), strict=True))
+        return pl.sum_horizontal(parts, ignore_nulls=False)
+
+    score = summed()
     frame = trials.frame.with_columns(
         score.alias(outcome_column(COMPOSITE)),
         score.alias(value_column(COMPOSITE)),
         pl.any_horizontal(map(invalid_column, weights)).alias(invalid_column(COMPOSITE)),
     )
+    if labelled := set(trials.labelled) & set(weights):
+        frame = frame.with_columns(summed(labelled).alias(label_column(COMPOSITE)))
     ends = [
         sorted(end * weight for end in bounds)
         for name, weight in weights.items()

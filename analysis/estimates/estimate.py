@@ -1,6 +1,7 @@
 """From a design to every estimate: one fit for each group and outcome."""
 
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -27,6 +28,7 @@ from matchlift.analysis.estimates.leaderboard import leaderboard_rows, ranked
 from matchlift.analysis.estimates.means import cell_means, mean_evidence, mean_rows, reconciled
 from matchlift.analysis.estimates.shares import repetition_rows, share_rows
 from matchlift.analysis.estimates.spread import spread_rows
+from matchlift.analysis.executors import run_seeded
 from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part
@@ -34,6 +36,8 @@ from matchlift.data.results import estimates as tables
 from matchlift.data.rows import Row
 from matchlift.data.study import COMPOSITE
 
+# Fewer groups are fitted sooner than a worker starts.
+MANY_GROUPS = 8
 TABLES = (
     tables.EffectRow,
     tables.MeanRow,
@@ -82,38 +86,67 @@ class Fitted:
         )
 
 
-def estimate(design: Design, progress: Progress = silent) -> Estimates:
+@dataclass(frozen=True)
+class _Job:
+    """One group's outcome, or with `weigh` its composite, among so many `groups`."""
+
+    design: Design
+    outcome: str
+    groups: int
+    weigh: Weighing | None = None
+
+
+def estimate(
+    design: Design, progress: Progress = silent, executor: Executor | None = None
+) -> Estimates:
     """Effects, means, comparisons and ranks, with the findings on each fit."""
-    study = design.trials.study
-    jobs: list[tuple[Design, str, Weighing | None]] = [
-        (one, outcome, None) for one in design.groups for outcome in study.outcomes
-    ]
+    study, groups = design.trials.study, design.groups
+    jobs = [_Job(one, outcome, len(groups)) for one in groups for outcome in study.outcomes]
+    found: list[Estimates] = []
+    if executor and len(groups) >= MANY_GROUPS:
+        # The source's own columns would be most of what is sent, and no fit reads them.
+        sent = [replace(job, design=_without_table(job.design)) for job in jobs]
+        found = run_seeded(
+            _elsewhere, sent, seed=0, executor=executor, progress=progress, description="Fitting"
+        )
     if study.composite is not None:
-        scored = composites(design.trials, study.composite)
-        jobs += [(Design(part, group), COMPOSITE, weigh) for group, part, weigh in scored]
-    rows: list[Row] = []
-    findings: list[Finding] = []
-    draws = Draws()
-    for number, (one, outcome, weigh) in enumerate(jobs):
-        name = outcome + (f" ({one.group})" if one.group else "")
+        scored = list(composites(design.trials, study.composite))
+        jobs += [_Job(Design(part, g), COMPOSITE, len(scored), weigh) for g, part, weigh in scored]
+    for job in jobs[len(found) :]:
+        name = job.outcome + (f" ({job.design.group})" if job.design.group else "")
 
         def report(step: str, done: int, total: int, name: str = name) -> None:
             progress(f"{name}: {step}", done, total)
 
-        progress(f"Fitting {name}", number, len(jobs))
-        groups = sum(outcome == each for _, each, _ in jobs)
-        fitted = (
-            _composite(one, groups) if weigh else effects_and_means(one, outcome, report, groups)
-        )
-        if fitted.fit:
-            _rank(fitted, one, weigh or equally)
-        if not weigh:
-            _describe(fitted, one, report)
-        rows += fitted.rows
-        findings += fitted.findings
-        draws.update(fitted.draws)
+        progress(f"Fitting {name}", len(found), len(jobs))
+        found.append(_estimated(job, report))
     progress("Fitted", len(jobs), len(jobs))
-    return Estimates(Part(rows=rows, findings=tuple(findings), always=TABLES), draws)
+    draws = Draws()
+    for each in found:
+        draws.update(each.draws)
+    return Estimates(Part.join([Part(always=TABLES), *(each.part for each in found)]), draws)
+
+
+def _estimated(job: _Job, progress: Progress) -> Estimates:
+    design, weigh = job.design, job.weigh
+    if weigh:
+        fitted = _composite(design, job.groups)
+    else:
+        fitted = effects_and_means(design, job.outcome, progress, job.groups)
+    if fitted.fit:
+        _rank(fitted, design, weigh or equally)
+    if not weigh:
+        _describe(fitted, design, progress)
+    return Estimates(Part(rows=fitted.rows, findings=tuple(fitted.findings)), fitted.draws)
+
+
+def _elsewhere(job: _Job, _: np.random.Generator) -> Estimates:
+    """A fit takes its seed from the study, wherever it runs."""
+    return _estimated(job, silent)
+
+
+def _without_table(design: Design) -> Design:
+    return Design(replace(design.trials, table=design.trials.table.clear()), design.group)
 
 
 def effects_and_means(

@@ -9,7 +9,7 @@ import polars as pl
 
 from matchlift.analysis.trails.jackknife import Indices, Reals, numbered, renumber
 from matchlift.analysis.trails.ratings import MISSING, alpha, associations, prevalence, vote
-from matchlift.analysis.trails.texts import named_trails, short_hash, shuffled
+from matchlift.analysis.trails.texts import named_trails
 from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import number
@@ -24,6 +24,7 @@ from matchlift.data.runs.codes import (
     codebook_fingerprint,
     read_coding,
 )
+from matchlift.data.sheets import short_hash, shuffled
 from matchlift.data.study.trails import Codebook
 from matchlift.data.trials import Trials, outcome_column
 

@@ -7,14 +7,21 @@ from pathlib import Path
 
 import polars as pl
 
-from matchlift.analysis.trails.texts import named_trails, short_hash, shuffled, spec_of
-from matchlift.data.errors import InputError, listing, quoted
+from matchlift.analysis.trails.texts import named_trails, spec_of
+from matchlift.data.errors import InputError, quoted
 from matchlift.data.files import write_durably
 from matchlift.data.numbers import counted
-from matchlift.data.readers import read_table
-from matchlift.data.results.export import to_csv
 from matchlift.data.runs.codes import MODEL_LABELLED
-from matchlift.data.study import Columns, Study
+from matchlift.data.sheets import (
+    in_cells,
+    read_sheet,
+    sheet_bytes,
+    sheet_column,
+    sheet_exists,
+    short_hash,
+    shuffled,
+    write_sheet,
+)
 from matchlift.data.study.trails import Tag
 from matchlift.data.trials import Trials, outcome_column
 from matchlift.data.trials.columns import match_column
@@ -25,14 +32,10 @@ FORMAT = 1
 DRAWN = 200
 BY = "labelled_by"
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
-# Excel holds 32,767 UTF-16 units in a cell, and breaks the row at a longer text.
-CELL = 16_000
 # In a column of labels, "none" and "-" could as well mean no.
 _UNLABELLED = sorted(MISSING - {"none", "nil", "-", "--", "–", "—"})
 # Format, keywords, the trails drawn from, and the trail. Only the last differs between rows.
 _ID = re.compile(r"v(\d{1,4})-([0-9a-f]{4})-([0-9a-f]{4})-([0-9a-f]{16})")
-# Known headers tell the reader the separator, which the commas of long texts would hide.
-_HEADERS = Study(columns=Columns(item=("id", "label")))
 
 
 @dataclass(frozen=True)
@@ -67,10 +70,7 @@ def draw_sheet(
 ) -> tuple[Path, int]:
     """Write a shuffled sample that shows neither tag, model nor cell. Gives its path and size."""
     if held := sheets(folder, tag):
-        raise InputError(
-            f"{held[0]} exists and may hold somebody's labels, so it is left alone. "
-            "To draw a new sample, move that file elsewhere."
-        )
+        raise sheet_exists(held[0])
     trails, mark = named_trails(trials), pl.col(outcome_column(tag))
     if trails.is_empty():
         raise InputError(
@@ -82,20 +82,14 @@ def draw_sheet(
     seed = (str(trials.study.seed), keywords)
     pool = shuffled(trails, *seed, "draw")
     drawn = pl.concat([pool.filter(mark == 1).head(tagged), pool.filter(mark == 0).head(untagged)])
-    longest = drawn.select(pl.col("text").str.len_chars().max()).item()
-    sheet = shuffled(drawn, *seed, "order").select(
+    drawn = shuffled(drawn, *seed, "order")
+    sheet = drawn.select(
         (f"v{FORMAT}-{keywords}-{population_fingerprint(trails, tag)}-" + pl.col("id")).alias("id"),
         pl.lit("").alias("label"),
-        *(
-            pl.col("text").str.slice(start, CELL).alias(f"text_{part}" if start else "text")
-            for part, start in enumerate(range(0, longest, CELL), 1)
-        ),
+        *in_cells(drawn["text"], "text_{}"),
     )
-    folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"labels-{tag}.csv"
-    with path.open("xb") as file:
-        # Without the byte-order mark, Excel reads UTF-8 in the system's code page.
-        file.write(b"\xef\xbb\xbf" + to_csv(sheet).replace(b"\x00", b" "))
+    write_sheet(path, sheet)
     return path, len(sheet)
 
 
@@ -112,8 +106,8 @@ def sheet_to_fill(folder: Path, tag: str) -> Path:
 
 def fill_sheet(path: Path, verdicts: Mapping[str, float | None], grader: str) -> int:
     """Write a model's 0 or 1 for each trail id, and give their number. No other label changes."""
-    sheet = read_table(path, _HEADERS).frame
-    ids, words = (_column(path, sheet, name).fill_null("") for name in ("id", "label"))
+    sheet = read_sheet(path, "label")
+    ids, words = (sheet_column(path, sheet, name).fill_null("") for name in ("id", "label"))
     labels = dict(_read(path))
     authors = _authors(sheet).to_list()
     said = words.to_list()
@@ -125,7 +119,7 @@ def fill_sheet(path: Path, verdicts: Mapping[str, float | None], grader: str) ->
     filled = pl.DataFrame({"id": ids, "label": said, BY: authors}).hstack(
         texts.drop(BY, strict=False)
     )
-    write_durably(path, b"\xef\xbb\xbf" + to_csv(filled))
+    write_durably(path, sheet_bytes(filled))
     return sum(author.startswith(MODEL_LABELLED) for author in authors)
 
 
@@ -159,8 +153,8 @@ def read_labels(paths: list[Path]) -> dict[str, Label]:
 
 
 def _read(path: Path) -> list[tuple[str, Label]]:
-    sheet = read_table(path, _HEADERS).frame
-    ids, words = (_column(path, sheet, name) for name in ("id", "label"))
+    sheet = read_sheet(path, "label")
+    ids, words = (sheet_column(path, sheet, name) for name in ("id", "label"))
     truths = parse_truths(words.str.replace(r"^([01])[.,]0+$", "$1"))
     unread = truths.is_null() & ~words.str.to_lowercase().is_in(_UNLABELLED)
     if unread.any():
@@ -174,16 +168,6 @@ def _read(path: Path) -> list[tuple[str, Label]]:
         for row, (name, truth, by) in enumerate(zip(ids, truths, _authors(sheet), strict=True), 1)
         if name or truth is not None
     ]
-
-
-def _column(path: Path, sheet: pl.DataFrame, name: str) -> pl.Series:
-    column = match_column(sheet.columns, name)
-    if column is None:
-        raise InputError(
-            f'{path} has no column "{name}". It has: {listing(sheet.columns)}. '
-            'Restore the headers "id" and "label".'
-        )
-    return trimmed(as_text(sheet[column]))
 
 
 def _label(place: str, name: str, truth: float | None, by_model: bool) -> tuple[str, Label]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from matchlift.analysis.trails.tags import first_keyword
-from matchlift.analysis.trails.texts import decisions, short_hash, spec_of, text_column, trail
+from matchlift.analysis.trails.texts import decisions, spec_of, text_column, trail
 from matchlift.data.results.trails import QuoteRow
+from matchlift.data.sheets import short_hash
 from matchlift.data.study.trails import Tag
 from matchlift.data.trials import Trials, outcome_column
 

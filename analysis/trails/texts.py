@@ -1,11 +1,9 @@
 """Each trial's reasoning, a name for it that outlasts a change of row order, and samples."""
 
-from collections.abc import Iterable
-
 import polars as pl
 
 from matchlift.data.errors import InputError
-from matchlift.data.files import sha256
+from matchlift.data.sheets import short_hash
 from matchlift.data.study import Study
 from matchlift.data.study.trails import TrailsSpec
 from matchlift.data.trials import OK, Trials, level_column, outcome_column
@@ -83,13 +81,3 @@ def named_trails(trials: Trials) -> pl.DataFrame:
         seen[name] = seen.get(name, 0) + 1
         ids.append(name if seen[name] == 1 else short_hash([name, str(seen[name])]))
     return frame.with_columns(id=pl.Series(ids, dtype=pl.String))
-
-
-def short_hash(parts: Iterable[str], length: int = 16) -> str:
-    return sha256("\x00".join(parts).encode())[:length]
-
-
-def shuffled(trails: pl.DataFrame, *seed: str) -> pl.DataFrame:
-    """In a random order that depends only on the seed and the ids."""
-    keys = pl.Series([short_hash([*seed, name]) for name in trails["id"]], dtype=pl.String)
-    return trails[keys.arg_sort()]

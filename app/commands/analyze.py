@@ -36,6 +36,13 @@ Trust = Annotated[
     bool,
     typer.Option("--trust", help="First score a study's replies again, running its own Python."),
 ]
+Workers = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="Processes for many fits.  [default: 1; --robust: all cores]"),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to use in their place.")
+]
 Formats = Annotated[
     list[str] | None,
     typer.Option(metavar="LIST", help="Any of html, pdf and docx.  [default: html,pdf,docx]"),
@@ -51,12 +58,25 @@ def analyze(
     strict: Strict = False,
     refit: Refit = False,
     trust: Trust = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Estimate the effects, review the design and write the tables.
 
     With no flags, list the table's columns and propose a command.
     """
-    _run(source, given, out, study, formats=None, strict=strict, refit=refit, trust=trust)
+    _run(
+        source,
+        given,
+        out,
+        study,
+        formats=None,
+        strict=strict,
+        refit=refit,
+        trust=trust,
+        workers=workers,
+        scheduler=scheduler,
+    )
 
 
 @with_study_flags
@@ -69,6 +89,8 @@ def report(
     strict: Strict = False,
     refit: Refit = False,
     trust: Trust = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Analyze, then write a version of the report.
 
@@ -77,7 +99,18 @@ def report(
     from matchlift.workflow import chosen_formats
 
     formats = chosen_formats(format)
-    _run(source, given, out, study, formats=formats, strict=strict, refit=refit, trust=trust)
+    _run(
+        source,
+        given,
+        out,
+        study,
+        formats=formats,
+        strict=strict,
+        refit=refit,
+        trust=trust,
+        workers=workers,
+        scheduler=scheduler,
+    )
 
 
 def _run(
@@ -90,6 +123,8 @@ def _run(
     strict: bool,
     refit: bool,
     trust: bool,
+    workers: int | None,
+    scheduler: str | None,
 ) -> None:
     from matchlift import summary, workflow
     from matchlift.proposal import NoOutcomeError, command_line
@@ -97,11 +132,21 @@ def _run(
     from matchlift.sources import locate
 
     source = with_options(locate(path, study), given.options)
+    if workers is None and not source.study.robust:
+        workers = 1
     command = ["matchlift", "report" if formats else "analyze", str(path)]
     try:
         with terminal.progress() as progress:
             out = out or source.default_out or _ask_for_out(source)
-            analysis = workflow.analyse(source, out, refit=refit, trust=trust, progress=progress)
+            analysis = workflow.analyse(
+                source,
+                out,
+                refit=refit,
+                trust=trust,
+                workers=workers,
+                scheduler=scheduler,
+                progress=progress,
+            )
             workflow.save(analysis, out, progress)
     except NoOutcomeError as unnamed:
         command += [*unnamed.proposal.flags(), *given.words]

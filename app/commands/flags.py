@@ -187,6 +187,7 @@ GROUPS = {
         Flag("subgroup", "COL", "Each effect within each kind of item. Repeatable.", list),
         Flag("trait", "COL", 'Effects against a property of the models, or "log(COL)".', list),
         Flag("template", "COL", "Which wording a trial used: adds each wording's effect."),
+        Flag("robust", None, "Also give the effects under other defensible analyses. Slow."),
     ),
     "How an outcome is read": (
         Flag("baseline", "[OUTCOME=]COL", "Analyse the change from this value.", _by_name(str)),
@@ -200,6 +201,8 @@ GROUPS = {
             "Also give the share of trials at or above this.",
             _by_name(_number),
         ),
+        Flag("label", "OUTCOME=COL", "Trusted scores on some items correct a grader's.", _pairs),
+        Flag("label-sheet", "FILE", "Take those from a sheet that `matchlift sheet` drew."),
         Flag("missing", "COL=VALUE", "This value means no value. Repeatable.", _codes),
         Flag(
             "invalid",

@@ -51,6 +51,7 @@ class DataSpec(Section):
     missing: dict[str, tuple[str, ...]] | None = None
     independent: bool | None = None
     carry_control: bool | None = None
+    label_sheet: str | None = None
 
 
 class Columns(Section):
@@ -112,7 +113,8 @@ class Outcome(Section):
 
     The kind `matched` is `followed` as derived from choice and target. `sql` works the outcome out
     from the row, in place of a column. `bounds` and `threshold` are on the scale of the column;
-    `rope` is a half-width on the scale of the effect.
+    `rope` is a half-width on the scale of the effect. `label` is a column or SQL with trusted
+    scores for some trials.
     """
 
     kind: Literal["binary", "numeric", "matched"] | None = None
@@ -122,6 +124,7 @@ class Outcome(Section):
     invalid: float | None = None
     rope: PositiveFloat | None = None
     threshold: float | None = None
+    label: str | None = None
 
 
 class Contrast(Section):
@@ -193,6 +196,7 @@ class Study(Section):
     trend: tuple[str, ...] | None = None
     subgroup: tuple[str, ...] | None = None
     trait: tuple[str, ...] | None = None
+    robust: bool | None = None
     composite: Composite | None = None
     priors: Priors = Priors()
     sampler: Sampler = Sampler()

@@ -16,6 +16,8 @@ type Place = Literal[
     "attributes",
     "traits",
     "wordings",
+    "grading",
+    "robustness",
     "changes",
     "models",
     "positions",

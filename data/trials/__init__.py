@@ -40,6 +40,11 @@ def value_column(outcome: str) -> str:
     return f"value:{outcome}"
 
 
+def label_column(outcome: str) -> str:
+    """Float: a trusted score in place of the outcome's, or null. Only with a `label` setting."""
+    return f"label:{outcome}"
+
+
 def cell_name(levels: Mapping[str, str]) -> str:
     """`a=1,b=0`, in the study's order of factors; empty where there is no factor."""
     return ",".join(f"{factor}={level}" for factor, level in levels.items())
@@ -92,8 +97,23 @@ class Trials:
         """What kind of number the outcome is."""
         return self.scales.get(outcome) or Scale.of(self.study.outcomes[outcome])
 
+    @property
+    def labelled(self) -> tuple[str, ...]:
+        """The outcomes that labels correct."""
+        return tuple(
+            name for name in self.study.outcomes if label_column(name) in self.frame.columns
+        )
+
+    def with_value(self, frame: pl.DataFrame, name: str, value: pl.Expr, spec: Outcome) -> "Trials":
+        """These trials with `value` in place of the outcome, and no other."""
+        frame = frame.with_columns(
+            value.alias(outcome_column(name)), value.alias(value_column(name))
+        )
+        return self.with_outcomes(frame, {name: spec})
+
     def with_outcomes(self, frame: pl.DataFrame, outcomes: Mapping[str, Outcome]) -> "Trials":
-        """These trials with only `outcomes`, which were worked out into `frame`."""
+        """These trials with only `outcomes`, which were worked out into `frame`, and no labels."""
+        frame = frame.drop(map(label_column, self.study.outcomes), strict=False)
         study = self.study.model_copy(update={"outcomes": dict(outcomes)})
         scales = {name: Scale.of(spec) for name, spec in outcomes.items()}
         return replace(self, frame=frame, study=study, scales=scales)

@@ -14,6 +14,7 @@ from matchlift.data.trials.composite import resolve_composite
 from matchlift.data.trials.controls import carry_control, share_control
 from matchlift.data.trials.design import read_design, resolve_contrasts
 from matchlift.data.trials.failures import recorded_failures
+from matchlift.data.trials.labels import read_labels
 from matchlift.data.trials.missing import without_codes
 from matchlift.data.trials.outcomes import (
     outcome_columns,
@@ -116,6 +117,8 @@ def _with_outcomes(
     for name, spec in outcomes.items():
         columns, resolved[name] = read_outcome(rows, frame, valid, name, spec)
         frame = frame.with_columns(columns)
+        if spec.label:
+            frame = frame.with_columns(read_labels(rows, frame, name, resolved[name]))
     empty = all(frame[outcome_column(name)].is_null().all() for name in outcomes)
     if empty and not roles.status:
         raise InputError(

@@ -22,6 +22,8 @@ SENT = ("max_tokens", "temperature", "top_p", "parameters", "response_format")
 # Every other key decides the results, and so is part of the analysis plan.
 _NOT_ANALYSIS: dict[str, Any] = {
     **dict.fromkeys(("format", "seed", "sampler", "report", "run", "models", *TASKS), True),
+    # It only adds to the planned analysis.
+    "robust": True,
     "data": {"path", "simulated", "pattern", "sheet", "encoding", "decimal", "distinct_labels"},
     "trails": {"folder": True, "quotes": True, "codebook": {"coders", "run"}},
     "graders": {"__all__": {"model", "run", "folder"}},

@@ -6,6 +6,8 @@
 - `compile`: turns a PyMC model into that code, for data of every shape;
 - `callbacks`: the C functions through which nutpie calls it.
 
+`plain` is apart from these: it samples the trial-level model through public functions alone.
+
 pyproject.toml bounds the version of each library, and tests/models/test_backend.py holds the
 result against nutpie's own compiler.
 """

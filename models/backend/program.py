@@ -104,18 +104,23 @@ def _cached(program: Program, root: Path) -> Compiled:
                 )
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        _compile(program, folder, root / "pytensor")
+        _compile(program, folder, root)
         return _load(folder)
 
 
-def _compile(program: Program, folder: Path, pytensor_cache: Path) -> None:
+def cache_variables(root: Path) -> dict[str, str]:
+    """The environment in which PyTensor and Numba keep their caches under `root`."""
+    place = root / "pytensor"
+    return {
+        "PYTENSOR_FLAGS": f"base_compiledir={shlex.quote(str(place))},floatX=float64",
+        "NUMBA_CACHE_DIR": str(place / "numba"),
+    }
+
+
+def _compile(program: Program, folder: Path, root: Path) -> None:
     """In a process of its own, since PyTensor fixes its cache's place when it is imported, and the
     caller may be using it with settings of their own."""
-    variables = {
-        "PYTENSOR_FLAGS": f"base_compiledir={shlex.quote(str(pytensor_cache))},floatX=float64",
-        "NUMBA_CACHE_DIR": str(pytensor_cache / "numba"),
-        "PYTHONPATH": os.pathsep.join(sys.path),
-    }
+    variables = cache_variables(root) | {"PYTHONPATH": os.pathsep.join(sys.path)}
     done = subprocess.run(
         [sys.executable, "-P", "-m", f"{__package__}.compile", *asdict(program).values(), folder],
         env=os.environ | variables,
@@ -127,7 +132,7 @@ def _compile(program: Program, folder: Path, pytensor_cache: Path) -> None:
     if done.returncode:
         said = "\n".join(done.stderr.strip().splitlines()[-20:])
         raise RuntimeError(
-            f"The model could not be compiled. If {pytensor_cache} is damaged, delete it; if its "
+            f"The model could not be compiled. If {root} is damaged, delete it; if its "
             f"disk is full, set MATCHLIFT_CACHE to a folder elsewhere.\n{said}"
         )
 

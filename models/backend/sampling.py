@@ -1,7 +1,8 @@
 """Sampling with nutpie. Every fit is checked, and run longer if it must be."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,10 +70,20 @@ def sample(
 ) -> Sample:
     """Sample until the quantities that `watch` returns, as (chain, draw, quantity), converge."""
     model = with_data(compiled(program, settings.cache), data, lengths)
+    return until_converged(partial(nuts, model), RUNS, settings, watch)
+
+
+def until_converged(
+    run_once: Callable[[Tuning, int, int, int, int], tuple[dict[str, Array], int]],
+    runs: Sequence[tuple[int, Tuning]],
+    settings: Settings,
+    watch: Callable[[Mapping[str, Array]], Array],
+) -> Sample:
+    """The first of the `runs` that passes its checks, or else the last."""
     chains, tune, draws = settings.chains, settings.tune, settings.draws
-    for run, (longer, tuning) in enumerate(RUNS, start=1):
+    for run, (longer, tuning) in enumerate(runs, start=1):
         seed = int(np.random.SeedSequence([settings.seed, run]).generate_state(1)[0])
-        values, divergences = nuts(model, tuning, seed, chains, tune * longer, draws * longer)
+        values, divergences = run_once(tuning, seed, chains, tune * longer, draws * longer)
         rhat, ess = diagnose(watch(values))
         result = Sample(values, rhat, ess, divergences, chains, tune * longer, draws * longer, run)
         if result.passed:

@@ -14,6 +14,7 @@ from matchlift.data.results.estimates import (
     ShareRow,
     SpreadRow,
 )
+from matchlift.data.results.grading import GradingRow
 from matchlift.data.results.questions import (
     MEAN,
     SLOPE,
@@ -25,6 +26,7 @@ from matchlift.data.results.questions import (
     WordingRow,
 )
 from matchlift.data.results.review import PositionRow
+from matchlift.data.results.robustness import RobustnessRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports.claims import estimated
 from matchlift.reports.names import fingerprint, slug
@@ -45,6 +47,8 @@ type Named = (
     | ComparisonRow
     | PositionRow
     | Asked
+    | GradingRow
+    | RobustnessRow
 )
 
 
@@ -118,6 +122,8 @@ def _tables(view: View) -> dict[str, Sequence[Named]]:
         "subgroup-spread": view.rows(SubgroupSpreadRow),
         "trait": view.rows(TraitRow),
         "wording": view.rows(WordingRow),
+        "grading": [row for row in view.rows(GradingRow) if row.term],
+        "robust": view.rows(RobustnessRow),
     }
 
 
@@ -146,6 +152,10 @@ def _keys(row: Named) -> tuple[str, ...]:
             return row.outcome, row.term, row.column, row.model
         case TraitRow():
             return row.outcome, row.term, row.trait, row.level, row.against
+        case GradingRow():
+            return row.outcome, row.term, row.measure, row.model
+        case RobustnessRow():
+            return row.outcome, row.term, row.analysis, row.model
         case WordingRow():
             return row.outcome, row.term, row.template, row.model
 

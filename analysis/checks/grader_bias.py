@@ -1,0 +1,140 @@
+"""`grader-bias`: a grader errs more in one condition or for one model, or goes unchecked."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr
+
+from matchlift.analysis.checks.context import PRACTICAL_SIZES, Context
+from matchlift.analysis.checks.verdict import (
+    CHANCE,
+    NEEDS_REPLIES,
+    Verdict,
+    grade_difference,
+    skipped,
+)
+from matchlift.analysis.design.observed import Measured, measure
+from matchlift.analysis.design.quantities import overall, shared_keys
+from matchlift.analysis.grading import errors, unpooled
+from matchlift.data.errors import listing
+from matchlift.data.findings import Finding
+from matchlift.data.numbers import rough_difference
+from matchlift.data.study import ALL_MODELS
+from matchlift.data.trials import label_column, outcome_column
+
+NAME = "grader-bias"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The grader's error in a `term` of `model`, or in its lead over the model `other`."""
+
+    error: Measured
+    model: str
+    term: str = ""
+    other: str = ""
+
+
+def check(context: Context) -> Verdict:
+    """Warn when the grader's error in an effect or a comparison is probably of practical size."""
+    if not context.outcomes:
+        return NEEDS_REPLIES
+    trials = context.trials
+    labelled = [name for name in context.outcomes if name in trials.labelled]
+    bare = [n for n in context.outcomes if n not in labelled and trials.study.graded_by(n)]
+    findings = [_unlabelled(name) for name in bare if name not in trials.study.codes]
+    if not labelled:
+        detail = "If a model graded an outcome, give trusted scores for some items with --label."
+        return Verdict(detail, findings) if findings else skipped(detail)
+    sure = True
+    for name in labelled:
+        gaps = sorted(_gaps(context, name), key=lambda gap: -abs(gap.error.estimate))
+        size = context.practical_size(name, float(np.nanstd(context.design.panel(name).values)))
+        sure &= bool(gaps) and all(max(map(abs, gap.error.interval)) <= size for gap in gaps)
+        findings += [*_unrandom(context, name), *_unseen(context, name)]
+        findings += _biases(context, name, gaps, size)
+    detail = f"The grader was set against the labels of {listing(labelled)}. {PRACTICAL_SIZES}"
+    return Verdict(detail, findings, sure=sure)
+
+
+def _unlabelled(name: str) -> Finding:
+    message = (
+        f"A model graded {name}, and no labels check it. A grader that errs more in one condition "
+        "makes an effect where there is none. Draw replies to label with `matchlift sheet`."
+    )
+    return Finding(NAME, "warning", message, outcome=name)
+
+
+def _gaps(context: Context, name: str) -> Iterator[Gap]:
+    wrong = errors(context.design, name)
+    panel = wrong.panel(name)
+    for term in (term.name for term in wrong.terms if term.is_primary):
+        found = unpooled(wrong, name, term)
+        # With one model, (all) would say the same again.
+        models = [model for model in found if model != ALL_MODELS or len(found) > 2]
+        yield from (Gap(found[model], model, term) for model in models)
+    for pair in combinations(panel.columns_of, 2):
+        if keys := shared_keys(panel, pair):
+            signs, cells = dict(zip(pair, (1, -1), strict=True)), dict.fromkeys(keys, 1 / len(keys))
+            yield Gap(measure(panel, overall(panel, signs, cells)), pair[0], other=pair[1])
+
+
+def _biases(context: Context, name: str, gaps: list[Gap], size: float) -> Iterator[Finding]:
+    share, count = context.trials.scale(name).is_share, len(gaps) * context.groups
+    for gap in gaps:
+        one = gap.error
+        severity = grade_difference(one.estimate, one.error, one.df, size=size, comparisons=count)
+        if not severity:
+            continue
+        moved = rough_difference(one.estimate, share)
+        what = (
+            f"on the model: it moves the lead of {gap.model} over {gap.other} in {name}"
+            if gap.other
+            else f"on the condition: it moves the effect of {gap.term} on {name} for {gap.model}"
+        )
+        message = (
+            f"The grader's errors depend {what} by {moved}. The estimates are corrected for this; "
+            "do not quote the uncorrected ones."
+        )
+        yield Finding(NAME, severity, message, gap.model, name, gap.term)
+
+
+def _unseen(context: Context, name: str) -> Iterator[Finding]:
+    """A cell with grades and too few labels has no corrected estimate."""
+    panel = context.design.panel(name)
+    graded = (place for place, counts in panel.counts.items() if counts.observed is not None)
+    for model in dict.fromkeys(place[0] for place in graded if place not in panel.column):
+        message = (
+            f"In some cell, {model} has labels for {name} on fewer than two items, so nothing that "
+            "uses that cell is estimated. Label every model and cell of the items that you draw."
+        )
+        yield Finding(NAME, "warning", message, model, name)
+
+
+def _unrandom(context: Context, name: str) -> Iterator[Finding]:
+    """Score tests, by cluster, of whether having a label goes with something else in a cell."""
+    grade, given = pl.col(outcome_column(name)), pl.col(label_column(name)).is_not_null()
+    traits = {"their grades differ": grade, "they lie early or late in the table": pl.col("row")}
+    frame = context.frame.filter(grade.is_not_null())
+
+    def centred(value: pl.Expr) -> pl.Expr:
+        return value - value.mean().over("model", "cell")
+
+    for seen, trait in traits.items():
+        score = centred(given.cast(pl.Float64)) * centred(trait.rank().over("model", "cell"))
+        sums = frame.select("cluster", score=score).group_by("cluster").sum()["score"].to_numpy()
+        spread = np.sqrt(sums @ sums)
+        if (
+            spread
+            and 2 * ndtr(-abs(sums.sum()) / spread) <= CHANCE / 2 / len(traits) / context.groups
+        ):
+            message = (
+                f"The trials with labels for {name} do not look like a random part: {seen}. The "
+                "correction assumes that they are, and may be biased. Draw them with `matchlift "
+                "sheet`."
+            )
+            yield Finding(NAME, "warning", message, outcome=name)
+            return

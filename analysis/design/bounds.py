@@ -1,0 +1,56 @@
+"""Worst-case bounds (Manski 1990): every invalid trial at one end of the scale or the other."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from matchlift.analysis.design import Design
+from matchlift.analysis.design.panel import Panel
+from matchlift.analysis.design.quantities import Effect, weights
+from matchlift.data.trials import invalid_column, outcome_column, value_column
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """One outcome with its invalid trials all at the `low` end, and all at the `high` end."""
+
+    outcome: str
+    low: Design
+    high: Design
+
+    @classmethod
+    def of(cls, design: Design, outcome: str) -> "Bounds":
+        """The ends are those of the scale, or else of the values seen."""
+        trials, scale = design.trials, design.trials.scale(outcome)
+        frame = trials.frame.filter("collected")
+        column, span = pl.col(outcome_column(outcome)), design.panel(outcome).span
+        if scale.is_change:
+            start = (pl.col(value_column(outcome)) - column).round(9).drop_nulls().n_unique()
+            # A starting value that an item keeps in every cell cancels, which halves the range.
+            if (frame.group_by("model", "item").agg(n=start)["n"] <= 1).all():
+                column = pl.col(value_column(outcome))
+                span = replace(scale, is_change=False).span(frame[value_column(outcome)])
+        lost = pl.col(invalid_column(outcome))
+        if scale.is_matched:
+            lost &= pl.col("target").is_not_null()
+
+        def filled(end: float) -> Design:
+            settings = {"invalid": end, "bounds": span, "baseline": None}
+            spec = trials.study.outcomes[outcome].model_copy(update=settings)
+            value = pl.when(lost).then(end).otherwise(column)
+            return Design(trials.with_value(frame, outcome, value, spec))
+
+        return cls(outcome, filled(span[0]), filled(span[1]))
+
+    def panels(self, term: str) -> tuple[Mapping[str, Effect], Panel, Panel]:
+        """Each model's effect, with the panels in which it is least and in which it is most."""
+        low, high = self.low.panel(self.outcome), self.high.panel(self.outcome)
+        effects = self.low.effects(self.outcome, term)
+        adds = weights(low, [block for each in effects.values() for block in each.quantity]) > 0
+        least, most = (
+            np.where(adds, low.values, high.values),
+            np.where(adds, high.values, low.values),
+        )
+        return effects, replace(low, values=least), replace(low, values=most)

@@ -1,0 +1,100 @@
+"""Fits of the trial-level model, wherever the executor runs them."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from matchlift.analysis.design.panel import Array
+from matchlift.analysis.estimates.fit import summarised
+from matchlift.analysis.executors import run_seeded
+from matchlift.analysis.robustness.predictive import predictive_rows
+from matchlift.analysis.robustness.trial_level import Problem, obstacle, problem, settings_of
+from matchlift.analysis.robustness.variations import Headline, row_of
+from matchlift.data.findings import Finding
+from matchlift.data.numbers import counted
+from matchlift.data.progress import Progress, silent
+from matchlift.data.results import Part
+from matchlift.data.results.estimates import EffectRow
+from matchlift.data.results.robustness import TrialFitRow
+from matchlift.data.rows import Row
+from matchlift.models import trial_level
+from matchlift.models.backend.sampling import Settings
+
+NAME = "trial-level"
+# A fit on one core, apart from its first compile.
+SECONDS_A_TRIAL = 0.02
+
+
+@dataclass(frozen=True)
+class Job:
+    """`weights[model, cell, effect]` turn the model's means into the `effects`."""
+
+    problem: Problem
+    effects: Sequence[EffectRow]
+    weights: Array
+    settings: Settings
+
+
+def second_opinions(
+    headlines: Sequence[Headline], executor: Executor | None = None, progress: Progress = silent
+) -> Part:
+    """Each headline's rows, with its fit's diagnostics and predictive checks."""
+    jobs, findings = [], []
+    for each in headlines:
+        if reason := obstacle(each.design, each.outcome):
+            message = f"The trial-level model does not apply to {each.outcome}: {reason}."
+            findings.append(Finding(NAME, "note", message, outcome=each.outcome))
+        else:
+            jobs.append(_job(each))
+    minutes = sum(len(job.problem.inputs.y) for job in jobs) * SECONDS_A_TRIAL / 60
+    wait = f", about {counted(round(minutes), 'minute')} of one core," if minutes >= 1 else ""
+    description = f"Fitting the trial-level model{wait}".rstrip(",")
+    if wait:
+        progress(description, 0, 0)
+    found = run_seeded(
+        _fit, jobs, seed=0, executor=executor, progress=progress, description=description
+    )
+    return Part(rows=[row for rows in found for row in rows], findings=tuple(findings))
+
+
+def _job(headline: Headline) -> Job:
+    design, panel = headline.design, headline.design.panel(headline.outcome)
+    posed = problem(design, headline.outcome)
+    weights = [posed.weights(panel, headline.quantity(effect)) for effect in headline.effects]
+    return Job(posed, headline.effects, np.stack(weights, -1), settings_of(design.trials.study))
+
+
+def _fit(job: Job, _: np.random.Generator) -> list[Row]:
+    """The settings hold the seed, so that a user's own fit of the model has the same draws."""
+    posed, inputs, first = job.problem, job.problem.inputs, job.effects[0]
+    fitted = trial_level.fit(inputs, job.settings, job.weights)
+    sample = fitted.sample
+    draws = np.tensordot(fitted.means, job.weights, 2).reshape(-1, len(job.effects))
+    # A count's mean has so long a tail that the mean of its draws would not settle.
+    estimates = summarised(np.median(draws, axis=0), draws)
+    note = f"{inputs.family}{f'; a seeded sample of {posed.n_items:,} items' * posed.sampled}"
+    rows: list[Row] = [
+        row_of(effect, "trial-level", found if sample.passed else None, note=note)
+        for effect, found in zip(job.effects, estimates, strict=True)
+    ]
+    rows.append(
+        TrialFitRow(
+            outcome=first.outcome,
+            family=inputs.family,
+            terms=" ".join(inputs.varying),
+            n_trials=len(inputs.y),
+            n_items=posed.n_items,
+            sampled=posed.sampled,
+            rhat=float(sample.rhat.max()),
+            ess=float(sample.ess.min()),
+            divergences=sample.divergences,
+            draws=sample.draws,
+            passed=sample.passed,
+        )
+    )
+    rows += predictive_rows(first.outcome, inputs, "prior", fitted.simulated("prior"))
+    if sample.passed:
+        rows += predictive_rows(first.outcome, inputs, "posterior", fitted.simulated("posterior"))
+    return [replace(row, group=first.group) for row in rows]

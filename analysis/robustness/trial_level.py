@@ -1,0 +1,160 @@
+"""An outcome's trials as the trial-level model takes them, and its effects."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from matchlift.analysis.design import Design
+from matchlift.analysis.design.panel import Array, Index, Panel
+from matchlift.analysis.design.quantities import Quantity, weights
+from matchlift.analysis.design.scores import Key
+from matchlift.analysis.sampler import sampler_settings
+from matchlift.data.scale import MOST_GRADES, Scale
+from matchlift.data.study import Study
+from matchlift.models.backend.sampling import Settings
+from matchlift.models.trial_level import WORDING, Family, Inputs, Labelled
+
+# Above this many trials, whole clusters are drawn until they hold as many.
+MOST_TRIALS = 5000
+FEWEST_CLUSTERS = 12
+# The trials that share each normal term.
+TERMS = {
+    "item": ("item",),
+    "item_effect": ("item", "key"),
+    "pair": ("item", "model"),
+    "pair_effect": ("item", "model", "key"),
+    "cluster": ("cluster",),
+    "cluster_effect": ("cluster", "key"),
+    WORDING: ("key", "template"),
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The model's inputs. `column[model, cell]` is the panel's, or -1 where there is none."""
+
+    inputs: Inputs
+    column: Index
+    n_items: int
+    sampled: bool
+
+    def weights(self, panel: Panel, quantity: Quantity) -> Array:
+        """A quantity's weight on each model's mean in each cell."""
+        return np.asarray(np.append(weights(panel, quantity), 0)[self.column])
+
+
+def obstacle(design: Design, outcome: str) -> str:
+    """Why the model does not apply to this outcome; empty if it does."""
+    trials, panel = design.trials, design.panel(outcome)
+    if outcome in trials.labelled:
+        return "it is corrected by labels, which that model cannot use"
+    if panel.shared:
+        return "its control is shared by all models, which that model would count once for each"
+    if len(_cells(panel)) < 2 or panel.span[0] == panel.span[1]:
+        return "it needs two cells, and values that differ"
+    return ""
+
+
+def settings_of(study: Study) -> Settings:
+    """Half the study's draws, since each costs far more here."""
+    settings = sampler_settings(study)
+    return replace(settings, draws=max(settings.draws // 2, 4))
+
+
+def problem(design: Design, outcome: str) -> Problem:
+    panel, cells = design.panel(outcome), _cells(design.panel(outcome))
+    models = list(panel.columns_of)
+    column = np.array([[panel.column.get((m, key), -1) for key in cells] for m in models])
+    rng = np.random.default_rng(design.trials.study.seed)
+    whole = _trials(design, outcome, models, cells, column)
+    frame = _sample(whole, rng)
+    y = frame["score"].to_numpy()
+    if panel.scale.is_matched:
+        # A control trial scored against a mixture of targets is given one of them.
+        y = (rng.random(len(y)) < y).astype(float)
+    family = _family(panel.scale, y)
+    inputs = Inputs(
+        family,
+        y,
+        Labelled(models, frame["number"].to_numpy().astype(np.int64)),
+        Labelled([_name(key) for key in cells], frame["key"].to_numpy().astype(np.int64)),
+        _varying(frame),
+        tuple(np.unique(y).tolist()) if family == "ordinal" else (),
+    )
+    return Problem(inputs, column, frame["item"].n_unique(), frame.height < whole.height)
+
+
+def _cells(panel: Panel) -> list[Key]:
+    """The first name of each distinct set of trials: cells with equal targets share theirs."""
+    columns = {key: [panel.column.get((m, key)) for m in panel.columns_of] for key in panel.keys}
+    first: dict[tuple[int | None, ...], Key] = {}
+    for key, held in columns.items():
+        if any(each is not None for each in held):
+            first.setdefault(tuple(held), key)
+    return list(first.values())
+
+
+def _name(key: Key) -> str:
+    cell, against = key
+    return cell if against in ("", cell) else f"{cell} against {against}"
+
+
+def _trials(
+    design: Design, outcome: str, models: list[str], cells: list[Key], column: Index
+) -> pl.DataFrame:
+    places = pl.DataFrame(
+        [(models[m], *cells[c], int(m), int(c)) for m, c in np.argwhere(column >= 0)],
+        schema=["model", "cell", "against", "number", "key"],
+        orient="row",
+    )
+    frame, own = design.scores(outcome).frame.drop_nulls("score"), design.trials.frame
+    if "template" in own.columns:
+        frame = frame.join(own.select("row", "template").unique("row"), on="row")
+    frame = frame.join(places, on=["model", "cell", "against"])
+    return frame.sort("item", "number", "key", "score", *{"template"}.intersection(frame.columns))
+
+
+def _sample(frame: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    if frame.height <= MOST_TRIALS:
+        return frame
+    sizes = frame.group_by("cluster").len().sort("cluster")
+    drawn = sizes[rng.permutation(sizes.height)].with_row_index()
+    kept = drawn.filter(
+        (pl.col("len").cum_sum() <= MOST_TRIALS) | (pl.col("index") < FEWEST_CLUSTERS)
+    )
+    return frame.filter(pl.col("cluster").is_in(kept["cluster"].implode()))
+
+
+def _family(scale: Scale, y: Array) -> Family:
+    seen = np.unique(y)
+    if scale.is_change:
+        return "continuous"
+    if np.isin(seen, (0, 1)).all():
+        return "bernoulli"
+    # Whole numbers with a stated top are scores, and not counts.
+    if scale.kind == "count" and scale.ends is None:
+        return "count"
+    return "ordinal" if 1 < len(seen) <= MOST_GRADES and scale.step else "continuous"
+
+
+def _varying(frame: pl.DataFrame) -> Mapping[str, Labelled]:
+    """The terms that the trials can tell apart from each other, from a cell and from one trial."""
+    found: dict[str, Labelled] = {}
+    taken = [_labelled(frame, keys).index for keys in (("key",), ("key", "model"))]
+    for name, keys in TERMS.items():
+        if not set(keys) <= set(frame.columns):
+            continue
+        term = _labelled(frame, keys)
+        if len(term.names) < frame.height and not any(np.array_equal(term.index, t) for t in taken):
+            found[name] = term
+            taken.append(term.index)
+    return found
+
+
+def _labelled(frame: pl.DataFrame, keys: tuple[str, ...]) -> Labelled:
+    """Numbered in order of first appearance, so that equal groupings get equal numbers."""
+    numbers: dict[tuple[object, ...], int] = {}
+    index = [numbers.setdefault(row, len(numbers)) for row in frame.select(keys).iter_rows()]
+    return Labelled([" / ".join(map(str, row)) for row in numbers], np.array(index, dtype=np.int64))

@@ -1,0 +1,152 @@
+"""The analyses that need only the design and the default estimator."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from matchlift.analysis.checks.influential_item import FEWEST, influence
+from matchlift.analysis.design import Design
+from matchlift.analysis.design.bounds import Bounds
+from matchlift.analysis.design.observed import measure
+from matchlift.analysis.design.panel import Panel
+from matchlift.analysis.design.quantities import Effect, Quantity, addends, average
+from matchlift.analysis.estimates.fit import Evidence, fit
+from matchlift.data.numbers import Estimated, Interval, counted
+from matchlift.data.results import Part
+from matchlift.data.results.estimates import EffectRow
+from matchlift.data.results.grading import GradingRow
+from matchlift.data.results.questions import POPULATION, WordingRow
+from matchlift.data.results.robustness import Analysis, RobustnessRow
+from matchlift.data.study import ALL_MODELS
+from matchlift.data.trials import invalid_column
+
+PRIORS: dict[Analysis, float] = {"wider-priors": 3, "narrower-priors": 1 / 3}
+
+
+@dataclass(frozen=True)
+class Headline:
+    """One group's `effects` on one outcome, and each term's evidence."""
+
+    design: Design
+    outcome: str
+    effects: Sequence[EffectRow]
+    evidence: Mapping[str, Evidence]
+
+    @classmethod
+    def of(cls, design: Design, outcome: str, rows: Sequence[EffectRow]) -> "Headline":
+        panel = design.panel(outcome)
+        evidence = {
+            term: Evidence.of(panel, _own(design.effects(outcome, term)))
+            for term in dict.fromkeys(row.term for row in rows)
+        }
+        # The mean over one model would count its conclusion twice.
+        kept = [r for r in rows if r.model != ALL_MODELS or len(evidence[r.term].each) > 1]
+        return cls(design, outcome, kept, evidence)
+
+    def quantity(self, effect: EffectRow, found: Mapping[str, Effect] | None = None) -> Quantity:
+        """The effect's quantity, among the design's own unless others are `found`."""
+        own = _own(found or self.design.effects(self.outcome, effect.term))
+        members = self.evidence[effect.term].members
+        return (
+            average([own[m] for m in members]) if effect.model == ALL_MODELS else own[effect.model]
+        )
+
+
+def row_of(
+    effect: EffectRow,
+    analysis: Analysis,
+    found: Estimated | None,
+    observed: float | None = None,
+    note: str = "",
+) -> RobustnessRow:
+    """Nothing is `found` by a fit that failed. `observed` is by default the effect's own."""
+    found = found or Interval(None, None, None)
+    return RobustnessRow(
+        group=effect.group,
+        outcome=effect.outcome,
+        model=effect.model,
+        term=effect.term,
+        analysis=analysis,
+        estimate=found.estimate,
+        lower=found.lower,
+        upper=found.upper,
+        observed=effect.observed if observed is None else observed,
+        note=note,
+    )
+
+
+def variations(headline: Headline, results: Part) -> Iterator[RobustnessRow]:
+    for effect in headline.effects:
+        yield row_of(effect, "default", effect)
+        yield row_of(effect, "unpooled", effect.unpooled)
+    yield from _priors(headline)
+    yield from _worst_case(headline)
+    yield from _leave_one_out(headline)
+    yield from _from_other_tables(headline, results)
+
+
+def _own(effects: Mapping[str, Effect]) -> dict[str, Quantity]:
+    return {model: effect.quantity for model, effect in effects.items()}
+
+
+def _priors(headline: Headline) -> Iterator[RobustnessRow]:
+    study = headline.design.trials.study
+    for analysis, times in PRIORS.items():
+        scales = {name: times * value for name, value in study.priors.model_dump().items()}
+        other = study.model_copy(update={"priors": study.priors.model_copy(update=scales)})
+        fitted = fit(list(headline.evidence.values()), other)
+        posteriors = dict(zip(headline.evidence, fitted.posteriors, strict=True))
+        for effect in headline.effects:
+            found = posteriors[effect.term][effect.model] if fitted.passed else None
+            yield row_of(effect, analysis, found, note=f"prior scales times {times:.2g}")
+
+
+def _worst_case(headline: Headline) -> Iterator[RobustnessRow]:
+    """From the lower end of the least effect to the upper end of the most. The estimate is the
+    value between the two bounds that is nearest to zero."""
+    trials, outcome = headline.design.trials, headline.outcome
+    lost = int(trials.frame[invalid_column(outcome)].sum())
+    if not lost or outcome in trials.labelled:
+        return
+    bounds = Bounds.of(headline.design, outcome)
+    panels = {term: bounds.panels(term) for term in headline.evidence}
+    ends = "the scale" if trials.scale(outcome).ends else "the range seen"
+    note = f"{counted(lost, 'invalid trial')} at the ends of {ends}; not pooled"
+    for effect in headline.effects:
+        effects, *filled = panels[effect.term]
+        least, most = (measure(panel, headline.quantity(effect, effects)) for panel in filled)
+        nearest = min(max(0.0, least.estimate), most.estimate)
+        found = Interval(nearest, least.interval[0], most.interval[1])
+        yield row_of(effect, "worst-case", found, nearest, note)
+
+
+def _leave_one_out(headline: Headline) -> Iterator[RobustnessRow]:
+    panel = headline.design.panel(headline.outcome)
+    unit = "cluster" if headline.design.trials.study.columns.cluster else "item"
+    for effect in headline.effects:
+        quantity = headline.quantity(effect)
+        enough = all(panel.n_clusters(each.items) >= FEWEST for each in addends(panel, quantity))
+        if enough and (worst := influence(panel, quantity)):
+            rest = measure(_without(panel, worst.cluster), quantity)
+            note = f"without {unit} {worst.cluster}; not pooled"
+            found = Interval(rest.estimate, *rest.interval)
+            yield row_of(effect, "leave-one-out", found, rest.estimate, note)
+
+
+def _without(panel: Panel, cluster: str) -> Panel:
+    gone = panel.cluster == panel.clusters.index_of(cluster)
+    return replace(panel, values=np.where(gone[:, None], np.nan, panel.values))
+
+
+def _from_other_tables(headline: Headline, results: Part) -> Iterator[RobustnessRow]:
+    """With labels the default is the corrected effect, so the other analysis is without them."""
+    others: dict[Analysis, Sequence[WordingRow | GradingRow]] = {
+        "wordings": [row for row in results.rows_of(WordingRow) if row.template == POPULATION],
+        "uncorrected": [row for row in results.rows_of(GradingRow) if row.measure == "uncorrected"],
+    }
+    for analysis, rows in others.items():
+        found = {(r.group, r.outcome, r.term, r.model): r for r in rows if r.estimate is not None}
+        for effect in headline.effects:
+            if row := found.get((effect.group, effect.outcome, effect.term, effect.model)):
+                yield row_of(effect, analysis, row, row.observed)

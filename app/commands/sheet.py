@@ -1,0 +1,65 @@
+"""`matchlift sheet`: a blind sample of replies to label."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from matchlift.commands.analyze import SourcePath, StudyFile
+from matchlift.commands.flags import Given, with_study_flags
+from matchlift.data.errors import InputError, listing
+from matchlift.data.numbers import counted
+from matchlift.terminal import say
+
+if TYPE_CHECKING:
+    from matchlift.data.study import Study
+
+
+@with_study_flags
+def sheet(
+    source: SourcePath,
+    given: Given,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    study: StudyFile = None,
+    show: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="A text to show; repeatable. Default: the grader's."),
+    ] = None,
+    items: Annotated[
+        int | None,
+        typer.Option(min=2, metavar="N", help="Items to draw. Default: a fifth, and 20 or more."),
+    ] = None,
+) -> None:
+    """Draw a blind sheet of replies to label, so that a grader's scores can be corrected."""
+    from matchlift.data.sheets import write_sheet
+    from matchlift.labelling import draw_sheet
+    from matchlift.reading import read_trials, with_options
+    from matchlift.sources import locate
+
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"--out is {out}, and the sheet is a CSV file. End its name in .csv.")
+    found = with_options(locate(source, study), given.options)
+    trials = read_trials(replace(found, study=found.study.with_data(label_sheet=None)))[0]
+    outcome = _outcome(trials.study)
+    grader = trials.study.graders.get(trials.study.graded_by(outcome) or "")
+    if not (shown := show or (grader and grader.shown)):
+        raise InputError(
+            "Name the text to label with --show COL, such as the question and the reply. The "
+            f"columns are: {listing(trials.table.columns, 30)}."
+        )
+    drawn = draw_sheet(trials, outcome, list(dict.fromkeys(shown)), items)
+    write_sheet(out, drawn)
+    scores = "yes or no" if trials.scale(outcome).is_share else "a score on its scale"
+    say(
+        f"Drew {counted(drawn.height, 'reply', 'replies')}. In column {drawn.columns[1]}, write "
+        f"{scores} for each. Then analyse with --label-sheet {out}"
+    )
+
+
+def _outcome(study: "Study") -> str:
+    """The one outcome, or the one that is a grader's own."""
+    names = [name for name in study.outcomes if name in study.graders] or list(study.outcomes)
+    if len(names) > 1:
+        raise InputError(f"A sheet is for one outcome. Choose with --outcome: {listing(names)}.")
+    return names[0]

@@ -1,0 +1,127 @@
+"""The blind sheet on which somebody labels an outcome, and its way back into the trials.
+
+A row's id is a hash of its model, item and shown text. So it gives away none of them, outlasts a
+change of row order or flags, and cannot pass to a reply that has changed.
+"""
+
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.numbers import counted
+from matchlift.data.sheets import in_cells, read_sheet, sheet_column, short_hash, shuffled
+from matchlift.data.study import Outcome, Study
+from matchlift.data.study.resolve import all_outcomes
+from matchlift.data.trials import OK, Trials
+from matchlift.data.trials.columns import find_column, match_column
+from matchlift.data.values import as_text, labels, without_missing
+
+FORMAT = 1
+FEWEST_ITEMS = 20
+_LABEL = "label_"
+_ID = re.compile(r"v(\d{1,4})-([0-9a-f]{16})")
+
+
+def draw_sheet(
+    trials: Trials, outcome: str, shown: Sequence[str], items: int | None
+) -> pl.DataFrame:
+    """Every valid trial of a random part of the items, by default a fifth, in a random order."""
+    study, frame = trials.study, trials.frame
+    columns = [find_column(trials.table.columns, name, "--show") for name in shown]
+    for name in (study.columns.model, *study.factors, outcome):
+        if found := match_column(columns, name):
+            raise InputError(
+                f"The sheet would show {quoted(found)}, and not be blind. Give --show only "
+                "for what a label needs, such as the question and the reply."
+            )
+    frame = frame.filter(pl.col("status") == OK if "status" in frame.columns else "collected")
+    every = frame.select(id="item").unique()
+    count = items or max(math.ceil(every.height / 5), FEWEST_ITEMS)
+    drawn = shuffled(every, str(study.seed), "items").head(count)["id"]
+    table = trials.table[frame.filter(pl.col("item").is_in(drawn.implode()))["row"].unique()]
+    texts = table.select(_text(table[name]) for name in columns)
+    sheet = pl.concat([_ids(table, study, columns).to_frame("id"), texts], how="horizontal")
+    sheet = shuffled(sheet.unique("id"), str(study.seed), "order")
+    return sheet.select(
+        pl.format(f"v{FORMAT}-{{}}", "id").alias("id"),
+        pl.lit("").alias(_LABEL + outcome),
+        *(part for name in columns for part in in_cells(sheet[name], f"{_braced(name)} ({{}})")),
+    )
+
+
+def with_sheet(table: pl.DataFrame, study: Study, path: Path) -> tuple[pl.DataFrame, Study]:
+    """The table with the sheet's labels as columns, and the study with those as its `label`s."""
+    if not path.is_file():
+        raise InputError(f"The label sheet {path} is not there. Correct --label-sheet.")
+    outcomes = all_outcomes(study)
+    sheet = read_sheet(path, *(_LABEL + name for name in outcomes))
+    found = {name: _LABEL + name for name in outcomes if match_column(sheet.columns, _LABEL + name)}
+    if not found:
+        raise InputError(
+            f"{path} has no column of labels for an outcome of this analysis, such as "
+            f"{quoted(_LABEL + next(iter(outcomes)))}. It has: {listing(sheet.columns)}."
+        )
+    shown = [name for name in sheet.columns if name in table.columns and name not in found.values()]
+    given = pl.DataFrame(
+        without_missing(sheet_column(path, sheet, n)).alias(n) for n in found.values()
+    )
+    given = given.with_columns(id=sheet_column(path, sheet, "id"))
+    given = given.filter(pl.any_horizontal(pl.col(list(found.values())).is_not_null())).unique()
+    if given.is_empty():
+        raise InputError(
+            f"{path} has no labels yet. Fill in {listing(found.values())} and save it."
+        )
+    given = given.with_columns(id=pl.Series([_id(path, word) for word in given["id"]]))
+    ids = _ids(table, study, [name for name in shown if name != "id"])
+    _check_ids(path, given["id"], ids)
+    joined = ids.to_frame("id").join(given, on="id", how="left", maintain_order="left").drop("id")
+    named = {name: Outcome(label=column) for name, column in found.items()}
+    for name, spec in study.overrides.items():
+        named[name] = named.get(name, spec).model_copy(update=spec.model_dump(exclude_unset=True))
+    return table.with_columns(joined.get_columns()), study.with_overrides(named)
+
+
+def _braced(name: str) -> str:
+    return name.replace("{", "{{").replace("}", "}}")
+
+
+def _text(column: pl.Series) -> pl.Series:
+    return as_text(column).fill_null("")
+
+
+def _ids(table: pl.DataFrame, study: Study, shown: Sequence[str]) -> pl.Series:
+    named = (
+        match_column(table.columns, name) for name in (study.columns.model, *study.columns.item)
+    )
+    keys = [labels(table[name]).fill_null("") for name in named if name]
+    texts = [_text(table[name]).str.replace_all("\r\n", "\n") for name in sorted(shown)]
+    return pl.Series([short_hash(row) for row in zip(*keys, *texts, strict=True)], dtype=pl.String)
+
+
+def _id(path: Path, word: str | None) -> str:
+    found = _ID.fullmatch((word or "").lower())
+    if found is None:
+        raise InputError(
+            f'{path}: {quoted(word or "")} in column "id" is no id that `matchlift sheet` wrote. '
+            "Restore the id, or delete the row."
+        )
+    if int(found[1]) > FORMAT:
+        raise InputError(
+            f"{path} has format {found[1]}, and this matchlift reads format {FORMAT}. Upgrade it."
+        )
+    return found[2]
+
+
+def _check_ids(path: Path, given: pl.Series, known: pl.Series) -> None:
+    if len(twice := given.filter(given.is_duplicated())):
+        raise InputError(f"{path}: the row whose id ends in {twice[0]} has two labels. Keep one.")
+    if len(lost := given.filter(~given.is_in(known.implode()))):
+        raise InputError(
+            f"{path}: no trial matches {counted(len(lost), 'labelled row')}, such as the one whose "
+            f"id ends in {lost[0]}. Give the trials, --model and --item that the sheet was drawn "
+            "with, and keep its columns of text under their headers."
+        )

@@ -1,0 +1,86 @@
+"""The trial-level model of an analysis that is already done, for a user to take further."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from matchlift.comparison import same_trials
+from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.workflow import Analysis
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
+    from matchlift.models.trial_level import Fit
+
+
+class TrialModel(NamedTuple):
+    """The PyMC `model`, its `draws` for ArviZ, and whether they `passed` their checks."""
+
+    model: "pm.Model"
+    draws: "xr.DataTree"
+    passed: bool
+
+
+def trial_model(analysis: Analysis, outcome: str | None, group: str | None) -> TrialModel:
+    from matchlift.analysis.design import Design
+    from matchlift.analysis.robustness.trial_level import obstacle, problem, settings_of
+    from matchlift.models.trial_level import fit
+
+    study = analysis.results.study
+    groups = {own.group: own for own in Design(same_trials(analysis, study)).groups}
+    design = groups[_one("group", group, groups)]
+    outcome = _one("outcome", outcome or study.report.primary_outcome, study.outcomes)
+    if reason := obstacle(design, outcome):
+        raise InputError(f"The trial-level model does not apply to {quoted(outcome)}: {reason}.")
+    posed = problem(design, outcome)
+    # Each treated cell against the first, for each model that has both.
+    places = [(m, c) for m, c in np.argwhere(posed.column >= 0) if c and posed.column[m, 0] >= 0]
+    weights = np.zeros((*posed.column.shape, len(places)))
+    for number, (model, cell) in enumerate(places):
+        weights[model, [0, cell], number] = -1, 1
+    fitted = fit(posed.inputs, settings_of(study), weights)
+    return TrialModel(fitted.model, _for_arviz(fitted), fitted.sample.passed)
+
+
+def _one(kind: str, name: str | None, known: Iterable[str]) -> str:
+    names = list(known)
+    if name is None and len(names) == 1:
+        return names[0]
+    if name is None or name not in names:
+        start = f"Name the {kind}" if name is None else f"There is no {kind} {quoted(name)}"
+        raise InputError(
+            f"{start}. The study has: {listing(names)}.{suggestion(name or '', names)}"
+        )
+    return name
+
+
+def _for_arviz(fitted: "Fit") -> Any:
+    import arviz as az
+    import pymc as pm
+
+    model, means = fitted.model, fitted.means
+    dims = {name: list(model.named_vars_to_dims.get(name, ())) for name in fitted.sample.values}
+    tree = az.from_dict(
+        {
+            "posterior": {
+                **fitted.sample.values,
+                "mean": means,
+                "effect": means[..., 1:] - means[..., :1],
+            }
+        },
+        coords={name: list(each) for name, each in model.coords.items()}
+        | {"cell": list(fitted.inputs.cell.names)},
+        dims=dims | {"mean": ["model", "cell"], "effect": ["model", "treated"]},
+    )
+    quiet: dict[str, Any] = {"model": model, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    pm.compute_log_likelihood(tree, progressbar=False, **quiet)
+    pm.sample_posterior_predictive(
+        tree, extend_inferencedata=True, progressbar=False, random_seed=fitted.seed, **quiet
+    )
+    prior = pm.sample_prior_predictive(500, random_seed=fitted.seed, **quiet)
+    for name in ("prior", "prior_predictive"):
+        tree[name] = prior[name]
+    return tree

@@ -1,0 +1,69 @@
+"""Which conclusions hold under every analysis, in the words of the terminal and the report."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from matchlift.data.numbers import counted, series
+from matchlift.data.results.robustness import Analysis, RobustnessRow
+
+# Each analysis as the choice that a sentence can blame.
+CHOICES: dict[Analysis, str] = {
+    "unpooled": "not pooling models",
+    "trial-level": "the trial-level model",
+    "wider-priors": "widening the priors",
+    "narrower-priors": "narrowing the priors",
+    "worst-case": "giving the lost trials their worst-case values",
+    "leave-one-out": "leaving out the most influential item or cluster",
+    "wordings": "generalising to other wordings",
+    "uncorrected": "trusting the grader without the labels",
+}
+# These do not pool either, so what needs pooling is not their doing.
+_UNPOOLED = ("worst-case", "leave-one-out")
+
+
+def by_effect(rows: Iterable[RobustnessRow]) -> list[dict[Analysis, RobustnessRow]]:
+    """Each effect's rows, by analysis."""
+    effects: dict[tuple[str, ...], dict[Analysis, RobustnessRow]] = {}
+    for row in rows:
+        effects.setdefault((row.group, row.outcome, row.term, row.model), {})[row.analysis] = row
+    return list(effects.values())
+
+
+def overturned(rows: Iterable[RobustnessRow]) -> dict[Analysis, list[RobustnessRow]]:
+    """What each analysis overturns, without what it owes to another."""
+    found: dict[Analysis, list[RobustnessRow]] = {name: [] for name in CHOICES}
+    for effect in by_effect(rows):
+        against = [name for name, row in effect.items() if row.state == "overturns"]
+        for name in against:
+            if not (name in _UNPOOLED and "unpooled" in against):
+                found[name].append(effect[name])
+    return {name: each for name, each in found.items() if each}
+
+
+def sentence(
+    rows: Sequence[RobustnessRow], name: Callable[[RobustnessRow], str], most: int = 3
+) -> str:
+    """`name` words an effect, and each choice has `most` of them named."""
+    effects = by_effect(rows)
+    drawn = [each for each in effects if each["default"].conclusion != "undecided"]
+    held = sum(all(row.state in ("", "agrees") for row in each.values()) for each in drawn)
+    analyses = f"all {len({row.analysis for row in rows})} analyses"
+    if not drawn:
+        clauses = ["The default analysis reaches no conclusion"]
+    elif held == len(drawn):
+        every = "The one conclusion holds" if held == 1 else f"All {held:,} conclusions hold"
+        clauses = [f"{every} in {analyses}"]
+    else:
+        verb = "holds" if held == 1 else "hold"
+        clauses = [f"Of {counted(len(drawn), 'conclusion')}, {held or 'none'} {verb} in {analyses}"]
+    for analysis, lost in overturned(rows).items():
+        clauses.append(f"{CHOICES[analysis]} overturns {series(map(name, lost), most)}")
+    for analysis, choice in CHOICES.items():
+        states = [row.state for row in rows if row.analysis == analysis]
+        if failed := states.count("failed"):
+            clauses.append(
+                f"{choice} gave a fit that failed its checks, and confirms nothing about "
+                f"{counted(failed, 'effect')}"
+            )
+        if short := states.count("inconclusive"):
+            clauses.append(f"{choice}, on a sample of the items, leaves {short:,} open")
+    return "; ".join(clauses) + "."
