@@ -8,7 +8,7 @@ import numpy as np
 from matchlift.analysis.design.contrasts import Contrast
 from matchlift.analysis.design.observed import Measured
 from matchlift.analysis.design.panel import Array, Panel
-from matchlift.analysis.design.quantities import Effect, addends, weights
+from matchlift.analysis.design.quantities import Effect, addends, side, weights
 from matchlift.analysis.estimates.fit import Estimate, Evidence, Posterior
 from matchlift.analysis.estimates.joint import with_joint
 from matchlift.data.results.estimates import EffectRow, Verdict
@@ -85,9 +85,9 @@ def _controls(
     by the effect."""
     controls = {}
     for model, effect in effects.items():
-        both = [{column: abs(w) / 2 for column, w in block.items()} for block in effect.quantity]
-        middle = sum(addend.mean for addend in addends(panel, both))
-        middle += float(weights(panel, both) @ shift)
+        sides = [side(effect.quantity, sign) for sign in (1, -1)]
+        middle = sum(addend.mean for each in sides for addend in addends(panel, each)) / 2
+        middle += float(weights(panel, [*sides[0], *sides[1]]) @ shift) / 2
         half = posterior[model].estimate / 2
         middle = min(max(middle, panel.ends[0] + abs(half)), panel.ends[1] - abs(half))
         controls[model] = middle - half

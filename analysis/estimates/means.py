@@ -34,9 +34,10 @@ def reconciled(
 ) -> Array:
     """How far each column's mean moves so that it differs from its control's by the `simple`
     effect. The moves are least in squared standard errors (Stone, Champernowne and Meade 1942)."""
-    variance = np.ones(len(panel.mean))
+    mean, variance = np.ones((2, len(panel.mean)))
     for key, evidence in cells.items():
         for model, one in evidence.each.items():
+            mean[panel.column[model, key]] = one.estimate
             # A cell whose items all tie moves last.
             variance[panel.column[model, key]] = one.se**2 + one.unseen / 100
     pulls: dict[int, dict[int, float]] = {}
@@ -45,12 +46,12 @@ def reconciled(
             if all(is_whole(panel, block) for block in effect.quantity):
                 weight = weights(panel, effect.quantity)
                 control, treated = int(weight.argmin()), int(weight.argmax())
-                pull = posterior[model].estimate - posterior.evidence.each[model].estimate
+                pull = posterior[model].estimate - (mean[treated] - mean[control])
                 pulls.setdefault(control, {control: 0.0})[treated] = pull
     shift = np.zeros(len(panel.mean))
     for star in pulls.values():
         columns, moves = list(star), np.array(list(star.values()))
-        moved = panel.mean[columns] + moves
+        moved = mean[columns] + moves
         common = -np.average(moves, weights=1 / variance[columns])
         common = np.clip(common, panel.ends[0] - moved.min(), panel.ends[1] - moved.max())
         shift[columns] = moves + common
