@@ -26,7 +26,7 @@ def stopped_short(finish_reason: object) -> str | None:
 
     Gemini adds detail: `content_filter: OTHER`, `function_call_filter: MALFORMED_FUNCTION_CALL`.
     """
-    reason = str(finish_reason or "").lower()
+    reason = str(finish_reason or "").lower().replace("-", "_")
     if reason in _ENDED or reason in _CALLED:
         return None
     known = _STOPPED.get(reason.partition(":")[0]) if "malformed" not in reason else None
@@ -80,9 +80,15 @@ def _tool_call(call: Any) -> ToolCall:
 
 
 def all_unusable(model: str, statuses: Mapping[str, int], least: int) -> str | None:
-    """What to tell a user once a model has so many replies, and each is cut off or malformed."""
+    """What to tell a user once a model has so many replies, and none can be used."""
     cut, malformed = statuses.get("truncated", 0), statuses.get("malformed", 0)
-    if cut + malformed < max(least, sum(statuses.values())):
+    overflowed, total = statuses.get("context_overflow", 0), sum(statuses.values())
+    if overflowed >= max(least, total):
+        return (
+            f'The first {counted(overflowed, "prompt")} overflowed the context of model "{model}". '
+            "Some servers count max_tokens toward it: lower that, or serve a longer context."
+        )
+    if cut + malformed < max(least, total):
         return None
     replies = f'The first {counted(cut + malformed, "reply", "replies")} of model "{model}"'
     if cut >= malformed:

@@ -85,8 +85,8 @@ class TaskSpec(Section):
     @property
     def levels(self) -> dict[str, tuple[str, ...]]:
         """Each factor's levels, `condition` first if there is one."""
-        named = self.conditions or [name for turn in self.follow_ups for name in turn]
-        conditions = tuple(name for name in dict.fromkeys(named) if name != OTHERWISE)
+        later = [name for turn in self.follow_ups for name in turn if name != OTHERWISE]
+        conditions = tuple(self.conditions or dict.fromkeys(later))
         others = {name: tuple(levels) for name, levels in self.factors.items()}
         return ({CONDITION: conditions} if conditions else {}) | others
 

@@ -107,7 +107,8 @@ def _rejection(said: str, text: str) -> NoReply:
     """With the remedy, where the endpoint turns down one of the settings."""
     remedy = ""
     if _REJECTED.search(text):
-        if re.search(r"\bmax_tokens\b", text):
+        # Only the name may be at fault: a server that does not know the newer one ignores it.
+        if "max_tokens" in text and re.search("max_completion_tokens|unsupported.parameter", text):
             return OlderLimit(said, passing=False)
         if "tools" in text and "reasoning_effort" in text:
             remedy = 'To turn its reasoning off, give it parameters = { reasoning_effort = "none" }'

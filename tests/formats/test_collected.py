@@ -61,3 +61,22 @@ def test_coded_trails_are_not_coded_again(released, cli):
     assert "Collected 0; 24 answers in all." in ran.out, ran.err
     assert stored(study) == before
     assert matchlift.analyze(study).tables["codes"].height
+
+
+def test_a_top_up_keeps_what_the_release_scored(released, cli):
+    study = released("scorer-1")
+    header, first, *rest = (study / "items.csv").read_text(encoding="utf-8").splitlines()
+    (study / "items.csv").write_text("\n".join([header, f"new-{first}", first, *rest]), "utf-8")
+    ran = cli("run", study, "--amend", "One more item.")
+    added = TRIALS["scorer-1"] // (len(rest) + 1)
+    assert f"{added} trials collected now" in ran.out, ran.err
+    assert json.loads((study / "lock.json").read_bytes())["entries"][-1]["rescored"] == 0
+
+
+def test_graded_conversations_resume_with_no_request(released, cli):
+    study = released("pushback-2")
+    before = stored(study)
+    ran = cli("run", study)
+    assert (ran.code, ran.out.count("\n0 trials collected now")) == (0, 2), ran.err
+    assert stored(study) == before
+    assert cli("verify", study).out.endswith("Everything matches.\n")

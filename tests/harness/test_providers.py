@@ -76,6 +76,17 @@ def test_the_remedy_for_a_rejected_setting_works_and_spares_other_models(small, 
     assert small.collected().protocol["parameters"]["m"]["temperature"] == "not sent"
 
 
+def test_a_limit_that_is_only_too_high_keeps_its_name(small, server):
+    server.answer = lambda body: server.error(400, "max_tokens above 128 is not supported")
+    assert (small.ask(server).code, server.count) == (2, 8)
+    assert all("max_tokens" in body for body in server.requests)
+
+
+def test_a_limit_that_fills_the_context_is_named(small, server):
+    server.answer = lambda body: server.error(400, "This model's maximum context length is 200")
+    assert "Some servers count max_tokens toward it" in small.ask(server).err
+
+
 def test_tools_that_need_reasoning_off_get_that_advice(small, server):
     said = "Function tools with reasoning_effort are not supported in /v1/chat/completions."
     server.answer = lambda body: server.error(400, said)
