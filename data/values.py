@@ -91,7 +91,7 @@ def decimal_mark(text: pl.Series) -> str | None:
     digits = text.str.replace_many(_WIDE).str.strip_suffix("%").str.strip_chars(_SPACE)
     proved = []
     for mark, other in ((r"\.", ","), (",", r"\.")):
-        fraction = digits.str.contains(rf"^[-+]?[\d {other}]*{mark}\d+([eE][-+]?\d+)?$")
+        fraction = digits.str.contains(rf"^[-+]?[\d \u00a0\u202f{other}]*{mark}\d+([eE][-+]?\d+)?$")
         could_group = digits.str.contains(_GROUPED % (mark, "$"))
         twice = digits.str.contains(rf"^[-+]?[1-9]\d{{0,2}}({other}\d{{3}}){{2,}}$")
         if ((fraction & ~could_group) | twice).any():

@@ -9,6 +9,8 @@ from matchlift.data.errors import quoted
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, number, series
 from matchlift.data.trials import invalid_column, value_column
+from matchlift.data.trials.columns import snake_case
+from matchlift.data.trials.failures import REPLY_COLUMN
 
 
 def scored_errors(context: Context, check: str, size: float) -> tuple[int, list[Finding]]:
@@ -60,4 +62,6 @@ def _evidence(context: Context, failed: pl.DataFrame) -> str:
 def _remedy(failed: pl.DataFrame) -> str:
     source = _commonest(failed["error_column"])
     name = source if source.replace(".", "_").isidentifier() else quoted(source)
+    if REPLY_COLUMN.fullmatch(snake_case(source.rpartition(".")[2])):
+        return "Leave their outcomes empty to make them invalid, or leave them out with --where."
     return f"If an error means that there is no usable answer, give --status {name}."

@@ -273,6 +273,11 @@ def _on_its_scale(guess: Guess, name: str) -> str:
 
 def guess_properties(guess: Guess) -> None:
     """A model's size, and the kinds of item."""
+    asked = guess.options.get("factors") and not guess.study.trait
+    for name in guess.free("number") if asked else ():
+        measure = named(rf"{OUTCOME}|{BOOKKEEPING}", [name])
+        if guess.sizes[name] >= 5 and guess.belongs_to(guess.model, name) and not measure:
+            guess.options.setdefault("trait", []).append(_on_its_scale(guess, name))
     kinds = [
         name
         for name in guess.kinds

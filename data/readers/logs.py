@@ -7,6 +7,7 @@ the item's content, and `error` and `finish_reason` (Inspect's `stop_reason`) sa
 
 import hashlib
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -21,9 +22,11 @@ from matchlift.data.readers.table import Contents, Log, remark
 from matchlift.data.study import Outcome, Study
 from matchlift.data.trials import OK
 from matchlift.data.trials.columns import header_key, match_column, named_columns
+from matchlift.data.values import MISSING
 
 # What a reader calls the column by which a trial is known again in another log.
 TRIAL_ID = "\0trial"
+_TRUTHS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _PREFIXES = ("metadata.", "task_args.", "doc.", "vars.", "result.")
 
 
@@ -49,6 +52,17 @@ def add_question(row: dict[str, Any], content: Any) -> tuple[str, ...]:
         return ()
     row["question"] = short_hash(content)
     return ("question",)
+
+
+def as_number(value: Any) -> Any:
+    """A score that was saved as text, as NumPy's numbers may be. Other values stay as they are."""
+    if isinstance(value, str) and value.strip().lower() in MISSING:
+        return None
+    try:
+        number = float(_TRUTHS.get(value.lower(), value) if isinstance(value, str) else value)
+    except (TypeError, ValueError):
+        return value
+    return None if math.isnan(number) else number
 
 
 def last_line(error: Any) -> str | None:
@@ -147,14 +161,16 @@ def _without_copies(frame: pl.DataFrame, logs: Sequence[Log]) -> tuple[pl.DataFr
         first = pl.struct("model", "task", identity).is_first_distinct()
         frame = frame.filter(first | pl.col(identity).is_null())
     frame = frame.drop(TRIAL_ID, strict=False)
-    if frame.height == before.height or "file" not in frame.columns:
+    if frame.height == before.height:
         return frame, findings
-    kept = dict(frame.group_by("file").len().iter_rows())
-    sizes = before.group_by("file", maintain_order=True).len()
-    files = [file for file, size in sizes.iter_rows() if size > kept.get(file, 0)]
+    place = ""
+    if "file" in frame.columns:
+        kept = dict(frame.group_by("file").len().iter_rows())
+        sizes = before.group_by("file", maintain_order=True).len().iter_rows()
+        place = f" in {listing((file for file, size in sizes if size > kept.get(file, 0)), 3)}"
     message = (
-        f"{counted(before.height - frame.height, 'trial')} in {listing(files, 3)} also stood in "
-        "another log, as after a merge, a copy or a cached run. Each was counted once."
+        f"{counted(before.height - frame.height, 'trial')}{place} only repeated the record of "
+        "another, as after a merge, a copy or a cached run. Each was counted once."
     )
     return frame, [*findings, remark(message)]
 

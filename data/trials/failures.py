@@ -23,6 +23,14 @@ _STATUS = re.compile(r"((run|api|http|request|response|parse|call)_)?(status|sta
 _VALID = re.compile(
     r"(is_)?(valid|parsed)(_(response|output|answer|json|format))?|parse_(ok|success)"
 )
+REPLY_COLUMN = re.compile(
+    r"((model|raw|llm)_)?(reply|response|output|completion|generation|answer)(_text)?"
+)
+# What a script writes in place of the reply that it did not get.
+_IN_PLACE_OF_REPLY = (
+    r"^\s*(\$ERROR\$|(API[ _])?ERROR\b|\[(?i:(api[ _])?error|timeout)\b|[A-Z]\w+Error[:(]"
+    r"|Error(:| code: ))"
+)
 _NO_ERROR = r"(?i)^(ok|no.?error|success|false|no|0|200|\[\]|\{\})$"
 _TECHNICAL = (
     r"(?i)(^|\b[a-z]*)error\b:|^(\w+_)?error(ed)?$|[a-z]error\b|exception|traceback|time.?d?.?out"
@@ -45,9 +53,14 @@ def recorded_failures(rows: Rows, frame: pl.DataFrame) -> list[pl.Series]:
             continue
         parts = [snake_case(part) for part in name.split(".")]
         words = {parts[-1], "_".join(parts[-2:])}
-        forms = (_FINISH, _TRUNCATED, ERROR_COLUMN, _STATUS, _VALID)
+        forms = (_FINISH, _TRUNCATED, ERROR_COLUMN, _STATUS, _VALID, REPLY_COLUMN)
         form = next((f for f in forms if any(map(f.fullmatch, words))), None)
         if form is None:
+            continue
+        if form is REPLY_COLUMN:
+            reply = rows.column(name, "a reply").cast(pl.String)
+            if (failed := reply.str.contains(_IN_PLACE_OF_REPLY)).any():
+                errors[name] = blank_out(reply, ~failed)
             continue
         text = without_missing(labels(rows.column(name, "a record of failures")))
         if form is _FINISH:

@@ -41,6 +41,12 @@ def test_a_measurement_or_a_wrong_answer_is_no_failure(prepared, name, cells):
     assert "error" not in prepared({"y": SCORES, name: cells}, outcomes="y").frame.columns
 
 
+def test_an_error_in_place_of_a_reply_is_noticed(prepared):
+    replies = ["Errors are common.", "$ERROR$", "The error: a sign", "RateLimitError: slow down"]
+    frame = prepared({"y": SCORES, "response": replies}, outcomes="y").frame
+    assert frame["error"].is_not_null().to_list() == [False, True, False, True]
+
+
 @pytest.mark.parametrize(
     ("name", "cells"),
     [("stopReason", ["stop", "length", "stop", "stop"]), ("truncated", [0, 1, 0, 0])],

@@ -1,6 +1,5 @@
 """Logs of Inspect, as .eval archives or JSON."""
 
-import math
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,7 +14,14 @@ from matchlift.data.readers.archives import Archive, check_unpacked
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, flatten, from_records
 from matchlift.data.readers.json_text import parse_json
-from matchlift.data.readers.logs import TRIAL_ID, add_fields, add_question, last_line, numeric
+from matchlift.data.readers.logs import (
+    TRIAL_ID,
+    add_fields,
+    add_question,
+    as_number,
+    last_line,
+    numeric,
+)
 from matchlift.data.readers.table import Contents, Log, NoTrialsError, Stated, remark
 from matchlift.data.trials import OK
 
@@ -25,11 +31,18 @@ _HEADERS = ("header.json", "_journal/start.json")
 _SAMPLE = r"samples/.*_epoch_\d+(/sample)?\.json"
 # Inspect's own mapping: correct, partial, incorrect, no answer.
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
-_WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 # A score's `reason` when it says nothing about the model, and when the model gave no usable reply.
 _UNGRADED = ("grader_failed", "scoring_failed")
 _UNUSABLE = ("invalid_response_format", "no_response")
-_SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort", "system_message")
+_SAMPLING = (
+    "temperature",
+    "top_p",
+    "max_tokens",
+    "reasoning_effort",
+    "system_message",
+    "top_k",
+    "reasoning_tokens",
+)
 
 
 def _recognises(file: File) -> bool:
@@ -71,6 +84,8 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
     run = {key: config[key] for key in _SAMPLING if key in config} | (spec.get("task_args") or {})
     run |= {"solver": spec["solver"]} if spec.get("solver") else {}
     run |= spec.get("solver_args") or {}
+    # Two local checkpoints have one name, and differ only here.
+    run |= {"model_args": str(spec["model_args"])} if spec.get("model_args") else {}
     rows, scores = [], dict[str, None]()
     added, ungraded = set[str](), 0
     for sample in samples:
@@ -165,12 +180,7 @@ def _scores(sample: Record, name: str) -> Record:
 
 def _number(value: Any) -> Any:
     """What Inspect would average. A grade that it does not know stays text, where it takes 0."""
-    if isinstance(value, str) and (value in _GRADES or value.lower() in _WORDS):
-        return _GRADES.get(value, _WORDS.get(value.lower()))
-    try:
-        return None if math.isnan(float(value)) else float(value)
-    except (TypeError, ValueError):
-        return value
+    return _GRADES[value] if isinstance(value, str) and value in _GRADES else as_number(value)
 
 
 def _reply(sample: Record) -> Record:

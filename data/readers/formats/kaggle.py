@@ -12,7 +12,14 @@ from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
-from matchlift.data.readers.logs import add_fields, add_question, last_line, numeric, short_hash
+from matchlift.data.readers.logs import (
+    add_fields,
+    add_question,
+    as_number,
+    last_line,
+    numeric,
+    short_hash,
+)
 from matchlift.data.readers.table import Contents, Log, NoTrialsError, Stated, remark
 from matchlift.data.trials import NOT_COLLECTED, OK
 from matchlift.data.values import natural_key
@@ -53,7 +60,7 @@ def _read(file: File) -> Contents:
             row["passed"] = result["booleanResult"]
         if "numericResult" in result:
             # Protocol buffers leave out a zero.
-            row["score"] = float(result["numericResult"].get("value", 0))
+            row["score"] = as_number(result["numericResult"].get("value", 0))
         fields |= dict.fromkeys(add_fields(row, returned, "result", str(path)))
         if error := last_line(run.get("errorMessage")):
             add_fields(row, {"error": error}, "run", str(path))
@@ -75,11 +82,12 @@ def _read(file: File) -> Contents:
             )
         )
     scores = tuple(dict.fromkeys(scores)) or numeric(frame, ["passed"])
-    outer = (document.get("results") or [{}])[0].get("numericResult")
+    outer = (document.get("results") or [{}])[0].get("numericResult", {"value": None})
+    total = as_number(outer.get("value", 0))
     stated = []
-    if outer is not None and document.get("subruns") and len(scores) == 1:
+    if isinstance(total, float) and document.get("subruns") and len(scores) == 1:
         why = "that is the outer task's own formula, and matchlift averages the inner runs"
-        stated.append(Stated(scores[0], float(outer.get("value", 0)), (why,), rounding=0.005))
+        stated.append(Stated(scores[0], total, (why,), rounding=0.005))
     log = Log(scores, identity="run_id", stated=tuple(stated), added=tuple(added), combine=_combine)
     return Contents(frame, tuple(findings), log)
 

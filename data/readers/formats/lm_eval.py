@@ -1,5 +1,6 @@
 """Samples that lm-evaluation-harness writes with --log_samples."""
 
+import glob
 import hashlib
 import re
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from matchlift.data.numbers import counted
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
 from matchlift.data.readers.json_text import parse_json
-from matchlift.data.readers.logs import TRIAL_ID, add_fields, add_question, numeric
+from matchlift.data.readers.logs import TRIAL_ID, add_fields, add_question, as_number, numeric
 from matchlift.data.readers.table import Contents, Input, Log, SamplesElsewhereError, Stated, remark
 from matchlift.data.text import decode, read_bytes
 from matchlift.data.trials import OK
@@ -53,12 +54,15 @@ def _read(file: File) -> Contents:
     found = _NAME.fullmatch(path.name)
     task = found["task"] if found else path.name.partition(".json")[0].removeprefix("samples_")
     results, beside = _results(path)
-    model = results.get("model_name") or path.resolve().parent.name.replace("__", "/")
+    stem = beside[0].name.rpartition("_")[0] if beside else "results"
+    folder = path.resolve().parent.name.replace("__", "/")
+    model = results.get("model_name") or (folder if stem == "results" else stem)
     config = results.get("config") or {}
     run = {key: config.get(key) for key in ("model_args", "gen_kwargs")}
     run = {key: None if value is None else str(value) for key, value in run.items()}
     run["num_fewshot"] = (results.get("n-shot") or {}).get(task)
     run["system_instruction"] = results.get("system_instruction")
+    run["chat_template"] = bool(results.get("chat_template")) if results else None
     documents: dict[Any, list[Record]] = {}
     for record in file.records():
         # The prompts are most of a file, and are not needed.
@@ -81,21 +85,29 @@ def _read(file: File) -> Contents:
         rows.append(row | {TRIAL_ID: found and f"{found['stamp']} {item}"})
     frame = from_records(rows, str(path))
     notes = []
-    if not results.get("model_name"):
-        notes.append(f"{path.name} has no results file to name its model, so its folder does.")
+    if not results.get("model_name") and stem == "results":
+        runs = len(list(path.parent.glob(f"samples_{glob.escape(task)}_[0-9][0-9][0-9][0-9]-*")))
+        note = f"{path.name} has no results file to name its model, so its folder does."
+        if runs > 1:
+            note += (
+                f" The folder has {runs} runs of this task, which are taken for one model's. If "
+                "they are not, put back their results files, or give each model a folder."
+            )
+        notes.append(remark(note, "warning" if runs > 1 else "note"))
     total = ((results.get("n-samples") or {}).get(task) or {}).get("effective", 0)
     if total > len(rows):
-        notes.append(
+        note = (
             f"{path.name} holds {counted(len(rows), 'sample')} of the {total:,} that were run, "
             "so its means can differ from those in the results file."
         )
+        notes.append(remark(note))
     # Under "perplexity" each sample has a log-likelihood, whose mean is not that score.
     means = numeric(frame, (name for name in scores if "perplexity" not in name))
     # A file that lacks samples has had its note.
     totals = {} if total > len(rows) else (results.get("results") or {}).get(task) or {}
     stated = tuple(_stated(totals, means))
     log = Log(means, identity=TRIAL_ID, stated=stated, added=tuple(added))
-    return Contents(frame, tuple(map(remark, notes)), log, beside)
+    return Contents(frame, tuple(notes), log, beside)
 
 
 def _error(record: Record) -> str | None:
@@ -128,8 +140,9 @@ def _metrics(lines: list[Record]) -> Record:
     for number, line in enumerate(lines, 1):
         suffix = f".{line.get('filter', number)}" if len(lines) > 1 else ""
         for name in line.get("metrics") or line:
-            if name not in _NOT_METRICS and isinstance(line.get(name), int | float):
-                metrics[name + suffix] = float(line[name])
+            value = as_number(line.get(name)) if line.get("metrics") else line[name]
+            if name not in _NOT_METRICS and isinstance(value, int | float):
+                metrics[name + suffix] = float(value)
     return metrics
 
 

@@ -5,15 +5,26 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import polars as pl
+
+from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
-from matchlift.data.readers.logs import TRIAL_ID, add_fields, last_line, numeric, short_hash
+from matchlift.data.readers.logs import (
+    TRIAL_ID,
+    add_fields,
+    as_number,
+    last_line,
+    numeric,
+    short_hash,
+)
 from matchlift.data.readers.table import Contents, Log, Stated
 from matchlift.data.trials import OK
 
 # Values of `failureReason`. Both kinds of failure fill the field `error`.
 _ASSERTION, _ERROR = 1, 2
+_CACHED = "\0cached"
 # How a grader's failure began its reason before such results were marked `graderError`.
 _GRADER_FAILED = re.compile(
     r"API (call )?error|Could not (extract|parse) |Error parsing |\S+ produced malformed response"
@@ -69,7 +80,7 @@ def _read(file: File) -> Contents:
             "repetition": repeats[model, prompt, item],
             "status": status,
             "success": None if failed else float(result["success"]),
-            "score": None if failed else result.get("score"),
+            "score": None if failed else as_number(result.get("score")),
             "prompt": prompt,
             "prompt_id": short_hash(prompt)[:6],
         }
@@ -85,7 +96,7 @@ def _read(file: File) -> Contents:
         extra["finish_reason"] = response.get("finishReason")
         extra["error"] = last_line(ungraded or result.get("error")) if failed else None
         add_fields(row, extra, "test", str(path))
-        rows.append(row | {TRIAL_ID: result.get("id")})
+        rows.append(row | {TRIAL_ID: result.get("id"), _CACHED: bool(response.get("cached"))})
     frame = from_records(rows, str(path))
     graded = ["score"] if any(row["score"] != row["success"] for row in rows) else []
     failures = sum(row["status"] != OK for row in rows)
@@ -96,8 +107,17 @@ def _read(file: File) -> Contents:
         identity=TRIAL_ID,
         stated=(Stated("success", passed, (reason,)),) if failures else (),
         added=("prompt_id",),
+        combine=_without_cached,
     )
     return Contents(frame, log=log)
+
+
+def _without_cached(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[Finding]]:
+    """A reply from the cache is no further repetition of the one that filled it."""
+    reply = "test.reply" if "test.reply" in frame.columns else "reply"
+    same, cached = pl.struct("model", "prompt_id", "item", reply, "score"), pl.col(_CACHED)
+    again = cached & (~same.is_first_distinct() | (~cached).any().over(same))
+    return frame.filter(~again.fill_null(False)).drop(_CACHED), []
 
 
 def _grader_errors(grading: Record) -> Iterator[str]:

@@ -418,3 +418,24 @@ def test_kaggle_runs_count_once_under_their_own_ids(tmp_path, inner, trials):
     frame = read_table(tmp_path).frame
     assert set(frame["item"]) == set(KAGGLE)
     assert frame.height == frame.n_unique(["item", "repetition"]) == trials
+
+
+def test_promptfoo_replies_from_the_cache_are_no_repetitions(tmp_path):
+    for name, cached in (("a", True), ("b", False), ("c", False)):
+        results = [
+            {"provider": {"id": "p"}, "prompt": {"label": "a"}, "vars": {"q": i}, "success": True}
+            | {"score": "0.5", "response": {"output": "yes", "cached": cached}}
+            for i in range(2)
+        ]
+        save(tmp_path / f"{name}.jsonl", results, lines=True)
+    frame = read_table(tmp_path).frame
+    assert frame.select("file", "repetition", "score").unique(maintain_order=True).rows() == [
+        ("b.jsonl", 1, 0.5),
+        ("c.jsonl", 2, 0.5),
+    ]
+
+
+def test_lm_eval_runs_with_no_results_files_are_not_one_model_in_silence(tmp_path):
+    for day in (1, 2):
+        lm_eval_run(tmp_path, day, "m", [1, 0]).unlink()
+    assert {finding.severity for finding in read_table(tmp_path).findings} == {"warning"}

@@ -76,6 +76,7 @@ FILES = {
     "packed.csv.zip": zipped(trials=CSV),
     "semicolons.csv": SEMI,
     "thousands.csv": SEMI.replace("1234,5", "1.234,5"),
+    "spaced.tsv": SEMI.replace("1234,5", "1\u00a0234,5").replace(";", "\t"),
     "declared.csv": "sep=;\n" + SEMI,
     "bom.csv": CSV.encode("utf-8-sig"),
     "utf16.csv": CSV.encode("utf-16"),
