@@ -1,5 +1,6 @@
 """What the study does to a source's columns: constants, a new shape, a condition taken apart."""
 
+import re
 from collections.abc import Mapping
 
 import polars as pl
@@ -23,6 +24,8 @@ def set_columns(frame: pl.DataFrame, columns: Mapping[str, str | pl.Series]) -> 
 
 
 def add_derived(frame: pl.DataFrame, study: Study, name: str) -> pl.DataFrame:
+    # Polars would take these headers for patterns that select other columns.
+    frame = frame.rename(lambda name: f"({name})" if re.fullmatch(r"\*|\^.*\$", name) else name)
     frame = set_columns(frame, study.data.constants or {})
     try:
         frame = reshaped(frame, study)

@@ -53,7 +53,8 @@ PUBLISHED = {
     "--model 'Model Name' --item 'Problem ID'",
     "self-reflection/trials.csv.gz": "--outcome score --factor agent=baseline --carry-control "
     "--item exam --item problem",
-    "persuasion-scaling/trials.csv.gz": "--outcome support --factor condition=control --item issue",
+    "persuasion-scaling/trials.csv.gz": "--outcome support --factor condition=control "
+    "--trait 'log(billions)' --item issue",
     "refusals/trials.csv.gz": "--outcome \"complied=label = 'complied'\" "
     "--factor system_prompt=none",
     "simulated/factorial.csv.gz": "--outcome score --baseline start --factor ethical=0 "

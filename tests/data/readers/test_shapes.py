@@ -166,3 +166,8 @@ def test_a_merged_table_beside_its_parts_is_read_once(tmp_path):
     assert "holds exactly the rows of a.csv, bb.csv" in table.findings[0].message
     LONG.with_columns(y=9).write_csv(tmp_path / "everything.csv")
     assert read_table(tmp_path, build_study({"columns": {"model": "file"}})).frame.height == 16
+
+
+def test_a_header_that_looks_like_a_pattern_is_one_column(tmp_path):
+    path = save(tmp_path, "model,*,^a$\nm,1,2\n")
+    assert read_table(path).frame.row(0, named=True) == {"model": "m", "(*)": "1", "(^a$)": "2"}
