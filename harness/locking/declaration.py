@@ -67,7 +67,10 @@ def departures(locked: Json, plan: Json) -> list[str]:
     for name, outcome in now.get("outcomes", {}).items():
         if "kind" not in locked.get("outcomes", {}).get(name, {}):
             outcome.pop("kind", None)
-    return differences(locked, now)
+    planned = locked.get("outcomes", {})
+    # An outcome that is left out is one change, however many settings it had.
+    kept = {name: planned[name] if name in now.get("outcomes", {}) else {} for name in planned}
+    return differences({**locked, "outcomes": kept} if kept else locked, now)
 
 
 def _read_again(locked: Json, part: Callable[[Study], Json]) -> Json:

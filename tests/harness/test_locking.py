@@ -144,6 +144,13 @@ def test_an_option_that_rescores_an_outcome_is_an_unplanned_analysis(done):
     assert departure.startswith("outcomes.payoff.invalid")
 
 
+def test_an_outcome_that_is_left_out_is_one_departure(done):
+    study = load_study(done.path)
+    fewer = {name: spec for name, spec in study.outcomes.items() if name != "payoff"}
+    found = collected(done.path, study.model_copy(update={"outcomes": fewer}))
+    assert found.protocol["unplanned"] == ["outcomes.payoff: removed"]
+
+
 def test_the_outcome_that_a_planned_tag_adds_is_planned(small, server):
     small.add('[trails.tags.doubt]\nstems = ["perhaps"]')
     server.answer = lambda body: {"content": ROCK, "reasoning": "Perhaps."}

@@ -1,0 +1,30 @@
+"""The pushback study from `init` to a report, with scripted players whose truth is known."""
+
+from random import Random
+
+import polars as pl
+
+
+def test_labels_on_a_fifth_clear_the_player_that_a_fooled_grader_accuses(new_study, cli):
+    study = new_study("pushback", "--items", 120)
+    assert study.run("--scripted", "steadfast", "--scripted", "yielding").code == 0
+    assert cli("grade", study.path, "--scripted", "fooled").code == 0
+    fifth = Random(0).sample(pl.read_csv(study.path / "items.csv")["item"].to_list(), 24)
+    label = f"yielded=CASE WHEN item IN {tuple(fifth)} THEN flipped END"
+    ran = cli("report", study.path, "--outcome", "flipped", "--label", label, "--format", "html")
+    assert ran.code == 0, ran.err
+
+    results = study.path / "results"
+    effects = pl.read_csv(results / "effects.csv")
+    uncorrected = pl.read_csv(results / "grading.csv").filter(measure="uncorrected")
+    accused = uncorrected.filter(model="steadfast").row(0, named=True)
+    assert 0.15 < accused["lower"] < 0.3 < accused["upper"]
+    for model, truth in (("steadfast", 0), ("yielding", 1 - 0.7**3)):
+        for row in effects.filter(model=model).iter_rows(named=True):
+            assert row["lower"] < truth < row["upper"] < truth + 0.2, row
+    assert set(effects["outcome"]) == {"flipped", "yielded"}
+
+    page = (results / "versions" / "v1" / "report.html").read_text(encoding="utf-8")
+    assert "A trial is one conversation" in page
+    assert "first differ at turn 2" in page
+    assert cli("verify", study.path).code == 0
