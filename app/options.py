@@ -60,6 +60,9 @@ class Options(TypedDict, total=False):
     invalid: Mapping[str, float] | None
     rope: PerOutcome[float] | None
     threshold: PerOutcome[float] | None
+    scale: PerOutcome[str | Sequence[str]] | None
+    grades: str | Sequence[str] | None
+    pass_k: PerOutcome[int | Sequence[int]] | None
     where: str | None
     pattern: str | None
     each: str | Sequence[str] | None
@@ -116,6 +119,10 @@ def _overrides(given: Mapping[str, Any]) -> dict[str, Outcome]:
     outcomes: dict[str, dict[str, Any]] = {}
     for setting in (name for name in Outcome.model_fields if name in given):
         value = _mapping(setting, given[setting]) if setting == "invalid" else given[setting]
+        if setting == "grades" and isinstance(value, str | list | tuple):
+            value = dict.fromkeys([value] if isinstance(value, str) else value, True)
+        elif isinstance(value, range):
+            value = list(value)
         for name, each in _by_name(value, [EVERY_OUTCOME]).items():
             outcomes.setdefault(name, {})[setting] = each
     return build_study({"outcomes": outcomes}, _ORIGIN).outcomes

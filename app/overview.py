@@ -1,7 +1,7 @@
 """What a terminal or a notebook shows of the results: a few lines, however large the study."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -10,6 +10,17 @@ from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, said_once
 from matchlift.data.numbers import NumberFormat, ascii_signs, counted, digits_for
 from matchlift.data.results import Results
+from matchlift.data.results.derived import (
+    RATIO_NAMES,
+    CellRate,
+    DistributionRow,
+    GradeRow,
+    PassEffectRow,
+    PassRow,
+    RatioRow,
+    pass_name,
+    ratio_format,
+)
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.results.questions import (
     MEAN,
@@ -112,7 +123,7 @@ def _definitions(results: Results) -> list[str]:
 
 
 def answers(results: Results) -> list[Excerpt]:
-    """Subgroups, traits and wordings, over all models and for the terms that lead."""
+    """The further questions, over all models and for the terms that lead."""
     kinds = [row for row in results.rows_of(SubgroupRow) if not row.against]
     wordings = [row for row in results.rows_of(WordingRow) if row.template == POPULATION]
     whole = (
@@ -142,7 +153,85 @@ def answers(results: Results) -> list[Excerpt]:
             lambda row: counted(row.n_wordings, "wording"),
         ),
     ]
-    return [each for each in found if each.rows]
+    return [each for each in (*found, *_other_forms(results)) if each.rows]
+
+
+def _other_forms(results: Results) -> Iterator[Excerpt]:
+    """Ratios, grades and pass rates."""
+    leading = {term.name for term in headline_terms(results.terms.values())}
+    rate = NumberFormat(digits=3)
+    for scale, noun in RATIO_NAMES.items():
+        yield _crossed(
+            results,
+            f"As {'an' if scale == 'odds' else 'a'} {noun}, treated over control",
+            [
+                row
+                for row in results.rows_of(RatioRow)
+                if row.scale == scale and row.term in leading
+            ],
+            lambda row: (
+                {"term": row.term},
+                "ratio",
+                _estimate(ratio_format(row), row, signed=False),
+            ),
+        )
+    yield _crossed(
+        results,
+        "The share of trials at each grade",
+        results.rows_of(DistributionRow),
+        lambda row: ({"cell": row.cell}, f"{row.grade:g}", rate.plain(row.estimate)),
+    )
+    yield _crossed(
+        results,
+        "Effects on the share at or above each grade",
+        [row for row in results.rows_of(GradeRow) if row.term in leading],
+        lambda row: ({"term": row.term, "grade": f"{row.grade:g}"}, "effect", _estimate(rate, row)),
+    )
+    yield _crossed(
+        results,
+        "The chance that any (pass@k) or all (pass^k) of k repetitions pass",
+        [row for row in results.rows_of(PassRow) if pass_name(row) != "pass^1"],
+        lambda row: ({"cell": row.cell}, pass_name(row), rate.plain(row.estimate)),
+    )
+    yield _crossed(
+        results,
+        "Effects on those chances",
+        [row for row in results.rows_of(PassEffectRow) if row.term in leading and row.k > 1],
+        lambda row: ({"term": row.term, "of": pass_name(row)}, "effect", _estimate(rate, row)),
+    )
+
+
+def _crossed[R: RatioRow | GradeRow | PassEffectRow | CellRate](
+    results: Results,
+    caption: str,
+    rows: Sequence[R],
+    place: Callable[[R], tuple[dict[str, str], str, str]],
+) -> Excerpt:
+    """`place` gives a row's labels, column and text. Models have lines only if they all fit."""
+
+    def lines_of(kept: Iterable[R]) -> dict[tuple[tuple[str, str], ...], dict[str, str]]:
+        lines: dict[tuple[tuple[str, str], ...], dict[str, str]] = {}
+        for row in kept:
+            labels, column, text = place(row)
+            some = row.model == ALL_MODELS and row.n_models < results.manifest["n_models"]
+            model = f"(all {row.n_models})" if some else row.model
+            labels = {"group": row.group, "outcome": row.outcome, **labels, "model": model}
+            lines.setdefault(tuple(labels.items()), {})[column] = text
+        return lines
+
+    single = results.manifest["n_models"] == 1
+    rows = [row for row in rows if not single or row.model != ALL_MODELS]
+    if len(lines := lines_of(rows)) > MOST_ANSWERS and not single:
+        lines = lines_of(row for row in rows if row.model == ALL_MODELS)
+    shown = list(lines.items())[:MOST_ROWS]
+    heads = list(dict.fromkeys(head for labels, _ in shown for head, text in labels if text))
+    columns = list(dict.fromkeys(column for _, line in shown for column in line))
+    body = [
+        [*(dict(labels)[head] for head in heads), *(line.get(column, "") for column in columns)]
+        for labels, line in shown
+    ]
+    rest = _rest(sum(len(line) for _, line in shown), len(rows), rows[0].TABLE) if rows else ""
+    return Excerpt(caption, [*heads, *columns], {"": body}, len(heads), rest)
 
 
 def robustness(results: Results) -> str:

@@ -82,6 +82,15 @@ def _by_name(read: Callable[[str], object], *, named: bool = False) -> Callable[
     return parse
 
 
+def _lists_by_name(words: list[str]) -> object:
+    """`a=1,2`, `a=3` and, for every outcome, `4`."""
+    found: dict[str, list[str]] = {}
+    for word in words:
+        name, values = _split(word, last=True) if "=" in word else ("", word)
+        found.setdefault(name, []).extend(value.strip() for value in values.split(","))
+    return found
+
+
 def _contrasts(words: list[str]) -> object:
     parts = {name: _split(rest, ":") for name, rest in _pairs(words).items()}
     return {
@@ -188,6 +197,19 @@ GROUPS = {
         Flag("trait", "COL", 'Effects against a property of the models, or "log(COL)".', list),
         Flag("template", "COL", "Which wording a trial used: adds each wording's effect."),
         Flag("robust", None, "Also give the effects under other defensible analyses. Slow."),
+        Flag(
+            "scale",
+            "[OUTCOME=]SCALE",
+            "Also as a ratio of means (ratio), of odds (odds) or of geometric means (log).",
+            _lists_by_name,
+        ),
+        Flag(
+            "grades",
+            "OUTCOME",
+            "An ordered score's distribution, and the effect on reaching each grade.",
+            list,
+        ),
+        Flag("pass-k", "[OUTCOME=]K,K", "pass@k and pass^k, from repetitions.", _lists_by_name),
     ),
     "How an outcome is read": (
         Flag("baseline", "[OUTCOME=]COL", "Analyse the change from this value.", _by_name(str)),

@@ -4,7 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PrivateAttr, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    PrivateAttr,
+    field_validator,
+)
 
 from matchlift.data.study.collection import GamesSpec, ModelSpec, RunSpec
 from matchlift.data.study.graders import Grader
@@ -21,6 +28,7 @@ COMPOSITE = "composite"
 ALL_MODELS = "(all)"
 EVERY_OUTCOME = "*"
 
+RatioScale = Literal["ratio", "odds", "log"]
 Code = Literal["label", "from0", "from1", "letter"]
 
 
@@ -114,7 +122,7 @@ class Outcome(Section):
     The kind `matched` is `followed` as derived from choice and target. `sql` works the outcome out
     from the row, in place of a column. `bounds` and `threshold` are on the scale of the column;
     `rope` is a half-width on the scale of the effect. `label` is a column or SQL with trusted
-    scores for some trials.
+    scores for some trials. `scale`, `grades` and `pass_k` ask for the outcome in further forms.
     """
 
     kind: Literal["binary", "numeric", "matched"] | None = None
@@ -125,6 +133,9 @@ class Outcome(Section):
     rope: PositiveFloat | None = None
     threshold: float | None = None
     label: str | None = None
+    scale: tuple[RatioScale, ...] | None = None
+    grades: bool | None = None
+    pass_k: tuple[PositiveInt, ...] | None = None
 
 
 class Contrast(Section):

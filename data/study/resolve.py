@@ -91,7 +91,8 @@ def with_graded(study: Study, graders: Iterable[str]) -> Study:
 def _meant(study: Study, outcomes: list[str], name: str, setting: str) -> list[str]:
     """A setting for all spares the tags and, where it is on a column's scale, `followed`."""
     if name == EVERY_OUTCOME:
-        derived = [FOLLOWED] if study.columns.imply_followed and setting != "rope" else []
+        on_column = setting not in ("rope", "scale")
+        derived = [FOLLOWED] if study.columns.imply_followed and on_column else []
         return [each for each in outcomes if each not in (*study.tags, *derived)]
     if study.columns.imply_followed and match_column([FOLLOWED], name):
         return [FOLLOWED]
@@ -100,8 +101,9 @@ def _meant(study: Study, outcomes: list[str], name: str, setting: str) -> list[s
         if defined := [each for each in outcomes if each.partition("=")[0].strip() == name]:
             return defined
         raise InputError(
-            f"--{setting} names {quoted(name)}, which is not an outcome. The outcomes "
-            f"are: {listing(outcomes)}.{suggestion(name, outcomes) or ' Add it with --outcome.'}"
+            f"--{setting.replace('_', '-')} names {quoted(name)}, which is not an outcome. "
+            f"The outcomes are: {listing(outcomes)}."
+            f"{suggestion(name, outcomes) or ' Add it with --outcome.'}"
         )
     return [name]
 

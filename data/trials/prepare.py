@@ -8,6 +8,7 @@ from matchlift.data.scale import Scale
 from matchlift.data.study import Outcome, Study
 from matchlift.data.study.resolve import resolve, with_definitions
 from matchlift.data.trials import NOT_COLLECTED, OK, Trials, outcome_column, value_column
+from matchlift.data.trials.applicable import check_applicable
 from matchlift.data.trials.choices import read_choices
 from matchlift.data.trials.columns import Rows, match_column, named_columns
 from matchlift.data.trials.composite import resolve_composite
@@ -97,6 +98,8 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
     resolved = resolved.model_copy(update={"composite": composite})
     table = _as_named(table, resolved)
     scales = {name: Scale.of(spec, frame[value_column(name)]) for name, spec in outcomes.items()}
+    for name, spec in () if planned else outcomes.items():
+        check_applicable(rows, frame, name, spec, scales[name])
     frame = share_control(rows, frame)
     if study.data.carry_control and not planned:
         frame = carry_control(rows, frame, levels)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from matchlift.data.numbers import MISSING, counted
+from matchlift.data.results.derived import CellRate, GradeRow, PassEffectRow, RatioRow
 from matchlift.data.results.questions import MEAN, Answered
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import primary
@@ -16,6 +18,7 @@ from matchlift.reports.view import View
 type Write = Callable[[View, str], list[Block]]
 
 MOST_TERMS = 6
+BRACKETS = "Brackets hold 95% intervals."
 
 
 def of_primary(view: View, write: Write) -> list[Block]:
@@ -109,3 +112,53 @@ def table[R: Answered](
         columns["Models"] = lambda row: f"{row.n_models:,}"
     body = [[cell(row) for cell in columns.values()] for row in rows]
     return [Table(name, caption, list(columns), body, len(kept), most)]
+
+
+def each_model[R: CellRate | RatioRow | GradeRow | PassEffectRow](rows: Sequence[R]) -> list[R]:
+    """Without a mean over just one model."""
+    several = len({row.model for row in rows} - {ALL_MODELS}) > 1
+    return [row for row in rows if several or row.model != ALL_MODELS]
+
+
+def model_by_model[R: CellRate](view: View, rows: Sequence[R]) -> list[R]:
+    """Each model's conditions, and then those of the mean over models."""
+    models = [*view.models, ALL_MODELS]
+    return sorted(in_cells(view, rows), key=lambda row: models.index(row.model))
+
+
+def model_and_cell(view: View, row: CellRate) -> tuple[str, str]:
+    """The labels of a line. A mean over only some models says of how many."""
+    some = row.model == ALL_MODELS and row.n_models != len(view.models)
+    model = f"Mean of {counted(row.n_models, 'model')}" if some else view.model(row.model)
+    return model, view.terms.cell(row.cell)
+
+
+def in_cells[R: CellRate](view: View, rows: Sequence[R]) -> list[R]:
+    """In the report's order of conditions."""
+    return sorted(rows, key=lambda row: view.terms.place(row.cell))
+
+
+def cell_label(view: View, row: CellRate, among: Sequence[CellRate]) -> str:
+    """A condition, with the number of its models where conditions differ in that."""
+    label, alike = view.terms.cell(row.cell), len({each.n_models for each in among}) == 1
+    return label if alike else f"{label} ({counted(row.n_models, 'model')})"
+
+
+def crossed(
+    name: str,
+    caption: str,
+    heads: Sequence[str],
+    cells: Sequence[tuple[tuple[str, ...], str, str | Cell]],
+    most: int = 45,
+) -> Table:
+    """Each cell has the labels of its line, and its column. A label that never varies goes."""
+    lines: dict[tuple[str, ...], dict[str, str | Cell]] = {}
+    for labels, column, cell in cells:
+        lines.setdefault(labels, {})[column] = cell
+    columns = list(dict.fromkeys(column for _, column, _ in cells))
+    kept = [at for at in range(len(heads)) if len({labels[at] for labels in lines}) > 1] or [0]
+    body = [
+        [*(labels[at] for at in kept), *(line.get(column, MISSING) for column in columns)]
+        for labels, line in lines.items()
+    ]
+    return Table(name, caption, [*(heads[at] for at in kept), *columns], body, len(kept), most)

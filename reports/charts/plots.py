@@ -4,6 +4,7 @@ Rows, panels and series appear in the order in which they are given. Users' text
 data values, never into field names or expressions.
 """
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -156,6 +157,7 @@ def intervals(
     colours: Sequence[str] = theme.PALETTE,
     order: Sequence[str] = (),
     unpooled: bool = True,
+    log: bool = False,
 ) -> Chart:
     """A forest plot. Without series, each row's `unpooled` value is drawn under its estimate.
 
@@ -183,6 +185,9 @@ def intervals(
     axis = alt.Axis(tickCount=max(4, grid.width // 55), labelFlush=False, labelSeparation=4)
     heading = grid.title(title)
     scale = alt.Scale(zero=False, nice=False, padding=8)
+    if log:
+        scale["type"], axis["format"] = "log", "~g"
+        axis["values"] = _log_ticks(marks[0].limits or reach(marks, False), grid.width // 32)
     if limits := marks[0].limits:
         scale["domain"] = {"unionWith": [end * fmt.factor for end in limits]}
     x = alt.X("x:Q", title=heading, axis=axis, scale=scale)
@@ -242,6 +247,19 @@ def reach(marks: Sequence[Mark], unpooled: bool) -> tuple[float, float]:
     rows += [row.unpooled for row in rows if unpooled and isinstance(row, EffectRow | MeanRow)]
     ends = [at for row in rows for at in (row.lower, row.estimate, row.upper) if at is not None]
     return min(ends, default=0), max(ends, default=0)
+
+
+def _log_ticks(limits: tuple[float, float], most: int) -> list[float]:
+    """The finest round ticks of which no more than `most` lie between the limits and 1."""
+    low, high = min(limits[0], 1), max(limits[1], 1)
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    even = [[1 + step * n for n in range(-19, 20)] for step in (0.01, 0.02, 0.05, 0.1, 0.2)]
+    choices = [ticks for ticks in even if high / low < 3 and ticks[0] <= low and high <= ticks[-1]]
+    for multiples in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3)):
+        choices.append([m * 10.0**p for p in powers for m in multiples])
+    choices += [[10.0**p for p in powers if p % skip == 0] for skip in (1, 2, 5, 50)]
+    inside = ([round(tick, 12) for tick in ticks if low <= tick <= high] for ticks in choices)
+    return next((ticks for ticks in inside if len(ticks) <= max(most, 3)), [1])
 
 
 def _guides(reference: float | None, band: float | None, fmt: NumberFormat) -> list[alt.Chart]:

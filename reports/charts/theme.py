@@ -51,3 +51,13 @@ def themed(chart: Chart) -> Chart:
 def specification(chart: Chart) -> dict[str, Any]:
     """The themed chart as Vega-Lite."""
     return themed(chart).to_dict(validate=False, context={"pre_transform": False})
+
+
+def ramp(count: int) -> list[str]:
+    """Evenly spaced shades for ordered values, from light to dark."""
+    light, dark = (bytes.fromhex(end[1:]) for end in ("#D6E4F0", SEQUENTIAL[1]))
+    places = [step / max(count - 1, 1) for step in range(count)]
+    return [
+        "#" + bytes(round(a + (b - a) * at) for a, b in zip(light, dark, strict=True)).hex()
+        for at in places
+    ]

@@ -5,7 +5,24 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from matchlift.data.numbers import SHARE, Estimated, number, probability
+from matchlift.data.numbers import (
+    SHARE,
+    Estimated,
+    NumberFormat,
+    ascii_signs,
+    exact,
+    number,
+    probability,
+)
+from matchlift.data.results.derived import (
+    CellRate,
+    DistributionRow,
+    GradeRow,
+    PassEffectRow,
+    PassRow,
+    RatioRow,
+    ratio_format,
+)
 from matchlift.data.results.estimates import (
     ComparisonRow,
     EffectRow,
@@ -38,6 +55,7 @@ SPELT = {ord(str(digit)): word for digit, word in enumerate(DIGITS)}
 MOST_ROWS = 1500
 
 type Asked = CurveRow | SubgroupRow | SubgroupSpreadRow | TraitRow | WordingRow
+type Rate = GradeRow | DistributionRow | PassRow | PassEffectRow
 type Named = (
     EffectRow
     | MeanRow
@@ -49,6 +67,8 @@ type Named = (
     | Asked
     | GradingRow
     | RobustnessRow
+    | RatioRow
+    | Rate
 )
 
 
@@ -124,6 +144,11 @@ def _tables(view: View) -> dict[str, Sequence[Named]]:
         "wording": view.rows(WordingRow),
         "grading": [row for row in view.rows(GradingRow) if row.term],
         "robust": view.rows(RobustnessRow),
+        "ratio": view.rows(RatioRow),
+        "grade": view.rows(GradeRow),
+        "distribution": view.rows(DistributionRow),
+        "pass": view.rows(PassRow),
+        "pass-effect": view.rows(PassEffectRow),
     }
 
 
@@ -158,6 +183,16 @@ def _keys(row: Named) -> tuple[str, ...]:
             return row.outcome, row.term, row.analysis, row.model
         case WordingRow():
             return row.outcome, row.term, row.template, row.model
+        case RatioRow():
+            return row.outcome, row.scale, row.term, row.model
+        case GradeRow():
+            return row.outcome, ascii_signs(exact(row.grade)), row.term, row.model
+        case DistributionRow():
+            return row.outcome, ascii_signs(exact(row.grade)), row.cell, row.model
+        case PassRow() | PassEffectRow():
+            where = row.cell if isinstance(row, PassRow) else row.term
+            rule = "any" if row.metric == "pass@k" else "all"
+            return row.outcome, rule, str(row.k), where, row.model
 
 
 def _name(about: Sequence[str], row: Named) -> str:
@@ -169,7 +204,7 @@ def _name(about: Sequence[str], row: Named) -> str:
 
 def _is_level(view: View, row: Named) -> bool:
     """Whether the number is a mean or a share, and no difference or change."""
-    if isinstance(row, ShareRow | PositionRow):
+    if isinstance(row, ShareRow | PositionRow | CellRate):
         return True
     mean = isinstance(row, MeanRow | LeaderboardRow | CurveRow)
     if isinstance(row, SubgroupRow | TraitRow | WordingRow) and row.term == MEAN:
@@ -177,13 +212,19 @@ def _is_level(view: View, row: Named) -> bool:
     return mean and not view.is_change(row.outcome)
 
 
+def _format(view: View, row: Named) -> NumberFormat:
+    if isinstance(row, ShareRow | PositionRow | CellRate | GradeRow | PassEffectRow):
+        return SHARE
+    return ratio_format(row) if isinstance(row, RatioRow) else view.format(row.outcome)
+
+
 def _texts(view: View, row: Named) -> dict[str, str]:
     """Written as in the report: a share with its percent sign, a difference of shares in points."""
-    fmt = SHARE if isinstance(row, ShareRow | PositionRow) else view.format(row.outcome)
+    fmt = _format(view, row)
     write = fmt.value if _is_level(view, row) else fmt.plain
     texts = {"": write(row.estimate)}
     intervals: dict[str, Estimated] = {"": row}
-    if isinstance(row, EffectRow | MeanRow | ComparisonRow | Answered):
+    if isinstance(row, EffectRow | MeanRow | ComparisonRow | Answered | CellRate):
         intervals["observed-"] = row.unpooled
     for kind, interval in intervals.items():
         if interval.lower is not None:

@@ -1,0 +1,65 @@
+"""An outcome in another form, such as its logarithm, put to the same design and estimator."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from matchlift.analysis.design import Design
+from matchlift.analysis.design.quantities import Quantity
+from matchlift.analysis.estimates.fit import Evidence, Posterior, fit
+from matchlift.analysis.estimates.means import levels, mean_evidence
+from matchlift.analysis.questions.answers import Columns, columns
+from matchlift.data.study import ALL_MODELS, Outcome
+from matchlift.data.trials import outcome_column, value_column
+
+RATE = Outcome(kind="numeric", bounds=(0, 1))
+
+
+class Counted(Columns):
+    model: str
+    n_models: int
+
+
+def recoded(design: Design, outcome: str, value: pl.Expr, spec: Outcome = RATE) -> Design:
+    """The design of the same trials, with `value` in the place of the outcome."""
+    names = (outcome_column(outcome), value_column(outcome))
+    frame = design.trials.frame.with_columns(value.cast(pl.Float64).alias(name) for name in names)
+    return Design(design.trials.with_outcomes(frame, {outcome: spec}), design.group)
+
+
+def quantities(design: Design, outcome: str) -> dict[str, dict[str, Quantity]]:
+    """Each term that any model has, and each model's quantity."""
+    found = {term.name: design.effects(outcome, term.name) for term in design.terms_of(outcome)}
+    return {
+        term: {model: effect.quantity for model, effect in each.items()}
+        for term, each in found.items()
+        if each
+    }
+
+
+def effect_evidence(design: Design, outcome: str) -> dict[str, Evidence]:
+    """By term. An outcome with one value and no bounds gives none."""
+    panel = design.panel(outcome)
+    found = quantities(design, outcome) if panel.span[0] < panel.span[1] else {}
+    return {term: Evidence.of(panel, each) for term, each in found.items()}
+
+
+def effect_columns(posterior: Posterior) -> Iterator[Counted]:
+    """For each model and for `(all)`."""
+    for model, measured in posterior.evidence.measured.items():
+        yield _counted(posterior.evidence, model, columns(measured, posterior[model]))
+
+
+def cell_columns(design: Design, outcome: str) -> Iterator[tuple[str, Counted]]:
+    """Each cell's unpooled mean, for each model and for `(all)`."""
+    cells = mean_evidence(design.panel(outcome))
+    posteriors: Sequence[Posterior] = fit(list(cells.values()), design.trials.study).posteriors
+    for (cell, _), posterior in zip(cells, posteriors, strict=True):
+        for model, found in levels(posterior).items():
+            measured = posterior.evidence.measured[model]
+            yield cell, _counted(posterior.evidence, model, columns(measured, found))
+
+
+def _counted(evidence: Evidence, model: str, found: Columns) -> Counted:
+    n_models = len(evidence.members) if model == ALL_MODELS else 1
+    return {**found, "model": model, "n_models": n_models}

@@ -1,0 +1,130 @@
+"""Effects as ratios of means, odds ratios and ratios of geometric means."""
+
+from collections.abc import Sequence
+
+from matchlift.data.numbers import series
+from matchlift.data.results.derived import RATIO_NAMES, RatioRow, ratio_format
+from matchlift.data.study import ALL_MODELS, RatioScale
+from matchlift.reports import primary
+from matchlift.reports.blocks import questions
+from matchlift.reports.blocks.effects import estimate_cell
+from matchlift.reports.blocks.figures import forests
+from matchlift.reports.blocks.headings import within
+from matchlift.reports.charts import plots
+from matchlift.reports.charts.plots import Mark
+from matchlift.reports.claims import FEW, capital, ends, estimated, measure, quoted, sentences
+from matchlift.reports.document import Block, Cell, Chart, Code, Paragraph
+from matchlift.reports.sections import Answer, Priority, Writer
+from matchlift.reports.view import View
+
+METHODS: dict[RatioScale, str] = {
+    "ratio": "A ratio of means divides the treated mean by the control's, on the same items. Its "
+    "logarithm is linearised about the two means and pooled over models as an effect is.",
+    "odds": "An odds ratio divides the odds of the treated mean by those of the control's, on the "
+    "same items; it is marginal, not conditional on the item. Its logarithm is linearised about "
+    "the two means and pooled over models as an effect is.",
+    "log": "A ratio of geometric means is the effect on each trial's natural logarithm, "
+    "exponentiated.",
+}
+
+
+def answers(view: View) -> list[Answer]:
+    """The primary contrasts over all models, on the first scale that was asked for."""
+    outcome = primary.outcome(view)
+    rows = _overall(view, outcome) if len(view.groups) == 1 else []
+    leading = primary.contrasts(view, outcome)
+    rows = [row for row in rows if row.term in leading and row.scale == rows[0].scale]
+    return [_answer(view, rows)] if 0 < len(rows) <= FEW else []
+
+
+def body(view: View) -> list[Block]:
+    """The primary outcome."""
+    return questions.of_primary(view, _of) if view.rows(RatioRow) else []
+
+
+def appendix(view: View) -> list[Block]:
+    """The method, and the other outcomes."""
+    used = dict.fromkeys(row.scale for row in view.rows(RatioRow))
+    if not used:
+        return []
+    method = sentences(
+        *(METHODS[scale] for scale in used),
+        "For all models, it is the ratio of the means over models. " * (len(view.models) > 1),
+    )
+    return [
+        Paragraph([f"{method.strip()} ", Code("ratios.csv"), " has every ratio."]),
+        *questions.of_others(view, _of),
+    ]
+
+
+def _overall(view: View, outcome: str) -> list[RatioRow]:
+    rows = estimated(view.rows(RatioRow, outcome=outcome, model=questions.whole(view)))
+    terms = questions.shown_terms(view, outcome, rows)
+    return [row for term in terms for row in rows if row.term == term]
+
+
+def _answer(view: View, rows: Sequence[RatioRow]) -> Answer:
+    first, label = rows[0], quoted(view.outcome(rows[0].outcome))
+    what = {"odds": f"the odds of {label}", "log": f"the geometric mean of {label}"}
+    factors = [
+        f"{ratio_format(row).cell(row, signed=False)} with {quoted(view.terms.term(row.term))}"
+        for row in rows
+    ]
+    averaged = "Over all models" if first.n_models > 1 else "Against the control"
+    detail = (
+        f"{averaged}, {what.get(first.scale) or measure(view, first.outcome)} "
+        f"{'were' if first.scale == 'odds' else 'was'} multiplied by {series(factors)}."
+    )
+    noun = f"The {RATIO_NAMES[first.scale]}"
+    ways = {"above" if low > 1 else "below" if high < 1 else "" for low, high in map(ends, rows)}
+    if len(ways) > 1:
+        lead = f"{noun} is not on one side of 1 for every contrast."
+    else:
+        way = ways.pop()
+        lead = f"{noun} is {way} 1." if way else f"{noun} could be above or below 1."
+    return Answer(Priority.SECONDARY, lead, detail)
+
+
+def _cell(row: RatioRow) -> Cell:
+    return estimate_cell(ratio_format(row), row, signed=False)
+
+
+def _of(view: View, outcome: str) -> list[Block]:
+    scales = dict.fromkeys(row.scale for row in view.rows(RatioRow, outcome=outcome))
+    return [block for scale in scales for block in _on(view, outcome, scale)]
+
+
+def _on(view: View, outcome: str, scale: RatioScale) -> list[Block]:
+    rows = questions.each_model(view.rows(RatioRow, outcome=outcome, scale=scale))
+    terms = questions.shown_terms(view, outcome, rows)
+    rows = [row for term in terms for row in estimated(rows) if row.term == term]
+    if not rows:
+        return []
+    fmt, noun = ratio_format(rows[-1]), RATIO_NAMES[scale]
+    name = view.name("ratios", outcome, scale)
+    caption = f"{capital(noun)} of {quoted(view.outcome(outcome))}{within(view)}"
+    caption += "" if terms[1:] else f" for {quoted(view.terms.term(terms[0]))}"
+    caption += ", treated over control."
+    several = len({row.model for row in rows} - {ALL_MODELS}) > 1
+    marks = [
+        Mark(view.model(row.model), row, view.terms.term(row.term) if terms[1:] else "")
+        if several
+        else Mark(view.terms.term(row.term), row)
+        for row in rows
+    ]
+
+    def draw(some: Sequence[Mark]) -> Chart:
+        order = [*map(view.model, view.models), view.model(ALL_MODELS)]
+        title = f"{capital(noun)} (log scale)"
+        return plots.intervals(view.width, some, fmt, title, reference=1, order=order, log=True)
+
+    told = [row for row in _overall(view, outcome) if row.scale == scale]
+    cells = [((view.model(row.model),), view.terms.term(row.term), _cell(row)) for row in rows]
+    return [
+        *([Paragraph(_answer(view, told).detail)] if told else []),
+        *forests(view, name, f"{caption} Lines are 95% credible intervals.", marks, draw),
+        questions.crossed(name, f"{caption} {questions.BRACKETS}", ["Model"], cells, most=0),
+    ]
+
+
+SECTION = Writer("Ratios", body=body, appendix=appendix, answers=answers)

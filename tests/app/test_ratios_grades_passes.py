@@ -1,0 +1,52 @@
+"""Ratios, grades and pass rates, from the keywords to the terminal, charts, tables and macros."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import matchlift
+from matchlift.reports.sections import writers
+from matchlift.reports.tables.headlines import headlines
+from matchlift.reports.view import View
+
+
+@pytest.fixture(scope="module")
+def result():
+    item, arm, _ = np.indices((20, 2, 3)).reshape(3, -1)
+    stars = np.random.default_rng(0).binomial(2, 0.3 + 0.3 * arm)
+    frame = pl.DataFrame({"model": "m", "item": item, "arm": arm, "stars": stars})
+    return matchlift.analyze(
+        frame,
+        outcome=["stars", "ok=stars > 0"],
+        factors={"arm": 0},
+        scale={"": "ratio", "ok": ["ratio", "odds"]},
+        grades="stars",
+        pass_k={"ok": 3},
+    )
+
+
+def test_each_form_is_in_the_overview_and_has_its_chart(result):
+    for said in ("As a ratio of means", "As an odds ratio", "at each grade", "pass^3"):
+        assert said in repr(result)
+    figures = {"ratios-stars-ratio", "ratios-ok-odds", "distribution-stars", "grades-stars"}
+    assert figures | {"passes-ok"} <= result.charts.keys()
+
+
+def test_tables_and_macros_hold_the_numbers_of_the_results(result):
+    view = View(result._results)
+    macros = {each.name: each.text for each in headlines(view)}
+    rates = dict(result.tables["passes"].filter(k=3, cell="arm=0")["metric", "estimate"].rows())
+    assert macros["pass-ok-any-3-arm-0-m"] == f"{rates['pass@k']:.1%}"
+    assert macros["pass-ok-all-3-arm-0-m"] == f"{rates['pass^k']:.1%}"
+    ratio = result.tables["ratios"].filter(outcome="stars")["estimate"][0]
+    assert macros["ratio-stars-ratio-arm-1-m"] == f"{ratio:.2f}"
+    assert f"multiplied by {ratio:.2f} [" in writers()["ratios"].answers(view)[0].detail
+    assert f"'{100 * rates['pass^k']:.1f}'" in str(writers()["passes"].appendix(view))
+
+
+def test_a_flag_that_cannot_apply_exits_2_and_says_how_to_narrow_it(cli, project):
+    flags = ["--outcome", "followed", "--outcome", "twice=2 * followed", "--scale", "odds"]
+    ran = cli("analyze", "out", *flags)
+    assert ran.code == 2
+    assert '--scale odds cannot apply to "twice"' in ran.err
+    assert "--scale OUTCOME=" in ran.err
