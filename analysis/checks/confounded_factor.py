@@ -1,5 +1,6 @@
 """`confounded-factor`: a level differs from its control in more than the factor."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -18,6 +19,8 @@ NAME = "confounded-factor"
 # The share of a level's items that lack the control, and Goodman and Kruskal's tau.
 UNPAIRED_SIZE = 0.10
 SIZE = 0.30
+# Where the level was stored, and its own text.
+LABEL = re.compile(r"(^|_)(file|filename|path|log|prompt|instructions?|message)$")
 OTHER_SIZE = 0.80
 
 
@@ -131,6 +134,8 @@ def _columns(context: Context, frame: pl.DataFrame) -> Iterator[tuple[str, str, 
     for values in columns.few_valued(context, frame):
         # A column with no role may be a result or a label of the level, so its name decides.
         words = columns.words(values.name)
+        if LABEL.search(words):
+            continue
         known = columns.NUISANCE.search(words) and not columns.RESULT.search(words)
         yield values.name, "design" if known else "unknown", values
 

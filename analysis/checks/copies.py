@@ -15,6 +15,8 @@ from matchlift.data.values import as_text
 MOST_SETS = 40
 # Outcomes are fine-grained when two trials agree at most this often by chance.
 FINE = 0.1
+# Two models that agree on so many coarse outcomes need no third to compare them with.
+MANY = 100
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,8 @@ def _equal(
         if set(differ) <= {"repetition", "file"} and along != "line":
             clear = not siblings.is_empty()
         else:
-            clear = fine or ("cell" not in differ and siblings.height >= members.height - 1)
+            unlike_others = siblings.height >= members.height - 1 or first["evidence"] >= MANY
+            clear = fine or ("cell" not in differ and unlike_others)
         labels = members.select(
             name
             for name in (*UNIT, "file", "repetition")

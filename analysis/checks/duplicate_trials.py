@@ -1,9 +1,11 @@
 """`duplicate-trials`: a trial, a run or a file is in the table more than once."""
 
+import re
 from dataclasses import replace
 
 import polars as pl
 
+from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import UNIT, Context
 from matchlift.analysis.checks.copies import Copies, contained_files, equal_runs
 from matchlift.analysis.checks.hidden_factor import hidden_columns
@@ -14,6 +16,8 @@ from matchlift.data.numbers import counted, rough_percent, series
 
 NAME = "duplicate-trials"
 SIZE = 0.01
+# A copy gets a new one of these when tables are joined.
+ROW_NUMBER = re.compile(r"_?|unnamed.*|index|row(_(id|index|n[or]|num|number))?")
 # Where these differ, trials with one repetition number are still different trials.
 SHOWN = ("template", "target", "options", "correct")
 
@@ -61,7 +65,7 @@ def _equal_runs(found: list[Copies]) -> list[Finding]:
             "A copy inflates the evidence and hides a difference. Check which was really run, and "
             "leave the other out with --where."
             if first.clear
-            else "A deterministic model can do that, and so can a cache or a copied file."
+            else "Deterministic replies can do that, and so can a cache or a copy."
         )
         message = (
             f"{names} have the same result in each of {first.n_trials:,} trials"
@@ -92,8 +96,8 @@ def _by_row(context: Context) -> Verdict:
         rows = _contents(context)
         if not rows["content"].is_duplicated().any():
             return Verdict(
-                "No two rows are identical. To find copies that differ in a column such as a row "
-                f"number, give --repetition COL. {size}"
+                "No two rows are identical. To find copies that differ in a column such as a "
+                f"timestamp, give --repetition COL. {size}"
             )
         extra, clear = (rows.clear(), False) if context.planned else _copies(context, rows)
         if extra.is_empty():
@@ -124,7 +128,13 @@ def _same_repetition(context: Context) -> pl.DataFrame:
 def _contents(context: Context) -> pl.DataFrame:
     """Each trial, with hashes of its unit and of its whole row in the source."""
     frame = context.originals.filter(pl.col("collected") | context.planned)
-    table = context.trials.table.select(~pl.selectors.object())
+    table = pl.DataFrame(
+        [
+            column
+            for column in context.trials.table.get_columns()
+            if not (column.dtype.is_object() or ROW_NUMBER.fullmatch(columns.words(column.name)))
+        ]
+    )
     return frame.select(*UNIT, unit=pl.struct(UNIT).hash(), content=table[frame["row"]].hash_rows())
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import product
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from matchlift.analysis.checks.verdict import Verdict, skipped
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
 from matchlift.data.trials import outcome_column
-from matchlift.data.values import as_text
+from matchlift.data.values import as_text, per_value
 
 NAME = "item-identity"
 SIZE = 0.02
@@ -20,9 +21,10 @@ SIZE = 0.02
 CONTENT = [
     re.compile(rf"((item|doc|original|user|full|raw)_)?({names})(_(text|hash))?")
     for names in (
-        "question|problem|stem|claim|statement",
-        "instruction|query|scenario|input|text",
-        "prompt|item|doc",
+        "question|problem|stem",
+        "instruction|scenario|input",
+        "prompt|item",
+        "text|query|claim|statement|doc",
     )
 ]
 ANSWER = re.compile(
@@ -32,6 +34,9 @@ ANSWER = re.compile(
 TRANSLATED = re.compile(r"lang|locale|translat|encod|cipher|paraphras")
 # Texts are compared by their words on at most so many items.
 MOST_TEXTS = 300
+UNLIKE = "their texts have little in common"
+# The most ids that one real question is taken to stand under.
+MOST_IDS = 5
 
 
 def check(context: Context) -> Verdict:
@@ -51,6 +56,8 @@ def check(context: Context) -> Verdict:
         return Verdict(f"Items are identified by their content, {column.name}.")
     rows = _rows(context, column)
     n_items, flag = rows["item"].n_unique(), f"--item {shlex.quote(column.name)}"
+    if rows.is_empty():
+        return skipped(f"Needs each item's text, and {column.name} holds none.")
     pairs = rows.select("item", "content").unique()
     split = pairs.filter(pl.len().over("item") > 1)
     size = f"The practical size is {rough_percent(SIZE)} of the items."
@@ -67,12 +74,13 @@ def check(context: Context) -> Verdict:
         )
     findings = []
     if len(mixed):
-        severity: Severity = "warning" if len(mixed) > SIZE * min(n_items, MOST_TEXTS) else "note"
+        compared = min(n_items, MOST_TEXTS) if how == UNLIKE else n_items
+        severity: Severity = "warning" if len(mixed) > SIZE * compared else "note"
         example = rows.filter(item=mixed.sort()[0])["content"].unique().sort()
         message = (
             f"Different questions share an id, as item {mixed.sort()[0]} does{_quote(example)}: "
             f"{how}. That holds for {counted(len(mixed), 'id')} of the "
-            f"{min(n_items, MOST_TEXTS) if how.startswith('their') else n_items:,} compared, so "
+            f"{compared:,} compared, so "
             f"trials that are paired or averaged are not about the same question. {remedy}"
         )
         findings.append(Finding(NAME, severity, message))
@@ -87,53 +95,56 @@ def check(context: Context) -> Verdict:
 
 def _content(context: Context) -> pl.Series | None:
     """The column that most likely holds the question: one with about a value for each item."""
-    table, study = context.trials.table, context.trials.study
-    rows = context.originals["row"]
-    items = context.originals["item"].n_unique()
-    others = {column.name for column in columns.other_columns(context)}
-    names = [name for name in table.columns if name in {*others, "question", *study.columns.item}]
-    for pattern in CONTENT:
-        for name in names:
-            if not pattern.fullmatch(columns.words(name)) or table[name].dtype != pl.String:
-                continue
-            values = table[name].gather(rows).drop_nulls().unique()
-            # An id may be called `question` or `problem` too.
-            is_text = (
-                name in context.trials.added or values.str.contains(r"\s|\P{ASCII}").mean() or 0
-            )
-            if len(values) >= max(items / 2, 2) and (is_text or name not in study.columns.item):
-                return table[name]
+    table, item = context.trials.table, context.trials.study.columns.item
+    rows, n_items = context.originals["row"], context.originals["item"].n_unique()
+    free = {"question", *item, *(column.name for column in columns.other_columns(context))}
+    names = [name for name in table.columns if name in free and table[name].dtype == pl.String]
+    for pattern, name in product(CONTENT, names):
+        if not pattern.fullmatch(columns.words(name)):
+            continue
+        values = table[name].gather(rows).drop_nulls().unique()
+        if len(values) < max(n_items / 2, 2):
+            continue
+        # An id may be called `problem` too, and a reply `text`.
+        is_id = name in item and name not in context.trials.added and not _are_texts(values)
+        is_reply = pattern is CONTENT[-1] and len(values) > max(0.6 * len(rows), n_items)
+        if not (is_id or is_reply):
+            return table[name]
     return None
+
+
+def _are_texts(contents: pl.Series) -> bool:
+    """And not hashes or labels."""
+    return contents.str.contains(r"\s|\P{ASCII}").any()
 
 
 def _rows(context: Context, column: pl.Series) -> pl.DataFrame:
     """Each item's distinct contents, with the `setting` in which each was shown."""
     frame, table = context.originals, context.trials.table
-    answers = [name for name in table.columns if ANSWER.fullmatch(columns.words(name))]
-    answers = [name for name in answers if not table[name].dtype.is_nested()]
     shown = [frame[role] for role in ("cell", "template", "options") if context.has(role)]
-    shown += [
-        table[one.name].gather(frame["row"]).alias(f"hidden:{one.name}")
-        for one in context.once(hidden_columns)
-        if one.matters
-    ]
+    hidden = [one.name for one in context.once(hidden_columns) if one.matters]
+    shown += [table[name].gather(frame["row"]).alias(f"hidden:{name}") for name in hidden]
+    answers = (
+        pl.lit(as_text(own.gather(frame["row"])))
+        for own in table.get_columns()
+        if ANSWER.fullmatch(columns.words(own.name)) and not own.dtype.is_nested()
+    )
     rows = frame.select(
         "item",
+        "cluster",
         "cell",
         setting=pl.DataFrame(shown).hash_rows(),
-        content=column.gather(frame["row"]),
-        answer=as_text(table[answers[0]].gather(frame["row"]))
-        if answers
-        else pl.lit(None, pl.String),
+        content=per_value(column.gather(frame["row"]), _tidied),
+        answer=next(answers, pl.lit(None, pl.String)),
     )
-    tidy = pl.col("content").str.replace_all(r"\s+", " ").str.strip_chars()
-    return (
-        rows.drop_nulls("content")
-        .unique()
-        .with_columns(tidy)
-        .filter(pl.col("content") != "")
-        .unique()
-    )
+    # A placeholder that stands for the question in many items says nothing about any.
+    most = frame["item"].value_counts()["count"].to_numpy().max()
+    rows = rows.filter(pl.col("content") != "", pl.len().over("content") <= MOST_IDS * most)
+    return rows.unique()
+
+
+def _tidied(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all(r"[^\S\n]+", " ").str.strip_chars()
 
 
 def _moved(pairs: pl.DataFrame) -> pl.Series:
@@ -153,45 +164,57 @@ def _different(
 ) -> tuple[pl.Series, str, int]:
     """Ids whose contents are different questions and not one reworded; how that shows; and how
     many more might be."""
-    ids = split["item"].unique().sort()
-    answers = split.group_by("item").agg(n=pl.col("answer").drop_nulls().n_unique())
-    # Shuffled options change a key such as A to D, so only free answers tell questions apart.
-    if rows["answer"].n_unique() > 10 or (
-        rows["answer"].n_unique() > 1 and answers["n"].max() == 1
-    ):
-        other = answers.filter(pl.col("n") > 1)["item"]
-        if len(other) or split["answer"].null_count() == 0:
-            return other, "they have different right answers", 0
-    at_once = split.filter(pl.col("content").n_unique().over("item", "setting") > 1)[
-        "item"
-    ].unique()
-    if not split["content"].str.contains(r"\s").any():
-        if answers.filter(pl.col("n") > 1).height > len(ids) / 4:
-            return answers.filter(pl.col("n") > 1)["item"], "they have different right answers", 0
-        return ids.clear(), "", len(ids)
-    unlike = _unlike(rows, ids.head(MOST_TEXTS))
+    ids = (
+        split.group_by("item")
+        .agg(
+            answers=pl.col("answer").drop_nulls().n_unique(),
+            at_once=pl.struct("setting", "content").n_unique() > pl.col("setting").n_unique(),
+        )
+        .sort("item")
+    )
+    keys = rows["answer"].drop_nulls().n_unique()
+    other_answer = ids.filter(pl.col("answers") > 1)["item"]
+    if keys > 1 and other_answer.is_empty() and not split["answer"].has_nulls():
+        return other_answer, "", 0
+    at_once = ids.filter("at_once")["item"]
+    if not _are_texts(split["content"]):
+        # Shuffled options change a key such as A to D, so only free answers tell questions apart.
+        if keys > 10 and len(other_answer):
+            return other_answer, "they have different right answers", 0
+        return at_once, "their contents differ within one condition", ids.height
+    unlike = _unlike(rows, ids["item"].head(MOST_TEXTS))
     sure = unlike.filter(unlike.is_in(at_once.implode()))
     translated = any(TRANSLATED.search(columns.words(name)) for name in context.varied)
-    if len(unlike) > min(len(ids), MOST_TEXTS) / 2 and not translated and not _agree(context):
+    if len(unlike) > min(ids.height, MOST_TEXTS) / 2 and not translated and not _agree(context):
         sure = unlike
-    return sure, "their texts have little in common", len(unlike) - len(sure)
+    return sure, UNLIKE, len(unlike) - len(sure)
 
 
 def _unlike(rows: pl.DataFrame, ids: pl.Series) -> pl.Series:
-    """The ids with two texts that share under a third of the rare words of either."""
-    some = rows["item"].unique().sort().head(10 * MOST_TEXTS)
+    """The ids with two texts that share no rare line, and under a third of their rare words."""
+    some = rows["item"].unique().sort().head(3 * MOST_TEXTS)
     texts = rows.filter(pl.col("item").is_in(pl.concat([some, ids]).implode()))
     texts = texts.select("item", "content").unique().sort("item", "content")
-    texts = texts.filter(pl.int_range(pl.len()).over("item") < 16).with_row_index("text")
-    word = pl.col("content").str.to_lowercase().str.extract_all(r"\p{Han}|\w+").list.unique()
-    words = texts.select("item", "text", word=word).explode("word")
-    # Words of the instructions or of the treatment are under most ids.
+    texts = texts.filter(pl.int_range(pl.len()).over("item") < 8).with_row_index("text")
+    # What belongs to the instructions or to the treatment is under most ids.
     common = max(3, texts["item"].n_unique() / 4)
-    rare = words.filter(pl.col("item").n_unique().over("word") <= common)
-    rare = rare.filter(pl.col("item").is_in(ids.implode())).with_columns(n=pl.len().over("text"))
-    sizes = rare.select("item", "text", "n").unique()
-    shared = rare.join(rare, on=["item", "word"]).group_by("text", "text_right").len()
-    overlap = sizes.join(sizes, on="item").join(shared, on=["text", "text_right"], how="left")
+
+    def rare(pattern: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """How many rare parts each text has, and each two texts of one id share."""
+        part = pl.col("content").str.to_lowercase().str.extract_all(pattern).list.unique()
+        parts = texts.select("item", "text", part=part).explode("part")
+        parts = parts.filter(pl.col("item").n_unique().over("part") <= common)
+        parts = parts.filter(pl.col("item").is_in(ids.implode()))
+        shared = parts.join(parts, on=["item", "part"]).group_by("text", "text_right").len()
+        return parts.group_by("item", "text").agg(n=pl.len()), shared
+
+    (sizes, words), (_, lines) = rare(r"\p{Han}|\w+"), rare(r"[^\n]{25,}")
+    pair = ["text", "text_right"]
+    overlap = (
+        sizes.join(sizes, on="item")
+        .join(lines, on=pair, how="anti")
+        .join(words, on=pair, how="left")
+    )
     few = 3 * pl.col("len").fill_null(0) < pl.min_horizontal("n", "n_right")
     return overlap.filter(few)["item"].unique()
 
@@ -214,7 +237,7 @@ def _agree(context: Context) -> bool:
 
 def _renamed(rows: pl.DataFrame, name: str, flag: str) -> list[Finding]:
     """One question under several ids: a pairing that was lost, or an item counted twice."""
-    shared = rows.filter(pl.col("item").n_unique().over("content") > 1)
+    shared = rows.filter(pl.col("cluster").n_unique().over("content") > 1)
     if shared.is_empty():
         return []
     seen = f"{counted(shared['content'].n_unique(), 'value')} of {name}"
@@ -230,7 +253,8 @@ def _renamed(rows: pl.DataFrame, name: str, flag: str) -> list[Finding]:
         return [Finding(NAME, "warning", message)]
     message = (
         f"{seen} stand under more than one id (such as {example}). If those are one question, "
-        f"they count as independent items and the intervals are too narrow: give {flag}."
+        f"they count as independent items and the intervals are too narrow: give {flag}, or "
+        f"{flag.replace('item', 'cluster', 1)}."
     )
     many = shared["item"].n_unique() > rows["item"].n_unique() / 2
     return [Finding(NAME, "warning" if many else "note", message)]

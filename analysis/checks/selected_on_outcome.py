@@ -1,6 +1,7 @@
 """`selected-on-outcome`: a level was run only on items with a certain control outcome."""
 
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,7 +21,7 @@ from matchlift.analysis.design.observed import measure_values
 from matchlift.analysis.design.panel import Array, Mask, Panel
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted, rough_difference, rough_value
+from matchlift.data.numbers import counted, rough_difference, rough_value, series
 from matchlift.data.terms import cells_of
 
 NAME = "selected-on-outcome"
@@ -96,7 +97,7 @@ def check(context: Context) -> Verdict:
     if not any(compared.values()):
         return skipped("Needs items that have both a level and its control, and no --target.")
     selected = context.once(selections)
-    findings = [one for selection in selected for one in _errors(context, selection)]
+    findings = list(_errors(context, selected))
     known = {selection.term for selection in selected}
     unsure = ""
     for (name, factor, level, mirrored), pairs in compared.items():
@@ -201,45 +202,57 @@ def _hypergeometric_tail(most: int, marked: int, drawn: int, total: int) -> floa
     return min(float(np.exp(logsumexp(logs))), 1.0)
 
 
-def _errors(context: Context, selection: Selection) -> Iterator[Finding]:
-    models = dict.fromkeys(pair.model for pair in selection.pairs)
-    outcome = selection.outcome if len(context.outcomes) == 1 else ""
-    for model in [""] if selection.everyone and len(models) > 1 else models:
-        pairs = [pair for pair in selection.pairs if model in ("", pair.model)]
-        message = _message(context, selection, pairs, f" for {model}" if model else "")
-        yield Finding(NAME, "error", message, model, outcome, selection.term)
+def _errors(context: Context, selected: Sequence[Selection]) -> Iterator[Finding]:
+    """One for the whole study if one rule chose the items of every level, for every model."""
+    rules = {(one.outcome, one.factor, one.first, one.side, one.everyone) for one in selected}
+    terms = sum(len(context.levels[factor]) - 1 for factor in context.varied)
+    whole = len(rules) == 1 and len(selected) == terms and selected[0].everyone
+    for alike in [selected] if whole else [[one] for one in selected]:
+        first = alike[0]
+        outcome = first.outcome if len(context.outcomes) == 1 else ""
+        models = dict.fromkeys(pair.model for pair in first.pairs)
+        for model in [""] if first.everyone and len(models) > 1 else models:
+            term = first.term if len(alike) == 1 else ""
+            yield Finding(NAME, "error", _message(context, alike, model), model, outcome, term)
 
 
-def _message(context: Context, selection: Selection, pairs: Sequence[Pair], whose: str) -> str:
-    name, factor = selection.outcome, selection.factor
+def _message(context: Context, alike: Sequence[Selection], model: str) -> str:
+    first = alike[0]
+    name, factor = first.outcome, first.factor
     share = context.trials.scale(name).is_share
-    kept = np.concatenate([pair.first[pair.kept] for pair in pairs])
-    total = sum(len(pair.first) for pair in pairs)
-    if np.ptp(kept) == 0:
-        rule = f"was {kept[0]:g}"
+    pairs = {one.second: [pair for pair in one.pairs if model in ("", pair.model)] for one in alike}
+    values = np.concatenate([pair.first for pair in pairs[first.second]])
+    kept = np.concatenate([pair.kept for pair in pairs[first.second]])
+    if np.ptp(values[kept]) == 0:
+        rule = f"was {values[kept][0]:g}"
     else:
-        rest = np.concatenate([pair.first[~pair.kept] for pair in pairs])
-        there, elsewhere = (rough_value(float(part.mean()), share) for part in (kept, rest))
-        rule = f"was {'low' if selection.side > 0 else 'high'} ({there}, against {elsewhere})"
-    sums = np.array([np.nansum(pair.second - pair.first) for pair in pairs])
-    own, overall = (
-        rough_difference(float(np.mean(sums / sizes)), share)
-        for sizes in ([pair.kept.sum() for pair in pairs], [len(pair.first) for pair in pairs])
-    )
-    is_control = selection.first == context.trials.levels[factor][0]
-    flags = (
-        "--carry-control"
-        if is_control
-        else f"--factor {factor}={selection.first} and --carry-control"
-    )
+        there, elsewhere = (
+            rough_value(float(values[part].mean()), share) for part in (kept, ~kept)
+        )
+        rule = f"was {'low' if first.side > 0 else 'high'} ({there}, against {elsewhere})"
+
+    def changes(size: Callable[[Pair], int]) -> str:
+        means = {
+            level: np.mean([np.nansum(pair.second - pair.first) / size(pair) for pair in own])
+            for level, own in pairs.items()
+        }
+        spelled = {level: rough_difference(float(mean), share) for level, mean in means.items()}
+        return series(
+            (text + f" for {level}" * (len(alike) > 1) for level, text in spelled.items()), 3
+        )
+
+    flags = "--carry-control"
+    if first.first != context.trials.levels[factor][0]:
+        flags = f"--factor {shlex.quote(f'{factor}={first.first}')} and {flags}"
     return (
-        f"{factor}={selection.second} has a value{whose} only on items where {name} {rule} at "
-        f"{factor}={selection.first}: {len(kept):,} of {total:,}. The change of {own} is for those "
-        "items alone, and includes what a second try would "
-        f"{'gain' if selection.side > 0 else 'lose'} by chance (regression to the mean). The two "
-        "levels' means are over different items and cannot be compared. If the other items keep "
-        f"their first outcome, the change is {overall}: give {flags} for that, or run every item "
-        "at every level."
+        f"{factor}={series(pairs, 3)} {'have' if alike[1:] else 'has'} results"
+        f"{model and f' for {model}'} only on items where {name} {rule} at {factor}={first.first} "
+        f"({kept.sum():,} of {len(kept):,}). So the change "
+        f"({changes(lambda pair: int(pair.kept.sum()))}) is for those items alone and includes "
+        f"what a second try would {'gain' if first.side > 0 else 'lose'} by chance, and the "
+        "levels' means cannot be compared. If the other items keep their first outcome, the "
+        f"change is {changes(lambda pair: len(pair.first))}: give {flags} for that, or run every "
+        "item at every level."
     )
 
 

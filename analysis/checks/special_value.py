@@ -14,6 +14,8 @@ from matchlift.analysis.positions.options import named_labels
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_value
 from matchlift.data.trials import invalid_column, outcome_column, value_column
+from matchlift.data.trials.columns import match_column, used_columns
+from matchlift.data.values import as_text, blank_out, parse_numbers, per_value, trimmed
 
 NAME = "special-value"
 # As survey software and scoring scripts write them.
@@ -33,6 +35,8 @@ def check(context: Context) -> Verdict:
         return Verdict("The study's own scoring marks a trial that has no value as invalid.")
     findings, doubts = [], []
     for column, outcome, frame in _scores(context):
+        if frame.is_empty():
+            continue
         counts = frame["value"].value_counts(name="n").sort("value")
         values, sizes = counts["value"].to_numpy(), counts["n"].to_numpy()
         words = columns.words(column)
@@ -56,17 +60,38 @@ def _scores(context: Context) -> Iterator[tuple[str, str, pl.DataFrame]]:
     seen: set[str] = set()
     for name in context.outcomes:
         spec, scale = context.trials.study.outcomes[name], context.trials.scale(name)
-        # Stated bounds vouch for every value, since one outside them is an error.
-        if scale.is_share or spec.bounds:
-            continue
         valid = context.originals.filter("collected", ~pl.col(invalid_column(name)))
         value = pl.col(value_column(name))
-        sources = {name: value}
+        if spec.sql:
+            sources = _inputs(context, name, valid)
+        elif scale.is_share or spec.bounds:
+            # Stated bounds vouch for every value, since one outside them is an error.
+            continue
+        else:
+            sources = {name: value}
         if spec.baseline:
             sources[spec.baseline] = (value - pl.col(outcome_column(name))).round(9)
-        for column in sources.keys() - seen:
+        for column in sorted(sources.keys() - seen):
             yield column, name, valid.select("cell", value=sources[column]).drop_nulls()
         seen |= sources.keys()
+
+
+def _inputs(context: Context, name: str, valid: pl.DataFrame) -> dict[str, pl.Expr]:
+    """The columns of numbers in a derived outcome's definition, where a threshold hides a code."""
+    spec, table = context.trials.study.outcomes[name], context.trials.table
+    sources = {}
+    for used in used_columns(name, spec):
+        column = match_column(table.columns, used)
+        if column is None or table[column].dtype.is_nested():
+            continue
+        text = as_text(table[column].gather(valid["row"]))
+        numbers = per_value(text, lambda own: parse_numbers(trimmed(own))).fill_nan(None)
+        # A value that the definition names has been thought of.
+        named = [
+            float(number) for number in re.findall(r"(?<![\w.])-?\d+(?:\.\d+)?", str(spec.sql))
+        ]
+        sources[column] = pl.lit(blank_out(numbers, numbers.is_in(list(filter(_is_code, named)))))
+    return sources
 
 
 def _codes(values: np.ndarray, sizes: np.ndarray, words: str) -> dict[float, Severity]:
@@ -120,7 +145,8 @@ def _grade(
     if not whole or rest[0] > 0 or code < -1:
         return "warning"
     if rest[-1] == 1:
-        return "warning" if YES_OR_NO.search(words) else None
+        # On a scale from -1 to 1, the bottom is seldom so much rarer than the rest.
+        return "warning" if YES_OR_NO.search(words) or 6 * count <= sizes.sum() else None
     # Next to 0, a real -1 is the thin end of a tail.
     is_tail = count <= sizes[0] <= 0.7 * sizes[1]
     if rest[-1] in (10, 100) or count > 2 * sizes[0] + 3 or (rest[-1] == 5 and not is_tail):
@@ -135,17 +161,21 @@ def _finding(
     coded, rest = frame.filter(is_code), frame.filter(~is_code)["value"].to_numpy()
     cell, most = coded["cell"].value_counts().sort("count", "cell").row(-1)
     where = f" ({'all' if most == coded.height else f'{most:,}'} in {cell})" if cell else ""
+    specs = context.trials.study.outcomes
+    otherwise = "name it in the outcome's definition" if specs[outcome].sql else "give --bounds"
     spelled = [f"{code:.12g}" for code in sorted(codes)]
     flags = " ".join(f"--missing {shlex.quote(f'{column}={code}')}" for code in spelled)
     mean, without = (rough_value(float(v.mean()), False) for v in (frame["value"].to_numpy(), rest))
     message = (
         f"{column} is {' or '.join(spelled)} in {counted(coded.height, 'trial')}{where}, and "
         f"otherwise runs from {rest.min():g} to {rest.max():g}. That looks like a code for no "
-        f"value, and it was averaged as a score: the mean is {mean} with it and {without} without. "
-        f"Give {flags} to count those trials as invalid, or --bounds if it is a real score."
+        f"value, and it was taken for a score: the mean is {mean} with it and {without} without. "
+        f"Give {flags} to count those trials as invalid, or {otherwise} if it is a real score."
     )
     severity: Severity = "warning" if "warning" in codes.values() else "note"
-    shared = column != outcome and len(context.outcomes) > 1
+    shared = len(context.outcomes) > 1 and (
+        column != outcome or any(spec.sql for spec in specs.values())
+    )
     return Finding(NAME, severity, message, outcome="" if shared else outcome)
 
 

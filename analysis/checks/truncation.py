@@ -10,7 +10,7 @@ from matchlift.analysis.checks.verdict import (
     probably_above,
     skipped,
 )
-from matchlift.analysis.design.shares import shares
+from matchlift.analysis.design.shares import Share, shares
 from matchlift.data.errors import listing, quoted
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
@@ -58,14 +58,18 @@ def check(context: Context) -> Verdict:
             continue
         hit = pl.any_horizontal(pl.col(given).is_in(names.to_list())).fill_null(False)
         total += context.originals.select(hit.sum()).item()
-        by_model, hits = shares(frame, ["model"], hit), frame.filter(hit)
+        by_model, by_cell = shares(frame, ["model"], hit), shares(frame, ["model", "cell"], hit)
+        cells: dict[str, dict[str, Share]] = {}
+        for (model, cell), share in by_cell.items():
+            cells.setdefault(model, {})[cell] = share
+        scored = set(frame.filter(hit, ~pl.col(invalid_column(context.outcomes[0])))["model"])
         for (model,), share in sorted(by_model.items(), key=lambda pair: -pair[1].share):
             if not share.count:
                 continue
-            where, uneven = _where(context, frame.filter(model=model), hit)
+            where, uneven = _where(cells[model], len(by_cell) * context.groups)
             severity: Severity = "warning" if probably_above(share, SIZE) or uneven else "note"
             message = f"{share.count:,.0f} of {share.n:,} trials of {model} {seen}{where}."
-            if not hits.filter(model=model)[invalid_column(context.outcomes[0])].all():
+            if model in scored:
                 message += " They keep the score that the file gives them."
             if severity == "warning":
                 message += f" {advice}"
@@ -97,14 +101,12 @@ def _says_why(context: Context) -> bool:
     return name in table.columns and as_text(table[str(name)]).unique().str.contains(ENDED).any()
 
 
-def _where(context: Context, own: pl.DataFrame, hit: pl.Expr) -> tuple[str, bool]:
+def _where(cells: dict[str, Share], comparisons: int) -> tuple[str, bool]:
     """The cell with most of a model's such trials, and whether it alone has too many."""
-    cells = shares(own, ["cell"], hit)
     if len(cells) < 2:
         return "", False
-    (cell,), worst = max(cells.items(), key=lambda pair: pair[1].share)
+    cell, worst = max(cells.items(), key=lambda pair: pair[1].share)
     count = sum(share.count for share in cells.values())
-    comparisons = len(cells) * context.frame["model"].n_unique() * context.groups
     uneven = worst.chance_below(SIZE) <= CHANCE / comparisons
     if count < 1.5 * worst.count:
         return f" ({'all' if count == worst.count else f'{worst.count:,.0f}'} in {cell})", uneven

@@ -74,6 +74,7 @@ def scored(crossed, scale, codes, name="y"):
         (range(1, 6), [98, 99], "warning"),
         (range(0, 101, 5), [-1, 999], "warning"),
         ([0, 1], [-99], "warning"),
+        ([0, 1], [-1], "warning"),
         ([0.15, 0.5, 0.85], [-1], "warning"),
         ([-1.3, 0.2, 0.9, 2.4], [-999], "warning"),
         (range(6, 11), [0], "note"),
@@ -94,7 +95,16 @@ def test_codes_among_scores(crossed, reviewed, scale, codes, severity):
     ("name", "state"), [("y", "inconclusive"), ("correct", "flagged"), ("direction", "sound")]
 )
 def test_minus_one_beside_zero_and_one(crossed, reviewed, name, state):
-    assert reviewed(*scored(crossed, [0, 1], [-1], name)).row("special-value")["state"] == state
+    assert reviewed(*scored(crossed, [-1, 0, 1], [], name)).row("special-value")["state"] == state
+
+
+@pytest.mark.parametrize(
+    ("sql", "flagged"), [("y >= 8", True), ("CASE WHEN y = -1 THEN 0 ELSE y END", False)]
+)
+def test_a_code_behind_a_derived_outcome(crossed, reviewed, sql, flagged):
+    frame, study = scored(crossed, range(6, 11), [-1])
+    found = reviewed(frame, study | {"outcomes": {"good": {"sql": sql}}}).of("special-value")
+    assert ["--missing y=-1" in finding.message for finding in found] == [True] * flagged
 
 
 def test_either_remedy_ends_the_warning(crossed, reviewed):

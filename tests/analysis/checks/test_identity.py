@@ -32,6 +32,20 @@ def test_a_treatment_in_the_text_is_no_other_question(simulated, reviewed):
     assert found.row("item-identity")["state"] == "sound"
 
 
+def test_random_examples_a_placeholder_and_a_reply_are_no_other_question(simulated, reviewed):
+    rng = np.random.default_rng(1)
+    frame, study = simulated.prompts(rng)
+    words = pl.Series([" ".join(map(str, rng.integers(10**6, size=40))) for _ in frame["item"]])
+    shots = frame.with_columns(prompt=words + "\n" + frame["prompt"].str.replace(" Take.*", ""))
+    hidden = pl.when(treated=1).then(pl.lit("No question is shown.")).otherwise("prompt")
+    for table in (
+        shots,
+        frame.with_columns(prompt=hidden),
+        frame.drop("prompt").with_columns(text=words),
+    ):
+        assert not reviewed(table, study).of("item-identity")
+
+
 def test_pairing_by_content_ends_the_warning(simulated, reviewed):
     frame, study = simulated.prompts(np.random.default_rng(1), fault="plain")
     found = reviewed(frame, study | {"columns": {"item": ["prompt"]}})
@@ -78,6 +92,11 @@ def test_a_copy_under_another_label(simulated, reviewed, copied, words):
     found = reviewed(*simulated.runs(np.random.default_rng(1), copied=copied, numeric=True))
     [finding] = [f for f in found.findings if f.severity != "note"]
     assert (finding.check, finding.message.startswith(words)) == ("duplicate-trials", True)
+
+
+def test_a_table_joined_to_itself_with_new_row_numbers(simulated, reviewed):
+    frame, study = simulated.retries(np.random.default_rng(1))
+    assert reviewed(pl.concat([frame, frame]).with_row_index(), study).flagged("duplicate-trials")
 
 
 def test_a_deterministic_model_is_only_noted_and_not_if_its_latency_varies(simulated, reviewed):

@@ -23,7 +23,7 @@ def test_a_retry_of_failures_is_one_error_that_gives_both_effects(retried, revie
         frame.filter(retry=1).group_by("model").agg(pl.col("score").mean(), n=pl.col("score").sum())
     )
     assert "only on items where score was 0 at retry=0" in finding.message
-    assert f"change of {100 * gains['score'].mean():+.0f} points is for" in finding.message
+    assert f"change ({100 * gains['score'].mean():+.0f} points) is for" in finding.message
     assert f"is {gains['n'].mean():+.0f} points: give --carry-control" in finding.message
 
 
@@ -87,6 +87,6 @@ def test_the_self_reflection_data(datasets, reviewed):
     frame = pl.read_csv(datasets / "self-reflection" / "trials.csv.gz")
     study = {"columns": {"item": ["exam", "problem"]}, "factors": {"agent": "baseline"}}
     found = reviewed(frame, study | {"outcomes": {"score": {}}})
-    assert {(f.check, f.severity) for f in found.findings} == {(NAME, "error")}
-    [retry] = [f for f in found.findings if f.term == "agent[retry]"]
-    assert "the change is +8 points" in retry.message
+    [finding] = found.findings
+    assert (finding.check, finding.severity, finding.term) == (NAME, "error", "")
+    assert "+22 points for retry" in finding.message and "+8 points for retry" in finding.message
