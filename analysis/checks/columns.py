@@ -47,6 +47,12 @@ def words(name: str) -> str:
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold())
 
 
+def is_plain(column: pl.Series) -> bool:
+    """Whether each value can be written as a label."""
+    kind = column.dtype
+    return not (kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Duration, pl.Null))
+
+
 def other_columns(context: Context) -> Iterator[pl.Series]:
     """The source's own columns that have no role, with a value for each row of the table."""
     trials = context.trials
@@ -55,7 +61,7 @@ def other_columns(context: Context) -> Iterator[pl.Series]:
         return
     taken = {*named_columns(trials.study), *trials.added}
     for column in trials.table.get_columns():
-        if not (column.name in taken or column.dtype.is_nested() or column.dtype.is_object()):
+        if column.name not in taken and is_plain(column):
             yield column
 
 

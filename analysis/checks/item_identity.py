@@ -127,7 +127,7 @@ def _rows(context: Context, column: pl.Series) -> pl.DataFrame:
     answers = (
         pl.lit(as_text(own.gather(frame["row"])))
         for own in table.get_columns()
-        if ANSWER.fullmatch(columns.words(own.name)) and not own.dtype.is_nested()
+        if ANSWER.fullmatch(columns.words(own.name)) and columns.is_plain(own)
     )
     rows = frame.select(
         "item",

@@ -82,7 +82,7 @@ def _inputs(context: Context, name: str, valid: pl.DataFrame) -> dict[str, pl.Ex
     sources = {}
     for used in used_columns(name, spec):
         column = match_column(table.columns, used)
-        if column is None or table[column].dtype.is_nested():
+        if column is None or not columns.is_plain(table[column]):
             continue
         text = as_text(table[column].gather(valid["row"]))
         numbers = per_value(text, lambda own: parse_numbers(trimmed(own))).fill_nan(None)
