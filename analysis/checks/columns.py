@@ -42,14 +42,12 @@ BOOKKEEPING = re.compile(
 )
 
 
-def words(name: str) -> str:
-    """A header as `lower_case_words`."""
-    return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).casefold())
-
-
 def is_plain(column: pl.Series) -> bool:
     """Whether each value can be written as a label."""
     kind = column.dtype
+    # Polars takes such a name for a pattern.
+    if column.name.startswith("^") and column.name.endswith("$"):
+        return False
     return not (kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Duration, pl.Null))
 
 

@@ -14,6 +14,7 @@ from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, Verdict, ski
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
 from matchlift.data.trials import level_column
+from matchlift.data.trials.columns import snake_case
 
 NAME = "confounded-factor"
 # The share of a level's items that lack the control, and Goodman and Kruskal's tau.
@@ -133,7 +134,7 @@ def _columns(context: Context, frame: pl.DataFrame) -> Iterator[tuple[str, str, 
         yield "the right answer's position", "design", frame["correct_positions"].list.min()
     for values in columns.few_valued(context, frame):
         # A column with no role may be a result or a label of the level, so its name decides.
-        words = columns.words(values.name)
+        words = snake_case(values.name)
         if LABEL.search(words):
             continue
         known = columns.NUISANCE.search(words) and not columns.RESULT.search(words)

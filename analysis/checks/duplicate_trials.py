@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import UNIT, Context
 from matchlift.analysis.checks.copies import Copies, contained_files, equal_runs
 from matchlift.analysis.checks.hidden_factor import hidden_columns
@@ -13,6 +12,7 @@ from matchlift.analysis.checks.verdict import CHANCE, Verdict, skipped
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent, series
+from matchlift.data.trials.columns import snake_case
 
 NAME = "duplicate-trials"
 SIZE = 0.01
@@ -132,7 +132,7 @@ def _contents(context: Context) -> pl.DataFrame:
         [
             column
             for column in context.trials.table.get_columns()
-            if not (column.dtype.is_object() or ROW_NUMBER.fullmatch(columns.words(column.name)))
+            if not (column.dtype.is_object() or ROW_NUMBER.fullmatch(snake_case(column.name)))
         ]
     )
     return frame.select(*UNIT, unit=pl.struct(UNIT).hash(), content=table[frame["row"]].hash_rows())

@@ -15,6 +15,7 @@ from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import rough_value, series
 from matchlift.data.trials import outcome_column
+from matchlift.data.trials.columns import snake_case
 from matchlift.data.values import as_text, natural_key
 
 NAME = "hidden-factor"
@@ -89,7 +90,7 @@ def hidden_columns(context: Context) -> list[Hidden]:
     key = frame.select("unit", *shown).hash_rows()
     candidates = []
     for values in texts:
-        words = columns.words(values.name.rpartition(".")[2])
+        words = snake_case(values.name.rpartition(".")[2])
         per_file = _is_per_file(context, frame, values) and not columns.BOOKKEEPING.search(words)
         is_setting = bool(columns.SETTING.search(words) and not columns.RESULT.search(words))
         if columns.REPETITION.fullmatch(words):

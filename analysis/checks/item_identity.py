@@ -13,6 +13,7 @@ from matchlift.analysis.checks.verdict import Verdict, skipped
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
 from matchlift.data.trials import outcome_column
+from matchlift.data.trials.columns import snake_case
 from matchlift.data.values import as_text, per_value
 
 NAME = "item-identity"
@@ -100,7 +101,7 @@ def _content(context: Context) -> pl.Series | None:
     free = {"question", *item, *(column.name for column in columns.other_columns(context))}
     names = [name for name in table.columns if name in free and table[name].dtype == pl.String]
     for pattern, name in product(CONTENT, names):
-        if not pattern.fullmatch(columns.words(name)):
+        if not pattern.fullmatch(snake_case(name)):
             continue
         values = table[name].gather(rows).drop_nulls().unique()
         if len(values) < max(n_items / 2, 2):
@@ -127,7 +128,7 @@ def _rows(context: Context, column: pl.Series) -> pl.DataFrame:
     answers = (
         pl.lit(as_text(own.gather(frame["row"])))
         for own in table.get_columns()
-        if ANSWER.fullmatch(columns.words(own.name)) and columns.is_plain(own)
+        if ANSWER.fullmatch(snake_case(own.name)) and columns.is_plain(own)
     )
     rows = frame.select(
         "item",
@@ -184,7 +185,7 @@ def _different(
         return at_once, "their contents differ within one condition", ids.height
     unlike = _unlike(rows, ids["item"].head(MOST_TEXTS))
     sure = unlike.filter(unlike.is_in(at_once.implode()))
-    translated = any(TRANSLATED.search(columns.words(name)) for name in context.varied)
+    translated = any(TRANSLATED.search(snake_case(name)) for name in context.varied)
     if len(unlike) > min(ids.height, MOST_TEXTS) / 2 and not translated and not _agree(context):
         sure = unlike
     return sure, UNLIKE, len(unlike) - len(sure)

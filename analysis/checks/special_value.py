@@ -14,7 +14,7 @@ from matchlift.analysis.positions.options import named_labels
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_value
 from matchlift.data.trials import invalid_column, outcome_column, value_column
-from matchlift.data.trials.columns import match_column, used_columns
+from matchlift.data.trials.columns import match_column, snake_case, used_columns
 from matchlift.data.values import as_text, blank_out, parse_numbers, per_value, trimmed
 
 NAME = "special-value"
@@ -39,7 +39,7 @@ def check(context: Context) -> Verdict:
             continue
         counts = frame["value"].value_counts(name="n").sort("value")
         values, sizes = counts["value"].to_numpy(), counts["n"].to_numpy()
-        words = columns.words(column)
+        words = snake_case(column)
         if codes := _codes(values, sizes, words):
             findings.append(_finding(context, column, outcome, frame, codes))
         elif values.tolist() == [-1, 0, 1] and not SIGNED.search(words):

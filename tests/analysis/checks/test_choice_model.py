@@ -11,7 +11,8 @@ from matchlift.analysis.positions.choices import consistency
 from matchlift.analysis.positions.layout import layouts
 from matchlift.analysis.positions.options import UnknownOptionsError
 from matchlift.analysis.positions.preference import design_effect
-from matchlift.data.study import Sampler
+from matchlift.analysis.sampler import sampler_settings
+from matchlift.data.study import Study
 from matchlift.models import choice
 from matchlift.models.choice import Patterns, Priors
 
@@ -139,7 +140,7 @@ def test_many_patterns_give_what_a_conditional_logit_gives(monkeypatch):
     weights = np.array([0.8, 0, -0.5, 0, 1, 1.5, 0.5])
     patterns, _ = random_patterns(np.random.default_rng(1), 400, weights)
     monkeypatch.setattr(choice, "EXACT_TERMS", 0)
-    posterior = choice.fit([patterns], Priors(), seed=1, **Sampler().model_dump())
+    posterior = choice.fit([patterns], Priors(), sampler_settings(Study()))
     draws = posterior.sample.values["weights"].reshape(-1, 7)
     draws = np.hstack([draws[:, :3] - draws[:, 3:4], draws[:, 4:]])
     trial, position = np.nonzero(patterns.open)
