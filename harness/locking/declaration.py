@@ -24,10 +24,13 @@ _NOT_ANALYSIS: dict[str, Any] = {
     **dict.fromkeys(("format", "seed", "sampler", "report", "run", "models", *TASKS), True),
     # It only adds to the planned analysis.
     "robust": True,
-    "data": {"path", "simulated", "pattern", "sheet", "encoding", "decimal", "distinct_labels"},
+    "data": {"path", "simulated", "pattern", "sheet", "encoding", "decimal", "distinct_labels"}
+    | {"label_sheet"},
     "trails": {"folder": True, "quotes": True, "codebook": {"coders", "run"}},
     "graders": {"__all__": {"model", "run", "folder"}},
 }
+
+_PRIMARY = {"primary_outcome", "primary_contrast"}
 
 
 def locked_settings(settings: RunSpec) -> dict[str, Any]:
@@ -51,6 +54,7 @@ def analysis_plan(study: Study) -> dict[str, Any]:
         update={"outcomes": dict.fromkeys(study.codes, Outcome()) | all_outcomes(study)}
     )
     plan = study.model_dump(mode="json", exclude=_NOT_ANALYSIS, exclude_defaults=True)
+    plan["report"] = study.report.model_dump(include=_PRIMARY, exclude_none=True)
     plan.setdefault("columns", {}).setdefault("status", "status")
     return {name: part for name, part in plan.items() if part != {}}
 
@@ -58,15 +62,18 @@ def analysis_plan(study: Study) -> dict[str, Any]:
 def departures(locked: Json, plan: Json) -> list[str]:
     """How an analysis plan differs from the locked one.
 
-    An analysis fills in the coding and the kinds of outcome, so they count only where locked.
+    Some keys count only where they are locked. An analysis fills in the coding and the kinds of
+    outcome. Labels are made after the replies, and are reported beside the uncorrected result.
     """
     locked, now = _read_again(locked, analysis_plan), copy.deepcopy(dict(plan))
     coding = now.pop("coding", {})
     if "coding" in locked:
         now["coding"] = {role: coding.get(role) for role in locked["coding"]}
     for name, outcome in now.get("outcomes", {}).items():
-        if "kind" not in locked.get("outcomes", {}).get(name, {}):
-            outcome.pop("kind", None)
+        for key in {"kind", "label"} - locked.get("outcomes", {}).get(name, {}).keys():
+            outcome.pop(key, None)
+    if "report" not in locked:
+        now.pop("report", None)
     planned = locked.get("outcomes", {})
     # An outcome that is left out is one change, however many settings it had.
     kept = {name: planned[name] if name in now.get("outcomes", {}) else {} for name in planned}

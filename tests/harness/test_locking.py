@@ -144,6 +144,12 @@ def test_an_option_that_rescores_an_outcome_is_an_unplanned_analysis(done):
     assert departure.startswith("outcomes.payoff.invalid")
 
 
+def test_another_primary_outcome_is_a_departure_and_labels_are_not(done):
+    done.edit("[outcomes.payoff]", '[outcomes.payoff]\nlabel = "payoff"')
+    done.edit('primary_outcome = "followed"', 'primary_outcome = "won"')
+    assert done.collected().protocol["unplanned"] == ['report.primary_outcome: "followed" → "won"']
+
+
 def test_an_outcome_that_is_left_out_is_one_departure(done):
     study = load_study(done.path)
     fewer = {name: spec for name, spec in study.outcomes.items() if name != "payoff"}
