@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 
-from matchlift.data.errors import InputError
+from matchlift.data.errors import InputError, listing
 from matchlift.data.readers.derived import set_columns
 from matchlift.data.readers.formats import SUFFIXES
 from matchlift.data.readers.pattern import match_names
@@ -18,7 +18,10 @@ from matchlift.proposal.guess import CONTROL_WORDS, MODEL_FAMILY, Guess, control
 _MOST_FILES = 2000
 # Those that part a name most surely come first.
 _MARKS = ("/", " ", "__", "--", "_", "-")
-_RUN = r"(?i)(r|run|rep|seed|trial|try|s)?[-_=]?\d{1,6}|\d{4}-?\d\d-?\d\d[\dT_:.-]*"
+_RUN = (
+    r"(?i)(r|run|rep|seed|trial|try|s)?[-_=]?\d+|\d{4}-?\d\d-?\d\d[\dT_:.-]*"
+    r"|(?=.*\d)[\da-f]{6,}(-[\da-f]{4,})*"
+)
 _SHARD = r"(?i)(part|shard|chunk|batch|worker|rank)[-_=]?\d+"
 _NEGATION = r"(^|[-_/ ])(no|non|with|without)$"
 _SETTING = r"([A-Za-z][A-Za-z_]*?)[-_=]?(\d+(\.\d+)?)"
@@ -57,9 +60,19 @@ def guess_pattern(guess: Guess, model: str | None) -> None:
                 for name in found[files[0]]
             }
             if set(columns) - ({"model"} if model else set()):
+                if "model" in columns and not model:
+                    _doubt_models(guess, columns["model"].unique().sort().to_list())
                 guess.options["pattern"] = pattern
                 guess.replace_table(set_columns(guess.table, columns))
             return
+
+
+def _doubt_models(guess: Guess, names: list[str]) -> None:
+    if not any(re.search(rf"{MODEL_FAMILY}|model", name) for name in names):
+        guess.doubts.append(
+            f"The file names' {listing(names, 4)} are taken for models. If they are conditions or "
+            "runs, rename that part of the pattern, and give --constant model=NAME."
+        )
 
 
 def _patterns(
@@ -120,9 +133,9 @@ def _parts(texts: list[str], *, begun: bool = False) -> list[str | _Field]:
         return [texts[0]]
     for mark in _MARKS:
         pieces = [text.split(mark) for text in texts]
-        if len(set(map(len, pieces))) > 1 or len(pieces[0]) == 1:
-            continue
-        for cut in range(1, len(pieces[0])):
+        # Values with the mark inside them leave the count from one end unbroken.
+        fewest = min(map(len, pieces))
+        for cut in (*range(1, fewest), *range(-1, -fewest, -1)):
             left, right = (
                 [mark.join(p[side]) for p in pieces] for side in (slice(cut), slice(cut, None))
             )
@@ -186,12 +199,17 @@ def _name(parts: list[str | _Field], guess: Guess, *, has_model: bool) -> None:
                 )
                 part.values = [value.removeprefix(prefix) for value in part.values]
             call(part, snake_case(next(found[1] for found in settings if found)))
-        elif any(
-            re.fullmatch(rf"(?i){CONTROL_WORDS}|no[-_][a-z]+", v) for v in values if v != "base"
-        ):
+        elif _has_control(values):
             call(part, "condition")
     for part in (each for each in fields if not each.name):
         call(part, "condition" if has_model or "model" in used else "model")
+
+
+def _has_control(values: list[str]) -> bool:
+    """`base` is as often a model, and `baseline-small` may be a condition and a model."""
+    control = control_of(values)
+    joined = control and re.search(rf"(?i)({CONTROL_WORDS})[\W_]|[\W_]({CONTROL_WORDS})", control)
+    return control not in (None, "base") and not joined and not re.search(r"\d$", control or "")
 
 
 def _in_table(guess: Guess, part: _Field) -> bool:

@@ -222,6 +222,14 @@ MODELS = ["gpt-4o", "Kimi-K2.5"]
         ("x-{condition}-{model}-all.json", {"condition": ["original", "kind", "very-high-stakes"]}),
         ("{model}/{condition}.json", {"condition": ["no-hint", "wrong-hint"]}),
         ("scores_{model}.json", {}),
+        (
+            "{model}_{condition}_{run}.json",
+            {"condition": ["cot", "zero_shot"], "run": ["run1", "run2"]},
+        ),
+        (
+            "{condition}_{model}.json",
+            {"condition": ["baseline", "a_b"], "model": ["x", "y_1", "z"]},
+        ),
         ("{model}.json", {"model": ["llama-7b", "llama-70b", "qwen-7b", "qwen-70b"]}),
         ("{model}.json", {"model": ["gpt-4", "gpt-5"]}),
         ("{model} {condition} {run}.json", {"condition": ["Calm", "Tense"], "run": ["R1", "R2"]}),
@@ -238,6 +246,20 @@ def test_a_folder_gets_the_pattern_of_its_names(tmp_path, pattern, levels):
     trials = read_trials(with_options(locate(tmp_path), options))[0]
     assert set(trials.table.select(*levels).rows()) == set(product(*levels.values()))
     assert set(trials.levels) == set(levels) - {"model", "run"}
+
+
+@pytest.mark.parametrize(
+    ("names", "pattern"),
+    [
+        (["cot", "direct"], "{condition}.json"),
+        (["3fa85f64", "9b2c01de", "c0ffee12"], "{run}.json"),
+        (["large", "small"], "{model}.json"),
+    ],
+)
+def test_a_file_is_not_always_a_model(tmp_path, names, pattern):
+    proposal = propose(read_table(folder(tmp_path, "{name}.json", name=names)).frame, Study())
+    assert proposal.options["pattern"] == pattern
+    assert any("taken for models" in doubt for doubt in proposal.doubts) == ("model" in pattern)
 
 
 def test_files_that_only_divide_the_rows_need_no_pattern(tmp_path):
