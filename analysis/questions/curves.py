@@ -60,6 +60,7 @@ def curves(design: Design) -> Part:
                 m: _rows(design, panel, term, m, curve, len(found)) for m, curve in found.items()
             }
             rows += (row for each in own.values() for row in each)
+            findings += _uneven_ranges(design, outcome, term, found)
             findings += _lack_of_fit(design, panel, term, found, own)
     return Part(rows=rows, findings=tuple(findings))
 
@@ -114,6 +115,22 @@ def _rows(
             curve.means, curve.x, measured, y - curve.residual @ y, strict=True
         )
     ]
+
+
+def _uneven_ranges(
+    design: Design, outcome: str, term: Contrast, found: Mapping[str, _Curve]
+) -> Iterator[Finding]:
+    ranges: dict[str, list[str]] = {}
+    for model in (model for model in found if model != ALL_MODELS):
+        first, *_, last = found[model].means
+        ranges.setdefault(f"{first} to {last}", []).append(model)
+    if len(ranges) > 1:
+        each = "; ".join(f"{span} for {listing(models, 3)}" for span, models in ranges.items())
+        text = (
+            f"The slopes cover different ranges of {term.factor} ({each}), so their mean is the "
+            "slope over no one range. Keep the levels that all models have with --where."
+        )
+        yield Finding(CHECK, "warning", text, "", outcome, term.name, group=design.group)
 
 
 def _lack_of_fit(

@@ -8,7 +8,7 @@ import numpy as np
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured, combine
-from matchlift.analysis.estimates.fit import Evidence, Posterior
+from matchlift.analysis.estimates.fit import FEW, Evidence, Posterior
 from matchlift.analysis.estimates.spread import spread_of
 from matchlift.analysis.questions.answers import (
     by_model,
@@ -115,8 +115,10 @@ def _across_levels(
     models: Sequence[str], found: Mapping[str, Evidence]
 ) -> dict[str, list[Measured]]:
     """Each model's effects at three levels or more, and their mean over models that have all."""
+    # A level with a few items would bring nearly all the noise, and hide how the others differ.
+    found = {level: each for level, each in found.items() if each.overall.df + 1 > FEW - 0.5}
     parts = {m: [each.each[m] for each in found.values() if m in each.each] for m in models}
-    if whole := [m for m in models if all(m in each.members for each in found.values())]:
+    if whole := [m for m in models if found and all(m in each.members for each in found.values())]:
         parts[ALL_MODELS] = [mean_over(each, whole) for each in found.values()]
     return {model: own for model, own in parts.items() if len(own) > 2}
 

@@ -7,11 +7,12 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.design import Design
+from matchlift.analysis.questions import answer
 from matchlift.analysis.trails import add_tags, explain
 from matchlift.data.findings import Finding
-from matchlift.data.results import Results
+from matchlift.data.results import Part, Results
 from matchlift.data.results.encoding import storable
-from matchlift.data.results.estimates import MeanRow
+from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 from matchlift.reports import document as doc
@@ -23,7 +24,7 @@ KIND = {"attributes": {"kind": {"column": "kind"}}}
 
 
 def blocks_of(folder, where=None, **settings):
-    """Without a fit, and so without effects on the tags or a failure map."""
+    """With no fit of the main effects, and so without effects on the tags or a failure map."""
     rng, row = np.random.default_rng(0), np.arange(480)
     frame = pl.DataFrame(
         {
@@ -39,10 +40,18 @@ def blocks_of(folder, where=None, **settings):
     study = {"factors": {"prompt": "0"}, "outcomes": {"score": {}}, "trails": TAGS | KIND}
     study = build_study(study | {"data": {"where": where}} | settings, "study.toml")
     trials = prepare(*add_tags(frame, study))
-    part = explain(Design(trials), SimpleNamespace(), folder)
+    design = Design(trials)
+    part = Part.join([explain(design, SimpleNamespace(), folder), answer(design)])
     cells = trials.frame.select("group", "model", "cell").unique().to_dicts()
     tables = {
         **part.tables,
+        "effects": EffectRow.to_frame(
+            EffectRow(
+                group=one.group, outcome="score", model="a", term=t.name, kind=t.kind, estimate=0
+            )
+            for one in design.groups
+            for t in one.terms
+        ),
         "means": MeanRow.to_frame(
             MeanRow(**c, outcome=o) for c in cells for o in trials.study.outcomes
         ),
@@ -64,13 +73,13 @@ def prose(blocks):
     ("settings", "in_trails", "in_attributes"),
     [
         ({}, "averaged over 2 models", "points ["),
-        ({"where": "model = 'a'"}, "on “score” goes from", "The effect on “score” differs by"),
-        ({"where": "ethics IS NULL"}, "0 are valid and have reasoning", "attributes.csv"),
-        ({"columns": {"by": "task"}}, "For each of the 5 groups, see tags.csv", "attributes.csv"),
+        ({"where": "model = 'a'"}, "on “score” goes from", "“score” differs by “kind”"),
+        ({"where": "ethics IS NULL"}, "0 are valid and have reasoning", "subgroups.csv"),
+        ({"columns": {"by": "task"}}, "For each of the 5 groups, see tags.csv", "subgroups.csv"),
         ({"columns": {"by": "kind"}}, "the median one is shown", ""),
-        ({"factors": {}}, "have not been checked against labels", ""),
+        ({"factors": {}}, "have not been checked against labels", "differs by"),
         ({"outcomes": {}}, "drawn at random", ""),
-        ({"trails": KIND}, "", "(1 minus 0)"),
+        ({"trails": KIND}, "", "The difference is +"),
     ],
 )
 def test_sections_say_what_there_is(tmp_path, settings, in_trails, in_attributes):
