@@ -14,7 +14,6 @@ import numpy as np
 import polars as pl
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.questions import answer
 from matchlift.analysis.trails.codes import coded, draw_sample
 from matchlift.analysis.trails.shrinkage import shrinkage
 from matchlift.analysis.trails.validation import Counts, accuracy
@@ -33,7 +32,6 @@ STUDY = build_study(
         "outcomes": {"score": {}, "tag": {}},
         "trails": {
             "tags": {"tag": {"stems": ["moral"]}},
-            "attributes": {"author": {"column": "author", "is_model": True}},
             "codebook": {"codes": {"code": "The tag again."}, "coders": {"coder": {}}},
         },
     },
@@ -63,8 +61,6 @@ def intervals(trials: Trials, folder: Path) -> Iterator[tuple[str, float, pl.Dat
     truths = {"shrinkage": SHRINKAGE, "share": SHRINKAGE / (SHRINKAGE + DIRECT)}
     for name, truth in truths.items():
         yield name, truth, found.filter(quantity=name)
-    found = answer(design).tables["attributes"]
-    yield "difference by attribute", OWN, found.filter(against="other")
     drawn, texts = draw_sample(trials, spec.codebook)
     answers = Answers(codes={name: ["code"] * int(text[0]) for name, text in texts.items()})
     write_coding(folder, drawn.model_copy(update={"coders": {"coder": answers}}))

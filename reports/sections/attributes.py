@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from matchlift.data.numbers import counted
+from matchlift.data.numbers import counted, series
+from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.questions import MEAN, SubgroupRow, SubgroupSpreadRow
 from matchlift.data.results.trails import AttributeRow
 from matchlift.data.study import ALL_MODELS
@@ -24,6 +25,7 @@ METHOD = (
     "kind, so a difference says where an effect is larger, and not why. The intervals are not "
     "adjusted for their number. "
 )
+COUNTS = "Parentheses hold the number of items."
 
 
 def answers(view: View) -> list[Answer]:
@@ -81,7 +83,11 @@ def _name(view: View, column: str, outcome: str, *more: str) -> str:
 
 def _marks(view: View, rows: Sequence[SubgroupRow], terms: Sequence[str]) -> list[Mark]:
     return [
-        Mark(row.level, row, term_label(view, term) if terms[1:] else "")
+        Mark(
+            row.level + f" ({row.n_items:,})" * (not terms[1:]),
+            row,
+            term_label(view, term) if terms[1:] else "",
+        )
         for term in terms
         for row in rows
         if row.term == term and row.model == whole(view) and not row.against
@@ -107,12 +113,14 @@ def _answer(view: View, outcome: str, column: str, term: str) -> Answer | None:
     if spread and len(levels) > 3:
         above = sum((row.lower or 0) > 0 for row in levels)
         below = sum((row.upper or 0) < 0 for row in levels)
-        each = "" if term == MEAN else f"Its interval is above zero in {above:,} of them"
-        each += f" and below in {below:,}" * bool(each and below)
+        counts = {"above": above, "below": below}
+        clearly = series([f"{where} zero in {count:,}" for where, count in counts.items() if count])
+        each = f"It is clearly {clearly} of {len(levels):,}" if clearly and term != MEAN else ""
     if spread:
         clear = spread.lower > 0
         detail = sentences(
-            f"Its standard deviation over the {counted(spread.n_levels, 'kind')} of item is "
+            f"Its standard deviation over {counted(spread.n_levels, 'kind')} of item"
+            f"{' with five items or more' * (spread.n_levels < len(levels))} is "
             f"{fmt.plain(spread.estimate)}{' points' * fmt.share} {fmt.bracket(spread)}.",
             each and f"{each}.",
         )
@@ -124,11 +132,12 @@ def _answer(view: View, outcome: str, column: str, term: str) -> Answer | None:
     verb = "differs" if clear else "does not clearly differ"
     marks = _marks(view, rows, [term])
     return Answer(
-        Priority.ASKED,
+        Priority.ASKED if clear else Priority.QUALIFYING,
         f"{capital(subject(view, outcome, term))} {verb} by {quoted(column)}.",
         detail,
+        rows=view.rows(EffectRow, outcome=outcome, term=term, model=whole(view)),
         figure=lambda: (
-            _caption(view, outcome, column, [term]),
+            f"{_caption(view, outcome, column, [term])} {COUNTS}",
             questions.intervals(view, outcome, marks),
         ),
         question=f"Does that depend on {quoted(column)}?",
@@ -151,6 +160,7 @@ def _overall(view: View, outcome: str) -> list[Block]:
             _name(view, column, outcome, "levels"),
             _caption(view, outcome, column, terms),
         )
+        caption += f" {COUNTS}" * (not terms[1:])
         blocks += questions.forest(view, outcome, name, caption, _marks(view, rows, terms))
     return blocks
 

@@ -4,7 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from matchlift.data.numbers import counted, exact, number, probability, series
-from matchlift.data.results.estimates import ComparisonRow, LeaderboardRow, MeanRow, RankRow
+from matchlift.data.results.estimates import (
+    EVERY_CELL,
+    ComparisonRow,
+    LeaderboardRow,
+    MeanRow,
+    RankRow,
+)
 from matchlift.data.study import COMPOSITE
 from matchlift.reports import claims, primary
 from matchlift.reports.blocks.figures import forests
@@ -120,9 +126,18 @@ def _uneven(view: View, outcome: str) -> bool:
     return len(set(map(frozenset, cells.values()))) > 1
 
 
+def _cells(view: View, cells: str) -> str:
+    """The cells behind an overall mean; empty if they are all, or results of 0.1.0 do not say."""
+    listed = f"; {cells}; "
+    return series(
+        (quoted(view.terms.cell(c)) for c in view.results.cells if f"; {c}; " in listed), 4
+    )
+
+
 def _shared(view: View, outcome: str, row: LeaderboardRow) -> str:
     if _uneven(view, outcome):
-        return f"On shared items, in the {counted(row.n_cells, 'cell')} that every model has,"
+        named = _cells(view, row.cells) or f"the {counted(row.n_cells, 'cell')}"
+        return f"On shared items, under only {named}, which every model has,"
     return "On shared items" + (", over all conditions," if view.study.factors else "")
 
 
@@ -277,7 +292,8 @@ def _differences(view: View, outcome: str, pairs: Sequence[ComparisonRow]) -> st
         under = "" if of_means else f" for {quoted(view.terms.term(top.term))}"
         pair = f"{view.model(top.model)} minus {view.model(top.other)}{under}"
         value = (with_interval if len(rows) == 1 else claims.with_joint)(fmt, top)
-        shared = ", on all that those two share" if of_means and _uneven(view, outcome) else ""
+        uneven = of_means and _uneven(view, outcome)
+        shared = f", under {_cells(view, top.cells) or 'every cell that both have'}" * uneven
         if len(rows) == 1:
             unsettled = "" if clear else ", which leaves their order open"
             said.append(f"The difference of {what}, {pair}, is {value}{unsettled}.")
@@ -289,14 +305,24 @@ def _differences(view: View, outcome: str, pairs: Sequence[ComparisonRow]) -> st
             )
         else:
             said.append(f"Of {len(rows):,} pairwise differences of {what}, none is clear.")
+        if uneven and len(rows) > 1:
+            said.append(
+                "Each pair is compared on the cells that those two have, which may be more than "
+                "the leaderboard's, so the two can order a pair differently."
+            )
     return sentences(*said)
 
 
 def _pairs(view: View, outcome: str, pairs: Sequence[ComparisonRow]) -> Table:
-    fmt = view.format(outcome)
+    fmt, uneven = view.format(outcome), _uneven(view, outcome)
+
+    def mean(row: ComparisonRow) -> str:
+        cells = "all cells" if row.cells == EVERY_CELL else _cells(view, row.cells)
+        return f"mean under {cells}" if uneven and cells else "overall mean"
+
     body = [
         [
-            "overall mean" if row.term == MEAN else view.terms.term(row.term),
+            mean(row) if row.term == MEAN else view.terms.term(row.term),
             f"{view.model(row.model)} − {view.model(row.other)}",
             fmt.cell(row),
             probability(row.p_positive),

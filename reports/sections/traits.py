@@ -7,7 +7,7 @@ from statistics import fmean
 from matchlift.data.numbers import Interval, counted
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.results.questions import MEAN, SLOPE, TraitRow, TraitValueRow
-from matchlift.data.study import unlogged
+from matchlift.data.study import ALL_MODELS, unlogged
 from matchlift.reports import primary
 from matchlift.reports.blocks import questions
 from matchlift.reports.blocks.effects import estimate_cell, unit
@@ -118,6 +118,7 @@ def _answer(view: View, rows: Sequence[TraitRow]) -> Answer:
         Priority.ASKED,
         lead,
         f"{detail} This is an association, not a cause.",
+        rows=view.rows(EffectRow, outcome=first.outcome, term=first.term, model=ALL_MODELS),
         figure=lambda: _figure(view, rows),
         question=f"Does that go with the models' {quoted(column)}?",
     )

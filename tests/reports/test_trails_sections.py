@@ -59,7 +59,9 @@ def blocks_of(folder, where=None, **settings):
     }
     stored = {name: storable(frame) for name, frame in tables.items()}
     view = View(Results(trials.study, stored, {"levels": trials.levels}))
-    return trails.appendix(view), [*attributes.body(view), *attributes.appendix(view)]
+    return trails.appendix(view), list(
+        doc.walk([*attributes.body(view), *attributes.appendix(view)])
+    )
 
 
 def prose(blocks):
@@ -78,7 +80,7 @@ def prose(blocks):
         ({"columns": {"by": "task"}}, "For each of the 5 groups, see tags.csv", "subgroups.csv"),
         ({"columns": {"by": "kind"}}, "the median one is shown", ""),
         ({"factors": {}}, "have not been checked against labels", "differs by"),
-        ({"outcomes": {}}, "drawn at random", ""),
+        ({"outcomes": {}}, "drawn at random", "subgroups.csv"),
         ({"trails": KIND}, "", "The difference is +"),
     ],
 )

@@ -1,15 +1,8 @@
-"""Do the intervals of the further questions cover the truth, and do joint ones hold their family?
+"""Trends, subgroups, traits, wordings and joint intervals, on six models of different sizes."""
 
-    python benchmarks/questions.py [--studies 200] [--workers N]
-
-Prints a Markdown table, and exits with 1 if a figure misses its target.
-"""
-
-import argparse
-import sys
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -20,10 +13,10 @@ from scipy.special import ndtr
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.estimates.estimate import estimate
-from matchlift.analysis.executors import open_executor, run_seeded
 from matchlift.analysis.questions import answer
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
+from scenarios import SAMPLER, Scenario, Scored
 
 type Array = NDArray[np.float64]
 
@@ -35,7 +28,6 @@ RESPONSE = np.array([0, 0.6, 1])
 TASKS = np.array([0.4, -0.1, -0.3])
 # Standard deviations of an item's level, its response, its response in one model, and a wording's.
 LEVEL, REACTION, OWN, WORDING = 0.8, 0.3, 0.3, 0.3
-MIN_COVERAGE, FAMILY_ERROR = 0.92, 0.05
 
 
 @dataclass(frozen=True)
@@ -68,17 +60,9 @@ class World:
         )
 
 
-WORLDS = {
-    "binary, 24 items": World(True, 24),
-    "binary, 120 items": World(True, 120),
-    "numeric, 12 items": World(False, 12),
-    "numeric, 120 items in 30 clusters": World(False, 120, cluster=4, rotated=True),
-}
-
-
 def design(frame: pl.DataFrame, **study: object) -> Design:
     roles = {"cluster": "cluster"} | ({"template": "template"} if "template" in frame else {})
-    settings = {"outcomes": {"y": {}}, "columns": roles, "sampler": {"draws": 1000}}
+    settings = {"outcomes": {"y": {}}, "columns": roles, "sampler": SAMPLER}
     return Design(prepare(frame, build_study(settings | study)))
 
 
@@ -87,8 +71,24 @@ def places(world: World, name: str, count: int) -> pl.DataFrame:
     return pl.DataFrame(list(rows), ["number", "item", name], orient="row")
 
 
-def covered(rows: pl.DataFrame, truth: Callable[[dict], float], ends: str = "") -> list[bool]:
-    return [r[f"{ends}lower"] <= truth(r) <= r[f"{ends}upper"] for r in rows.iter_rows(named=True)]
+def scored(kind: str, rows: pl.DataFrame, truth: Callable[[dict], float]) -> Iterator[Scored]:
+    """The peer is the observed interval: unpooled, and with models and wordings fixed."""
+    names = ("estimate", "lower", "upper", "observed", "observed_lower", "observed_upper")
+    for row in rows.iter_rows(named=True):
+        yield Scored(kind, truth(row), *(row[name] for name in names))
+
+
+def worst(kind: str, rows: pl.DataFrame, truth: Callable[[dict], float]) -> Scored:
+    """A family is covered when its worst member is. The peer is the worst interval of 95% each."""
+
+    def slack(ends: str) -> float:
+        each = (
+            (r[f"{ends}lower"], truth(r), r[f"{ends}upper"]) for r in rows.iter_rows(named=True)
+        )
+        return min(min(true - lower, upper - true) for lower, true, upper in each)
+
+    joint, single = slack("joint_"), slack("")
+    return Scored(kind, 0, 0, -joint, abs(joint), 0, -single, abs(single))
 
 
 def of(values: Array, model: str) -> float:
@@ -107,11 +107,11 @@ def doses(world: World, rng: Generator, responding: Array) -> tuple[pl.DataFrame
     )
 
 
-def study(world: World, rng: Generator) -> dict[str, float]:
-    return dict((*_by_dose(world, rng), *_by_wording(world, rng)))
+def study(world: World, rng: Generator) -> list[Scored]:
+    return [*_by_dose(world, rng), *_by_wording(world, rng)]
 
 
-def _by_dose(world: World, rng: Generator) -> Iterator[tuple[str, float]]:
+def _by_dose(world: World, rng: Generator) -> Iterator[Scored]:
     # In half the studies the models are all alike.
     alike = rng.random() < 0.5
     responding = np.full(6, 0.3) if alike else 0.2 * np.log(SIZES) + rng.normal(0, 0.2, 6)
@@ -138,15 +138,15 @@ def _by_dose(world: World, rng: Generator) -> Iterator[tuple[str, float]]:
         return np.polyfit(np.log(SIZES), true[row["term"]], 1)[0]
 
     kinds = tables["subgroups"]
-    yield "trends", np.mean(covered(tables["effects"].filter(kind="trend"), effect))
-    yield "subgroups", np.mean(covered(kinds.filter(against=""), within))
-    yield "their differences", np.mean(covered(kinds.filter(pl.col("against") != ""), within))
-    yield "traits", np.mean(covered(tables["traits"], slope))
-    yield "family of effects", all(covered(tables["effects"], effect, "joint_"))
-    yield "family of comparisons", all(covered(tables["comparisons"], gap, "joint_"))
+    yield from scored("trends", tables["effects"].filter(kind="trend"), effect)
+    yield from scored("subgroups", kinds.filter(against=""), within)
+    yield from scored("their differences", kinds.filter(pl.col("against") != ""), within)
+    yield from scored("traits", tables["traits"], slope)
+    yield worst("all effects", tables["effects"], effect)
+    yield worst("all comparisons", tables["comparisons"], gap)
 
 
-def _by_wording(world: World, rng: Generator) -> Iterator[tuple[str, float]]:
+def _by_wording(world: World, rng: Generator) -> Iterator[Scored]:
     """A control in one wording, and three treated ones: all on each item, or `rotated`."""
     place = places(world, "template", 4)
     if world.rotated:
@@ -160,33 +160,19 @@ def _by_wording(world: World, rng: Generator) -> Iterator[tuple[str, float]]:
     rows = answer(design(frame, factors={"treated": "0"})).tables["wordings"]
     rows = rows.filter(template="(population)")
     true = world.mean(responding, np.ones(1), WORDING**2) - world.mean(np.zeros(1), np.zeros(1))
-    for name, ends in (("wordings like these", ""), ("(wordings taken as fixed)", "observed_")):
-        yield name, np.mean(covered(rows, lambda row: of(true, row["model"]), ends))
+    yield from scored("wordings", rows, lambda row: of(true, row["model"]))
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=200)
-    parser.add_argument("--workers", type=int, default=1)
-    arguments = parser.parse_args()
-    lines, misses = defaultdict(list), []
-    with open_executor(arguments.workers, None) as executor:
-        for name, world in WORLDS.items():
-            found = run_seeded(study, [world] * arguments.studies, seed=1, executor=executor)
-            for what in found[0]:
-                hits = np.array([each[what] for each in found], dtype=float)
-                error = hits.std() / np.sqrt(len(hits))
-                lines[what].append(f"{100 * hits.mean():.1f} ± {100 * error:.1f}")
-                chance = np.sqrt(FAMILY_ERROR * (1 - FAMILY_ERROR) / len(hits))
-                least = 1 - FAMILY_ERROR - 2 * chance if "family" in what else MIN_COVERAGE
-                if hits.mean() < least and not what.startswith("("):
-                    misses.append(f"{what}, {name}")
-    print("| Covered, % | " + " | ".join(WORLDS) + " |\n|---|" + "--:|" * len(WORLDS))
-    for what, cells in lines.items():
-        print(f"| {what} | " + " | ".join(cells) + " |")
-    print("Missed: " + "; ".join(misses) if misses else "Every target is met.")
-    return bool(misses)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+SCENARIOS = {
+    f"questions-{name}": Scenario(about, partial(study, world))
+    for name, about, world in (
+        ("binary-24", "binary, 24 items", World(True, 24)),
+        ("binary-120", "binary, 120 items", World(True, 120)),
+        ("numeric-12", "heavy tails, 12 items", World(False, 12)),
+        (
+            "clusters",
+            "heavy tails, 120 items in 30 clusters, wordings rotated over items",
+            World(False, 120, cluster=4, rotated=True),
+        ),
+    )
+}

@@ -1,0 +1,56 @@
+"""Each question reaches the terminal, the report's figures and tables, and the macros."""
+
+from pathlib import Path
+
+import pytest
+
+import matchlift
+from matchlift.reports import document as doc
+from matchlift.reports.notebook import summary
+from matchlift.reports.outline import outline
+from matchlift.reports.tables.headlines import headlines
+from matchlift.reports.view import View
+
+TRIALS = Path(__file__).parents[2] / "examples/prompts.csv"
+
+
+@pytest.fixture(scope="module")
+def result():
+    return matchlift.analyze(
+        TRIALS,
+        outcome="score",
+        factors={"prompt": "plain"},
+        trend="shots",
+        subgroup="task",
+        trait="log(billions)",
+        template="wording",
+    )
+
+
+def test_the_terminal_has_each_answer_and_a_slope_in_place_of_its_levels(result):
+    text = repr(result)
+    for words in ("shots[slope]", "task=law", "slope on log(billions)", "4 wordings"):
+        assert words in text
+    assert "shots[2]" not in text
+
+
+def test_each_has_a_figure_a_table_and_macros(result):
+    view = View(result._results)
+    sections = outline(view).sections
+    blocks = [block for section in sections for block in doc.walk(section.blocks)]
+    names = {"trend-score-shots-slope", "subgroup-task-score", "trait-log-billions-score"}
+    for kind in (doc.Figure, doc.Table):
+        assert names | {"wordings-score"} <= {b.name for b in blocks if isinstance(b, kind)}
+    macros = {each.name: each.text for each in headlines(view)}
+    (row,) = result.tables["traits"].filter(term="prompt[expert]").to_dicts()
+    written = float(macros["trait-score-prompt-expert-log-billions-slope"])
+    assert written == pytest.approx(row["estimate"], abs=0.051)
+    assert {
+        "curve-score-shots-slope-4-all",
+        "subgroup-score-prompt-expert-task-law-algebra-all",
+        "wording-score-prompt-expert-population-all-interval",
+    } <= macros.keys()
+
+
+def test_a_trait_is_told_as_an_association(result):
+    assert any("Among these 6 models" in said for said in summary(result._results))
