@@ -92,7 +92,9 @@ def simulate(
     (observed,) = model.observed_RVs
     given = [model[name] for name in draws or ()]
     # Plain Python is quicker than a compile, for so few calls.
-    function = pm.compile(given, observed, mode="FAST_COMPILE", random_seed=seed)
+    function = pm.compile(
+        given, observed, mode="FAST_COMPILE", on_unused_input="ignore", random_seed=seed
+    )
     flat = [each.reshape(-1, *each.shape[2:]) for each in (draws or {}).values()]
     chosen = np.linspace(0, len(flat[0]) - 1 if flat else 0, count).astype(int)
     return np.array([function(*(each[k] for each in flat)) for k in chosen])
