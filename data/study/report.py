@@ -35,7 +35,7 @@ type Place = Literal[
     "provenance",
 ]
 type TableColumn = Literal[
-    "control", "treated", "interval", "unpooled", "probability", "items", "verdict"
+    "control", "treated", "interval", "unpooled", "joint", "probability", "items", "verdict"
 ]
 
 

@@ -92,25 +92,44 @@ local function with_spanning_headings(grid)
   return grid
 end
 
-local function interval(span, stacked)
-  if not span.classes:includes("interval") or html then
-    return nil
+-- `short` is how many signs the interval has fewer than its column's longest. Padding for them
+-- lines up the estimates to its left.
+local function set_interval(span, short, stacked)
+  if html then
+    span.attributes.style = short > 0 and "--short: " .. short or nil
+  elseif typst then
+    span.content:insert(1, pandoc.RawInline("typst", "#interval(" .. (stacked and 0 or short) .. ")["))
+    span.content:insert(pandoc.RawInline("typst", "]"))
   end
-  local small = span.content
-  if typst then
-    small:insert(1, pandoc.RawInline("typst", "#interval["))
-    small:insert(pandoc.RawInline("typst", "]"))
+  if stacked and not html then
+    span.content:insert(1, pandoc.LineBreak())
   end
-  if stacked then
-    small:insert(1, pandoc.LineBreak())
+end
+
+local function set_intervals(rows, stacked)
+  local found, longest = {}, {}
+  for _, row in ipairs(rows) do
+    for column, cell in ipairs(row.cells) do
+      local line = cell.contents[1] and cell.contents[1].content
+      local last = line and line[#line]
+      if last and last.t == "Span" and last.classes:includes("interval") then
+        local signs = pandoc.text.len(pandoc.utils.stringify(last))
+        longest[column] = math.max(longest[column] or 0, signs)
+        table.insert(found, { last, column, signs })
+      end
+    end
   end
-  return small
+  for _, each in ipairs(found) do
+    set_interval(each[1], longest[each[2]] - each[3], stacked)
+  end
 end
 
 local function as_grid(div)
   local stacked = div.classes:includes("stacked")
   local grid = with_spanning_headings(div.content[1])
-  grid = grid:walk({ Span = function(span) return interval(span, stacked) end })
+  for _, body in ipairs(grid.bodies) do
+    set_intervals(body.body, stacked)
+  end
   if div.classes:includes("total") and html then
     local rows = grid.bodies[1].body
     grid.foot = pandoc.TableFoot({ rows:remove(#rows) })
@@ -135,7 +154,9 @@ local function as_float(div)
     blocks = is_table and said .. shown or shown .. said
     blocks = pandoc.Blocks({ raw("<figure>") }) .. blocks .. { raw("</figure>") }
   elseif typst then
-    blocks = { raw(is_table and "#captioned-table[" or "#captioned-picture["), body, raw("]["), caption, raw("]") }
+    local long = is_table and #body.bodies > 0 and #body.bodies[1].body > (div.classes:includes("stacked") and 12 or 20)
+    local open = is_table and "#captioned-table(" .. tostring(long) .. ")[" or "#captioned-picture["
+    blocks = { raw(open), body, raw("]["), caption, raw("]") }
   elseif is_table then
     blocks = { styled(caption, "Table Caption"), body }
   else

@@ -5,13 +5,13 @@
   caption(said, above: 0.7em)
 })
 // A long table runs over pages, and a short one is kept whole.
-#let captioned-table(grid, said) = context block(
-  width: 100%, above: 1.3em, below: 1.3em, breakable: measure(grid, width: 6.5in).height > 2.8in, {
+#let captioned-table(long, grid, said) = block(
+  width: 100%, above: 1.3em, below: 1.3em, breakable: long, {
     caption(said, sticky: true, below: 0.7em)
     align(center, grid)
   },
 )
-#let interval(body) = box(text(size: 0.9em, fill: luma(70), body))
+#let interval(short, body) = text(size: 0.9em, fill: luma(70), box(inset: (right: short * 0.5em), body))
 #let lead(body) = block(sticky: true, below: 0.6em, body)
 #let listing(body) = block(width: 100%, fill: luma(246), inset: 7pt, {
   set text(font: "DejaVu Sans Mono", size: 7.8pt, hyphenate: false)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from matchlift.data.numbers import MISSING, probability
+from matchlift.data.numbers import MISSING, Interval, NumberFormat, probability
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports.blocks.effects import by_effect, estimate_cell, items_text, model_label, noun
@@ -63,7 +63,9 @@ def paper_table(
         if len(parts) == 1 and len(blocks) > 1:
             columns.append(_Column(over, head, *parts.values()))
         else:
-            above = ": ".join(filter(None, (over, head))) if len(blocks) > 1 else ""
+            # A contrast that every column shares is named in the caption.
+            several = len({head for _, head in blocks}) > 1
+            above = ": ".join(filter(None, (over, head * several)))
             columns += [_Column(above, *part) for part in parts.items()]
     said = sentences(
         caption,
@@ -197,6 +199,7 @@ def _effect_columns(
         "treated": ("Treated", lambda row: fmt.plain(row.treated, signed=change)),
         "effect": (noun(view, outcome), effect),
         "unpooled": ("Unpooled [95% CI]", lambda row: estimate_cell(fmt, row.unpooled)),
+        "joint": ("Joint 95%", lambda row: _joint(fmt, row)),
         "probability": ("P(> 0)", lambda row: probability(row.p_positive)),
         "items": ("Items", items_text),
         "verdict": ("Verdict", lambda row: row.verdict or MISSING),
@@ -209,6 +212,11 @@ def _effect_columns(
     return {
         head: cells for head, cells in columns.items() if set(map(str, cells.values())) != {MISSING}
     }
+
+
+def _joint(fmt: NumberFormat, row: EffectRow) -> str:
+    joint = Interval(row.estimate, row.joint_lower, row.joint_upper)
+    return MISSING if joint.lower is None else fmt.bracket(joint)
 
 
 def _shared_controls(

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 from matchlift.reports.charts.theme import FONT_SIZE
 from matchlift.reports.names import printable
@@ -18,6 +18,7 @@ _INHERITED = re.compile(
 )
 
 
+@lru_cache(maxsize=10_000)
 def text_width(text: str) -> float:
     """About how many pixels the longest line takes."""
     return FONT_SIZE * max(sum(map(_em, line)) for line in text.split("\n"))

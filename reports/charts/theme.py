@@ -5,6 +5,8 @@ Colour never stands for a model: models are rows, so a chart holds for one of th
 
 from typing import Any
 
+from altair.utils.schemapi import debug_mode
+
 from matchlift.reports.document import Chart
 
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -43,7 +45,8 @@ CONFIG: dict[str, Any] = {
 
 def themed(chart: Chart) -> Chart:
     """A copy of the chart in this theme. Altair's own global theme is left alone."""
-    copy = chart.copy(deep=False)
+    with debug_mode(False):  # or Altair checks the whole copy against its schema
+        copy = chart.copy(deep=False)
     copy["config"] = CONFIG
     return copy
 

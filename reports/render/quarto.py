@@ -42,8 +42,11 @@ class Quarto:
         }
         # Quarto keeps its own caches under this one, on Linux.
         inherited["XDG_CACHE_HOME"] = str(cache_folder())
+        # Where it is known, a tool of Quarto's is called by its path, which spares starting Quarto.
+        tool = self.variables.get(f"QUARTO_{arguments[0].upper()}")
+        command = [tool, *arguments[1:]] if tool else [str(self.program), *arguments]
         done = subprocess.run(
-            [self.program, *arguments],
+            command,
             cwd=folder,
             env=inherited | dict(self.variables),
             stdin=subprocess.DEVNULL,

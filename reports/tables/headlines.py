@@ -4,10 +4,12 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from matchlift.data.numbers import (
     SHARE,
     Estimated,
+    Interval,
     NumberFormat,
     ascii_signs,
     exact,
@@ -86,7 +88,7 @@ class Headline:
         """Its name in Quarto."""
         return f"{self.prefix}-{self.name}" if self.prefix else self.name
 
-    @property
+    @cached_property
     def macro(self) -> str:
         """A TeX command's name holds only letters, so digits are spelt."""
         camel = "".join(map(str.capitalize, self.name.split("-")))
@@ -226,6 +228,8 @@ def _texts(view: View, row: Named) -> dict[str, str]:
     intervals: dict[str, Estimated] = {"": row}
     if isinstance(row, EffectRow | MeanRow | ComparisonRow | Answered | CellRate):
         intervals["observed-"] = row.unpooled
+    if isinstance(row, EffectRow | ComparisonRow):
+        intervals["joint-"] = Interval(row.estimate, row.joint_lower, row.joint_upper)
     for kind, interval in intervals.items():
         if interval.lower is not None:
             texts[f"{kind}lower"], texts[f"{kind}upper"] = (

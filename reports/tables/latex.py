@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from matchlift.reports.document import (
     Cell,
@@ -36,16 +37,18 @@ _SIGNS = (
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"`": r"\textasciigrave{}", '"': r"\texttt{\char34}", "“": "``", "”": "''", "–": "--"}
 )
+_TRANSLATION = str.maketrans(_SIGNS)
 # The paper's own font and width are not known here, so what still sticks out is scaled to fit.
 _SHRINK = (
     r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
 )
 
 
+@lru_cache(maxsize=10_000)
 def escape(text: str) -> str:
     """LaTeX that prints exactly this text."""
     apart = re.split(r"(?<=-)(?=-)|(?<=')(?=')", printable(text))
-    return "{}".join("".join(_SIGNS.get(sign, sign) for sign in part) for part in apart)
+    return "{}".join(part.translate(_TRANSLATION) for part in apart)
 
 
 def _breakable(text: str) -> str:
@@ -178,8 +181,9 @@ def _header(part: Layout) -> Iterator[str]:
 
 def _pages(part: Layout) -> list[list[str]]:
     """The rows, in as few floats as hold them and about as many in each."""
+    intervals = list(map(part.interval_width, range(len(part.widths))))
     rows = [
-        [_cell(cell, width, part.stacked) for cell, width in zip(row, part.widths, strict=True)]
+        [_cell(*each, part.stacked) for each in zip(row, part.widths, intervals, strict=True)]
         for row in part.table.rows
     ]
     heights = [max(map(len, row)) for row in rows]
@@ -203,8 +207,8 @@ def _pages(part: Layout) -> list[list[str]]:
     return pages
 
 
-def _cell(cell: str | Cell, width: float, stacked: bool) -> list[str]:
-    """Its lines."""
+def _cell(cell: str | Cell, width: float, room: float, stacked: bool) -> list[str]:
+    """Its lines. Beside the estimates, every interval takes the same `room`, so they line up."""
     if isinstance(cell, str):
         return _wrapped(cell, width)
     estimate = escape(cell.estimate)
@@ -212,4 +216,4 @@ def _cell(cell: str | Cell, width: float, stacked: bool) -> list[str]:
     if not cell.interval:
         return [estimate]
     interval = rf"{{\footnotesize {escape(cell.interval)}}}"
-    return [estimate, interval] if stacked else [f"{estimate} {interval}"]
+    return [estimate, interval] if stacked else [rf"{estimate} \makebox[{room:.0f}pt][l]{interval}"]

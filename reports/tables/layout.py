@@ -33,6 +33,10 @@ class Layout:
         """Each heading of `over` with its columns."""
         return _spans(self.table)
 
+    def interval_width(self, column: int) -> float:
+        """That of the column's longest interval."""
+        return _intervals(self.table, column)
+
     def wraps(self, column: int) -> bool:
         """Whether some text in the column takes more than a line."""
         return _natural(self.table, column, self.stacked) > self.widths[column] + 0.01
@@ -110,14 +114,18 @@ def _heading(text: str) -> float:
     return max(min(whole, HEADING), whole / 2.5, *map(_points, text.split()))
 
 
+def _intervals(table: Table, column: int) -> float:
+    cells = (row[column] for row in table.rows)
+    texts = (cell.interval for cell in cells if isinstance(cell, Cell))
+    return max((_points(text, INTERVAL_SIZE) for text in texts), default=0)
+
+
 def _natural(table: Table, column: int, stacked: bool) -> float:
     def width(cell: str | Cell) -> float:
         if isinstance(cell, str):
             return _points(cell)
-        sizes = (
-            _points(cell.estimate) * (1.15 if cell.best else 1),
-            _points(cell.interval, INTERVAL_SIZE),
-        )
-        return max(sizes) if stacked else sum(sizes) + 3
+        return _points(cell.estimate) * (1.15 if cell.best else 1)
 
-    return max(map(width, {row[column] for row in table.rows}), default=0)
+    first = max((width(row[column]) for row in table.rows), default=0)
+    second = _intervals(table, column)
+    return max(first, second) if stacked or not second else first + 3 + second

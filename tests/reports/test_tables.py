@@ -39,6 +39,7 @@ def study(effects=EFFECTS, **report):
         for level, value in own.items():
             about = {"outcome": "s", "model": model}
             sides = {"control": 10, "treated": 10 + value, "n_items": 20}
+            sides |= {"joint_lower": value - 3, "joint_upper": value + 3}
             rows += [
                 EffectRow(**about, term=f"p[{level}]", kind="main", **numbers(value), **sides),
                 MeanRow(**about, cell=f"p={level}", **numbers(10 + value)),
@@ -163,11 +164,12 @@ def test_two_studies_share_a_document(program, tmp_path):
         assert f"\n{prefix}-effect-s-p-x-a: " in files["_variables.yml"].decode()
         assert "effect-s-p-x-a" in manuscript.names_in(files["numbers.csv"]).values()
         parts += [files["numbers.tex"].decode(), files["tables/t.tex"].decode()]
-    said = r"\oneEffectSPXA, \twoEffectSPXA\ \twoEffectSPXAObservedInterval, Table~\ref{tbl:two-t}."
+    said = r"\oneEffectSPXA, \twoEffectSPXA\ \twoEffectSPXAObservedInterval"
+    said += r"\ \twoEffectSPXAJointUpper, Table~\ref{tbl:two-t}."
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     (tmp_path / "paper.tex").write_text("\n".join([start, *parts, said, r"\end{document}"]))
     for _ in range(2):
         command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "paper"]
         assert b"multiply" not in subprocess.check_output(command, cwd=tmp_path)
     text = subprocess.check_output([program("pdftotext"), "paper.pdf", "-"], cwd=tmp_path).decode()
-    assert "1.0, 7.0 [5.0, 9.0], Table 2." in text
+    assert "1.0, 7.0 [5.0, 9.0] 10.0, Table 2." in text
