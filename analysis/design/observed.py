@@ -179,10 +179,19 @@ def _tie_floor(means: Array, spans: Array, df: Array) -> tuple[Array, Array]:
     median = (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2
     distance = np.abs(np.where(np.isnan(means), 0, means - median))
     widest = np.maximum(median - spans[:, 0], spans[:, 1] - median)
-    ties = np.maximum(1 - (distance > 1e-9 * widest).sum(axis=0) / (count - 1), 0)
-    unseen = ties**count * widest
-    move = np.nan_to_num(
-        ((distance**2).sum(axis=0) + unseen * widest) / (distance.sum(axis=0) + unseen)
-    )
+    squares, total = (distance**2).sum(axis=0), distance.sum(axis=0)
+
+    def share_tied(moved: Array | Mask) -> Array:
+        return np.asarray(np.maximum(1 - moved.sum(axis=0) / (count - 1), 0))
+
+    def size_of_move(ties: Array) -> Array:
+        unseen = ties**count * widest
+        return np.asarray(np.nan_to_num((squares + unseen * widest) / (total + unseen)))
+
+    # Among exact ties, a value within a tenth of a move of them is partly one, so nothing jumps.
+    exact = share_tied(distance > 1e-9 * widest)
+    near = np.maximum(size_of_move(exact) / 10, np.finfo(float).tiny)
+    ties = np.minimum(share_tied((np.minimum(distance, near) / near) ** 2), 2 * exact)
+    move = size_of_move(ties)
     bound = (1 - 0.025 ** (1 / (df + 1))) / np.array([t_quantile(each) for each in df.tolist()])
     return ties * (bound * move) ** 2, move

@@ -31,7 +31,9 @@ from matchlift.models.backend.sampling import Sample
 FEW = 5
 # Contrasts in one run of the sampler. More would lengthen each of its steps.
 BATCH = 32
-MOST_SHARED = 0.95
+MOST_SHARED, MOST_TWINNED = 0.95, 0.999
+# A model's greatest correlation counts after this many standard errors of Fisher's z are taken off.
+TWIN_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -227,12 +229,20 @@ def _reach(one: Measured) -> float:
 
 
 def _shared(models: Sequence[Measured]) -> Array:
-    """The share of each model's error that pooling must leave, since other models have it too."""
-    errors = np.array([one.error for one in models])
+    """The share of each model's error that pooling must leave, since other models have it too.
+
+    It is one correlation for all, or more for a model that plainly has a twin, such as a checkpoint
+    that nearly always agrees with it: their difference is known too well to be pooled.
+    """
+    errors, df = np.array([(one.error, one.df) for one in models]).T
     influence = np.array([one.influence for one in models])
-    between = (influence.sum(axis=0) ** 2).sum() - (influence**2).sum()
-    common = between / (errors.sum() ** 2 - errors @ errors or 1)
-    return np.asarray(np.clip(np.full(len(models), common), 0, MOST_SHARED))
+    between, products = influence @ influence.T, np.outer(errors, errors)
+    np.fill_diagonal(between, 0)
+    common = between.sum() / (products.sum() - errors @ errors or 1)
+    nearest = (between / np.where(products > 0, products, 1)).max(axis=1)
+    doubt = TWIN_ERRORS / np.sqrt(np.maximum(df - 2, 1e-9))
+    twin = np.tanh(np.arctanh(np.minimum(nearest, 1 - 1e-9)) - doubt)
+    return np.asarray(np.clip(twin, np.clip(common, 0, MOST_SHARED), MOST_TWINNED))
 
 
 def _own(models: Sequence[Measured]) -> pooled.Contrast:

@@ -47,6 +47,7 @@ def fit_row(panel: Panel, fit: Fit, study: Study) -> FitRow:
         runs=max((sample.runs for sample in samples), default=0),
         divergences=sum(sample.divergences for sample in samples),
         passed=fit.passed,
+        stages=2 if samples else 1,
     )
 
 
@@ -87,7 +88,7 @@ def fit_findings(row: FitRow, study: Study) -> Iterator[Finding]:
 
 
 def skew_findings(panel: Panel) -> Iterator[Finding]:
-    """A mean's interval needs about 25 times the squared skewness in items (Cochran 1977)."""
+    """A mean's interval needs 28 + 25 skewness² items (Sugden, Smith and Jones 2000)."""
     if panel.scale.is_share or panel.scale.kind == "ordered":
         return
     residual = np.where(panel.valid, panel.values - panel.mean, 0)
@@ -99,7 +100,6 @@ def skew_findings(panel: Panel) -> Iterator[Finding]:
         np.mean((residual**2 * residual).sum(axis=0)[varies] / size / variance[varies] ** 1.5)
     )
     items, plain = float(np.median(size)), abs(skew) * np.sqrt(size.sum() / 6) > 3
-    # A sample's skewness is the least that the population's is likely to be.
     if plain and abs(skew) > SKEWED and items < 28 + 25 * skew**2:
         remedy = (
             f"Analyse its logarithm too (--scale {panel.outcome}=log), or"

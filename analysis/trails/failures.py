@@ -191,8 +191,10 @@ def _summaries(group: str, model: str, evidence: Evidence) -> Iterator[FailureEv
         if (draws := getattr(evidence, name)) is None:
             yield row(quantity=name)
             continue
-        lower, upper = np.quantile(draws, [0.025, 0.975])
-        yield row(quantity=name, estimate=draws.mean(), lower=lower, upper=upper)
+        lower, median, upper = np.quantile(draws, [0.025, 0.5, 0.975])
+        # As in effects.csv and means.csv.
+        centre = draws.mean() if name == "effect" else median
+        yield row(quantity=name, estimate=centre, lower=lower, upper=upper)
     yield row(quantity="association", **columns(evidence.association))
 
 

@@ -205,7 +205,8 @@ class FitRow(Row):
 
     `reason` says why it has this `likelihood`, and `method` and `priors` are sentences that state
     the model as it was fitted. `ppc_p` is the posterior predictive p-value; `prior_shift` the most
-    that an estimate moves, in posterior SDs, when the priors weigh twice as much.
+    that an estimate moves, in posterior SDs, when the priors weigh twice as much. `stages` is 2 if
+    effects were pooled after being measured, 1 if not, and None for any other kind of model.
     """
 
     TABLE = "fits"
@@ -228,6 +229,7 @@ class FitRow(Row):
     runs: int
     divergences: int
     passed: bool
+    stages: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

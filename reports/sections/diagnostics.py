@@ -27,6 +27,9 @@ def _known(values: Iterable[float | None]) -> list[float]:
 
 
 def _sampler(fits: Sequence[FitRow]) -> str:
+    fits = [row for row in fits if row.runs]
+    if not fits:
+        return "Nothing was pooled, so the draws were made directly and needed no sampler."
     failed = sum(row.passed is False for row in fits)
     longer = sum(row.runs > 1 for row in fits)
     if len(fits) == 1:
@@ -54,7 +57,7 @@ def _predictive(fits: Sequence[FitRow]) -> str:
     seen = " to ".join(dict.fromkeys(map(probability, (values[0], values[-1]))))
     return (
         "The posterior predictive check asks how often data simulated from the fit are more "
-        f"extreme than the real data; a value near 0 or 1 means a poor fit, and here it is {seen}."
+        f"extreme than the real data; a value near 0 means a poor fit, and here it is {seen}."
     )
 
 

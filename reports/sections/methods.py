@@ -5,17 +5,47 @@ from collections.abc import Sequence
 from matchlift.data.numbers import counted, exact, series
 from matchlift.data.results.estimates import EffectRow, FitRow
 from matchlift.reports.claims import capital, quoted, sentences
-from matchlift.reports.document import Block, Cite, Heading, Inline, Paragraph, Strong
+from matchlift.reports.document import Block, Cite, Heading, Inline, Listing, Paragraph, Strong
 from matchlift.reports.opening import not_real, scripted
 from matchlift.reports.sections import Writer
 from matchlift.reports.view import View
+
+MEASURING = """y, se   the mean of the items' values, and its standard error (CR2 with clusters)
+G       the effective number of clusters or items, (Σn)² / Σn²
+r, t    each one's distance from the median, and the share of the others with r = 0
+W       the furthest that one could lie from the median
+J       (Σr² + u W²) / (Σr + u W), with u = t to the power of their number;
+        then again with r < J/10 as 1 − (10 r/J)² of a tie, t at most doubling
+h       the half-width: max(T(0.975, G − 1) se, (1 − 0.025^(1/G)) J √t)
+Parts on different items add their variances, with Welch's degrees of freedom.
+For a CrI, J is at most the median model's. A mean has Wilson's interval on its
+effective number of trials. The mean over models leaves out one that has under
+five items if another has over twice as many."""
+
+POOLING = """ρ       the correlation that gives the variance of the models' sum, within 0 to 0.95;
+        or a model's greatest with another, less 3 / √(G − 3) in Fisher's z, if that is more
+e       (h / 1.96) √(1 − ρ)
+y       ~ Normal(θ, e)
+θ       ~ Normal(centre, √((e² + spread²) / λ − e²))
+λ       1 for a typical model, and otherwise ~ Beta(1/2, 1)
+B       λ e² / (e² + spread²)
+draw    y − B (y − centre) + √(1 − B) ε, where ε is a joint t draw of the errors
+Each draw is shifted so that its mean over models is that of y + ε, each model in
+proportion to its error's covariance with that mean. A difference between models
+is its paired t interval, moved and narrowed as the draws were. Cell means move,
+by least squares, until they differ by the effects."""
 
 
 def section(view: View) -> list[Block]:
     """The paragraph, then each distinct model."""
     fitted = models(view)
     heading = [Heading("Models as fitted")] if fitted else []
-    return [Paragraph(paragraph(view)), *heading, *fitted]
+    stages = max((row.stages or 0 for row in view.rows(FitRow)), default=0)
+    equations = [
+        Listing(MEASURING, "Measuring each contrast for each model"),
+        Listing(POOLING, "Pooling each contrast over models"),
+    ][:stages]
+    return [Paragraph(paragraph(view)), *heading, *fitted, *equations]
 
 
 def paragraph(view: View) -> list[Inline]:
@@ -24,26 +54,7 @@ def paragraph(view: View) -> list[Inline]:
     fits = view.rows(FitRow)
     if not fits:
         return said
-    manifest = view.manifest
-    several = len(view.models) > 1
-    pooling = (
-        "hierarchical models that pool partially across language models" if several else "models"
-    )
-    chains = _range([row.chains for row in fits])
-    said += [
-        f" Estimates came from Bayesian {pooling}, fitted by matchlift "
-        f"{manifest.get('matchlift', '')} with PyMC ",
-        Cite("abrilpla2023"),
-        " and nutpie's No-U-Turn sampler ",
-        Cite("hoffman2014"),
-        f", in {chains} chains of {_range([row.draws for row in fits])} draws after "
-        f"{_range([row.tune for row in fits])} of warm-up. We report posterior means with "
-        "central 95% credible intervals (CrI), beside unpooled estimates with design-based 95% "
-        "confidence intervals (CI); neither is adjusted for the number of comparisons. "
-        "Convergence was judged by divergences, R-hat and effective sample size ",
-        Cite("vehtari2021"),
-        _convergence(fits),
-    ]
+    said += _analysis(view, fits)
     if any(row.prior_shift is not None for row in fits):
         said += [
             " Sensitivity to the priors was assessed by power-scaling ",
@@ -60,9 +71,52 @@ def paragraph(view: View) -> list[Inline]:
             " Effects were judged against a region of practical equivalence ",
             Cite("kruschke2018"),
             f" of {series(ropes)}: present if the interval lies wholly outside it, practically "
-            "zero if wholly inside, and otherwise undecided.",
+            "zero if wholly inside"
+            + (" along with the unpooled interval" if fits[0].stages else "")
+            + ", and otherwise undecided.",
         ]
     return said
+
+
+def _analysis(view: View, fits: Sequence[FitRow]) -> list[Inline]:
+    """Results of release 0.1.0 have no stages, and state their model under each fit."""
+    tool = f"matchlift {view.manifest.get('matchlift', '')}".strip()
+    measured = "t intervals over items" + (", cluster-robust" if view.study.columns.cluster else "")
+    stages = {row.stages for row in fits}
+    if stages == {1}:
+        return [
+            f" Estimates and their 95% intervals were computed by {tool} from {measured}, with a "
+            "floor where items tied and, for means, as score intervals inside the scale. Nothing "
+            "was pooled across models, and they are posterior intervals (CrI) under flat or "
+            "nearly flat priors."
+        ]
+    said: list[Inline] = [f" Estimates came from Bayesian hierarchical models in {tool}."]
+    if 2 in stages:
+        said = [
+            f" Effects were estimated in two stages by {tool}. First each contrast was measured "
+            f"for each model, with {measured} and a floor where items tied. Then each contrast "
+            "was pooled partially across models under a heavy-tailed prior ",
+            Cite("berger1980"),
+            ", leaving its mean over models unchanged ",
+            Cite("datta2011"),
+            ".",
+        ]
+    sampled = [row for row in fits if row.stages != 1]
+    return [
+        *said,
+        " The model was written in PyMC ",
+        Cite("abrilpla2023"),
+        " and fitted by nutpie's No-U-Turn sampler ",
+        Cite("hoffman2014"),
+        f", in {_range([row.chains for row in sampled])} chains of "
+        f"{_range([row.draws for row in sampled])} draws after "
+        f"{_range([row.tune for row in sampled])} of warm-up. We report posterior estimates with "
+        "central 95% credible intervals (CrI), beside unpooled estimates with design-based 95% "
+        "confidence intervals (CI); neither is adjusted for the number of comparisons unless it is "
+        "called joint. Convergence was judged by divergences, R-hat and effective sample size ",
+        Cite("vehtari2021"),
+        _convergence(sampled),
+    ]
 
 
 def _range(values: Sequence[int | None]) -> str:
@@ -141,7 +195,7 @@ def _convergence(fits: Sequence[FitRow]) -> str:
 def models(view: View) -> list[Paragraph]:
     """What each fit assumed and why, with fits that are alike told once.
 
-    Priors follow each group's scale, so the first of many groups stands for the rest.
+    Where groups differ, the first stands for the rest.
     """
     kinds: dict[tuple[str, str], list[FitRow]] = {}
     for row in view.rows(FitRow):

@@ -107,3 +107,21 @@ def test_an_untrusted_fit_cannot_be_missed(project):
 def test_a_bad_option_says_what_to_write(project, options, error, message):
     with pytest.raises(error, match=message):
         matchlift.analyze("trials.csv", **options)
+
+
+def test_arviz_takes_the_posterior_as_it_comes(result):
+    import arviz
+
+    summary = arviz.summary(result.posterior, kind="stats")
+    assert {name.split("[")[0] for name in summary.index} == {"effect", "mean", "centre", "spread"}
+    effect = result.posterior["posterior"]["effect"]
+    own = effect.sel(effect_id=effect["effect_model"] == "sim-wary").mean(["chain", "draw"])
+    assert (
+        own["effect_term"].values.tolist()
+        == result.effects.filter(model="sim-wary")["term"].to_list()
+    )
+    replicated = result.posterior["posterior_predictive"]["observed_effect"]
+    observed = result.posterior["observed_data"]["observed_effect"]
+    assert observed.values.tolist() == pytest.approx(result.effects["observed"].to_list())
+    below = (replicated < observed).mean(["chain", "draw"])
+    assert 0.05 < below.min() < below.max() < 0.95

@@ -185,3 +185,12 @@ def test_a_composite_of_one_outcome_twice_is_no_more_certain(fitted, long, value
     rows = [result.row("leaderboard", model="m0", outcome=name) for name in ("y", "composite")]
     assert width(rows[1]) == pytest.approx(width(rows[0]), rel=0.05)
     assert result.tables["effects"].is_empty()
+
+
+def test_a_well_measured_difference_between_twins_is_not_pooled_away(fitted, long):
+    rng = np.random.default_rng(9)
+    values = rng.normal(size=(40, 7, 2))
+    values[:, 1] = values[:, 0] + 0.05 * rng.normal(size=(40, 2)) + [0, 0.05]
+    row = fitted(long(values)).row("comparisons", term="condition[c1]", model="m0", other="m1")
+    assert row["estimate"] == pytest.approx(row["observed"], abs=0.15 * width(row, "observed_"))
+    assert width(row) == pytest.approx(width(row, "observed_"), rel=0.15)

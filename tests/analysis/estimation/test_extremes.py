@@ -165,3 +165,30 @@ def test_a_verdict_that_would_rest_on_pooling_is_withheld_and_says_so(fitted, lo
     result = fitted(long(np.zeros((12, 7, 2))), outcomes={"y": {"rope": 0.25}})
     assert set(result.tables["effects"]["verdict"]) == {"undecided"}
     assert "practically zero only with" in result.findings("pooling")[0].message
+
+
+def test_a_model_with_two_items_does_not_carry_the_mean_over_models(fitted, long):
+    values = np.zeros((20, 4, 1))
+    values[0, 0], values[2:, 3] = 1, np.nan
+    result = fitted(long(values).drop("condition"))
+    row = result.row("means", model="(all)")
+    assert (row["n_models"], row["estimate"]) == (3, pytest.approx(1 / 60))
+    assert row["upper"] < 0.15
+    assert "(all) leaves out m3" in result.findings("few-items")[1].message
+
+
+@pytest.mark.parametrize(("items", "sigma", "found"), [(30, 1, 1), (30, 0.05, 0), (2000, 0.6, 0)])
+def test_a_skewed_outcome_gets_its_remedy_until_there_are_enough_items(
+    fitted, long, items, sigma, found
+):
+    values = np.random.default_rng(9).lognormal(5, sigma, (items, 1, 2))
+    findings = fitted(long(values)).findings("skew")
+    assert ["--scale y=log" in finding.message for finding in findings] == [True] * found
+
+
+def test_errors_stay_joint_when_there_are_too_many_items_for_a_multiplier_each(fitted, long):
+    rng = np.random.default_rng(10)
+    values = rng.normal(size=(2500, 1, 1)) + rng.normal(size=(2500, 2, 1)) / 2
+    draws = fitted(long(values).drop("condition")).estimates.draws.mean
+    first, second = (each.ravel() for each in list(draws.values())[:2])
+    assert np.corrcoef(first, second)[0, 1] == pytest.approx(0.8, abs=0.04)

@@ -1,0 +1,134 @@
+"""The six properties of docs/statistics.md, on seeded studies of several kinds of outcome."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+ENDS = ("estimate", "lower", "upper", "observed", "observed_lower", "observed_upper")
+KEYS = {"effects": ("model", "term"), "means": ("model", "cell")}
+KEYS["comparisons"] = ("term", "model", "other")
+
+
+def study(kind):
+    """Twelve items, three models and two levels."""
+    rng = np.random.default_rng(len(kind))
+    latent = rng.normal(size=(12, 1, 1)) + rng.normal(size=(12, 3, 2)) + [[0, 1.5], [0, 0], [1, 1]]
+    return {
+        "binary": 1.0 * (latent > 0.5),
+        "rare": 1.0 * (latent > np.sort(latent, axis=None)[-5]),
+        "ratings": np.clip(np.round(3 + latent), 1, 5),
+        "continuous": 50 + 10 * latent,
+    }[kind]
+
+
+@pytest.fixture(scope="module", params=["binary", "rare", "ratings", "continuous"])
+def case(request, fitted, long):
+    values = study(request.param)
+    return values, fitted(long(values))
+
+
+def numbers(result, table, **equal):
+    return result.tables[table].filter(**equal or {"group": ""}).sort(KEYS[table])[ENDS].to_numpy()
+
+
+def assert_close(found, expected, share=0.06):
+    """To within this share of each interval's width."""
+    assert found.shape == expected.shape
+    gaps = np.abs(found - expected) / (expected[:, 2:3] - expected[:, 1:2])
+    assert gaps.max() < share, np.round([found, expected], 3)[:, gaps.max(axis=1).argmax()]
+
+
+def mirrored(ends):
+    return -ends[:, [0, 2, 1, 3, 5, 4]]
+
+
+def test_an_effect_does_not_depend_on_cells_that_it_does_not_use(case, fitted, long):
+    values, before = case
+    other = np.random.default_rng(1).choice(values.ravel(), (12, 3, 1))
+    if len(np.unique(values)) > 5:
+        other = 100 * other
+    after = fitted(long(np.concatenate([values, other], axis=2)))
+    for table in ("effects", "comparisons"):
+        assert_close(*(numbers(r, table, term="condition[c1]") for r in (after, before)))
+
+
+def test_the_unit_changes_only_the_unit(case, fitted, long):
+    values, before = case
+    after = fitted(long(100 * values + 7))
+    for table in KEYS:
+        origin = 7 * (table == "means")
+        assert_close((numbers(after, table) - origin) / 100, numbers(before, table))
+
+
+def test_reversing_the_scale_changes_only_the_sign(case, fitted, long):
+    values, before = case
+    after = fitted(long(1 - values))
+    for table in KEYS:
+        assert_close(mirrored(numbers(after, table) - (table == "means")), numbers(before, table))
+
+
+def test_swapping_the_control_changes_only_the_sign(case, fitted, long):
+    values, before = case
+    after = fitted(long(values), factors={"condition": "c1"})
+    assert_close(mirrored(numbers(after, "effects")), numbers(before, "effects"))
+    assert_close(numbers(after, "means"), numbers(before, "means"))
+
+
+def test_a_small_change_to_one_trial_is_a_small_change_to_every_interval(case, fitted, long):
+    values, before = case
+    changed = values.copy()
+    changed[0, 1, 1] += np.ptp(values) / 100 * np.sign(values.mean() - values[0, 1, 1])
+    after = fitted(long(changed))
+    for table in KEYS:
+        assert_close(numbers(after, table), numbers(before, table))
+
+
+@pytest.mark.parametrize("moves", [0, 2])
+def test_that_holds_when_nearly_every_item_ties(fitted, long, moves):
+    values = np.zeros((12, 7, 2))
+    values[1 : 1 + moves, 1, 1] = 100
+    before = fitted(long(values), outcomes={"y": {"bounds": [0, 100]}})
+    values[0, 0, 1] = 1
+    after = fitted(long(values), outcomes={"y": {"bounds": [0, 100]}})
+    assert moves or before.row("effects", model="(all)")["observed_upper"] > 26
+    for table in KEYS:
+        assert_close(numbers(after, table), numbers(before, table))
+
+
+def test_names_row_order_and_a_model_without_data_carry_no_information(case, fitted, long):
+    values, before = case
+    frame = long(np.concatenate([values, np.full((12, 1, 2), np.nan)], axis=1))
+    names = {"m0": "z", "m1": "y", "m2": "x"}
+    frame = frame.with_columns(pl.col("model").replace(names), item=-pl.col("item"))
+    after = fitted(frame.sample(fraction=1, shuffle=True, seed=1))
+    for table in ("effects", "means"):
+        for old, new in (*names.items(), ("(all)", "(all)")):
+            assert_close(numbers(after, table, model=new), numbers(before, table, model=old))
+
+
+def test_control_plus_effect_is_treated_in_both_tables(case):
+    _, result = case
+    for row in result.tables["effects"].to_dicts():
+        sides = result.tables["means"].filter(model=row["model"])["estimate"].to_list()
+        assert row["control"] + row["estimate"] == pytest.approx(row["treated"])
+        assert [row["control"], row["treated"]] == pytest.approx(sides)
+
+
+def test_the_two_sides_are_on_the_items_that_have_both(fitted, long):
+    values = np.sort(study("continuous"), axis=0)
+    values[:6, 0, 1] = np.nan
+    row = fitted(long(values)).row("effects", model="m0")
+    assert row["treated"] - row["control"] == pytest.approx(row["estimate"])
+    assert (row["control"] + row["treated"]) / 2 == pytest.approx(values[6:, 0].mean())
+
+
+def test_practically_zero_needs_the_unpooled_interval(fitted, long):
+    values = np.random.default_rng(0).normal(size=(30, 12, 2))
+    effects = fitted(long(values), outcomes={"y": {"rope": 0.6}}).tables["effects"]
+    pooled, unpooled = (
+        (effects[f"{prefix}lower"] >= -0.6) & (effects[f"{prefix}upper"] <= 0.6)
+        for prefix in ("", "observed_")
+    )
+    assert (pooled & ~unpooled).any()
+    assert (pooled & unpooled).any()
+    assert (effects["verdict"] == "practically zero").to_list() == (pooled & unpooled).to_list()
