@@ -77,7 +77,8 @@ def _also_under_control(context: Context, models: list[str]) -> list[str]:
 def _finding(
     context: Context, name: str, model: str, room: Share, side: str, bounded: bool
 ) -> Finding:
-    where = " in every cell" if context.varied else ""
+    varied = context.frame["cell"].filter(context.frame["model"] == model).n_unique() > 1
+    where = " in every cell" if varied else ""
     if not room.count:
         seen = f"is at the {side} of {name} in all {room.n:,} valid trials"
     elif bounded:
@@ -92,7 +93,7 @@ def _finding(
     follows = (
         f"It has no room to {move}, so an effect near zero does not show that the change does "
         "nothing."
-        if context.varied
+        if varied
         else f"It has no room to {move}, so it cannot be told from other models there."
     )
     if not probably_below(room, SIZE):

@@ -26,6 +26,8 @@ from matchlift.data.trials import invalid_column
 
 NAME = "differential-invalid"
 SIZE = 0.05
+# A gap that is real but under this size is not worth a note.
+LEAST = 0.02
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def check(context: Context) -> Verdict:
     mains, cells = (_gaps(context, validity, kind) for kind in ("main", "cell"))
     if not mains + cells:
         return skipped("Needs a model with trials at a level and at its control.")
-    shown = [gap for gap in mains if gap.severity]
+    shown = [gap for gap in mains if gap.severity and gap.size >= LEAST]
     # A main effect dilutes a gap in one cell, and cancels two that are opposed.
     for gap in cells:
         warned = {(one.names, one.model) for one in shown if one.severity == "warning"}

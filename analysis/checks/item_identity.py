@@ -79,7 +79,7 @@ def check(context: Context) -> Verdict:
         severity: Severity = "warning" if len(mixed) > SIZE * compared else "note"
         example = rows.filter(item=mixed.sort()[0])["content"].unique().sort()
         message = (
-            f"Different questions share an id, as item {mixed.sort()[0]} does{_quote(example)}: "
+            f"Item {mixed.sort()[0]} stands for different questions{_quote(example)}: "
             f"{how}. That holds for {counted(len(mixed), 'id')} of the "
             f"{compared:,} compared, so "
             f"trials that are paired or averaged are not about the same question. {remedy}"

@@ -72,7 +72,8 @@ def _finding(layout: Layout, found: list[tuple[Balance, Severity]]) -> Finding:
     message = f"{seen(layout, balance)}, where an even spread would give {even}"
     message += f"; {seen(layout, twins[0])}." if twins else "."
     if severity == "note":
-        return Finding(NAME, severity, f"{message} The excess may be under {rough_points(SIZE)}.")
+        verb = "is" if balance.excess < SIZE else "may be"
+        return Finding(NAME, severity, f"{message} The excess {verb} under {rough_points(SIZE)}.")
     looks = "persuaded" if balance.role == "target" else "skilled"
     over = "cells and over ranks among the open ones" if layout.has_gaps else "positions"
     message += (
