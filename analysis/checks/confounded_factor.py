@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.selected_on_outcome import selections
+from matchlift.analysis.checks.selected_on_outcome import SEE, selections
 from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, Verdict, skipped
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
@@ -40,7 +40,7 @@ def check(context: Context) -> Verdict:
         frame = frame.filter(pl.col("cell").n_unique().over("model", "item") > 1)
     frame = columns.some_items(frame)
     rivals = list(_columns(context, frame))
-    doubts: list[str] = []
+    doubts = [SEE] if context.once(selections) else []
     for factor in context.varied:
         findings += _predictors(context, frame, factor, rivals, doubts)
     others = counted(len(rivals) - 1, "other column")

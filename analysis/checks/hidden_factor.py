@@ -26,6 +26,7 @@ COUNTERBALANCE = re.compile(
     r"(^|_)(order|ordering|swap|swapped|flip|flipped|reversed|shuffle|shuffled|perm|permutation"
     r"|position|side|seat|first)(_|$)"
 )
+WORDING = re.compile(r"(system_)?(prompt|message|instructions?)|system|solver|model_args")
 # Averaging over these is often meant.
 OCCASION = re.compile(r"(round|turn|step|day|judge|grader|rater|annotator|batch|wave)(_\w+)?")
 
@@ -93,6 +94,10 @@ def hidden_columns(context: Context) -> list[Hidden]:
         words = snake_case(values.name.rpartition(".")[2])
         per_file = _is_per_file(context, frame, values) and not columns.BOOKKEEPING.search(words)
         is_setting = bool(columns.SETTING.search(words) and not columns.RESULT.search(words))
+        if WORDING.fullmatch(words):
+            # A wording serves several items, which an item's own text does not.
+            uses = frame.select("item", value=values).n_unique()
+            is_setting = uses >= 2 * values.n_unique()
         if columns.REPETITION.fullmatch(words):
             continue
         crossed = per_file or _is_crossed(frame, values, len(texts) * context.groups)

@@ -9,7 +9,7 @@ from matchlift.analysis.checks.scored_errors import scored_errors
 from matchlift.analysis.checks.selected_on_outcome import selected_cells
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, NEEDS_STATUS, Verdict, probably_above
 from matchlift.analysis.design.shares import Share, shares
-from matchlift.data.errors import listing
+from matchlift.data.errors import listing, quoted
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
 from matchlift.data.results.review import ValidityRow
@@ -73,7 +73,9 @@ def _causes(context: Context, flag: pl.Expr) -> dict[str, list[str]]:
     found = context.replies.filter(flag, pl.col("status") != OK).group_by("model", "status").len()
     causes: dict[str, list[str]] = {}
     for model, status, count in found.sort(-pl.col("len").cast(pl.Int64), "status").iter_rows():
-        causes.setdefault(model, []).append(f"{count:,} {status}")
+        causes.setdefault(model, []).append(
+            f"{count:,} {quoted(status, 40) if ' ' in status else status}"
+        )
     return causes
 
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.selected_on_outcome import selected_cells
+from matchlift.analysis.checks.selected_on_outcome import SEE, selected_cells
 from matchlift.analysis.checks.verdict import Verdict
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, Severity
@@ -35,6 +35,8 @@ def check(context: Context) -> Verdict:
         f"{filled:,} of {len(have) * len(crossed):,} pairs of a model and a cell have trials. The "
         f"practical size is one cell, or {rough_percent(SIZE)} of a model's items or trials."
     )
+    if selected_cells(context):
+        return Verdict(f"{SEE} {detail}", findings, sure=False)
     return Verdict(detail, findings)
 
 

@@ -32,6 +32,8 @@ STRAYS = 0.05
 SIZE = 0.5
 # A control that never varies on so many items is worth a word.
 MANY = 20
+# For checks that would report the same fault again.
+SEE = "Some levels have their own items: see selected-on-outcome."
 
 
 @dataclass(frozen=True)

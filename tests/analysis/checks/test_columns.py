@@ -37,6 +37,12 @@ def test_a_hidden_factor_is_not_also_called_a_copy(simulated, reviewed):
     assert [f.check for f in found.findings] == ["hidden-factor"]
 
 
+def test_two_prompts_on_a_few_items(simulated, reviewed):
+    rng = np.random.default_rng(1)
+    frame, study = simulated.sweep(rng, column="prompt", values=("Be brief.", "Explain."), items=2)
+    assert reviewed(frame.filter(model="m0"), study).flagged("hidden-factor")
+
+
 def test_one_models_extra_setting_and_independent_runs(simulated, reviewed):
     frame, study = simulated.sweep(np.random.default_rng(1), column="voice", values=("a", "bb"))
     one = frame.filter((pl.col("model") == "m0") | (pl.col("voice") == "a"))

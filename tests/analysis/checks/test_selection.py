@@ -17,7 +17,11 @@ def retried(simulated):
 
 def test_a_retry_of_failures_is_one_error_that_gives_both_effects(retried, reviewed):
     frame, study = retried(rule="failed")
-    [finding] = reviewed(frame, study).findings
+    found = reviewed(frame, study)
+    assert {found.row(one)["state"] for one in ("missing-cells", "confounded-factor")} == {
+        "inconclusive"
+    }
+    [finding] = found.findings
     assert (finding.check, finding.severity, finding.model) == (NAME, "error", "")
     gains = (
         frame.filter(retry=1).group_by("model").agg(pl.col("score").mean(), n=pl.col("score").sum())
