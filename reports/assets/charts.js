@@ -1,5 +1,5 @@
 // Swaps each figure's pictures for the whole chart with tooltips. Without scripts the pictures stay.
-(async () => {
+addEventListener("load", async () => {
   for (const [name, spec] of Object.entries(JSON.parse(document.getElementById("charts").textContent))) {
     const figure = document.getElementById("fig-" + name);
     const picture = figure.querySelector("img");
@@ -12,4 +12,4 @@
     while (figure.nextElementSibling?.matches(".continued.picture")) figure.nextElementSibling.remove();
     await new Promise((next) => setTimeout(next));
   }
-})();
+});

@@ -156,7 +156,8 @@ local function as_float(div)
   elseif typst then
     local long = is_table and #body.bodies > 0 and #body.bodies[1].body > (div.classes:includes("stacked") and 12 or 20)
     local open = is_table and "#captioned-table(" .. tostring(long) .. ")[" or "#captioned-picture["
-    blocks = { raw(open), body, raw("]["), caption, raw("]") }
+    local label = div.identifier ~= "" and " <" .. div.identifier .. ">" or ""
+    return { raw(open), body, raw("]["), caption, raw("]" .. label) }
   elseif is_table then
     blocks = { styled(caption, "Table Caption"), body }
   else

@@ -5,12 +5,14 @@ source, but spends five times as long in filters for features that a report does
 """
 
 import json
+import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from base64 import b64encode
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from matchlift.reports.charts.drawing import Spec, vega_script
+from matchlift.reports.charts.drawing import vega_script
 from matchlift.reports.render.files import SOURCE, Draft, asset, write_files
 from matchlift.reports.render.quarto import Quarto
 from matchlift.reports.render.word import restyled
@@ -24,6 +26,7 @@ _PANDOC = [
     "--lua-filter=style/floats.lua",
     "--lua-filter=style/text.lua",
     "--citeproc",
+    *("+RTS", "-A64m", "-RTS"),  # collects garbage less often
 ]
 # The commands for each format, the slowest first.
 _STEPS = {
@@ -44,7 +47,6 @@ _STEPS = {
             "--section-divs",
             "--toc",
             "--toc-depth=1",
-            "--embed-resources",
             "--mathml",
             "--default-image-extension=svg",
             "--output=report.html",
@@ -78,17 +80,24 @@ def render(source: Draft, formats: Sequence[str], quarto: Quarto) -> dict[str, b
         with ThreadPoolExecutor(2) as pool:
             reports = dict(pool.map(made, [name for name in _STEPS if name in formats]))
     if "html" in formats:
-        reports["report.html"] = _interactive(reports["report.html"], source.charts)
+        reports["report.html"] = _self_contained(reports["report.html"], source)
     if "docx" in formats:
         reports["report.docx"] = restyled(reports["report.docx"], asset("word-styles.xml").decode())
     return reports
 
 
-def _interactive(page: bytes, charts: Mapping[str, Spec]) -> bytes:
-    """The page with its scripts, which are added here so that Pandoc need not read them."""
+def _self_contained(page: bytes, source: Draft) -> bytes:
+    """The page with its pictures and scripts, added here so that Pandoc need not read them."""
+
+    def picture(found: re.Match[bytes]) -> bytes:
+        return b'<img src="data:image/svg+xml;base64,%s"' % b64encode(
+            source.files[found[1].decode()]
+        )
+
+    page = re.sub(rb'<img src="(figures/[\w-]+\.svg)"', picture, page)
     scripts = b"<script>%s</script>\n" % asset("page.js")
-    if charts:
-        specs = json.dumps(charts, separators=(",", ":")).replace("<", "\\u003c").encode()
+    if source.charts:
+        specs = json.dumps(source.charts, separators=(",", ":")).replace("<", "\\u003c").encode()
         scripts += b'<script type="application/json" id="charts">%s</script>\n' % specs
         scripts += b"<script>%s</script>\n<script>%s</script>\n" % (
             vega_script(),

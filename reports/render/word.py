@@ -15,7 +15,8 @@ def restyled(document: bytes, styles: str) -> bytes:
             content = source.read(entry)
             if entry.filename == STYLES:
                 content = _merged(content, styles)
-            copy.writestr(entry, content)
+            packed = entry.filename.endswith(".png")
+            copy.writestr(entry, content, zipfile.ZIP_STORED if packed else None)
     return result.getvalue()
 
 
