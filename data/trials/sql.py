@@ -47,11 +47,12 @@ class _Polars(Postgres):
 
 @dataclass(frozen=True)
 class Mention:
-    """A column at one place in an expression, and the texts that it is compared with there."""
+    """A column at one place in an expression, and the texts and columns that it is compared with."""
 
     name: str
     use: Use
     texts: frozenset[str]
+    beside: frozenset[str]
 
 
 class Expression:
@@ -90,6 +91,15 @@ class Expression:
                 typed[mention] = _typed(column, mention, decimal).alias(mention.name)
             except InputError as error:
                 raise self._failed(error) from None
+        # A column of answers with some text in it is compared as text with a key of numbers.
+        worded = {m.name for m, c in typed.items() if m.use == "any" and c.dtype == pl.String}
+        numeric = {m.name for m, c in typed.items() if m.use == "any" and c.dtype.is_numeric()}
+        for mention in typed:
+            other = worded if mention.name in numeric else numeric
+            if mention.use == "any" and mention.beside & other:
+                column = table[find_column(table.columns, mention.name, self.flag)]
+                text = labels(column).str.replace(r"^(-?\d+)\.0+$", "${1}")
+                typed[mention] = without_missing(text).alias(mention.name)
         return [typed[mention] for mention in self.mentions]
 
     def apply(self, columns: Sequence[pl.Series], height: int) -> pl.Series:
@@ -137,7 +147,12 @@ def _as_floats(tree: exp.Expr) -> Iterator[tuple[int, int, str]]:
 def _mention(column: exp.Column, condition: bool) -> Mention:
     use, others = _use(column, condition)
     texts = frozenset(other.name for other in others if other.is_string)
-    return Mention(".".join(part.name for part in column.parts), use, texts)
+    beside = frozenset(_name(other) for other in others if isinstance(other, exp.Column))
+    return Mention(_name(column), use, texts, beside)
+
+
+def _name(column: exp.Column) -> str:
+    return ".".join(part.name for part in column.parts)
 
 
 def _use(node: exp.Expr, condition: bool) -> tuple[Use, list[exp.Expr]]:
@@ -165,7 +180,7 @@ def _use(node: exp.Expr, condition: bool) -> tuple[Use, list[exp.Expr]]:
     else:
         others = []
     for other in others:
-        if other.is_string:
+        if other.is_string or isinstance(other, exp.Lower | exp.Upper | exp.Trim | exp.Substring):
             return "text", others
         if other.is_number or isinstance(other, _ARITHMETIC):
             return "number", others

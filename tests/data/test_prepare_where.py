@@ -77,6 +77,13 @@ def test_an_expression_gives_numbers_and_reaches_inner_fields():
     assert values.to_list() == [2.5, None, 0.75]
 
 
+@pytest.mark.parametrize("sql", ["said = gold", "gold = said"])
+def test_answers_with_text_among_them_are_compared_with_a_numeric_key(sql):
+    frame = pl.DataFrame({"said": ["7.0", "no idea", "3", "NA"], "gold": [7, 2, 4, 1]})
+    values = Expression(sql, "--outcome").evaluate(frame).to_list()
+    assert values == [True, False, False, None]
+
+
 def test_rows_lost_to_an_empty_cell_are_reported(prepared):
     trials = prepared(TYPED, outcomes="y", data={"where": "n != 2"})
     assert "also left out 1 row (row 4)" in trials.findings[0].message
