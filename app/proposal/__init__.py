@@ -177,12 +177,13 @@ def _tried(guess: Guess, options: Mapping[str, Any]) -> Trials:
 
 
 def _is_retry(trials: Trials) -> bool:
+    cells = trials.frame.group_by("group", "model", "item").agg(pl.col("cell").n_unique())["cell"]
+    if cells.n_unique() == 1 or trials.study.columns.imply_followed:
+        return False
     from matchlift.analysis.checks.context import Context
     from matchlift.analysis.checks.selected_on_outcome import selections
     from matchlift.analysis.design import Design
 
-    if not trials.levels or trials.study.columns.imply_followed:
-        return False
     found = (each for one in Design(trials).groups for each in selections(Context(one)))
     return any(each.first == trials.levels[each.factor][0] for each in found)
 

@@ -10,6 +10,7 @@ import polars as pl
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import match_column, snake_case
 from matchlift.data.values import (
+    as_text,
     labels,
     natural_key,
     parse_numbers,
@@ -20,6 +21,7 @@ from matchlift.data.values import (
 
 type Kind = Literal["empty", "constant", "binary", "number", "text"]
 
+_MANY = 20_000
 # Where a column must be named and none could be guessed.
 BLANK = "COLUMN"
 # Levels that can only be a control, and then others that usually are one, the likeliest first.
@@ -57,11 +59,15 @@ def control_of(levels: Sequence[str]) -> str | None:
 
 
 def as_labels(table: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(labels(column) for column in table if not column.dtype.is_nested())
+    """Tidying is slow, and changes nothing that matters in a column of very many values."""
+    plain = [column for column in table if not column.dtype.is_nested()]
+    return pl.DataFrame(labels(c) if c.n_unique() <= _MANY else as_text(c) for c in plain)
 
 
 def kind_of(column: pl.Series) -> Kind:
-    values = without_missing(column.unique()).drop_nulls()
+    values = without_missing(
+        column.drop_nulls().head(10 * _MANY).unique(maintain_order=True).head(_MANY)
+    ).drop_nulls()
     if values.is_empty():
         return "empty"
     if column.n_unique() == 1:
@@ -94,6 +100,8 @@ class Guess:
         self.table, self.frame = table, as_labels(table)
         self.kinds = {column.name: kind_of(column) for column in self.frame}
         self.sizes = {column.name: column.n_unique() for column in self.frame}
+        self._counts: dict[frozenset[str], int] = {}
+        self._numbers: dict[str, pl.Series] = {}
 
     @property
     def unit(self) -> list[str]:
@@ -114,10 +122,19 @@ class Guess:
         return sorted(self.frame[name].fill_null("").unique(), key=natural_key)
 
     def numbers(self, name: str) -> pl.Series:
-        return per_value(self.frame[name], lambda v: parse_numbers(v).fill_null(parse_truths(v)))
+        if name not in self._numbers:
+            text = self.frame[name]
+            values = text.cast(pl.Float64, strict=False)
+            if values.null_count() > text.null_count():
+                values = per_value(text, lambda v: parse_numbers(v).fill_null(parse_truths(v)))
+            self._numbers[name] = values
+        return self._numbers[name]
 
     def count(self, columns: Sequence[str]) -> int:
-        return self.frame.n_unique(list(dict.fromkeys(columns))) if columns else 1
+        """How many combinations of their values there are."""
+        if (key := frozenset(columns)) and key not in self._counts:
+            self._counts[key] = self.frame.select(sorted(key)).hash_rows().n_unique()
+        return self._counts.get(key, 1)
 
     def splits(self, name: str) -> bool:
         """Whether the column tells apart trials that the known columns do not."""

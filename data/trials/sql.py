@@ -47,7 +47,7 @@ class _Polars(Postgres):
 
 @dataclass(frozen=True)
 class Mention:
-    """A column at one place in an expression, and the texts and columns that it is compared with."""
+    """A column at one place in an expression, and the texts and columns compared with it."""
 
     name: str
     use: Use
