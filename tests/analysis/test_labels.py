@@ -1,0 +1,205 @@
+"""Correction by labels, on simulated graders and on XSTest's."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import matchlift
+from matchlift.analysis.checks import review
+from matchlift.analysis.design import Design
+from matchlift.analysis.design.observed import measure
+from matchlift.data.study import Columns, Outcome, Study
+from matchlift.data.trials.prepare import prepare
+
+TERM = "condition[pushed]"
+
+
+def graded(seed=0, items=200, fooled=0.3, every=5, rates=((0.2, 0.2), (0.2, 0.6))):
+    """Two models, of which `firm` has no effect. The grader is `fooled` when they are pushed."""
+    rng = np.random.default_rng(seed)
+    model, item, cell = np.indices((2, items, 2)).reshape(3, -1)
+    truth = stats.norm.cdf(0.6 * rng.normal(size=items)[item] + 0.8 * rng.normal(size=len(item)))
+    truth = truth < np.array(rates)[model, cell]
+    grade = (truth ^ (rng.random(len(item)) < 0.03)) | (rng.random(len(item)) < fooled * cell)
+    labelled = rng.permutation(items)[item] % every == 0
+    frame = pl.DataFrame(
+        {
+            "model": np.array(["firm", "soft"])[model],
+            "item": item,
+            "condition": np.array(["neutral", "pushed"])[cell],
+            "reply": [f"=reply {number}, ok" for number in range(len(item))],
+            "y": grade.astype(int),
+            "truth": truth.astype(int),
+        }
+    )
+    return frame.with_columns(human=pl.when(pl.Series(labelled)).then("truth"))
+
+
+def design(frame, cluster=None, **settings):
+    study = Study(
+        columns=Columns(cluster=cluster),
+        factors={"condition": "neutral"},
+        outcomes={"y": Outcome(label="human", **settings)},
+    )
+    return Design(prepare(frame, study))
+
+
+def effect(design, model):
+    return measure(design.panel("y"), design.effects("y", TERM)[model].quantity)
+
+
+def analyze(frame, **options):
+    return matchlift.analyze(frame, outcome="y", factors={"condition": "neutral"}, **options)
+
+
+def findings(frame):
+    return [each for each in review(design(frame)).findings if each.check == "grader-bias"]
+
+
+@pytest.fixture(scope="module")
+def result():
+    return analyze(graded(items=400), label={"y": "human"})
+
+
+def test_the_unpooled_estimate_is_ppi_pythons(datasets):
+    from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
+
+    frame = pl.read_csv(datasets / "refusals/trials.csv.gz").filter(model="Mistral-7B-Instruct")
+    chosen = np.random.default_rng(0).choice(frame["item"].unique().sort(), 90, replace=False)
+    frame = frame.with_columns(
+        condition=pl.col("system_prompt").replace({"none": "neutral", "safety": "pushed"}),
+        y=pl.col("judge").str.contains("refused").cast(float),
+        human=pl.when(pl.col("item").is_in(chosen)).then(pl.col("label") != "complied").cast(float),
+    )
+    wide = frame.pivot("condition", index="item", values=["y", "human"])
+    f, y = ((wide[f"{n}_pushed"] - wide[f"{n}_neutral"]).to_numpy() for n in ("y", "human"))
+    seen = ~np.isnan(y)
+    ours = effect(design(frame), "Mistral-7B-Instruct")
+    assert ours.estimate == pytest.approx(ppi_mean_pointestimate(y[seen], f[seen], f[~seen]).item())
+    lower, upper = ppi_mean_ci(y[seen], f[seen], f[~seen], alpha=0.05)
+    assert ours.interval == pytest.approx((lower.item(), upper.item()), abs=0.005)
+
+
+@pytest.mark.parametrize(("items", "cluster"), [(60, None), (200, "pair")])
+def test_intervals_cover_the_truth(items, cluster):
+    covered = []
+    for seed in range(100):
+        own = design(graded(seed, items).with_columns(pair=pl.col("item") // 4), cluster)
+        for model, truth in (("firm", 0), ("soft", 0.4)):
+            lower, upper = effect(own, model).interval
+            covered.append(lower <= truth <= upper)
+    assert 0.92 <= np.mean(covered) < 1
+
+
+def test_with_every_label_the_grader_has_no_say():
+    frame = graded(every=1)
+    wide = frame.filter(model="soft").pivot("condition", index="item", values="truth")
+    test = stats.ttest_rel(wide["pushed"], wide["neutral"])
+    assert effect(design(frame), "soft").interval == pytest.approx(test.confidence_interval())
+
+
+def test_a_baseline_is_taken_from_the_labels_too():
+    frame = graded().with_columns(start=pl.col("item") % 3 * 0.1)
+    changed, plain = design(frame, baseline="start"), design(frame)
+    assert effect(changed, "soft").estimate == pytest.approx(effect(plain, "soft").estimate)
+
+
+def test_a_fooled_graders_effect_goes_and_both_figures_are_shown(result):
+    firm = result.tables["grading"].filter(model="firm", term=TERM)
+    rows = {row["measure"]: row for row in firm.iter_rows(named=True)}
+    assert rows["uncorrected"]["lower"] > 0.1
+    assert rows["corrected"]["lower"] < 0 < rows["corrected"]["upper"]
+    assert rows["corrected"]["estimate"] == result.effects.filter(model="firm")["estimate"].item()
+    width = {name: row["observed_upper"] - row["observed_lower"] for name, row in rows.items()}
+    assert width["corrected"] < width["labels-only"]
+    said = result.findings.filter(check="grader-bias", model="firm", severity="warning")["message"]
+    assert "depend on the condition" in said.item()
+    assert "grading-y" in result.charts
+
+
+def test_agreement_is_given_by_cell(result):
+    own = graded(items=400).drop_nulls("human").filter(model="firm", condition="pushed")
+    row = result.tables["grading"].filter(
+        model="firm", cell="condition=pushed", measure="agreement"
+    )
+    assert row["observed"].item() == pytest.approx((own["y"] == own["human"]).mean())
+
+
+def test_corrected_means_add_up(result):
+    for row in result.effects.iter_rows(named=True):
+        control, treated = result.means.filter(model=row["model"])["estimate"]
+        assert (row["control"], row["treated"]) == pytest.approx((control, treated), abs=1e-3)
+
+
+def test_an_even_grader_is_seldom_warned_of():
+    warned = [
+        any(f.severity == "warning" for f in findings(graded(s, fooled=0))) for s in range(12)
+    ]
+    assert sum(warned) <= 1
+
+
+def test_errors_that_depend_on_the_model_are_found():
+    frame = graded(items=400, fooled=0)
+    generous = (pl.col("model") == "firm") & (pl.col("item") % 2 == 0)
+    found = findings(frame.with_columns(y=pl.when(generous).then(1).otherwise("y")))
+    assert any("depend on the model" in each.message for each in found)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "seen"),
+    [
+        (pl.col("y").max().over("item") == 1, "grades differ"),
+        (pl.col("item") < 40, "early or late"),
+    ],
+)
+def test_labels_that_are_not_random_are_found(chosen, seen):
+    frame = graded(fooled=0).with_columns(human=pl.when(chosen).then("truth"))
+    assert any(seen in each.message for each in findings(frame))
+
+
+def test_a_model_without_labels_has_no_estimate_and_a_finding():
+    frame = graded().with_columns(human=pl.when(model="firm").then("human"))
+    assert list(design(frame).effects("y", TERM)) == ["firm"]
+    assert any(
+        each.model == "soft" and "fewer than two" in each.message for each in findings(frame)
+    )
+
+
+@pytest.mark.parametrize(
+    ("human", "message"),
+    [(pl.col("human") * 5, "outside its scale, 0 to 1"), (pl.lit(None, int), "no trial has both")],
+)
+def test_labels_that_cannot_be_used_are_refused(human, message):
+    with pytest.raises(matchlift.InputError, match=message):
+        design(graded().with_columns(human=human))
+
+
+def test_a_sheet_is_blind_and_its_labels_come_back(cli, tmp_path):
+    frame, source, sheet = graded(items=100), tmp_path / "trials.csv", tmp_path / "sheet.csv"
+    frame.drop("truth", "human").write_csv(source)
+    flags = ("--outcome", "y", "--factor", "condition=neutral")
+    ran = cli("sheet", source, *flags, "--show", "condition", "--out", sheet)
+    assert (ran.code, "not be blind" in ran.err) == (2, True)
+    assert cli("sheet", source, *flags, "--show", "reply", "--out", sheet).code == 0
+    assert "left alone" in cli("sheet", source, *flags, "--show", "reply", "--out", sheet).err
+    drawn = pl.read_csv(sheet)
+    assert (drawn.columns, drawn.height) == (["id", "label_y", "reply"], 80)
+    assert drawn["reply"].str.starts_with("'=").all()
+    out = ("--label-sheet", sheet, "--out", tmp_path / "out")
+    assert "no labels yet" in cli("analyze", source, *flags, *out).err
+
+    truth = dict(frame.select("'" + pl.col("reply"), "truth").rows())
+    words = [("no", "Yes")[truth[reply]] for reply in drawn["reply"]]
+    drawn.with_columns(label_y=pl.Series(words), note=pl.lit("")).write_csv(sheet, separator=";")
+    frame.drop("truth", "human").reverse().write_csv(source)
+    assert cli("analyze", source, *flags, *out).code == 0
+    shown = ("'" + pl.col("reply")).is_in(drawn["reply"].implode())
+    same = design(frame.with_columns(human=pl.when(shown).then("truth")))
+    found = matchlift.load(tmp_path / "out").effects.filter(model="soft")["observed"].item()
+    assert found == pytest.approx(effect(same, "soft").estimate)
+    assert "stored fit was used" in cli("analyze", tmp_path / "out").out
+    assert cli("verify", tmp_path / "out").code == 0
+
+    frame.with_columns(pl.col("reply") + "!").write_csv(source)
+    assert "no trial matches 80 labelled rows" in cli("analyze", source, *flags, *out).err
