@@ -27,14 +27,19 @@ class Labels:
     grade: Array
 
 
-def slope(grade: Array, label: Array, labelled_grade: Array) -> float:
-    """The b of least variance, from all items' grades and the labelled items' labels and grades.
+def regression(grade: Array, label: Array, labelled_grade: Array) -> tuple[float, Array]:
+    """The b of least variance, and the labelled items' y − b · f. `grade` is of all items.
 
-    Its limits are those of PPI++, whose λ = b · (unlabelled / all) runs from 0 to 1.
+    The limits of b are those of PPI++, whose λ = b · (unlabelled / all) runs from 0 to 1. Each
+    item's distance from the mean uses the slope without that item (Allen 1974), since its own pull
+    on the slope would make the error look smaller than it is.
     """
     n, total = len(label), len(grade)
     variance = grade.var(ddof=1)
     if not FEWEST_FOR_SLOPE <= n < total or variance <= 1e-24 * np.mean(grade**2):
-        return 0.0
-    covariance = np.mean((label - label.mean()) * (labelled_grade - labelled_grade.mean()))
-    return float(np.clip(covariance / variance, 0, total / (total - n)))
+        return 0.0, label
+    y, f, most = label - label.mean(), labelled_grade - labelled_grade.mean(), total / (total - n)
+    slope = float(np.clip(y @ f / n / variance, 0, most))
+    without = np.clip((y @ f - y * f * n / (n - 1)) / (n - 1) / variance, 0, most)
+    distance = y - without * f
+    return slope, np.mean(label - slope * labelled_grade) + distance - distance.mean()

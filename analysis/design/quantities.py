@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from matchlift.analysis.design.contrasts import slope_among
-from matchlift.analysis.design.correction import Labels, slope
+from matchlift.analysis.design.correction import Labels, regression
 from matchlift.analysis.design.panel import Array, Mask, Panel
 from matchlift.analysis.design.scores import Key
 
@@ -148,11 +148,11 @@ def _corrected(panel: Panel, labels: Labels, addend: Addend, weight: Array) -> l
             grade, label, seen = (
                 a[:, columns] @ w for a in (panel.values, labels.label, labels.grade)
             )
-            b = slope(grade[addend.items], label[items], seen[items])
-            graded += b * grade
+            slope, label[items] = regression(grade[addend.items], label[items], seen[items])
+            graded += slope * grade
             before = added.get(key, Addend([], items, np.zeros(len(items))))
             blocks = [*before.blocks, dict(zip(columns, w.tolist(), strict=True))]
-            added[key] = Addend(blocks, items, before.values + label - b * seen)
+            added[key] = Addend(blocks, items, before.values + label)
     return [*added.values(), Addend([], addend.items, graded)]
 
 
