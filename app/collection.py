@@ -13,11 +13,12 @@ from matchlift.data.files import file_sha256
 from matchlift.data.results import Part
 from matchlift.data.runs.lock import LOCK, hashed_path, read_lock
 from matchlift.data.runs.log import LOG, UNANSWERED, USAGE, LogReader, trials_frame
-from matchlift.data.study import Study
+from matchlift.data.study import Study, unlogged
 from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.study.file import load_study
 from matchlift.data.study.resolve import all_outcomes, implied_outcomes
 from matchlift.data.study.task import TURN
+from matchlift.data.terms import terms_of
 from matchlift.data.trials import NOT_COLLECTED
 from matchlift.data.trials.columns import find_column, used_columns
 from matchlift.data.values import match_level
@@ -126,12 +127,15 @@ def check_analysable(task: Task, study: Study) -> None:
     known = {"model", "trial", "status", "reply", "reasoning", *USAGE, *names, *task.outputs()}
     known = _with_derived(known, study)
     known |= set(study.data.constants or ())
-    for levels in (study.data.map or {}).values():
-        known = known.union(*levels.values())
+    for mapped in (study.data.map or {}).values():
+        known = known.union(*mapped.values())
     roles = study.columns
     needed = dict.fromkeys(study.factors, "a factor") | dict.fromkeys(roles.item, "columns.item")
     needed |= dict.fromkeys(roles.by_columns, "columns.by")
     needed |= {name: f"columns.{role}" for role, name in roles if isinstance(name, str)}
+    trended = [unlogged(text)[0] for text in study.trend or ()]
+    needed |= dict.fromkeys(trended, "trend") | dict.fromkeys(study.subgroup or (), "subgroup")
+    needed |= {unlogged(text)[0]: "trait" for text in study.trait or ()}
     derived = implied_outcomes(study)
     derived += study.codes
     for name, spec in all_outcomes(study).items():
@@ -142,9 +146,15 @@ def check_analysable(task: Task, study: Study) -> None:
     try:
         for name, purpose in needed.items():
             find_column(sorted(known), name, purpose)
-        for factor, control in study.factors.items():
-            if factor in names:
-                _check_levels(factor, control, {str(t.columns.get(factor)) for t in trials}, study)
+        levels = {
+            factor: sorted({str(trial.columns.get(factor)) for trial in trials})
+            for factor in dict.fromkeys([*study.factors, *trended])
+            if factor in names
+        }
+        for factor in levels.keys() & study.factors.keys():
+            _check_levels(factor, study.factors[factor], set(levels[factor]), study)
+        if (study.compare or study.trend) and levels.keys() >= {*study.factors, *trended}:
+            terms_of(study, levels)
     except InputError as error:
         raise InputError(f"The study's trials could not be analysed: {error}") from None
 

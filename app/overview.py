@@ -327,7 +327,9 @@ def _arranged[R: Estimate](
     if len(split(used)) == len(split(above)):
         above = []  # a heading over each line would only double the length
     columns = [key for key in used if key not in above]
-    lines = split(used)[:MOST_ROWS]
+    # The mean over models is the last line to go.
+    kept = sorted(split(used), key=lambda line: line[0].model != ALL_MODELS)[:MOST_ROWS]
+    lines = [line for line in split(used) if line in kept]
     sections: dict[str, list[list[str]]] = {}
     for line in lines:
         heading = ": ".join(_label(results, line[0], key) for key in above)

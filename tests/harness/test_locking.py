@@ -181,6 +181,8 @@ def test_a_study_file_that_drifted_is_noticed(done):
         ('condition = "neutral"', 'condition = "netural"', 'Did you mean "neutral"?'),
         ('"bluff", "notice"', '"bluff", "threat"', 'has no level "threat"'),
         ("[outcomes.followed]", "[outcomes.folowed]", 'there is no column "folowed"'),
+        ("format = 1", 'compare = "x: condition=bluf vs condition=notice"', 'no level "bluf"'),
+        ("format = 1", 'subgroup = "borad"', 'there is no column "borad"'),
     ],
 )
 def test_a_plan_that_cannot_be_analysed_is_not_locked(small, server, old, new, said):
