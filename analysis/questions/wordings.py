@@ -1,4 +1,7 @@
-"""Each wording's effect, and the effect of wordings like these."""
+"""Each wording's effect, and the effect of wordings like these.
+
+Neither is pooled over models, so that the second is the mean of the first.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +13,7 @@ import polars as pl
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.wordings import in_wording
 from matchlift.analysis.estimates.fit import Evidence
-from matchlift.analysis.questions.answers import Regression, columns, evidence, mean_over, pool
+from matchlift.analysis.questions.answers import Regression, columns, evidence, mean_over
 from matchlift.data.findings import Finding
 from matchlift.data.results import Part
 from matchlift.data.results.questions import MEAN, POPULATION, WordingRow
@@ -57,30 +60,23 @@ def wordings(design: Design) -> Part:
         return evidence(panels, term)
 
     rows: list[WordingRow] = []
-    findings: list[Finding] = []
     for outcome in trials.study.outcomes:
-        asked = {
-            term: [effects(outcome, term, family) for family in families]
-            for term, weights in _cell_weights(design, outcome).items()
-            if (families := _families(weights, used))
-        }
-        merged = [{t: own for each in found for t, own in each.items()} for found in asked.values()]
-        pooled, faults = pool(design, outcome, merged)
-        findings += faults
-        for (term, found), posteriors in zip(asked.items(), pooled, strict=True):
+        for term, weights in _cell_weights(design, outcome).items():
+            found = [effects(outcome, term, family) for family in _families(weights, used)]
             row = partial(WordingRow, group=design.group, outcome=outcome, term=term)
             rows += (
                 row(
                     model=model,
                     template=template,
-                    n_models=len(posterior.evidence.members) if model == ALL_MODELS else 1,
-                    **columns(measured, posterior[model]),
+                    n_models=len(own.members) if model == ALL_MODELS else 1,
+                    **columns(measured),
                 )
-                for template, posterior in posteriors.items()
-                for model, measured in posterior.evidence.measured.items()
+                for family in found
+                for template, own in family.items()
+                for model, measured in own.measured.items()
             )
             rows += _population(row, design.models, found)
-    return Part(rows=rows, findings=tuple(findings))
+    return Part(rows=rows)
 
 
 def _cell_weights(design: Design, outcome: str) -> dict[str, dict[str, float]]:

@@ -102,6 +102,9 @@ task = "game"
 _CURVE = 'trend = ["stage"]  # the learning curve, and its slope for each round\n'
 
 _ROUNDS = """
+[report.labels.factors]
+stage = "round"
+
 [games.rounds]
 matches = {spec.matches}  # a multiple of 18 is fully balanced
 rounds = {spec.rounds}

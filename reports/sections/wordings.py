@@ -5,11 +5,11 @@ from matchlift.data.results.questions import MEAN, POPULATION, WordingRow
 from matchlift.reports import primary
 from matchlift.reports.blocks import questions
 from matchlift.reports.blocks.effects import unit
-from matchlift.reports.blocks.headings import each_outcome, within
+from matchlift.reports.blocks.headings import within
 from matchlift.reports.blocks.questions import shown_terms, subject, term_label, whole
 from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import capital, quoted, resolved, with_interval
-from matchlift.reports.document import Block, Code, Paragraph
+from matchlift.reports.document import Block, Code, Paragraph, Table, walk
 from matchlift.reports.sections import Answer, Priority, Writer
 from matchlift.reports.view import View
 
@@ -31,11 +31,16 @@ def answers(view: View) -> list[Answer]:
 
 
 def appendix(view: View) -> list[Block]:
-    """Every outcome, averaged over models."""
+    """The primary outcome, averaged over models."""
     if not view.rows(WordingRow):
         return []
     method = Paragraph([METHOD, Code("wordings.csv"), " has every model."])
-    return [method, *each_outcome(view, primary.outcomes(view), _of)]
+    exported = walk(questions.of_others(view, _of))
+    return [
+        method,
+        *questions.of_primary(view, _of),
+        *(block for block in exported if isinstance(block, Table)),
+    ]
 
 
 def _population(view: View, outcome: str) -> list[WordingRow]:
@@ -78,9 +83,11 @@ def _of(view: View, outcome: str) -> list[Block]:
         for row in sorted(rows, key=lambda row: row.template == POPULATION)
     ]
     name = view.name("wordings", outcome)
+    # Other outcomes have only their exported table.
+    printed = outcome == primary.outcome(view)
     return [
-        *(Paragraph(_answer(view, row).text) for row in _population(view, outcome)[:3]),
-        *questions.forest(view, outcome, name, f"{caption}.", marks),
+        *(Paragraph(_answer(view, row).text) for row in _population(view, outcome)[:3] if printed),
+        *questions.forest(view, outcome, name, f"{caption}.", marks if printed else []),
         *questions.table(
             view,
             name,
@@ -88,7 +95,7 @@ def _of(view: View, outcome: str) -> list[Block]:
             rows,
             {"Contrast": lambda row: term_label(view, row.term), "Wording": _label},
             signed=terms != [MEAN],
-            most=24,
+            most=24 * printed,
         ),
     ]
 
