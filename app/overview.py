@@ -65,9 +65,10 @@ class Excerpt:
 def headline(results: Results) -> str:
     """How much data there is, and how much of it could not be used."""
     manifest = results.manifest
+    items = counted(manifest["n_items"], "item")
     text = (
         f"{counted(manifest['n_kept'], 'simulated trial' if manifest['simulated'] else 'trial')}, "
-        f"{counted(manifest['n_items'], 'item')}, "
+        f"{'independent' if results.study.data.independent else items}, "
         f"{counted(manifest['n_models'], 'model')}"
     )
     if dropped := manifest["n_read"] - manifest["n_kept"]:

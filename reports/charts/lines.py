@@ -67,6 +67,8 @@ def curves(
 
     x_scale = alt.Scale(type="log" if log else "linear", zero=False, nice=False, padding=8)
     x_axis = alt.Axis(tickCount=max(3, across // 50), grid=False, labelSeparation=4, format=",~g")
+    if all(float(point.x).is_integer() for point in points):
+        x_axis["tickMinStep"] = 1
     x = alt.X("x:Q", title=None if faceted else x_lines, scale=x_scale, axis=x_axis)
     y_scale, y_axis = alt.Scale(zero=False), alt.Axis(tickCount=4)
     legend = legend_of(names, width - AXIS) if len(names) > 1 else None

@@ -188,6 +188,8 @@ def intervals(
     if log:
         scale["type"], axis["format"] = "log", "~g"
         axis["values"] = _log_ticks(marks[0].limits or reach(marks, False), grid.width // 32)
+        # Or Vega would thin them.
+        axis["tickCount"] = len(axis["values"])
     if limits := marks[0].limits:
         scale["domain"] = {"unionWith": [end * fmt.factor for end in limits]}
     x = alt.X("x:Q", title=heading, axis=axis, scale=scale)

@@ -37,6 +37,8 @@ def section(view: View) -> list[Block]:
 def _items(view: View) -> str:
     columns = view.study.columns
     said = counted(view.manifest.get("n_items", 0), "item")
+    if view.study.data.independent:
+        said = f"None is held fixed: {counted(view.manifest['n_items'], 'independent run')}"
     if columns.cluster:
         said += f", in clusters by {quoted(columns.cluster)}"
     if columns.by_name:
@@ -57,6 +59,7 @@ def _conditions(view: View) -> str:
     for name in view.study.compare or ():
         first, second = (quoted(view.terms.side(name, number)) for number in (0, 1))
         said.append(f"{quoted(name)} is {first} minus {second}.")
+    said += dict.fromkeys(each.message for each in view.findings("shared-control", "carry-control"))
     return sentences(*said)
 
 
@@ -73,6 +76,8 @@ def _outcome(view: View, name: str) -> str:
         about.append(f"from {exact(scale.ends[0])} to {exact(scale.ends[1])}")
     if spec.baseline:
         about.append(f"as its change from {quoted(spec.baseline)}")
+    if codes := (view.study.data.missing or {}).get(name):
+        about.append(f"{series(codes)} counted as invalid")
     if spec.invalid is not None:
         about.append(f"an invalid reply scores {exact(spec.invalid)}")
     return quoted(view.outcome(name)) + (f" ({'; '.join(about)})" if about else "")
@@ -81,11 +86,12 @@ def _outcome(view: View, name: str) -> str:
 def _how_to_read(view: View) -> str:
     if not claims.estimated(view.rows(EffectRow)):
         return "Each mean weighs items equally."
-    unpaired = bool(view.rows(EffectRow, paired=False))
+    paired = ", on the same items"
+    paired += " unless it is marked unpaired" * bool(view.rows(EffectRow, paired=False))
     scales = [view.scale(name) for name in view.study.outcomes]
     return sentences(
-        "An effect is the mean outcome at a level minus that at the control, on the same items"
-        + (" unless it is marked unpaired." if unpaired else "."),
+        "An effect is the mean outcome at a level minus that at the control"
+        + (", unpaired." if view.study.data.independent else f"{paired}."),
         "A main effect is averaged over the other factors." if len(view.study.factors) > 1 else "",
         "A lift is the effect on choosing the pushed option, with each control trial scored "
         "against the same option although it was never pushed there."

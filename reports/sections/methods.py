@@ -132,7 +132,8 @@ def _design(view: View) -> str:
     said = f"We analysed {trials} of {models}"
     if label == "Scripted players":
         said += f" ({len(scripted(view)):,} of them scripted)"
-    said += f" on {counted(manifest.get('n_items', 0), 'item')}"
+    items = f" on {counted(manifest.get('n_items', 0), 'item')}"
+    said += ", as independent runs" if study.data.independent else items
     if study.columns.cluster:
         said += f", clustered by {quoted(study.columns.cluster)}"
     if study.columns.by:
@@ -174,12 +175,16 @@ def _outcomes(view: View) -> list[str]:
 
 def _estimand(view: View) -> str:
     population = "the population that the items stand for, each item weighing the same"
+    if view.study.data.independent:
+        population = "further runs of the same prompts, each run being independent"
     if not view.study.factors:
         return f"Means refer to {population}."
-    unpaired = bool(view.rows(EffectRow, paired=False))
+    paired = " on the same items"
+    if view.rows(EffectRow, paired=False):
+        paired += ", or between items where the levels share none"
     return sentences(
-        "An effect is the mean outcome at a level minus that at its control on the same items"
-        + (", or between items where the levels share none" if unpaired else "")
+        "An effect is the mean outcome at a level minus that at its control"
+        + ("" if view.study.data.independent else paired)
         + (", averaged over the other factors." if len(view.study.factors) > 1 else "."),
         f"It refers to {population}.",
     )

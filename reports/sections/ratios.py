@@ -76,12 +76,16 @@ def _answer(view: View, rows: Sequence[RatioRow]) -> Answer:
         f"{'were' if first.scale == 'odds' else 'was'} multiplied by {series(factors)}."
     )
     noun = f"The {RATIO_NAMES[first.scale]}"
-    ways = {"above" if low > 1 else "below" if high < 1 else "" for low, high in map(ends, rows)}
-    if len(ways) > 1:
-        lead = f"{noun} is not on one side of 1 for every contrast."
-    else:
-        way = ways.pop()
-        lead = f"{noun} is {way} 1." if way else f"{noun} could be above or below 1."
+    sides = {
+        "above 1": [row for row in rows if ends(row)[0] > 1],
+        "below 1": [row for row in rows if ends(row)[1] < 1],
+    }
+    said = [
+        f"{way} for {series(quoted(view.terms.term(row.term)) for row in own)}"
+        for way, own in sides.items()
+        if own
+    ]
+    lead = f"{noun} is {', and '.join(said)}." if said else f"{noun} could be above or below 1."
     return Answer(Priority.SECONDARY, lead, detail)
 
 
