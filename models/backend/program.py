@@ -89,22 +89,26 @@ def store(folder: Path, signature: Signature, density: Any, expand: Any) -> None
 
 def _cached(program: Program, root: Path) -> Compiled:
     folder = _folder(program, root)
+    damaged = False
+    if is_cached(program, root):
+        try:
+            return _load(folder)
+        except Exception as error:  # Damaged machine code fails in many ways.
+            damaged = True
+            warnings.warn(
+                f"The compiled model in {folder} could not be loaded ({type(error).__name__}), so "
+                "it is compiled again. If this recurs, set MATCHLIFT_CACHE to a folder that "
+                "nothing else changes.",
+                CacheWarning,
+                stacklevel=3,
+            )
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(root / "locks" / folder.name):
-        if is_cached(program, root):
-            try:
-                return _load(folder)
-            except Exception as error:  # Damaged machine code fails in many ways.
-                warnings.warn(
-                    f"The compiled model in {folder} could not be loaded "
-                    f"({type(error).__name__}), so it is compiled again. If this recurs, set "
-                    "MATCHLIFT_CACHE to a folder that nothing else changes.",
-                    CacheWarning,
-                    stacklevel=3,
-                )
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        _compile(program, folder, root)
+        # Another process may have compiled it while this one waited.
+        if damaged or not is_cached(program, root):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            _compile(program, folder, root / "pytensor")
         return _load(folder)
 
 
