@@ -76,7 +76,9 @@ def departures(locked: Json, plan: Json) -> list[str]:
         now.pop("report", None)
     planned = locked.get("outcomes", {})
     # An outcome that is left out is one change, however many settings it had.
-    kept = {name: planned[name] if name in now.get("outcomes", {}) else {} for name in planned}
+    kept: Json = {
+        name: planned[name] if name in now.get("outcomes", {}) else {} for name in planned
+    }
     return differences({**locked, "outcomes": kept} if kept else locked, now)
 
 

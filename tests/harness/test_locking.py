@@ -180,6 +180,7 @@ def test_a_study_file_that_drifted_is_noticed(done):
     [
         ('condition = "neutral"', 'condition = "netural"', 'Did you mean "neutral"?'),
         ('"bluff", "notice"', '"bluff", "threat"', 'has no level "threat"'),
+        ('"payoff = 1"', '"payof = 1"', 'no column "payof" (in the outcome won)'),
         ("[outcomes.followed]", "[outcomes.folowed]", 'there is no column "folowed"'),
         ("format = 1", 'compare = "x: condition=bluf vs condition=notice"', 'no level "bluf"'),
         ("format = 1", 'subgroup = "borad"', 'there is no column "borad"'),
