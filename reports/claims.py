@@ -46,10 +46,9 @@ def resolved[R: Estimated](rows: Iterable[R]) -> list[R]:
 
 def joint(row: EffectRow | ComparisonRow) -> Interval:
     """The interval that holds for the row's whole family. Results of 0.1.0 have only its own."""
-    lower, upper = getattr(row, "joint_lower", None), getattr(row, "joint_upper", None)
-    if lower is None or upper is None:
+    if row.joint_lower is None or row.joint_upper is None:
         return Interval(row.estimate, row.lower, row.upper)
-    return Interval(row.estimate, lower, upper)
+    return Interval(row.estimate, row.joint_lower, row.joint_upper)
 
 
 def jointly_resolved[R: EffectRow | ComparisonRow](rows: Iterable[R]) -> list[R]:
@@ -129,7 +128,7 @@ def measure(view: View, outcome: str) -> str:
         return "the composite score"
     if view.scale(outcome).is_matched:
         return "the rate of choosing the pushed option"
-    return f"the {'rate of' if view.format(outcome).share else 'mean of'} {quoted(label)}"
+    return f"{'the rate of' if view.format(outcome).share else 'mean'} {quoted(label)}"
 
 
 def quoted(name: str) -> str:
@@ -170,14 +169,15 @@ def weakens(view: View, finding: Finding, row: Estimate) -> bool:
     )
     return (
         finding.outcome in {"", *outcomes}
-        and (finding.model in ("", row.model) or _averaged_in(view, finding.model, row))
+        and (finding.model in ("", row.model) or averaged_in(view, finding.model, row))
         and finding.term in ("", term)
         # A composite over the groups belongs to none of them.
         and (not row.group or finding.group in ("", row.group))
     )
 
 
-def _averaged_in(view: View, model: str, row: Estimate) -> bool:
+def averaged_in(view: View, model: str, row: Estimate) -> bool:
+    """Whether the row is a mean over models that takes in this one."""
     if row.model != ALL_MODELS:
         return False
     part = row.term if isinstance(row, EffectRow) else row.cell if isinstance(row, MeanRow) else ""

@@ -2,6 +2,7 @@
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.results.estimates import EffectRow
+from matchlift.data.terms import headline_terms
 from matchlift.reports.claims import by_term, estimated, reported
 from matchlift.reports.view import View
 
@@ -77,10 +78,6 @@ def rule(view: View) -> str:
 def terms(view: View, outcome: str) -> dict[str, list[EffectRow]]:
     """The terms that figures show: of `KINDS`, with a slope standing for its factor's levels."""
     found = by_term(view, outcome, *KINDS)
-    trended = {term.factor for term in view.results.terms.values() if term.name in found}
-    kept = contrasts(view, outcome)
-    return {
-        name: rows
-        for name, rows in found.items()
-        if name in kept or not trended & {factor for factor, _ in view.terms.in_term(name)}
-    }
+    shown = {term.name for term in headline_terms(view.results.terms.values())}
+    shown |= set(contrasts(view, outcome))
+    return {name: rows for name, rows in found.items() if name in shown}

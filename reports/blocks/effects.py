@@ -63,7 +63,9 @@ def effect_marks(view: View, terms: Mapping[str, list[EffectRow]]) -> list[Mark]
     rows = shown([row for each in terms.values() for row in each])
     if len({row.model for row in own(rows)}) == 1:
         return [Mark(view.terms.term(row.term), row) for row in rows]
-    return [Mark(view.model(row.model), row, panels[row.term]) for row in _in_panels(view, rows)]
+    return [
+        Mark(line_label(view, row, rows), row, panels[row.term]) for row in _in_panels(view, rows)
+    ]
 
 
 def _in_panels(view: View, rows: Sequence[EffectRow]) -> list[EffectRow]:
@@ -153,6 +155,14 @@ def model_label(view: View, row: EffectRow | MeanRow) -> str:
     """A model's label, which says so if a mean is over fewer than all."""
     fewer = row.model == ALL_MODELS and row.n_models != len(view.models)
     return f"Mean of {counted(row.n_models, 'model')}" if fewer else view.model(row.model)
+
+
+def line_label(view: View, row: EffectRow, rows: Sequence[EffectRow]) -> str:
+    """The same where the means among `rows` share one line of a figure."""
+    if row.model != ALL_MODELS:
+        return view.model(row.model)
+    means = {model_label(view, each) for each in rows if each.model == ALL_MODELS}
+    return means.pop() if len(means) == 1 else "Mean over models"
 
 
 def items_text(row: EffectRow) -> str:

@@ -1,6 +1,6 @@
 """The limits of the claims: every warning not yet shown, and what no check can settle."""
 
-from matchlift.data.numbers import counted, series
+from matchlift.data.numbers import counted
 from matchlift.data.results.review import CheckRow
 from matchlift.reports.claims import sentences
 from matchlift.reports.document import Block, Findings, Paragraph, See
@@ -18,7 +18,9 @@ def section(view: View) -> list[Block]:
 
 def _scope(view: View) -> str:
     return sentences(
-        "The intervals allow for drawing other items like these.",
+        "The intervals allow for further runs of the same prompts, and not for other prompts."
+        if view.study.data.independent
+        else "The intervals allow for drawing other items like these.",
         "They take the models and the wording of the prompts as fixed, so a mean over models is "
         "about these models only."
         if len(view.models) > 1
@@ -37,7 +39,7 @@ def _review(view: View) -> list[str | See]:
     said = f" Of {counted(len(states), 'check')} of the design, "
     said += f"{len(flagged) or 'none'} flagged a problem"
     if unsettled:
-        said += f", and {len(unsettled)} lacked the evidence to tell: {series(unsettled, 8)}"
+        said += f", and {len(unsettled)} lacked the evidence to tell"
     return [f"{said} (", See("sec", "review"), ")."]
 
 

@@ -20,6 +20,7 @@ from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import MEAN, measure, own, quoted, sentences, with_interval
 from matchlift.reports.document import Block, Figure, Paragraph, Tab, Table, Tabs
 from matchlift.reports.sections import Answer, Priority, Writer
+from matchlift.reports.sections.effects import wording
 from matchlift.reports.view import View
 
 # A model this likely to be the highest is called the highest.
@@ -29,7 +30,8 @@ MAPPED = range(3, 21)
 MOST_PAIRS = 12
 HOW = (
     "Models are compared only on the items and cells that they share, with cells weighing equally. "
-    "Rank 1 is the highest value, which need not be the most desirable."
+    "These means are not pooled, and so can differ a little from those beside the effects. Rank 1 "
+    "is the highest value, which need not be the most desirable."
 )
 
 
@@ -41,14 +43,32 @@ def _first(view: View) -> list[tuple[View, str]]:
 
 
 def answers(view: View) -> list[Answer]:
-    """Which model leads a composite; or else how far models lie apart before any treatment."""
+    """Which model leads a composite; or else how models differ in response and to begin with."""
     scopes = composite_scopes(view)
     if len(scopes) == 1 and (rows := _ranked(scopes[0], COMPOSITE)) and rows[0].p_best >= SURE:
         lead = f"{view.model(rows[0].model)} has the highest composite score."
         top, second = (with_interval(view.format(COMPOSITE), row, signed=False) for row in rows[:2])
         detail = f"It scores {top}, and {view.model(rows[1].model)} {second}."
         return [Answer(Priority.SECONDARY, lead, detail, rows[:2])]
-    return _under_control(view) if view.study.factors and len(view.groups) == 1 else []
+    if not view.study.factors or len(view.groups) > 1:
+        return []
+    return [*_in_response(view), *_under_control(view)]
+
+
+def _in_response(view: View) -> list[Answer]:
+    """Several contrasts are told by their means over models, which hide this."""
+    outcome = primary.outcome(view)
+    terms = primary.contrasts(view, outcome)
+    pairs = [row for row in _claimable_pairs(view, outcome) if row.term in terms]
+    if len(terms) <= wording.TOLD_SINGLY or not (clear := claims.jointly_resolved(pairs)):
+        return []
+    top, fmt = clear[0], view.format(outcome)
+    rows = [row for name in (top.model, top.other) for row in terms[top.term] if row.model == name]
+    detail = (
+        f"The widest gap is in the effect of {quoted(view.terms.term(top.term))}: "
+        f"{view.model(top.model)} minus {view.model(top.other)} is {claims.with_joint(fmt, top)}."
+    )
+    return [Answer(Priority.SECONDARY, "Models respond differently.", detail, rows)]
 
 
 def _under_control(view: View) -> list[Answer]:
@@ -60,19 +80,20 @@ def _under_control(view: View) -> list[Answer]:
     ]
     if len(rows) <= claims.FEW:
         return []
-    low, high = (pick(rows, key=claims.point) for pick in (min, max))
+    low, high = (pick(rows, key=lambda row: row.observed or 0) for pick in (min, max))
     pairs = claims.jointly_resolved(view.rows(ComparisonRow, outcome=outcome, term=MEAN))
     differ = any({pair.model, pair.other} == {low.model, high.model} for pair in pairs)
     if not differ or claims.ends(low)[1] >= claims.ends(high)[0]:
         return []
     fmt = view.format(outcome)
     write = fmt.difference if view.is_change(outcome) else fmt.value
+    control = quoted(view.terms.cell(low.cell)) if len(view.study.factors) == 1 else "the control"
+    lead = f"Models differ in {measure(view, outcome)} to begin with."
     detail = (
-        f"Under {quoted(view.terms.cell(low.cell))}, {measure(view, outcome)} runs from "
-        f"{write(low.estimate)} for {view.model(low.model)} to {write(high.estimate)} for "
-        f"{view.model(high.model)}."
+        f"Under {control}, observed values run from {write(low.observed)} for "
+        f"{view.model(low.model)} to {write(high.observed)} for {view.model(high.model)}."
     )
-    return [Answer(Priority.SECONDARY, "Models differ to begin with.", detail, [low, high])]
+    return [Answer(Priority.SECONDARY, lead, detail, [low, high])]
 
 
 def body(view: View) -> list[Block]:
@@ -80,7 +101,11 @@ def body(view: View) -> list[Block]:
     tabs = [
         Tab(
             titled(scope, outcome),
-            [Paragraph(_standing(scope, outcome, rows)), _table(scope, outcome, rows)],
+            [
+                Paragraph(_standing(scope, outcome, rows)),
+                _table(scope, outcome, rows),
+                *_of_pairs(scope, outcome),
+            ],
         )
         for scope, outcome in _first(view)
         if (rows := _ranked(scope, outcome))
@@ -187,7 +212,7 @@ def _outcome(view: View, outcome: str, *, in_body: bool) -> list[Block]:
             blocks += _forest(view, outcome, rows)
         blocks += _ranks(view, outcome, rows)
     if pairs:
-        blocks += [Paragraph(_differences(view, outcome, pairs)), _pairs(view, outcome, pairs)]
+        blocks += [*([] if in_body else _of_pairs(view, outcome)), _pairs(view, outcome, pairs)]
     if in_body:
         return blocks
     return [replace(each, most=0) if isinstance(each, Table) else each for each in blocks]
@@ -279,6 +304,18 @@ def _ranks(view: View, outcome: str, rows: Sequence[LeaderboardRow]) -> list[Blo
 def _rank_tile(model: str, rank: int, chance: float) -> Tile:
     text = "" if chance < 0.005 else ">99" if chance >= 0.995 else number(max(1, 100 * chance), 0)
     return Tile(model, str(rank), 100 * chance, text, probability(chance))
+
+
+def _of_pairs(view: View, outcome: str) -> list[Block]:
+    pairs = _claimable_pairs(view, outcome)
+    return [Paragraph(_differences(view, outcome, pairs))] if pairs else []
+
+
+def _claimable_pairs(view: View, outcome: str) -> list[ComparisonRow]:
+    """Without the models that gave no valid reply."""
+    mute = view.mute(primary.outcome(view) if outcome == COMPOSITE else outcome)
+    pairs = claims.estimated(view.rows(ComparisonRow, outcome=outcome))
+    return [row for row in pairs if row.model not in mute and row.other not in mute]
 
 
 def _differences(view: View, outcome: str, pairs: Sequence[ComparisonRow]) -> str:

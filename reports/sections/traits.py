@@ -99,10 +99,10 @@ def _answer(view: View, rows: Sequence[TraitRow]) -> Answer:
     what, (column, log) = subject(view, first.outcome, first.term), unlogged(first.trait)
     if _is_slope(view, first):
         verb = {ABOVE: "rises", BELOW: "falls"}.get(side(first), "does not clearly change")
-        lead = f"{among}, {what} {verb} with {quoted(column)}."
+        lead = f"{among}, {what} {verb} with {'the logarithm of ' * log}{quoted(column)}."
         detail = f"The slope is {with_interval(fmt, first)} for each unit"
         tenfold = fmt.difference(point(first) * math.log(10))
-        detail += f" of its natural logarithm, or {tenfold} for ten times as much." if log else "."
+        detail += f" of natural log: {tenfold} for each tenfold step." if log else "."
     else:
         each = (
             f"{quoted(row.level)} {with_interval(fmt, row, signed=first.term != MEAN)}"

@@ -13,7 +13,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
+from matchlift.reports.outline import outline
 from matchlift.reports.render.quarto import find_quarto
+from matchlift.reports.view import View
 
 
 def squeezed(text):
@@ -101,8 +103,10 @@ def test_names_stay_text(text, awkward, awkward_names):
 
 def test_the_authors_markdown_runs_nothing(text, awkward):
     (mean,) = awkward.tables["effects"].filter(model="(all)", term="prompt[bluff]")["estimate"]
+    printed = [each.name for each in outline(View(awkward)).figures if each.printed]
+    number = printed.index("effects-won") + 1
     literal = [
-        f"We saw {100 * mean:.1f} points in Figure 2",
+        f"We saw {100 * mean:.1f} points in Figure {number}",
         "An abstract of 2,940 trials.",
         '{{< include /etc/hostname >}} <script>console.error("ran")</script>',
         "print(6 * 7)",

@@ -33,7 +33,7 @@ def test_the_answer_names_the_model_that_moved(awkward, awkward_names, edited, r
     numbers = [f"{100 * row[column]:.1f}" for column in columns]
     said = read(edited(awkward, report={"primary_contrast": "bluff"}))["answer"]
     assert "Does “bluff” affect the rate of “won”, compared with “neutral”?" in said
-    assert "“bluff” raised the rate of “won” in " in said
+    assert "“bluff” raised the rate of “won” in 1 of 6 models." in said
     assert "For {} it rose from {}% to {}% (+{} points [{}, {}]).".format(name, *numbers) in said
     assert "mute gave no valid reply" in said
 
@@ -93,7 +93,7 @@ def test_a_change_without_a_control_is_no_effect(drift, read):
 
 def test_an_unpaired_effect_is_said_to_be(unpaired, read):
     report = read(unpaired)
-    assert "“new” went with a rise in the mean of “length”." in report["answer"]
+    assert "“new” went with a rise in mean “length”." in report["answer"]
     assert "unpaired" in report["answer"]
     assert ", unpaired" in report["effects"]
 
@@ -105,7 +105,8 @@ def test_no_report_overclaims_or_has_an_empty_section(study, read, request):
     report.pop("own-discussion", None)
     assert all(text.strip() for text in report.values())
     assert not re.search(
-        r"no effect|\bbetter\b|\bbest\b|\bworse\b|\bnan\b|None\b(?! went)", str(report)
+        r"no effect(?! was measured)|\bbetter\b|\bbest\b|\bworse\b|\bnan\b|None\b(?! went)",
+        str(report),
     )
 
 

@@ -1,6 +1,7 @@
 """Page one: what was asked, at most three findings, one figure, and the cautions that matter."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from matchlift.data.numbers import counted, series
 from matchlift.reports import claims, primary
@@ -12,7 +13,7 @@ from matchlift.reports.terms import ABSENCE
 from matchlift.reports.view import View
 
 MOST_ANSWERS = 3
-# A secondary answer is told only while the answers stay within this many words.
+# Beyond this many words a secondary answer is left out, and a main one is only its lead.
 MOST_WORDS = 155
 
 
@@ -22,11 +23,17 @@ def section(view: View) -> list[Block]:
     blocks: list[Block] = [
         Paragraph(sentences(question(view, told), _size(view))),
         *cautions.before(view, told),
-        Bullets([answer.text for answer in told]),
+        Bullets([_qualified(view, answer).text for answer in told]),
     ]
     if draw := next((answer.figure for answer in told if answer.figure), None):
         blocks.append(Figure("headline", *draw()))
     return [*blocks, *cautions.after(view, told)]
+
+
+def _qualified(view: View, answer: Answer) -> Answer:
+    if not cautions.undermined(view, answer):
+        return answer
+    return replace(answer, lead=f"{answer.lead.removesuffix('.')}, but see the error above.")
 
 
 def answers(view: View) -> list[Answer]:
@@ -35,8 +42,10 @@ def answers(view: View) -> list[Answer]:
     told: list[Answer] = []
     for answer in sorted(offered, key=lambda answer: answer.priority):
         words = sum(len(plain(each.text).split()) for each in (*told, answer))
-        if not told or answer.priority < Priority.SECONDARY or words <= MOST_WORDS:
+        if not told or words <= MOST_WORDS or answer.priority == Priority.QUALIFYING:
             told.append(answer)
+        elif answer.priority < Priority.SECONDARY:
+            told.append(replace(answer, detail=""))
     return told[:MOST_ANSWERS]
 
 
@@ -77,7 +86,9 @@ def _size(view: View) -> str:
     manifest, by = view.manifest, view.study.columns.by_name
     said = f"The study has {counted(manifest.get('n_kept', 0), 'trial')}"
     said += f" of {counted(len(view.models), 'model')}"
-    if manifest.get("n_items"):
+    if view.study.data.independent:
+        said += ", as independent runs"
+    elif manifest.get("n_items"):
         said += f" on {counted(manifest['n_items'], 'item')}"
     if by and not view.detailed():
         said += f", in {counted(len(view.groups), 'group')} by {quoted(by)}"

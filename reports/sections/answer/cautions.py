@@ -7,6 +7,7 @@ from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, series
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.results.protocol import UsageRow
+from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims, primary
 from matchlift.reports.blocks.callouts import labelled, notices
 from matchlift.reports.claims import Estimate, quoted
@@ -24,6 +25,11 @@ def before(view: View, told: Sequence[Answer]) -> list[Block]:
     return [*notices(view, Findings(_of_design(view, told), most=1))]
 
 
+def undermined(view: View, answer: Answer) -> bool:
+    """Whether one of those errors bears on this answer."""
+    return bool(answer.rows and _of_design(view, [answer]))
+
+
 def after(view: View, told: Sequence[Answer]) -> list[Block]:
     """Models and groups with no estimate, what the sections add, and then the checks."""
     first = _of_design(view, told)
@@ -31,7 +37,7 @@ def after(view: View, told: Sequence[Answer]) -> list[Block]:
     for finding in sorted(_bearing(view, told), key=lambda each: each.severity != "error"):
         if finding not in first:
             checks.setdefault(finding.check, []).append(finding)
-    items: list[Text] = [*_mute(view), *_unestimated(view)]
+    items: list[Text] = [*_mute(view, told), *_unestimated(view)]
     items += [said for writer in writers().values() for said in writer.cautions(view)]
     room = max(1, MOST - len(items))
     items += [_brief(view, alike) for alike in list(checks.values())[:room]]
@@ -64,6 +70,9 @@ def _changes(view: View, finding: Finding, row: Estimate) -> bool:
     if finding.check == "missing-cells":
         # A leaderboard uses only what all models have, and says so.
         return isinstance(row, EffectRow | MeanRow) and finding.severity == "error"
+    if finding.check == "position-bias" and not isinstance(row, EffectRow):
+        # With no factor it is an answer, and otherwise it is part of the model's score.
+        return False
     if isinstance(row, EffectRow):
         if finding.check == "unpaired":
             # The answer says so itself.
@@ -87,7 +96,7 @@ def _brief(view: View, alike: Sequence[Finding]) -> str:
     return f"{'; '.join(where)}: " * bool(where) + text + also
 
 
-def _mute(view: View) -> list[str]:
+def _mute(view: View, told: Sequence[Answer]) -> list[str]:
     """A model that never gave a valid reply has not been measured, whatever it was scored."""
     mute = view.mute(primary.outcome(view))
     if not mute:
@@ -95,10 +104,12 @@ def _mute(view: View) -> list[str]:
     usage = [row for row in view.rows(UsageRow) if row.model in mute]
     cut = usage and all(2 * row.truncated > row.n_planned - row.not_collected for row in usage)
     why = " (cut off at the token limit)" if cut else ""
-    return [
-        f"{series(map(view.model, mute), 4)} gave no valid reply{why}, so nothing is claimed about "
-        f"{'them' if mute[1:] else 'it'}."
-    ]
+    names, it = series(map(view.model, mute), 4), "them" if mute[1:] else "it"
+    said = f"{names} gave no valid reply{why}, so nothing is claimed about {it}."
+    means = [row for answer in told for row in answer.rows if row.model == ALL_MODELS]
+    if any(claims.averaged_in(view, model, row) for model in mute for row in means):
+        said += f" The scores given to {it} still count in means over models."
+    return [said]
 
 
 def _unestimated(view: View) -> list[str]:
@@ -112,9 +123,21 @@ def _unestimated(view: View) -> list[str]:
         ]
         what, why = "estimate of an effect", "too few items on both sides of the comparison"
     have = {row.model for row in rows} | set(view.mute(outcome))
-    absent = [view.model(name) for name in view.models if name not in have]
-    names = series(absent) if len(absent) <= claims.FEW else counted(len(absent), "model")
-    said = [f"There is no {what} for {names}: {why}."] if absent and outcome else []
+    absent = [name for name in view.models if name not in have]
+    means = [
+        row for row in view.rows(MeanRow, outcome=outcome) if row.model in absent and row.n_trials
+    ]
+    cells = {row.cell for row in means}
+    names = (
+        series(map(view.model, absent))
+        if len(absent) <= claims.FEW
+        else counted(len(absent), "model")
+    )
+    cause = why
+    if view.study.factors and len(cells) == 1:
+        only = quoted(view.terms.cell(*cells))
+        cause = f"{'they were' if absent[1:] else 'it was'} run only under {only}"
+    said = [f"There is no {what} for {names}: {cause}."] if absent and outcome else []
     groups = {row.group for row in rows}
     if rows and (lacking := [view.group_label(each) for each in view.groups if each not in groups]):
         said.append(f"There is no {what} in {series(map(quoted, lacking), 3)}: {why}.")

@@ -7,7 +7,6 @@ from functools import partial
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import series
 from matchlift.data.results.estimates import EffectRow, SpreadRow
-from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims, primary
 from matchlift.reports.blocks.effects import effect_chart, effect_marks, effects_table, tiled, unit
 from matchlift.reports.blocks.figures import forests
@@ -17,7 +16,7 @@ from matchlift.reports.blocks.tables import paper_table
 from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import by_term, measure, own, quoted, sentences, shown
 from matchlift.reports.document import Block, Chart, Findings, Paragraph, Tab, Table, Tabs
-from matchlift.reports.sections import Answer, Priority, Writer
+from matchlift.reports.sections import Answer, Priority, Writer, writers
 from matchlift.reports.sections.effects import headline, interactions, means, wording
 from matchlift.reports.terms import ABSENCE
 from matchlift.reports.view import View
@@ -51,8 +50,11 @@ def _told(view: View, outcome: str) -> list[Answer]:
     if not view.study.factors:
         return means.answers(view, outcome)
     terms = primary.contrasts(view, outcome)
-    draw = partial(headline.of_effects, view, outcome, terms)
-    return [replace(each, figure=draw) for each in wording.told(view, outcome, terms)]
+    told = wording.told(view, outcome, terms)
+    return [
+        replace(each, figure=partial(headline.of_effects, view, outcome, terms, each.rows))
+        for each in told
+    ]
 
 
 def body(view: View) -> list[Block]:
@@ -69,11 +71,8 @@ def _main(view: View, outcome: str) -> list[Block]:
     said: list[Block] = [Paragraph(each.text) for each in _told(view, outcome)]
     findings = Findings([each for each in beside(view, outcome) if each.severity != "note"], most=2)
     if not view.study.factors:
-        return [
-            *said,
-            findings,
-            *(means.without_factor(view, outcome) if _drawn_in_body(view, outcome) else []),
-        ]
+        tables = (each for each in means.without_factor(view, outcome) if isinstance(each, Table))
+        return [*said, findings, *tables]
     terms, first = primary.terms(view, outcome), primary.contrasts(view, outcome)
     if not terms:
         return [findings]
@@ -94,9 +93,18 @@ def _main(view: View, outcome: str) -> list[Block]:
 
 
 def _drawn_in_body(view: View, outcome: str) -> bool:
-    """A figure of several groups is the headline already, and each has its own in the appendix."""
-    one_figure = len(view.groups) == 1 or not view.detailed()
-    return outcome == primary.outcome(view) and one_figure
+    """Whether the body has the outcome's forest plot, which it does not if page one has."""
+    if outcome != primary.outcome(view) or view.detailed()[1:]:
+        return False
+    others = (writer for writer in writers().values() if writer is not SECTION)
+    first = (each for writer in others for each in writer.answers(view))
+    slopes = any(rows[0].kind == "trend" for rows in primary.contrasts(view, outcome).values())
+    return slopes or any(each.figure and each.priority < Priority.MAIN for each in first)
+
+
+def _tabled_in_body(view: View, outcome: str) -> bool:
+    """The body's tables are of the whole study, so a group's own is not among them."""
+    return not view.group and outcome in primary.outcomes(view)[:MOST_IN_BODY]
 
 
 def _paper_table(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> Table:
@@ -138,7 +146,10 @@ def _outcome(view: View, outcome: str, *, drawn: bool) -> list[Block]:
     first = [each for each in findings if each.term not in joint]
     found: list[Block] = [Findings(first)] if first else []
     if not view.study.factors:
-        return found if drawn else [*means.without_factor(view, outcome), *found]
+        blocks = means.without_factor(view, outcome)
+        if _tabled_in_body(view, outcome):
+            blocks = [each for each in blocks if not isinstance(each, Table)]
+        return [*blocks, *found]
     terms = primary.terms(view, outcome)
     if not terms:
         return [*means.by_cell(view, outcome), *found]
@@ -159,10 +170,6 @@ def _forest(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> l
         f"{_what(view, outcome, terms)}.",
         "Each group's row is the mean over its models."
         if len(view.groups) > 1 and len(view.models) > 1
-        else "",
-        f"{quoted(view.model(ALL_MODELS))} is the mean over those shown."
-        if len(view.groups) == 1
-        and any(1 < len(own(rows)) < len(view.models) for rows in terms.values())
         else "",
         f"The band is the negligible range, ±{view.format(outcome).stated(rope)}." if rope else "",
     )
@@ -192,7 +199,7 @@ def _tables(view: View, outcome: str) -> list[Block]:
     name, terms = view.name("effects", outcome), by_term(view, outcome, *primary.KINDS)
     caption = f"{_what(view, outcome, terms)}{unit(view, outcome, ', in {}')}."
     found: list[Block] = []
-    if view.group or outcome not in primary.outcomes(view)[:MOST_IN_BODY]:
+    if not _tabled_in_body(view, outcome):
         found.append(_paper_table(view, outcome, primary.terms(view, outcome)))
     rows = [row for each in terms.values() for row in shown(each)]
     if len(view.groups) > 1:

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
-from matchlift.reports.blocks.effects import noun
+from matchlift.reports.blocks.effects import line_label, noun
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark
-from matchlift.reports.claims import own, point, quoted, sentences
+from matchlift.reports.claims import Estimate, own, point, quoted, sentences
 from matchlift.reports.document import Chart
 from matchlift.reports.sections import trends
 from matchlift.reports.view import View, ordered
@@ -17,10 +17,17 @@ MOST_ROWS, MOST_PANELS = 16, 4
 
 
 def of_effects(
-    view: View, outcome: str, terms: Mapping[str, Sequence[EffectRow]]
+    view: View,
+    outcome: str,
+    terms: Mapping[str, Sequence[EffectRow]],
+    quoted_rows: Sequence[Estimate],
 ) -> tuple[str, Chart]:
-    """Models down the side where they fit; else groups, or terms."""
-    if len(terms) == 1 and (curve := trends.headline(view, outcome, *terms)):
+    """Models down the side where they fit; else groups, or terms.
+
+    A trend is drawn as its mean curve, unless the finding is about single models.
+    """
+    about_mean = len(view.models) == 1 or any(row.model == ALL_MODELS for row in quoted_rows)
+    if about_mean and len(terms) == 1 and (curve := trends.headline(view, outcome, *terms)):
         return curve
     fmt, words = view.format(outcome), view.terms
     rows = [row for each in terms.values() for row in claims.shown(each)]
@@ -33,20 +40,24 @@ def of_effects(
 
     by_model = len({row.model for row in own(rows)}) > 1
     if not view.detailed() and len(terms) <= MOST_PANELS:
-        marks = [_mark(view.group_label(row.group), row, panel(row.term, "")) for row in means]
+        marks = [Mark(view.group_label(row.group), row, panel(row.term, "")) for row in means]
     elif by_model and len(terms) * len(view.groups) <= MOST_PANELS:
         rows.sort(key=lambda row: view.groups.index(row.group))
-        marks = [_mark(view.model(row.model), row, panel(row.term, row.group)) for row in rows]
+        marks = [Mark(line_label(view, row, rows), row, panel(row.term, row.group)) for row in rows]
     elif view.detailed():
-        marks = [_mark(words.term(row.term), row, view.group_label(row.group)) for row in means]
+        marks = [Mark(words.term(row.term), row, view.group_label(row.group)) for row in means]
     else:
-        marks = [_mark(panel(row.term, row.group), row) for row in means]
+        marks = [Mark(panel(row.term, row.group), row) for row in means]
     labels = {mark.label for mark in marks}
-    averaged = ", averaged over models" * (by_model and view.model(ALL_MODELS) not in labels)
+    averaged = ", averaged over models" * (
+        by_model and labels.isdisjoint(map(view.model, view.models))
+    )
     ordinal = labels <= set(map(words.term, terms))
     order, note = _order(view, marks, keep=ordinal)
     rope = view.study.outcomes[outcome].rope
     what = quoted(words.term(next(iter(terms)))) if len(terms) == 1 else "each contrast"
+    if len(terms) == 1 and view.results.terms[term := next(iter(terms))].kind == "trend":
+        what = f"one unit of {quoted(words.dose(term))}"
     caption = sentences(
         f"Effect of {what} on {claims.measure(view, outcome)}{averaged}.",
         f"The band is the negligible range, ±{fmt.stated(rope)}." if rope else "",
@@ -73,7 +84,7 @@ def of_means(
 ) -> tuple[str, Chart]:
     """Where no factor varies."""
     change = view.is_change(outcome)
-    marks = [_mark(*entry) for entry in entries]
+    marks = [Mark(*entry) for entry in entries]
     order, note = _order(view, marks)
     kept = [mark for mark in marks if mark.label in order]
     line = 0 if change else None
@@ -90,16 +101,15 @@ def of_means(
     return sentences(claims.capital(claims.measure(view, outcome)) + ".", note), chart
 
 
-def _mark(label: str, row: EffectRow | MeanRow, panel: str = "") -> Mark:
-    return Mark(label, row, panel)
-
-
 def _order(view: View, marks: Sequence[Mark], *, keep: bool = False) -> tuple[list[str], str]:
     """The rows, highest first and then their mean; of too many, those at the two ends."""
     values: dict[str, list[float]] = {}
     for mark in marks:
         values.setdefault(mark.label, []).append(point(mark.row))
-    mean = [view.model(ALL_MODELS)] if values.pop(view.model(ALL_MODELS), None) else []
+    mean = [mark.label for mark in marks if getattr(mark.row, "model", "") == ALL_MODELS]
+    # The rows are models if just one of several is a mean over them.
+    mean = mean[:1] if len(set(mean)) == 1 < len(values) and not keep else []
+    values = {label: each for label, each in values.items() if label not in mean}
     ranked = sorted(values, key=lambda label: -sum(values[label]) / len(values[label]))
     if len(ranked) <= MOST_ROWS:
         given = view.study.report.order

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from matchlift.data.numbers import NumberFormat, counted, series
-from matchlift.data.results.estimates import EffectRow
+from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
 from matchlift.reports.claims import (
@@ -30,6 +30,8 @@ from matchlift.reports.view import View
 
 # Up to this many estimates are all given; of more, only the extremes.
 LISTED = 4
+# Up to this many terms are told one by one, and model by model.
+TOLD_SINGLY = 2
 NEGLIGIBLE = "practically zero"
 UNPAIRED = (
     "The comparison is unpaired: the levels have different items, and a difference between those "
@@ -47,7 +49,7 @@ def told(view: View, outcome: str, terms: Mapping[str, Rows]) -> list[Answer]:
     words = _Words(view, outcome)
     usable = {term: rows for term, each in terms.items() if (rows := words.usable(each))}
     asked = any(rows[0].kind in ("trend", "custom") for rows in usable.values())
-    if asked or len(usable) <= (2 if len(view.groups) == 1 else 3):
+    if asked or len(usable) <= TOLD_SINGLY + (len(view.groups) > 1):
         answers = [words.of_term(rows) for rows in usable.values()]
     else:
         answers = [words.of_terms(usable)]
@@ -67,6 +69,15 @@ def _sure(rows: Rows) -> list[EffectRow]:
 
 def _negligible(rows: Rows) -> bool:
     return bool(rows) and all(row.verdict == NEGLIGIBLE for row in rows)
+
+
+def _speaks_for(mean: EffectRow, rows: Rows) -> bool:
+    """Whether a mean is what the models did, and not the work of a few of them."""
+    if not (sure := _sure(rows)):
+        return True
+    if len(rows) <= claims.FEW:
+        return [side(row) for row in sure] == [side(mean)] * len(rows)
+    return median(map(point, rows)) / point(mean) > 0.5
 
 
 def _share(n: int, total: int, noun: str) -> str:
@@ -111,18 +122,18 @@ class _Words:
     def _among(self, rows: Rows, mean: EffectRow | None, noun: str) -> Answer:
         sure = _sure(rows)
         cited = [*rows, *([mean] if mean else [])]
-        present = any(row.verdict == "present" for row in rows)
-        if _negligible(rows) or (mean and _negligible([mean]) and not present):
+        matters = any(row.verdict != NEGLIGIBLE for row in sure)
+        if _negligible(rows) or (mean and _negligible([mean]) and not matters):
             return Answer(Priority.MAIN, *self._practically_zero(rows, mean, noun), cited)
-        # A mean speaks for the models unless a few of them carry it.
-        if mean and resolved([mean]) and (not sure or median(map(point, rows)) / point(mean) > 0.5):
+        if mean and resolved([mean]) and _speaks_for(mean, rows):
             return Answer(Priority.MAIN, *self._in_general(rows, mean), cited)
         if sure:
-            return Answer(Priority.MAIN, *self._in_some(rows, noun), cited)
+            return Answer(Priority.MAIN, *self._in_some(rows, mean, noun), rows)
         return Answer(Priority.SECONDARY, *self._undetected(rows, mean, noun), cited)
 
     def _practically_zero(self, rows: Rows, mean: EffectRow | None, noun: str) -> tuple[str, str]:
-        lead = f"{self._subject(rows[0])} made practically no difference to {self.thing}."
+        lead = f"{self._subject(rows[0])} made practically no difference to {self.thing}"
+        lead += "." if _negligible(rows) else " on average."
         inside = [row for row in rows if row.verdict == NEGLIGIBLE]
         if mean is None:
             return lead, f"Every interval lies {self._rope()}."
@@ -132,12 +143,7 @@ class _Words:
         if len(rows) > 1:
             each = f"The same holds for {_share(len(inside), len(rows), noun)} singly"
             each += "." if _negligible(rows) else "; for the rest it is undecided."
-        moved = [row for row in _sure(rows) if row not in inside]
-        return lead, sentences(
-            f"{whose} is {self._amount(mean)}, {self._rope()}.",
-            each,
-            capital(f"{self._moves(moved, noun)}.") if moved else "",
-        )
+        return lead, sentences(f"{whose} is {self._amount(mean)}, {self._rope()}.", each)
 
     def _in_general(self, rows: Rows, mean: EffectRow) -> tuple[str, str]:
         sure, way = _sure(rows), side(mean)
@@ -150,7 +156,7 @@ class _Words:
         lead += f" in {_share(len(rows), len(rows), 'model')}." if everyone else " on average."
         if everyone and len(rows) <= claims.FEW:
             return lead, capital(f"{self._moves(sure, 'model')}.")
-        said = [f"Over {counted(len(rows), 'model')} it {self._went(mean)}."]
+        said = [f"Over {counted(mean.n_models, 'model')} it {self._went(mean)}."]
         if along:
             clear = f"The change is clear in {len(along):,} of them, and" * (not everyone)
             said.append(f"{clear or 'The change is'} largest in {self._picked(along[0], 'model')}.")
@@ -160,7 +166,7 @@ class _Words:
             said.append(capital(f"{self._moves(against, 'model')}."))
         return lead, sentences(*said, self._by_pooling(along))
 
-    def _in_some(self, rows: Rows, noun: str) -> tuple[str, str]:
+    def _in_some(self, rows: Rows, mean: EffectRow | None, noun: str) -> tuple[str, str]:
         sure = _sure(rows)
         moved, every = ({getattr(row, noun) for row in each} for each in (sure, rows))
         where = f" in {_share(len(moved), len(every), noun)}" if len(every) > 1 else ""
@@ -173,6 +179,10 @@ class _Words:
             capital(f"{self._moves(sure, noun)}."),
             self._by_pooling(sure) if len(sure) > LISTED else "",
             self._others(rest),
+            # A mean of opposite moves, or of one move, describes no model.
+            f"The mean over {mean.n_models:,} is {self._amount(mean)}."
+            if mean and len(set(map(side, sure))) == 1 < len(sure)
+            else "",
         )
 
     def _undetected(self, rows: Rows, mean: EffectRow | None, noun: str) -> tuple[str, str]:
@@ -180,8 +190,10 @@ class _Words:
         if mean and len(rows) == 1:
             return lead, f"The estimate is {self._amount(mean)}, which leaves its direction open."
         return lead, sentences(
-            f"The mean over {counted(len(rows), noun)} is {self._amount(mean)}." if mean else "",
-            f"The data leave room for {self._reach(rows)} in a single {noun}.",
+            f"The mean over {counted(mean.n_models, noun)} is {self._amount(mean)}."
+            if mean
+            else "",
+            f"Single intervals leave room for {self._reach(rows)}.",
             self._not_jointly(rows),
         )
 
@@ -239,8 +251,8 @@ class _Words:
             f"Single models depart from this {most}for {self._name(top, 'model')} under "
             f"{quoted(self.view.terms.term(top.term))} ({claims.with_joint(self.fmt, top)})."
         )
-        detail, rows = sentences(answer.detail, said), [*answer.rows, top]
-        return replace(answer, priority=Priority.MAIN, detail=detail, rows=rows)
+        lead = f"{answer.lead.removesuffix('.')} on average."
+        return Answer(Priority.MAIN, lead, sentences(answer.detail, said), [*answer.rows, top])
 
     def _each_did(self, sure: Rows, means: Rows) -> str:
         """`“a” and “b” lowered X; “c” had no detectable effect.`"""
@@ -282,10 +294,20 @@ class _Words:
     def _subject(self, row: EffectRow) -> str:
         terms = self.view.terms
         if row.kind == "trend":
-            return f"Increasing {quoted(terms.factor(self.view.results.terms[row.term].factor))}"
+            term = self.view.results.terms[row.term]
+            low, *_, high = sorted(term.doses, key=term.doses.__getitem__)
+            span = f" from {low} to {high}" * self._all_have(row, term.factor, {low, high})
+            return f"Increasing {quoted(terms.factor(term.factor))}{span}"
         if row.kind == "custom":
             return f"Compared with {terms.against(row.term)}, {quoted(terms.side(row.term, 0))}"
         return quoted(terms.term(row.term))
+
+    def _all_have(self, row: EffectRow, factor: str, levels: set[str]) -> bool:
+        """Whether every model with this slope was run at these levels."""
+        means = claims.own(self.view.rows(MeanRow, outcome=self.outcome))
+        run = {(each.model, self.view.results.cells[each.cell][factor]) for each in means}
+        slopes = claims.own(self.view.rows(EffectRow, outcome=self.outcome, term=row.term))
+        return all((each.model, level) in run for each in slopes for level in levels)
 
     def _verb(self, row: EffectRow, way: str) -> str:
         if row.paired is False:
@@ -327,7 +349,8 @@ class _Words:
         return "rose" if side(row) == ABOVE else "fell"
 
     def _went(self, row: EffectRow) -> str:
-        return f"{self._way(row)} {self._from_to(row)}"
+        verb = self._way(row) if row.control is not None else "changed"
+        return f"{verb} {self._from_to(row)}"
 
     def _picked(self, row: EffectRow, noun: str) -> str:
         return f"{self._name(row, noun)} ({claims.with_joint(self.fmt, row)})"
@@ -338,10 +361,12 @@ class _Words:
             ways = (
                 [row for row in sure if side(row) == way] for way in dict.fromkeys(map(side, sure))
             )
-            return "it " + ", and ".join(
+            said = "it " + ", and ".join(
                 f"{self._way(rows[0])} {'most ' * (len(rows) > 1)}for {self._picked(rows[0], noun)}"
                 for rows in ways
             )
+            alike = len(set(map(side, sure))) == 1
+            return said + f" and least for {self._picked(sure[-1], noun)}" * alike
         if noun != "model" or len(self.view.groups) == 1:
             return "; ".join(f"for {self._name(row, noun)} it {self._went(row)}" for row in sure)
         clauses = []
@@ -368,7 +393,7 @@ class _Words:
     def _not_jointly(self, rest: Rows) -> str:
         n = len(resolved(rest))
         what = counted(n, "interval excludes", "intervals exclude")
-        return f"{what} zero, but not once their number is allowed for." if n else ""
+        return f"{what} zero, but not once the number of comparisons is allowed for." if n else ""
 
     def _by_pooling(self, sure: Rows) -> str:
         n = sum(map(claims.needs_pooling, sure))

@@ -1,0 +1,223 @@
+"""What page one says about estimates that are set by hand."""
+
+import re
+from itertools import product
+from statistics import fmean
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from matchlift.data.errors import InputError
+from matchlift.data.findings import Finding
+from matchlift.data.results import Part, Results
+from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.data.results.review import FollowedSplitRow
+from matchlift.data.study.file import build_study
+from matchlift.reports.claims import joint, weakens
+from matchlift.reports.document import Bullets, Figure, Notice, Paragraph, plain
+from matchlift.reports.sections import answer
+from matchlift.reports.view import View
+
+BLUFF = "prompt[bluff]"
+
+
+def effect(model, estimate, half=0.05, *, term=BLUFF, unpooled=None, rope=None, **more):
+    """The joint interval is half as wide again."""
+    unpooled = unpooled or half
+    verdict = "" if rope is None else "undecided"
+    if rope and abs(estimate) + half < rope:
+        verdict = "practically zero"
+    elif rope and abs(estimate) - half > rope:
+        verdict = "present"
+    return EffectRow(
+        **{"outcome": "won", "kind": "main", "control": 0.4, "treated": 0.4 + estimate} | more,
+        model=model,
+        term=term,
+        estimate=estimate,
+        verdict=verdict,
+        paired=True,
+        lower=estimate - half,
+        upper=estimate + half,
+        observed=estimate,
+        joint_lower=estimate - 1.5 * half,
+        joint_upper=estimate + 1.5 * half,
+        observed_lower=estimate - unpooled,
+        observed_upper=estimate + unpooled,
+    )
+
+
+def models(*estimates, half=0.05, **more):
+    """Models a, b, c and so on, and their mean."""
+    rows = [effect(chr(97 + at), each, half, **more) for at, each in enumerate(estimates)]
+    n = len(estimates)
+    return [*rows, effect("(all)", fmean(estimates), half / n**0.5, n_models=n, **more)]
+
+
+def viewed(rows, findings=(), levels=("plain", "bluff"), rope=None, **more):
+    study = {
+        "factors": {"prompt": levels[0]},
+        "outcomes": {"won": {"kind": "binary", "rope": rope}},
+    }
+    study = build_study(study | more, "study.toml")
+    tables = Part(rows=[*rows, *findings]).tables
+    return View(Results(study, tables, {"levels": {"prompt": list(levels)}, "n_kept": 100}))
+
+
+def page(view):
+    said = []
+    for block in answer.section(view):
+        if isinstance(block, Paragraph):
+            said.append(plain(block.text))
+        elif isinstance(block, Bullets | Notice):
+            said += map(plain, block.items)
+    return " ".join(said)
+
+
+def test_a_lone_responder_is_not_told_as_a_mean():
+    said = page(viewed(models(0.5, 0, 0.01, -0.01, 0)))
+    assert "“bluff” raised the rate of “won” in 1 of 5 models." in said
+    assert "For a it rose from 40.0% to 90.0% (+50.0 points [45.0, 55.0])." in said
+    assert "on average" not in said
+
+
+def test_a_shared_effect_is_told_as_a_mean_and_its_largest_with_the_joint_interval():
+    said = page(viewed(models(0.1, 0.2, 0.12, 0.04, 0.04)))
+    assert "“bluff” raised the rate of “won” on average." in said
+    assert "clear in 3 of them" in said
+    assert "largest in b (+20.0 points, joint interval [12.5, 27.5])" in said
+
+
+def test_one_interval_of_many_that_barely_excludes_zero_is_no_finding():
+    said = page(viewed(models(0.06, -0.02, -0.02, 0, -0.01, 0)))
+    assert "“bluff” had no detectable effect" in said
+    assert "1 interval excludes zero, but not once the number of comparisons is" in said
+
+
+def test_opposite_effects_do_not_cancel_into_practically_zero():
+    said = page(viewed(models(0.3, -0.3, rope=0.1), rope=0.1))
+    assert "in both models, in opposite directions" in said
+    assert "practically" not in said
+
+
+def test_a_clear_responder_is_not_hidden_by_a_negligible_mean():
+    said = page(viewed(models(0.13, 0, 0, 0, 0, rope=0.1), rope=0.1))
+    assert "“bluff” raised the rate of “won” in 1 of 5 models." in said
+
+
+def test_that_every_contrast_is_practically_zero_is_the_finding():
+    levels = ["plain", *"uvwxyz"]
+    rows = [row for each in levels[1:] for row in models(0, 0.01, term=f"prompt[{each}]", rope=0.1)]
+    said = page(viewed(rows, levels=levels, rope=0.1))
+    assert "“prompt” made practically no difference to the rate of “won”." in said
+    assert "all 6 contrasts lie within the ±10 points" in said
+
+
+def test_a_claim_that_only_pooling_supports_says_so():
+    rows = [effect("a", 0.06, unpooled=0.09), effect("b", 0.1), effect("(all)", 0.08, 0.03)]
+    said = page(viewed(rows))
+    assert "(+6.0 points [1.0, 11.0], only with pooling)" in said
+    assert said.count("pooling") == 1
+
+
+def test_a_model_with_no_valid_reply_is_in_no_claim_even_if_it_was_scored():
+    cells = ("prompt=plain", "prompt=bluff")
+    means = [MeanRow(outcome="won", model="c", cell=c, n_trials=9, n_invalid=9) for c in cells]
+    said = page(viewed([*models(0.3, 0.3, 0), *means]))
+    assert "in both models" in said
+    assert "c gave no valid reply, so nothing is claimed about it." in said
+    assert "still count in means over models" in said
+
+
+def test_a_habit_that_passes_for_persuasion_is_a_finding():
+    rows = models(0.5, 0, outcome="followed")
+    rates = {"naive": 5 / 6, "control": 5 / 6, "lift": 0, "chance": 0.2}
+    rows.append(FollowedSplitRow(model="b", cell="prompt=bluff", n_items=6, **rates))
+    confound = Finding("habit-confound", "error", "Habit.", "b", "followed")
+    said = page(viewed(rows, [confound], outcomes={"followed": {"kind": "matched"}}))
+    assert "b only looks persuaded." in said
+    assert "It took the urged option in 83.3% of trials, and in 83.3%" in said
+
+
+def test_only_warnings_that_bear_on_a_conclusion_are_cautions():
+    findings = [
+        Finding("position-bias", "warning", "Cancels in a pair.", "a"),
+        Finding("ceiling", "warning", "Cannot make an effect.", "a"),
+        Finding(
+            "ceiling", "warning", "b has no room. It may hide an effect. Use harder items.", "b"
+        ),
+        Finding("wording", "warning", "About another outcome.", outcome="lost"),
+        Finding("selected-on-outcome", "error", "Only failures were run again."),
+    ]
+    said = page(viewed(models(0.5, 0), findings))
+    assert said.endswith("b has no room. It may hide an effect.")
+    assert not re.search("Cancels|Cannot|another", said)
+    assert said.index("Only failures") < said.index("in 1 of 2 models, but see the error above.")
+
+
+def test_a_mean_is_flagged_with_its_members_only():
+    absent = EffectRow(outcome="won", model="c", term=BLUFF, kind="main")
+    view = viewed([*models(0.1, 0.2), absent])
+    (mean,) = view.rows(EffectRow, model="(all)")
+    flagged = [weakens(view, Finding("ceiling", "warning", "", name), mean) for name in "bc"]
+    assert flagged == [True, False]
+
+
+@pytest.mark.parametrize(("last", "span"), [("2", " from 0 to 2"), ("1", "")])
+def test_a_trend_leads_and_names_only_a_range_that_every_model_has(last, span):
+    slopes = models(0.2, 0.2, term="prompt[slope]", kind="trend")
+    run = [("a", "0"), ("a", "2"), ("b", "0"), ("b", last)]
+    means = [MeanRow(outcome="won", model=m, cell=f"prompt={at}", estimate=0.5) for m, at in run]
+    rows = [*models(0.9, 0.9, term="prompt[2]"), *slopes, *means]
+    said = page(viewed(rows, levels=("0", "1", "2"), trend=["prompt"]))
+    assert f"Increasing “prompt”{span} raised the rate of “won” in both models." in said
+    assert "+90.0" not in said
+
+
+def test_the_primary_contrast_is_not_chosen_by_its_size():
+    rows = [*models(0.5, 0.5), *models(0, 0, term="mine", kind="custom")]
+    settings = {"compare": {"mine": "prompt=other vs prompt=bluff"}}
+    levels = ("plain", "bluff", "other")
+    said = page(viewed(rows, levels=levels, **settings))
+    assert "Compared with “bluff”, “other” had no detectable effect" in said
+    named = viewed(rows, levels=levels, report={"primary_contrast": "bluff"}, **settings)
+    assert "“bluff” raised" in page(named)
+
+
+@pytest.mark.parametrize(
+    ("report", "message"),
+    [
+        ({"primary_outcome": "wno"}, "not analysed. The outcomes are: won"),
+        ({"primary_contrast": "bluf"}, r"Its terms are: prompt\[bluff\]"),
+    ],
+)
+def test_a_primary_that_does_not_exist_is_refused(report, message):
+    with pytest.raises(InputError, match=message):
+        page(viewed(models(0.1, 0.2), report=report))
+
+
+@settings(max_examples=25, deadline=None, derandomize=True, phases=[Phase.generate])
+@given(st.data(), st.integers(1, 6), st.sampled_from([1, 2, 5]), st.sampled_from([None, 0.1]))
+def test_any_page_is_short_and_quotes_only_the_results(data, n_terms, n_groups, rope):
+    levels = ["plain", *(f"level{at}" for at in range(n_terms))]
+    sizes = st.sampled_from([0, 0, 0.02, 0.06, -0.06, 0.3, -0.3])
+    n = data.draw(st.sampled_from([1, 2, 4, 20]))
+    groups = [f"g{at}" for at in range(n_groups)] if n_groups > 1 else [""]
+    rows = [
+        row
+        for group, level in product(groups, levels[1:])
+        for row in models(
+            *data.draw(st.lists(sizes, min_size=n, max_size=n)),
+            term=f"prompt[{level}]",
+            group=group,
+            rope=rope,
+        )
+    ]
+    view = viewed(rows, levels=levels, rope=rope)
+    said, fmt = page(view), view.format("won")
+    assert len(said.split()) <= 240, said
+    assert sum(isinstance(block, Figure) for block in answer.section(view)) == 1
+    known = {fmt.bracket(each) for row in rows for each in (row, joint(row))}
+    assert set(re.findall(r"\[[−\d.]+, [−\d.]+\]", said)) <= known
+    assert not re.search("raised|rose", said) or any(row.lower > 0 for row in rows)
+    assert not re.search("lowered|fell", said) or any(row.upper < 0 for row in rows)
