@@ -82,13 +82,15 @@ def _controls(
     panel: Panel, effects: Mapping[str, Effect], posterior: Posterior, shift: Array
 ) -> dict[str, float]:
     """Each control's mean on the effect's own items. The two sides keep their midpoint, and differ
-    by the effect."""
+    by the effect; but a control that all models share stays where it is."""
     controls = {}
     for model, effect in effects.items():
         sides = [side(effect.quantity, sign) for sign in (1, -1)]
         middle = sum(addend.mean for each in sides for addend in addends(panel, each)) / 2
         middle += float(weights(panel, [*sides[0], *sides[1]]) @ shift) / 2
         half = posterior[model].estimate / 2
+        if set(np.flatnonzero(weights(panel, sides[1])).tolist()) <= panel.shared_columns:
+            middle = sum(addend.mean for addend in addends(panel, sides[1])) + half
         middle = min(max(middle, panel.ends[0] + abs(half)), panel.ends[1] - abs(half))
         controls[model] = middle - half
     members = posterior.evidence.members

@@ -49,10 +49,12 @@ def reconciled(
                 pull = posterior[model].estimate - (mean[treated] - mean[control])
                 pulls.setdefault(control, {control: 0.0})[treated] = pull
     shift = np.zeros(len(panel.mean))
-    for star in pulls.values():
+    # A control that all models share is one number, so only the treated means move.
+    fixed = panel.shared_columns
+    for control, star in pulls.items():
         columns, moves = list(star), np.array(list(star.values()))
         moved = mean[columns] + moves
-        common = -np.average(moves, weights=1 / variance[columns])
+        common = 0 if control in fixed else -np.average(moves, weights=1 / variance[columns])
         common = np.clip(common, panel.ends[0] - moved.min(), panel.ends[1] - moved.max())
         shift[columns] = moves + common
     return shift

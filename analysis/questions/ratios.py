@@ -1,7 +1,7 @@
 """Effects as ratios. Each is estimated as a difference of logarithms, and pooled as any effect is.
 
 A ratio of geometric means is an effect on the log of the outcome. A ratio of means, or of their
-odds, is linearised about the two sides' means (the delta method), which keeps the pairing.
+odds, has the paired error of the delta method, or of the jackknife over clusters if that is larger.
 """
 
 import math
@@ -10,11 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from scipy.special import logit
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.clusters import effective_count
 from matchlift.analysis.design.observed import Measured, measure
-from matchlift.analysis.design.panel import Panel
+from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.design.quantities import Quantity, average, side
 from matchlift.analysis.estimates.fit import Evidence, Posterior
 from matchlift.analysis.questions.answers import pool
@@ -50,22 +51,27 @@ class _Side:
 
     A mean at the end of the scale has no logarithm, so it is taken to be half an event away
     (Haldane 1956). `added` is the variance of that half event, and `end` says which end it was.
+    `jackknife` is each cluster's share of the error, from leaving it out.
     """
 
     value: float
     slope: float
     added: float
     end: int
+    jackknife: Array
 
     @classmethod
     def of(cls, mean: Measured, odds: bool) -> "_Side":
-        n = float(effective_count(np.bincount(mean.cluster, mean.items)))
-        half = min(mean.move / n / 2, 0.25 if odds else math.inf)
-        at = min(max(mean.estimate, half), 1 - half if odds else math.inf)
+        sizes = np.bincount(mean.cluster, mean.items)
+        half = min(mean.move / float(effective_count(sizes)) / 2, 0.25 if odds else math.inf)
+        inside, link = (half, 1 - half if odds else math.inf), logit if odds else np.log
+        at = float(np.clip(mean.estimate, *inside))
         slope = 1 / (at * (1 - at)) if odds else 1 / at
         end = (odds and mean.estimate > 1 - 1e-12) - (mean.estimate <= 0)
         added = abs(at - mean.estimate) * 2 * half * slope**2
-        return cls(math.log(at / (1 - at) if odds else at), slope, added, end)
+        rest = np.sqrt(1 - sizes / sizes.sum())
+        without = np.clip(mean.estimate - mean.influence / rest, *inside)
+        return cls(float(link(at)), slope, added, end, (link(at) - link(without)) * rest)
 
 
 def _log_ratio(panel: Panel, quantity: Quantity, odds: bool) -> tuple[Measured | None, float]:
@@ -82,6 +88,10 @@ def _log_ratio(panel: Panel, quantity: Quantity, odds: bool) -> tuple[Measured |
     ]
     found, added = measure(panel, linear), treated.added + control.added
     found = replace(found, estimate=treated.value - control.value, limits=(-_WIDEST, _WIDEST))
+    # Linearising understates the pull of an item that carries much of a mean.
+    jackknife = treated.jackknife - control.jackknife
+    if (se := math.sqrt(jackknife @ jackknife)) > found.se:
+        found = replace(found, influence=jackknife, se=se, unseen=max(found.error**2 - se**2, 0))
     if added:
         # This variance is known, and is not for the other models' typical move to lessen.
         found = replace(found, unseen=found.unseen + added, move=0)

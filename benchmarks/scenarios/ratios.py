@@ -47,7 +47,7 @@ def study(binary: bool, items: int, start: float, rng: Generator) -> Iterator[Sc
             whole = row.model == "(all)"
             peer = np.log([row.observed_lower, row.observed_upper])
             yield Scored(
-                "(all) ratios" if whole else "ratios",
+                f"{row.scale}, (all)" if whole else row.scale,
                 truth[row.scale][MODELS if whole else int(row.model)],
                 *np.log([row.estimate, row.lower, row.upper]),
                 peer.mean(),

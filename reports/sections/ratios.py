@@ -18,14 +18,16 @@ from matchlift.reports.sections import Answer, Priority, Writer
 from matchlift.reports.view import View
 
 METHODS: dict[RatioScale, str] = {
-    "ratio": "A ratio of means divides the treated mean by the control's, on the same items. Its "
-    "logarithm is linearised about the two means and pooled over models as an effect is.",
-    "odds": "An odds ratio divides the odds of the treated mean by those of the control's, on the "
-    "same items; it is marginal, not conditional on the item. Its logarithm is linearised about "
-    "the two means and pooled over models as an effect is.",
+    "ratio": "A ratio of means divides the treated mean by the control's.",
+    "odds": "An odds ratio divides the odds of the treated mean by those of the control's; it is "
+    "marginal, not conditional on the item.",
     "log": "A ratio of geometric means is the effect on each trial's natural logarithm, "
     "exponentiated.",
 }
+OF_MEANS = (
+    "The error of its logarithm is that of the delta method, or of the jackknife over items or "
+    "clusters where that is larger."
+)
 
 
 def answers(view: View) -> list[Answer]:
@@ -48,11 +50,14 @@ def appendix(view: View) -> list[Block]:
     if not used:
         return []
     method = sentences(
-        *(METHODS[scale] for scale in used),
-        "For all models, it is the ratio of the means over models. " * (len(view.models) > 1),
+        *(METHODS[scale] for scale in used if scale != "log"),
+        OF_MEANS * (list(used) != ["log"]),
+        METHODS["log"] * ("log" in used),
+        "Log ratios are pooled over models as effects are. That for all models is the ratio of "
+        "the means over models." * (len(view.models) > 1),
     )
     return [
-        Paragraph([f"{method.strip()} ", Code("ratios.csv"), " has every ratio."]),
+        Paragraph([f"{method} ", Code("ratios.csv"), " has every ratio."]),
         *questions.of_others(view, _of),
     ]
 

@@ -1,4 +1,4 @@
-"""Designs as people run them, against closed forms and published values. Nothing is fitted."""
+"""Designs as people run them, against closed forms and published values."""
 
 import numpy as np
 import polars as pl
@@ -6,6 +6,8 @@ import pytest
 
 from matchlift.analysis.design import Design, quantities
 from matchlift.analysis.design.observed import measure
+from matchlift.analysis.estimates.estimate import effects_and_means
+from matchlift.data.results.estimates import EffectRow
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 
@@ -52,6 +54,19 @@ def test_a_shared_control_counts_once_in_the_mean_and_cancels_between_models():
     gap = measure(panel, quantities.effect_difference(panel, found["a"], found["b"]))
     assert gap.se == pytest.approx(welch_se(values, treated))
     assert [panel.total((cell, "")).n_trials for cell in ("arm=off", "arm=on")] == [12, 55]
+
+
+@pytest.mark.parametrize("independent", [True, None])
+def test_a_shared_control_has_one_mean_however_the_effects_are_pooled(independent):
+    values, frame = runs({(None, "off"): 12, ("a", "on"): 12, ("b", "on"): 12, ("c", "on"): 12})
+    frame = frame.with_columns(item=pl.int_range(pl.len()) % 12)
+    design = design_of(frame, **INDEPENDENT | {"data": {"independent": independent}})
+    rows = effects_and_means(design, "y").rows
+    effects = [row for row in rows if isinstance(row, EffectRow)]
+    assert max(abs(row.estimate - row.observed) for row in effects) > 0.01
+    controls = [row.estimate for row in rows if getattr(row, "cell", "") == "arm=off"]
+    controls += [row.control for row in effects]
+    assert controls == pytest.approx([values[None, "off"].mean()] * 8)
 
 
 def observed(design, outcome, term, model=None):

@@ -61,6 +61,15 @@ def test_a_ratio_of_geometric_means_is_the_paired_t_interval_of_the_logs(answere
     assert (row.lower, row.upper) == pytest.approx(expected, rel=1e-3)
 
 
+def test_a_ratio_that_one_item_carries_has_the_jackknifes_interval(answered):
+    values = SKEWED[:12].copy()
+    values[0, 0, 1] = 300
+    row = answered(values, scale="ratio").rows_of(RatioRow)[0]
+    control, treated = (values.sum(axis=0) - values)[:, 0].T
+    se = np.sqrt(11 * np.mean(np.log(treated / control / row.observed) ** 2))
+    assert np.log(row.upper / row.observed) == pytest.approx(stats.t.ppf(0.975, 11) * se, rel=1e-3)
+
+
 @pytest.mark.parametrize("scale", ["ratio", "log"])
 def test_a_ratio_has_no_unit_and_turns_over_with_the_control(answered, scale):
     plain, scaled, turned = (
