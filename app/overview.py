@@ -160,6 +160,8 @@ def answers(results: Results) -> list[Excerpt]:
 def _other_forms(results: Results) -> Iterator[Excerpt]:
     """Ratios, grades and pass rates."""
     leading = {term.name for term in headline_terms(results.terms.values())}
+    # A slope has no ratio of means, so the levels that it stands for are shown.
+    sided = {term.name for term in results.terms.values() if term.is_primary and term.has_sides}
     rate = NumberFormat(digits=3)
     for scale, noun in RATIO_NAMES.items():
         yield _crossed(
@@ -168,7 +170,7 @@ def _other_forms(results: Results) -> Iterator[Excerpt]:
             [
                 row
                 for row in results.rows_of(RatioRow)
-                if row.scale == scale and row.term in leading
+                if row.scale == scale and row.term in (leading if scale == "log" else sided)
             ],
             lambda row: (
                 {"term": row.term},

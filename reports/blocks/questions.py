@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from matchlift.data.numbers import MISSING, counted
+from matchlift.data.numbers import MISSING, SHARE, counted
 from matchlift.data.results.derived import CellRate, GradeRow, PassEffectRow, RatioRow
 from matchlift.data.results.questions import MEAN, Answered
 from matchlift.data.study import ALL_MODELS
@@ -11,7 +11,7 @@ from matchlift.reports.blocks.effects import estimate_cell
 from matchlift.reports.blocks.figures import forests
 from matchlift.reports.blocks.headings import each_outcome
 from matchlift.reports.charts import plots
-from matchlift.reports.claims import measure, quoted
+from matchlift.reports.claims import estimated, measure, quoted
 from matchlift.reports.document import Block, Cell, Chart, Table
 from matchlift.reports.view import View
 
@@ -162,3 +162,21 @@ def crossed(
         for labels, line in lines.items()
     ]
     return Table(name, caption, [*(heads[at] for at in kept), *columns], body, len(kept), most)
+
+
+def by_group[R: CellRate](
+    view: View, name: str, caption: str, rows: Sequence[R], column: Callable[[R], str]
+) -> list[Block]:
+    """For more groups than are gone through one by one: each one's rates, over all models."""
+    rows = [row for row in in_cells(view, estimated(rows)) if row.model == whole(view)]
+    cells = [
+        (
+            (view.group_label(row.group), cell_label(view, row, rows)),
+            column(row),
+            estimate_cell(SHARE, row, signed=False),
+        )
+        for row in sorted(rows, key=lambda row: view.groups.index(row.group))
+    ]
+    heads = [view.study.columns.by_name, "Condition"]
+    caption += f", in percent{', averaged over models' * (len(view.models) > 1)}. {BRACKETS}"
+    return [crossed(name, caption, heads, cells)] if cells else []

@@ -34,6 +34,8 @@ METHOD = (
 
 def body(view: View) -> list[Block]:
     """Over all models."""
+    if not view.detailed():
+        return [block for outcome in _graded(view) for block in _by_group(view, outcome)]
     return each_outcome(view, _graded(view), _overall)
 
 
@@ -47,6 +49,12 @@ def appendix(view: View) -> list[Block]:
 
 def _graded(view: View) -> list[str]:
     return [name for name in primary.outcomes(view) if view.rows(DistributionRow, outcome=name)]
+
+
+def _by_group(view: View, outcome: str) -> list[Block]:
+    name, rows = view.name("distribution", outcome), view.rows(DistributionRow, outcome=outcome)
+    caption = f"The share of trials at each grade of {quoted(view.outcome(outcome))}"
+    return questions.by_group(view, name, caption, rows, lambda row: exact(row.grade))
 
 
 def _reaching(row: GradeRow) -> str:

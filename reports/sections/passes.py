@@ -25,6 +25,8 @@ PANELS = {"pass@k": "Any of k pass (pass@k)", "pass^k": "All k pass (pass^k)"}
 
 def body(view: View) -> list[Block]:
     """Over all models."""
+    if not view.detailed():
+        return [block for outcome in _asked(view) for block in _by_group(view, outcome)]
     return each_outcome(view, _asked(view), _overall)
 
 
@@ -45,6 +47,12 @@ def _asked(view: View) -> list[str]:
 def _once[R: PassRow | PassEffectRow](rows: Sequence[R]) -> list[R]:
     """pass^1 is pass@1."""
     return [row for row in estimated(rows) if (row.metric, row.k) != ("pass^k", 1)]
+
+
+def _by_group(view: View, outcome: str) -> list[Block]:
+    rows = _once(view.rows(PassRow, outcome=outcome))
+    caption = f"Pass rates of {quoted(view.outcome(outcome))}"
+    return questions.by_group(view, view.name("passes", outcome), caption, rows, pass_name)
 
 
 def _overall(view: View, outcome: str) -> list[Block]:

@@ -40,7 +40,9 @@ def answers(view: View) -> list[Answer]:
 
 
 def body(view: View) -> list[Block]:
-    """The primary outcome."""
+    """The primary outcome; of many groups, a line for each, and every outcome."""
+    if not view.detailed():
+        return [block for outcome in primary.outcomes(view) for block in _of(view, outcome)]
     return questions.of_primary(view, _of) if view.rows(RatioRow) else []
 
 
@@ -62,9 +64,16 @@ def appendix(view: View) -> list[Block]:
     ]
 
 
+def _terms(view: View, outcome: str, rows: Sequence[RatioRow]) -> list[str]:
+    """A slope has no ratio of means, so the levels that it stands for are shown."""
+    levels = [row.term for row in estimated(rows) if view.results.terms[row.term].is_primary]
+    shown = questions.shown_terms(view, outcome, rows)
+    return shown or list(dict.fromkeys(levels))[: questions.MOST_TERMS]
+
+
 def _overall(view: View, outcome: str) -> list[RatioRow]:
     rows = estimated(view.rows(RatioRow, outcome=outcome, model=questions.whole(view)))
-    terms = questions.shown_terms(view, outcome, rows)
+    terms = _terms(view, outcome, rows)
     return [row for term in terms for row in rows if row.term == term]
 
 
@@ -105,7 +114,9 @@ def _of(view: View, outcome: str) -> list[Block]:
 
 def _on(view: View, outcome: str, scale: RatioScale) -> list[Block]:
     rows = questions.each_model(view.rows(RatioRow, outcome=outcome, scale=scale))
-    terms = questions.shown_terms(view, outcome, rows)
+    by_group = not view.detailed()
+    rows = [row for row in rows if not by_group or row.model == questions.whole(view)]
+    terms = _terms(view, outcome, rows)
     rows = [row for term in terms for row in estimated(rows) if row.term == term]
     if not rows:
         return []
@@ -114,9 +125,14 @@ def _on(view: View, outcome: str, scale: RatioScale) -> list[Block]:
     caption = f"{capital(noun)} of {quoted(view.outcome(outcome))}{within(view)}"
     caption += "" if terms[1:] else f" for {quoted(view.terms.term(terms[0]))}"
     caption += ", treated over control."
-    several = len({row.model for row in rows} - {ALL_MODELS}) > 1
+    caption += " Each is over all models." * (by_group and len(view.models) > 1)
+    several = by_group or len({row.model for row in rows} - {ALL_MODELS}) > 1
+
+    def line(row: RatioRow) -> str:
+        return view.group_label(row.group) if by_group else view.model(row.model)
+
     marks = [
-        Mark(view.model(row.model), row, view.terms.term(row.term) if terms[1:] else "")
+        Mark(line(row), row, view.terms.term(row.term) if terms[1:] else "")
         if several
         else Mark(view.terms.term(row.term), row)
         for row in rows
@@ -127,12 +143,13 @@ def _on(view: View, outcome: str, scale: RatioScale) -> list[Block]:
         title = f"{capital(noun)} (log scale)"
         return plots.intervals(view.width, some, fmt, title, reference=1, order=order, log=True)
 
-    told = [row for row in _overall(view, outcome) if row.scale == scale]
-    cells = [((view.model(row.model),), view.terms.term(row.term), _cell(row)) for row in rows]
+    told = [row for row in _overall(view, outcome) if row.scale == scale and not by_group]
+    side = view.study.columns.by_name if by_group else "Model"
+    cells = [((line(row),), view.terms.term(row.term), _cell(row)) for row in rows]
     return [
         *([Paragraph(_answer(view, told).detail)] if told else []),
         *forests(view, name, f"{caption} Lines are 95% credible intervals.", marks, draw),
-        questions.crossed(name, f"{caption} {questions.BRACKETS}", ["Model"], cells, most=0),
+        questions.crossed(name, f"{caption} {questions.BRACKETS}", [side], cells, most=0),
     ]
 
 

@@ -11,7 +11,6 @@ from matchlift.data.numbers import (
     Estimated,
     Interval,
     NumberFormat,
-    ascii_signs,
     exact,
     number,
     probability,
@@ -188,9 +187,9 @@ def _keys(row: Named) -> tuple[str, ...]:
         case RatioRow():
             return row.outcome, row.scale, row.term, row.model
         case GradeRow():
-            return row.outcome, ascii_signs(exact(row.grade)), row.term, row.model
+            return row.outcome, exact(row.grade).replace("−", "minus "), row.term, row.model
         case DistributionRow():
-            return row.outcome, ascii_signs(exact(row.grade)), row.cell, row.model
+            return row.outcome, exact(row.grade).replace("−", "minus "), row.cell, row.model
         case PassRow() | PassEffectRow():
             where = row.cell if isinstance(row, PassRow) else row.term
             rule = "any" if row.metric == "pass@k" else "all"

@@ -50,3 +50,17 @@ def test_a_flag_that_cannot_apply_exits_2_and_says_how_to_narrow_it(cli, project
     assert ran.code == 2
     assert '--scale odds cannot apply to "twice"' in ran.err
     assert "--scale OUTCOME=" in ran.err
+
+
+def test_of_many_groups_each_has_a_line():
+    item, arm, _ = np.indices((24, 2, 2)).reshape(3, -1)
+    stars = np.random.default_rng(0).integers(-1, 2, len(item))
+    frame = pl.DataFrame({"model": "m", "item": item, "arm": arm, "stars": stars, "g": item % 4})
+    asked = {"scale": {"ok": "ratio"}, "grades": "stars", "pass_k": {"ok": 2}, "by": "g"}
+    found = matchlift.analyze(frame, outcome=["stars", "ok=stars >= 0"], trend="arm", **asked)
+    view = View(found._results)
+    for section in ("ratios", "grades", "passes"):
+        table = writers()[section].body(view)[-1]
+        assert list(dict.fromkeys(row[0] for row in table.rows)) == ["0", "1", "2", "3"]
+    assert "As a ratio of means" in repr(found)
+    assert "distribution-0-stars-minus-1-arm-0-m" in {each.name for each in headlines(view)}
