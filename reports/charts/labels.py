@@ -30,7 +30,7 @@ def _em(letter: str) -> float:
         return 1.0
     if letter in "mwMW@%+−<>":
         return 0.88
-    return 0.3 if letter in "iljtfI.,:;'|!/()[]- " else 0.69 if letter.isupper() else 0.56
+    return 0.3 if letter in "iljtfI.,:;'|!/()[]- \xa0" else 0.69 if letter.isupper() else 0.56
 
 
 def fitted(names: Iterable[str], width: float, lines: int | None = 2) -> dict[str, str]:

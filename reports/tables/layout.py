@@ -1,5 +1,6 @@
 """Fitting a table into a width: where intervals go, where text wraps, and where it is divided."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -12,7 +13,8 @@ POINTS_PER_INCH = 72
 # Sizes in points: of the lettering, of an interval's, and of the space between columns.
 SIZE, INTERVAL_SIZE, GAP = 9, 8, 8
 # A heading may widen its column to this before it wraps, and text is never wrapped narrower.
-HEADING, NARROWEST_TEXT = 52, 80
+HEADING, NARROWEST_TEXT = 66, 80
+_TIE = "\N{NO-BREAK SPACE}"
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,13 @@ class Layout:
 
 def lines(text: str, width: float) -> list[str]:
     """The text broken to fit that many points, with nothing left out."""
-    return wrapped(text, (width + 0.01) * FONT_SIZE / SIZE).split("\n")
+    broken = wrapped(_tied(text), (width + 0.01) * FONT_SIZE / SIZE)
+    return broken.replace(_TIE, " ").split("\n")
+
+
+def _tied(text: str) -> str:
+    """With no break inside an interval, or inside a heading's `[95% CrI]`."""
+    return re.sub(r"\[[^\]]{1,24}\]", lambda found: found[0].replace(" ", _TIE), text)
 
 
 def fitting(table: Table, inches: float) -> Layout | None:
@@ -111,7 +119,7 @@ def _points(text: str, size: float = SIZE) -> float:
 def _heading(text: str) -> float:
     """Wide enough for its longest word, and for the whole in about three lines."""
     whole = _points(text)
-    return max(min(whole, HEADING), whole / 2.5, *map(_points, text.split()))
+    return max(min(whole, HEADING), whole / 2.5, *map(_points, _tied(text).split(" ")))
 
 
 def _intervals(table: Table, column: int) -> float:

@@ -119,6 +119,10 @@ def test_an_interval_goes_under_its_estimate_only_for_want_of_room():
     assert [layout.fitting(table, inches).stacked for inches in (6, 3.3)] == [False, True]
 
 
+def test_a_heading_breaks_before_its_bracket():
+    assert layout.lines("Effect [95% CrI]", 52) == ["Effect", "[95% CrI]"]
+
+
 @settings(max_examples=100, deadline=None, derandomize=True)
 @given(st.text("ab /-_", max_size=80), st.integers(10, 200))
 def test_wrapped_text_fits_and_loses_nothing(text, width):
