@@ -108,7 +108,7 @@ def _cached(program: Program, root: Path) -> Compiled:
         if damaged or not is_cached(program, root):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            _compile(program, folder, root / "pytensor")
+            _compile(program, folder, root)
         return _load(folder)
 
 
