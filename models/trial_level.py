@@ -29,8 +29,6 @@ type Array = NDArray[np.float64]
 type Index = NDArray[np.int64]
 type Family = Literal["bernoulli", "ordinal", "count", "continuous"]
 
-# Degrees of freedom over models: the model that alone responds is usually the finding.
-TAILS = 2
 WORDING = "wording"
 REPLICATES = 100
 
@@ -80,11 +78,11 @@ def build(inputs: Inputs) -> "pm.Model":
     with pm.Model(coords=coords | {"trial": range(len(inputs.y))}, check_bounds=False) as model:
         level_mean = pm.Normal("level_mean", 0, 2)
         level_spread = pm.LogNormal("level_spread", np.log(0.7), 0.7)
-        level = pm.StudentT("level", nu=TAILS, mu=level_mean, sigma=level_spread, dims="model")
+        level = level_mean + level_spread * _student_t(pm.Logistic("level_x", dims="model"), pt)
 
         effect_mean = pm.Normal("effect_mean", 0, 1.5, dims="treated")
         effect_spread = pm.LogNormal("effect_spread", np.log(0.4), 0.6, dims="treated")
-        effect_t = pm.StudentT("effect_t", nu=TAILS, dims=("model", "treated"))
+        effect_t = _student_t(pm.Logistic("effect_x", dims=("model", "treated")), pt)
         effect = effect_mean + effect_spread * effect_t
 
         by_cell = pt.concatenate([level[:, None], level[:, None] + effect], axis=1)
@@ -94,6 +92,15 @@ def build(inputs: Inputs) -> "pm.Model":
             eta += pm.HalfNormal(f"{name}_sd", 1) * z[index(name, term)]
         _likelihood(model, inputs, eta)
     return model
+
+
+def _student_t(logistic: Any, math: Any) -> Any:
+    """Exactly Student's t with 2 degrees of freedom, from a standard logistic variable.
+
+    The tails are heavy because the model that alone responds is usually the finding. In this form
+    the sampler crosses them in a few steps.
+    """
+    return np.sqrt(2) * math.sinh(logistic / 2)
 
 
 def _likelihood(model: "pm.Model", inputs: Inputs, eta: Any) -> None:
@@ -157,9 +164,12 @@ def cell_means(inputs: Inputs, draws: Mapping[str, Array]) -> Array:
 
     Wordings are taken as given: each weighs in a cell by its share of that cell's trials.
     """
-    level = draws["level"][..., None]
-    mean, spread = (draws[name][..., None, :] for name in ("effect_mean", "effect_spread"))
-    eta = np.concatenate([level, level + mean + spread * draws["effect_t"]], axis=-1)
+    level, effect = (
+        draws[f"{name}_mean"][:, :, None]
+        + draws[f"{name}_spread"][:, :, None] * _student_t(draws[f"{name}_x"], np)
+        for name in ("level", "effect")
+    )
+    eta = np.concatenate([level[..., None], level[..., None] + effect], axis=-1)
     variance = sum(draws[f"{name}_sd"] ** 2 for name in inputs.varying if name != WORDING)
     sd = np.sqrt(variance + np.zeros(eta.shape[:2]))[..., None]
     means = np.zeros_like(eta)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 type Array = NDArray[np.float64]
 
-RUNS = ((1, Tuning(target_accept=0.85, maxdepth=8)), (3, Tuning(target_accept=0.95, maxdepth=9)))
+RUNS = ((1, Tuning(target_accept=0.9, maxdepth=7)), (3, Tuning(target_accept=0.97, maxdepth=8)))
 
 _DENSITIES: dict[object, Callable[..., Any]] = {}
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.special import expit
 
 from matchlift.data.cache import cache_folder
 from matchlift.models.backend.sampling import Settings
-from matchlift.models.trial_level import Inputs, Labelled, cell_means, fit
+from matchlift.models.trial_level import Inputs, Labelled, _student_t, cell_means, fit
 
 LEVELS, EFFECTS = np.array([-0.5, 0, 0.3, 0.6]), np.array([0, 0.1, 0, 1.2])
 SDS = {"item": 0.7, "item_effect": 0.3, "pair": 0.4}
@@ -65,6 +66,11 @@ def test_known_parameters_and_effects_are_recovered(family):
     assert fitted.simulated("prior").mean(axis=1).std() > inputs.y.std() / 4
 
 
+def test_models_vary_as_students_t():
+    levels = np.linspace(0.001, 0.999, 21)
+    assert _student_t(stats.logistic.ppf(levels), np) == pytest.approx(stats.t.ppf(levels, 2))
+
+
 def test_a_cells_mean_weighs_its_wordings_by_their_trials():
     zeros, cell, wording = (
         np.zeros(8, int),
@@ -75,7 +81,8 @@ def test_a_cells_mean_weighs_its_wordings_by_their_trials():
     inputs = Inputs(
         "continuous", y, labelled(zeros), labelled(cell), {"wording": labelled(wording)}
     )
-    draws = {"level": [1], "effect_mean": [2], "effect_spread": [0], "effect_t": [[0]]}
+    draws = {"level_mean": 1, "level_spread": 0, "level_x": [0]}
+    draws |= {"effect_mean": [2], "effect_spread": [0], "effect_x": [[0]]}
     draws |= {"wording_sd": 2, "wording_z": [0.5, 4, -4]}
     means = cell_means(inputs, {name: np.array([[each]], float) for name, each in draws.items()})
     assert means.ravel() == pytest.approx([1 + 1, 3 + 8 / 4 - 8 * 3 / 4])
