@@ -37,10 +37,10 @@ def browsed(published, program):
         headline = page.locator("#fig-headline").bounding_box()
         seen["headline"] = headline["y"] + headline["height"] - page.viewport_size["height"]
         seen["charts"] = page.locator(".chart svg.marks").count()
+        page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
         point = "#fig-effects-won .mark-symbol.role-mark path[aria-label*='script']"
         page.locator(f"{point}[aria-label*='bluff'][aria-label*='Estimate']").hover(force=True)
         seen["tooltip"] = page.locator("#vg-tooltip-element.visible").inner_text()
-        page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
         seen["text"] = page.locator("body").inner_text()
         seen["title"] = page.title()
         seen["links"] = page.eval_on_selector_all("a", "all => all.map(a => a.href)")
