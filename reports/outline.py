@@ -143,7 +143,21 @@ def _named(sections: list[doc.Section]) -> list[doc.Section]:
         return [] if _empty(part) else [part]
 
     kept = [replace(section, blocks=doc.rewritten(section.blocks, block)) for section in sections]
-    return [unique(section) for section in kept if section.blocks]
+    found: list[doc.Section] = []
+    for section in kept:
+        if found and not any(map(_printed, doc.walk(section.blocks))):
+            # What is only exported needs no heading.
+            rest = [each for each in doc.walk(section.blocks) if not isinstance(each, doc.Tabs)]
+            found[-1] = replace(found[-1], blocks=[*found[-1].blocks, *rest])
+        else:
+            found.append(unique(section))
+    return found
+
+
+def _printed(block: doc.Block) -> bool:
+    if isinstance(block, doc.Table):
+        return block.most > 0
+    return block.printed if isinstance(block, doc.Figure) else not isinstance(block, doc.Tabs)
 
 
 def _empty(block: doc.Block) -> bool:

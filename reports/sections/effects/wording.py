@@ -329,8 +329,10 @@ class _Words:
         return name + (f" in {view.group_label(row.group)}" if len(view.groups) > 1 else "")
 
     def _level(self, mean: float) -> str:
-        change = self.view.is_change(self.outcome)
-        return self.fmt.difference(mean) if change else self.fmt.value(mean)
+        """With the digits of the tables, where an estimate near 100% is not written as >99.9%."""
+        if self.view.is_change(self.outcome):
+            return self.fmt.difference(mean)
+        return self.fmt.plain(mean) + "%" * self.fmt.share
 
     def _amount(self, row: EffectRow) -> str:
         unit = f" per unit of {self.view.terms.dose(row.term)}" if row.kind == "trend" else ""
