@@ -140,6 +140,6 @@ def _collected(folder: Path, study: Study) -> Loaded:
     from matchlift.collection import collected
 
     found = collected(folder, study)
-    inputs = [{"name": name, "sha256": digest} for name, digest in found.files.items()]
+    inputs = [{"name": name, "sha256": hashed} for name, hashed in found.files.items()]
     study = found.study.with_data(simulated=study.data.simulated or found.simulated)
     return Loaded(found.frame, study, inputs, found.part, found.protocol)

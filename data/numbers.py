@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 MISSING = "–"
+PERCENT = "%"
 
 
 class Estimated(Protocol):
@@ -49,10 +50,24 @@ def percent(share: float | None, digits: int = 1) -> str:
         return MISSING
     step = 10.0**-digits
     if 0 < 100 * share < step / 2:
-        return f"<{step:.{digits}f}%"
+        return f"<{step:.{digits}f}{PERCENT}"
     if 0 < 100 - 100 * share < step / 2:
-        return f">{100 - step:.{digits}f}%"
-    return number(100 * share, digits) + "%"
+        return f">{100 - step:.{digits}f}{PERCENT}"
+    return number(100 * share, digits) + PERCENT
+
+
+def exact_percent(share: float) -> str:
+    """A share that someone set, with its own digits: `80%`, `2.5%`."""
+    return exact(100 * share) + PERCENT
+
+
+def dollars(amount: float | None, digits: int | None = None) -> str:
+    """A cost. Unless `digits` are given: in cents from $1, and to four decimals below."""
+    if amount is None:
+        return MISSING
+    if digits is None and 0 < amount < 0.00005:
+        return "<$0.0001"
+    return "$" + number(amount, digits or (4 if 0 < amount < 1 else 2))
 
 
 def probability(value: float | None) -> str:
@@ -83,9 +98,9 @@ def ascii_signs(text: str) -> str:
 def rough_percent(share: float) -> str:
     """A share in a finding: `67%`, with a decimal only near none or all."""
     if 0 < share < 0.001:
-        return "under 0.1%"
+        return f"under {percent(0.001)}"
     if 0.999 < share < 1:
-        return "over 99.9%"
+        return f"over {percent(0.999)}"
     return ascii_signs(percent(share, 1 if 0 < share < 0.02 or 0.98 < share < 1 else 0))
 
 

@@ -56,16 +56,6 @@ class Scale:
         return self.kind == "matched"
 
     @property
-    def factor(self) -> float:
-        """What a value is multiplied by in print."""
-        return 100.0 if self.is_share else 1.0
-
-    @property
-    def unit(self) -> str:
-        """The unit of a difference, for a caption or an axis."""
-        return "percentage points" if self.is_share else ""
-
-    @property
     def bounds(self) -> Range | None:
         """The limits of what is analysed. A change has none that its mean comes near."""
         return None if self.is_change else self.ends
@@ -79,9 +69,6 @@ class Scale:
     def to_json(self) -> dict[str, Any]:
         """The manifest's entry under `scales`."""
         return asdict(self) | {"ends": self.ends and list(self.ends)}
-
-
-BINARY = Scale("binary", (0.0, 1.0), 1.0)
 
 
 def stored_scale(manifest: Mapping[str, Any], spec: Outcome | None, outcome: str) -> Scale:

@@ -12,7 +12,7 @@ from typing import Literal
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.questions import Side, doses, sides
 from matchlift.data.study import Study, unlogged
-from matchlift.data.trials import cell_name
+from matchlift.data.trials import cell_name, term_name
 from matchlift.data.trials.columns import match_column
 
 type Levels = Mapping[str, Sequence[str]]
@@ -57,11 +57,7 @@ def cells_of(levels: Levels) -> dict[str, Setting]:
 def terms_of(study: Study, levels: Levels) -> dict[str, Term]:
     """By name: what the study asks, main effects, named contrasts, interactions and cells."""
     factorial = [
-        Term(
-            ":".join(f"{factor}[{level}]" for factor, level in treated.items()),
-            "main" if order == 1 else "interaction",
-            treated,
-        )
+        Term(term_name(treated), "main" if order == 1 else "interaction", treated)
         for order in range(1, len(levels) + 1)
         for factors in combinations(levels, order)
         for treated in settings({factor: levels[factor][1:] for factor in factors})

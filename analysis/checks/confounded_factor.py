@@ -13,7 +13,7 @@ from matchlift.analysis.checks.selected_on_outcome import SEE, selections
 from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, Verdict, skipped
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
-from matchlift.data.trials import level_column
+from matchlift.data.trials import level_column, term_name
 from matchlift.data.trials.columns import snake_case
 
 NAME = "confounded-factor"
@@ -66,7 +66,7 @@ def _items(context: Context, factor: str) -> Iterator[Finding]:
     pairing = _pairing(context, factor)
     selected = {selection.term for selection in context.once(selections)}
     for level, (shared, total) in pairing.items():
-        term, controls = f"{factor}[{level}]", pairing[control][1]
+        term, controls = term_name({factor: level}), pairing[control][1]
         if term in selected:
             continue
         if total - shared <= UNPAIRED_SIZE * total:
@@ -175,7 +175,7 @@ def _predictors(
         else:
             continue
         message = _message(name, factor, tau, severity)
-        terms = [f"{factor}[{one}]" for one in context.levels[factor][1:]]
+        terms = [term_name({factor: one}) for one in context.levels[factor][1:]]
         terms = terms if len(context.varied) > 1 else [""]
         findings += [Finding(NAME, severity, message, term=term) for term in terms]
     return findings

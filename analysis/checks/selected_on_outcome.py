@@ -23,6 +23,7 @@ from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, rough_difference, rough_value, series
 from matchlift.data.terms import cells_of
+from matchlift.data.trials import term_name
 
 NAME = "selected-on-outcome"
 FEWEST = 3
@@ -103,7 +104,7 @@ def check(context: Context) -> Verdict:
     known = {selection.term for selection in selected}
     unsure = ""
     for (name, factor, level, mirrored), pairs in compared.items():
-        term = f"{factor}[{level}]"
+        term = term_name({factor: level})
         if mirrored or term in known or not pairs:
             continue
         findings += _untypical(context, name, factor, level, pairs, len(compared))
@@ -142,7 +143,7 @@ def selections(context: Context) -> list[Selection]:
             ruled = chances < 1 if (chances < 1).mean() > 0.5 else alone
             chance = min(together, chances.min() * len(partial)) if ruled.any() else 1.0
             own = [pair for pair, has in zip(partial, ruled, strict=True) if has]
-            term, ends = f"{factor}[{level}]", (context.trials.levels[factor][0], level)
+            term, ends = term_name({factor: level}), (context.trials.levels[factor][0], level)
             enough = sum(int((~pair.kept).sum()) for pair in own) >= FEWEST
             if enough and chance < found.get(term, (level_of_chance,))[0]:
                 first, second = reversed(ends) if mirrored else ends
@@ -168,7 +169,7 @@ def selected_cells(context: Context, *, left_empty: bool = False) -> list[str]:
 def _compared(context: Context) -> dict[tuple[str, str, str, bool], list[Pair]]:
     """By outcome, factor and level; and mirrored, since the control may be the one selected."""
     return {
-        (name, factor, level, mirrored): list(_pairs(data, f"{factor}[{level}]", mirrored))
+        (name, factor, level, mirrored): list(_pairs(data, term_name({factor: level}), mirrored))
         for name in context.outcomes
         if not context.trials.scale(name).is_matched
         for data in [context.design.panel(name)]
@@ -296,7 +297,7 @@ def _untypical(
                 "rest. The effect is about those items alone, and the two levels' means cannot be "
                 "compared. Run every item at every level, or say how they were chosen."
             )
-            yield Finding(NAME, severity, message, pair.model, name, f"{factor}[{level}]")
+            yield Finding(NAME, severity, message, pair.model, name, term_name({factor: level}))
 
 
 def _constant_control(
@@ -325,4 +326,6 @@ def _constant_control(
         "that reason, the effect is about such items alone and includes what a second try would "
         "change by chance. Then add the control's other items and give --carry-control."
     )
-    yield Finding(NAME, "warning" if own_items else "note", message, "", name, f"{factor}[{level}]")
+    yield Finding(
+        NAME, "warning" if own_items else "note", message, "", name, term_name({factor: level})
+    )

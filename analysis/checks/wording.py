@@ -23,7 +23,7 @@ from matchlift.data.errors import listing, quoted
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, rough_difference
 from matchlift.data.study import ALL_MODELS
-from matchlift.data.trials import level_column, outcome_column
+from matchlift.data.trials import level_column, outcome_column, term_name
 
 NAME = "wording"
 FEWEST = 3
@@ -131,7 +131,7 @@ def _tests(context: Context, name: str) -> Iterator[tuple[str, str, str, float, 
         parts = contrasts.partition_by("model", "level", as_dict=True)
         for (model, level), own in sorted(parts.items()):
             if gap := _strongest(own, 1.0 if context.trials.scale(name).is_share else 2 * spread):
-                yield name, f"{factor}[{level}]", model, size, gap
+                yield name, term_name({factor: level}), model, size, gap
 
 
 def _contrasts(context: Context, name: str, factor: str) -> pl.DataFrame:
@@ -140,7 +140,7 @@ def _contrasts(context: Context, name: str, factor: str) -> pl.DataFrame:
     for template, design in by_wording(context.design, factor):
         data = design.panel(name)
         for level in context.trials.levels[factor][1:]:
-            for model, effect in design.effects(name, f"{factor}[{level}]").items():
+            for model, effect in design.effects(name, term_name({factor: level})).items():
                 if effect.paired:
                     gaps = item_values(data, effect.quantity)
                 else:

@@ -28,8 +28,6 @@ from matchlift.analysis.estimates.fit import Posterior
 from matchlift.analysis.estimates.joint import with_joint
 from matchlift.data.results.estimates import EVERY_CELL, ComparisonRow
 
-MEAN = "mean"
-
 # Given the cells that some models share, the weight of each in their overall mean.
 type Weighing = Callable[[Sequence[Key]], dict[Key, float]]
 # A model, another, and the first minus the second where they have items in common.

@@ -10,7 +10,6 @@ from matchlift.analysis.design import Design
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.estimates import gaps, trust
 from matchlift.analysis.estimates.comparisons import (
-    MEAN,
     Weighing,
     cell_names,
     comparison_rows,
@@ -33,6 +32,7 @@ from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part
 from matchlift.data.results import estimates as tables
+from matchlift.data.results.questions import MEAN
 from matchlift.data.rows import Row
 from matchlift.data.study import COMPOSITE
 

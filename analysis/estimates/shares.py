@@ -8,10 +8,9 @@ from scipy.special import betaincinv, ndtri
 from matchlift.analysis.design.clusters import effective_count
 from matchlift.analysis.design.observed import t_quantile
 from matchlift.analysis.design.panel import Array
-from matchlift.data.results.estimates import RepetitionRow, ShareRow
+from matchlift.data.results.estimates import DIRECTIONS, RepetitionRow, ShareRow
 from matchlift.data.trials import Trials, outcome_column, value_column
 
-DIRECTIONS = ("lower", "same", "higher")
 _CELL = ("model", "cell")
 
 

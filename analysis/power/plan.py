@@ -14,15 +14,14 @@ from matchlift.analysis.design.contrasts import Contrast
 from matchlift.analysis.power.pilot import Pilot, read_pilot
 from matchlift.analysis.power.simulation import Binary, Numeric, Size, Truth, simulate
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.numbers import counted, rough_difference, rough_percent
+from matchlift.data.numbers import PERCENT, counted, exact_percent, rough_difference, rough_percent
 from matchlift.data.progress import Progress, silent
-from matchlift.data.results.planning import PowerRow
+from matchlift.data.results.planning import ENOUGH_POWER, PowerRow
 from matchlift.data.scale import Scale
 from matchlift.data.study import FOLLOWED
 from matchlift.data.trials import Trials
 
 DEFAULT_EFFECT, DEFAULT_CONTROL = 0.2, 0.3
-ENOUGH_POWER = 0.8
 BINARY_NAMES = (FOLLOWED, "correct", "valid")
 
 
@@ -282,7 +281,7 @@ def _advice(rows: Sequence[PowerRow], now: Size, is_share: bool, seen: Pilot | N
 
     def gives(one: PowerRow) -> str:
         width = rough_difference(one.width, is_share).lstrip("+")
-        return f"{width} wide with {one.power:.0%} power"
+        return f"{width} wide with {100 * one.power:.0f}{PERCENT} power"
 
     plan, items, repetitions = row(1, 1), row(2, 1), row(1, 2)
     # Twice the items is never worse than twice the repetitions; the question is by how much.
@@ -298,10 +297,11 @@ def _advice(rows: Sequence[PowerRow], now: Size, is_share: bool, seen: Pilot | N
     enough = [each for each in rows if each.power >= ENOUGH_POWER]
     if plan.effect == 0:
         return f"{text} With no effect, power is the rate of false findings."
+    target = exact_percent(ENOUGH_POWER)
     if not enough:
-        return f"{text} No size here reaches {ENOUGH_POWER:.0%} power; try more with --items."
+        return f"{text} No size here reaches {target} power; try more with --items."
     best = min(enough, key=lambda each: (each.requests, each.width))
     return (
-        f"{text} The cheapest size here with {ENOUGH_POWER:.0%} power is "
+        f"{text} The cheapest size here with {target} power is "
         f"{counted(best.items, 'item')} x {counted(best.repetitions, 'repetition')}."
     )

@@ -11,9 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 from scipy.stats import binom
 
+from matchlift.analysis.design.observed import t_quantile
 from matchlift.analysis.executors import run_seeded
 from matchlift.data.progress import Progress, silent
 
@@ -154,7 +155,7 @@ def simulate(
 def _one_size(job: tuple[Truth, Size, int], rng: np.random.Generator) -> Simulated:
     truth, size, count = job
     mean, variance = truth.studies(size.units, size.trials, count, rng)
-    half = stdtrit(size.units - 1, 0.975) * np.sqrt(variance / size.units)
+    half = t_quantile(size.units - 1) * np.sqrt(variance / size.units)
     lower, upper = mean - half, mean + half
     if isinstance(truth, Binary):
         # As in an analysis: where every item agrees, Clopper and Pearson's bound on the others.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from scipy.special import stdtrit
 
+from matchlift.analysis.design.observed import t_quantile
 from matchlift.analysis.trails.tags import keywords_in
 from matchlift.analysis.trails.texts import is_valid, spec_of, texts
 from matchlift.data.errors import InputError, listing, quoted, suggestion
@@ -14,7 +14,7 @@ from matchlift.data.findings import Finding
 from matchlift.data.numbers import rough_percent
 from matchlift.data.results.trails import TRAILS
 from matchlift.data.study.task import CONDITION
-from matchlift.data.trials import Trials, level_column
+from matchlift.data.trials import Trials, level_column, term_name
 
 # The share of replies with reasoning must probably differ by this much between levels to warn.
 PRACTICAL = 0.05
@@ -32,7 +32,7 @@ def echoes(trials: Trials) -> Iterator[Finding]:
             if words := [word for word in keywords_in(text, tag) if word not in shared]:
                 levels = trials.levels[factor][1:]
                 named = level or (levels[0] if len(levels) == 1 else "")
-                term = f"{factor}[{named}]" if named else ""
+                term = term_name({factor: named}) if named else ""
                 yield Finding(
                     "keyword-echo",
                     "warning",
@@ -69,13 +69,13 @@ def missing_reasoning(trials: Trials, group: str) -> Iterator[Finding]:
                 "missing-reasoning",
                 "warning",
                 f"{model} shows reasoning in {rough_percent(treated)} of its replies under "
-                f"{factor}[{level}] and in {rough_percent(control)} under the control. "
+                f"{term_name({factor: level})} and in {rough_percent(control)} under the control. "
                 "The two sides' tag rates describe "
                 "different selections of replies, so their difference is not an effect alone. "
                 "Ask for reasoning in every cell.",
                 model=model,
                 outcome=TRAILS,
-                term=f"{factor}[{level}]",
+                term=term_name({factor: level}),
                 group=group,
             )
 
@@ -95,7 +95,7 @@ def _uneven(
         summary.filter(pl.col("n") > 1).sort("model", level).rows()
     ):
         se = max(sd / np.sqrt(n), 1 / n)
-        if abs(has - base) - stdtrit(n - 1, 0.975) * se > PRACTICAL:
+        if abs(has - base) - t_quantile(n - 1) * se > PRACTICAL:
             yield model, name, base, has
 
 

@@ -24,6 +24,7 @@ from matchlift.data.results.trails import (
     FailureRow,
 )
 from matchlift.data.study.trails import Failure
+from matchlift.data.trials import term_name
 from matchlift.data.values import match_level
 
 
@@ -80,7 +81,7 @@ def question(design: Design, rule: Failure) -> Question:
             f"trails.failure has a rope of {rope:g}, but {quoted(outcome)} is a share of 0 to 1. "
             "Five percentage points are rope = 0.05."
         )
-    return Question(rule, design.term(f"{rule.factor}[{level}]"), outcome, rope)
+    return Question(rule, design.term(term_name({rule.factor: level})), outcome, rope)
 
 
 def failure_map(design: Design, asked: Question, draws: Draws) -> Part:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from matchlift.analysis.design.clusters import effective_count, welch_df
+from matchlift.analysis.design.observed import t_quantile
 
 type Reals = NDArray[np.float64]
 type Indices = NDArray[np.intp]
@@ -99,7 +100,7 @@ def weighted_mean(
 
 def ratio_interval(top: Jackknifed, bottom: Jackknifed) -> tuple[float, float] | None:
     """Fieller's 95% interval for top / bottom; None where it is unbounded."""
-    t2 = float(stdtrit(min(top.df, bottom.df), 0.975)) ** 2
+    t2 = t_quantile(min(top.df, bottom.df)) ** 2
     a = bottom.value**2 - t2 * bottom.se**2
     b = top.value * bottom.value - t2 * float(top.scores @ bottom.scores)
     c = top.value**2 - t2 * top.se**2

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv
 
 from matchlift.analysis.design.clusters import effective_count
+from matchlift.analysis.design.observed import t_quantile
 from matchlift.analysis.trails.jackknife import (
     Columns,
     Indices,
@@ -108,7 +109,7 @@ def weighted_share(mark: Reals, weight: Reals, cluster: Indices) -> Columns:
     if 0 < share < 1:
         size = float(effective_count(weight))
         size = min(size, share * (1 - share) / mean.se**2) if mean.se else size
-        size *= float(stdtrit(len(mark) - 1, 0.975) / stdtrit(mean.df, 0.975)) ** 2
+        size *= (t_quantile(len(mark) - 1) / t_quantile(mean.df)) ** 2
     yes = share * size
     return {
         "estimate": share,

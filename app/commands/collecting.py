@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from matchlift import exits
+from matchlift.data.numbers import dollars
 from matchlift.terminal import say, show_table
 
 if TYPE_CHECKING:
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
     from matchlift.harness.runner import Summary
 
 
-def _dollars(text: str) -> Any:
+def _money_option(text: str) -> Any:
     return typer.Option(metavar="DOLLARS", min=0, help=text)
 
 
@@ -21,9 +22,9 @@ KeyEnv = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The environment variable that holds that URL's key."),
 ]
-InputPrice = Annotated[float | None, _dollars("For a million prompt tokens.")]
-OutputPrice = Annotated[float | None, _dollars("For a million tokens of reply.")]
-MaxCost = Annotated[float | None, _dollars("Stop before the cost over all runs is higher.")]
+InputPrice = Annotated[float | None, _money_option("For a million prompt tokens.")]
+OutputPrice = Annotated[float | None, _money_option("For a million tokens of reply.")]
+MaxCost = Annotated[float | None, _money_option("Stop before the cost over all runs is higher.")]
 Concurrency = Annotated[int | None, typer.Option(metavar="N", min=1, help="Requests at a time.")]
 Amend = Annotated[
     str | None, typer.Option(metavar="REASON", help="Record a change to what was locked.")
@@ -70,7 +71,7 @@ def show_summary(summary: "Summary") -> None:
     said = [f"{summary.collected:,} trials collected now"]
     said += [f"{summary.finished:,} of {summary.finished + summary.remaining:,} in all"]
     said += [f"{summary.resent:,} requests sent again"] * bool(summary.resent)
-    said += [f"${summary.cost:,.4f} spent"] * bool(summary.cost)
+    said += [f"{dollars(summary.cost, 4)} spent"] * bool(summary.cost)
     say("; ".join(said) + ".")
     for warning in summary.warnings:
         warn(warning)

@@ -21,7 +21,7 @@ from matchlift.commands.collecting import (
     warn,
 )
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.numbers import counted
+from matchlift.data.numbers import counted, dollars
 from matchlift.terminal import progress, say
 
 if TYPE_CHECKING:
@@ -112,6 +112,6 @@ def _chosen(source: "Source", names: list[str]) -> list[str]:
 def _show_size(work: "Grading", spec: "ModelSpec") -> None:
     tokens = work.task.input_tokens()
     cost = spec.cost(tokens, 0)
-    price = "" if cost is None else f", or ${cost:,.2f} and more for what it writes"
+    price = "" if cost is None else f", or {dollars(cost, 2)} and more for what it writes"
     texts = counted(len(work.task.trials()), "different text")
     say(f"The grader {work.name} has {texts} in all: about {tokens:,} tokens{price}.")

@@ -11,7 +11,7 @@ import typer
 
 from matchlift import exits, terminal
 from matchlift.data.errors import InputError, quoted
-from matchlift.data.numbers import counted
+from matchlift.data.numbers import PERCENT, counted, dollars
 from matchlift.terminal import say, show_table
 
 if TYPE_CHECKING:
@@ -159,7 +159,7 @@ def _show_cost(cost: "list[CostRow]", cap: float | None, rereads: bool) -> None:
     if any(row.input_cost is None for row in cost):
         notes.append("For a cost, give input_price and output_price under [models.NAME].")
     if cap is not None and sum(row.cost or row.input_cost or 0 for row in cost) > cap:
-        notes.append(f"The spending cap of {_dollars(cap)} may stop the run early.")
+        notes.append(f"The spending cap of {_cost(cap)} may stop the run early.")
     _paragraph(" ".join(notes))
 
 
@@ -177,15 +177,15 @@ def _cost_line(name: str, rows: "list[CostRow]") -> tuple[str, ...]:
         f"{sum(row.requests for row in rows):,}",
         f"{sum(row.input_tokens or 0 for row in rows):,}",
         "?" if output is None else f"{bound}{output:,}",
-        _dollars(total(row.input_cost for row in rows)),
-        (bound if whole else "") + _dollars(whole),
+        _cost(total(row.input_cost for row in rows)),
+        (bound if whole else "") + _cost(whole),
     )
 
 
-def _dollars(amount: float | None) -> str:
+def _cost(amount: float | None) -> str:
     if amount is None:
         return "?"
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+    return dollars(amount, 4 if 0 < amount < 0.1 else 2)
 
 
 def _show_precision(found: "Precision") -> None:
@@ -199,7 +199,7 @@ def _show_precision(found: "Precision") -> None:
     for row in rows:
         width = row.width * scale
         cell = f"{width:,.0f}" if width >= 100 else f"{width:#.3g}"
-        cell = f"{'* ' * row.planned}{cell} / {row.power:4.0%}"
+        cell = f"{'* ' * row.planned}{cell} / {100 * row.power:3.0f}{PERCENT}"
         grid.setdefault(row.items, {})[row.repetitions] = cell
     header = ["items", *(counted(count, "repetition") for count in times)]
     lines = [
@@ -209,7 +209,7 @@ def _show_precision(found: "Precision") -> None:
     errors = (max(getattr(row, name) for row in rows) for name in ("width_error", "power_error"))
     _paragraph(
         f"Width of the unpooled 95% interval{unit} / power; * is the plan. Monte Carlo errors "
-        f"are at most {next(errors) * scale:.2g} / {next(errors):.1%} "
+        f"are at most {next(errors) * scale:.2g} / {100 * next(errors):.1f}{PERCENT} "
         f"({rows[0].simulations:,} simulated studies each)."
     )
     _paragraph(found.advice)

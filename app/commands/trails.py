@@ -9,7 +9,7 @@ from matchlift import exits, terminal
 from matchlift.commands.analyze import SourcePath, StudyFile
 from matchlift.commands.flags import Given, with_study_flags
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.numbers import counted, number, percent
+from matchlift.data.numbers import counted, dollars, number, percent
 
 if TYPE_CHECKING:
     from matchlift.data.results import Part
@@ -114,7 +114,7 @@ def code(
     if dry_run:
         for name, coder in codebook.coders.items():
             if not coder.excluded and (cost := coder.cost(tokens, 0)) is not None:
-                terminal.say(f"{name}: about ${cost:,.2f}, and more for what it writes.")
+                terminal.say(f"{name}: about {dollars(cost, 2)}, and more for what it writes.")
         return
     with terminal.progress() as progress:
         summary = apply_codebook(

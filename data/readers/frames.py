@@ -38,10 +38,10 @@ def as_frame(source: Any) -> pl.DataFrame:
 
 def frame_hash(frame: pl.DataFrame) -> str:
     """The SHA-256 of a frame's values, whatever its layout in memory."""
-    digest = hashlib.sha256()
+    running = hashlib.sha256()
     for part in frame.iter_slices(100_000):
-        digest.update(part.write_ndjson().encode())
-    return digest.hexdigest()
+        running.update(part.write_ndjson().encode())
+    return running.hexdigest()
 
 
 def _from_pandas(frame: Any) -> pl.DataFrame:

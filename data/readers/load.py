@@ -1,6 +1,5 @@
 """Read whatever a user names as the source: a frame, a file or a folder."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -8,6 +7,7 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.files import sha256
 from matchlift.data.findings import Finding
 from matchlift.data.readers.derived import add_derived, set_columns
 from matchlift.data.readers.folder import join_files, list_files, without_merged
@@ -101,7 +101,7 @@ def _read_files(
     parts, hashes, refused = {}, {}, {}
     for name in files:
         data = read_bytes(folder / name)
-        hashes[name] = hashlib.sha256(data).hexdigest()
+        hashes[name] = sha256(data)
         try:
             parts[name] = read_file(data, folder / name, study)
         except NoTrialsError as error:

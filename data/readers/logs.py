@@ -5,7 +5,6 @@ the log's metadata under the keys that its author chose. Where the log tells, `q
 the item's content, and `error` and `finish_reason` (Inspect's `stop_reason`) say what went wrong.
 """
 
-import hashlib
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +14,7 @@ from typing import Any
 import polars as pl
 
 from matchlift.data.errors import listing
+from matchlift.data.files import sha256
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, series
 from matchlift.data.readers.frames import Record, flatten
@@ -41,16 +41,16 @@ def add_fields(row: dict[str, Any], fields: Record | None, prefix: str, name: st
     return list(added)
 
 
-def short_hash(value: Any) -> str:
+def content_id(value: Any) -> str:
     """A name for something that a log gives no id, the same in every log."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+    return sha256(json.dumps(value, sort_keys=True).encode())[:12]
 
 
 def add_question(row: dict[str, Any], content: Any) -> tuple[str, ...]:
     """Add a hash of what was asked, unless the log has a field `question` of its own."""
     if not content or match_column(list(row), "question"):
         return ()
-    row["question"] = short_hash(content)
+    row["question"] = content_id(content)
     return ("question",)
 
 

@@ -7,6 +7,7 @@ from matchlift.data.numbers import Interval
 from matchlift.data.rows import Row
 
 EVERY_CELL = "(all)"
+DIRECTIONS = ("lower", "same", "higher")
 
 type Verdict = Literal["", "present", "practically zero", "undecided"]
 

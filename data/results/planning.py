@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from matchlift.data.rows import Row
 
+# The power that a plan advises and that its chart marks.
+ENOUGH_POWER = 0.8
+
 
 @dataclass(frozen=True, kw_only=True)
 class PowerRow(Row):

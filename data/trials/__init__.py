@@ -45,6 +45,11 @@ def label_column(outcome: str) -> str:
     return f"label:{outcome}"
 
 
+def term_name(treated: Mapping[str, str]) -> str:
+    """`a[1]` for a main effect, and `a[1]:b[1]` for an interaction."""
+    return ":".join(f"{factor}[{level}]" for factor, level in treated.items())
+
+
 def cell_name(levels: Mapping[str, str]) -> str:
     """`a=1,b=0`, in the study's order of factors; empty where there is no factor."""
     return ",".join(f"{factor}={level}" for factor, level in levels.items())

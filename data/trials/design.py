@@ -11,7 +11,7 @@ from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, nearest, quoted, suggestion
 from matchlift.data.numbers import counted
 from matchlift.data.study import ALL_MODELS, Columns, Contrast, Study
-from matchlift.data.trials import cell_name, level_column
+from matchlift.data.trials import cell_name, level_column, term_name
 from matchlift.data.trials.columns import MISSING_LABELS, Rows, header_key, match_column
 from matchlift.data.trials.controls import shared_control
 from matchlift.data.values import (
@@ -257,9 +257,9 @@ def _check_size(frame: pl.DataFrame, levels: Levels) -> None:
 
 
 def _check_names(levels: Levels, study: Study) -> None:
-    mains = [[f"{factor}[{level}]" for level in names[1:]] for factor, names in levels.items()]
+    mains = [[(factor, level) for level in names[1:]] for factor, names in levels.items()]
     terms = [
-        ":".join(parts)
+        term_name(dict(parts))
         for size in range(1, len(mains) + 1)
         for factors in combinations(mains, size)
         for parts in product(*factors)

@@ -9,7 +9,7 @@ from contextlib import closing
 from threading import Event, Lock, Thread
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.numbers import counted
+from matchlift.data.numbers import counted, dollars
 from matchlift.data.progress import Progress
 from matchlift.data.runs.lock import now
 from matchlift.data.runs.log import LOG, NOT_SCORED, UNANSWERED, Appender, Record, request_key
@@ -85,7 +85,7 @@ class Workers:
 
     def _doing(self) -> str:
         doing = "Waiting for the last replies" if self._stop.is_set() else "Collecting"
-        spent = f", ${self.budget.spent:,.4f} spent" if self.budget.spent else ""
+        spent = f", {dollars(self.budget.spent, 4)} spent" if self.budget.spent else ""
         return doing + spent + (f" ({self._trouble[:50]})" if self._trouble else "")
 
     def outcome(self) -> tuple[str | None, bool]:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import altair as alt
 
-from matchlift.data.results.planning import PowerRow
+from matchlift.data.results.planning import ENOUGH_POWER, PowerRow
 from matchlift.reports.charts import theme
 from matchlift.reports.charts.labels import fitted
 from matchlift.reports.document import Chart
 
 HEIGHT = 150
-ENOUGH_POWER = 80
 
 
 def power_chart(groups: Sequence[tuple[Sequence[PowerRow], bool]], width: int) -> Chart:
@@ -53,7 +52,7 @@ def _panels(rows: Sequence[PowerRow], is_share: bool, width: int) -> Chart:
         ]
         if name == "power":
             guide = alt.Chart().mark_rule(strokeDash=[3, 3], color=theme.GREY, strokeWidth=0.6)
-            layers.insert(0, guide.encode(y=alt.datum(ENOUGH_POWER)))
+            layers.insert(0, guide.encode(y=alt.datum(100 * ENOUGH_POWER)))
         return alt.LayerChart(layer=layers, width=(width - 120) // 2, height=HEIGHT)
 
     first = rows[0]

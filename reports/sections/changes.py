@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from matchlift.data.numbers import SHARE, counted, exact, percent, series
-from matchlift.data.results.estimates import RepetitionRow, ShareRow
+from matchlift.data.results.estimates import DIRECTIONS, RepetitionRow, ShareRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims, primary
 from matchlift.reports.blocks.figures import MOST_ROWS, forests, heatmaps
@@ -16,8 +16,6 @@ from matchlift.reports.claims import capital, quoted, sentences
 from matchlift.reports.document import Block, Figure, Paragraph, Strong, Table
 from matchlift.reports.sections import Answer, Priority, Writer
 from matchlift.reports.view import View
-
-DIRECTIONS = ("lower", "same", "higher")
 
 
 def title(view: View) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from matchlift.data.numbers import counted, series
+from matchlift.data.numbers import counted, exact_percent, series
 from matchlift.data.results import Results
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import Study
@@ -165,7 +165,7 @@ def _estimates(old: View, new: View) -> tuple[list[Moved], str]:
     if moved:
         said = [f"Of {counted(len(shifts), 'estimate')} in both versions, {len(moved):,} moved."]
     elif any(shifts.values()):
-        said = [f"None moved by more than {NOISE:.1%} of the width of its interval."]
+        said = [f"None moved by more than {exact_percent(NOISE)} of the width of its interval."]
     else:
         said = ["None moved."] if shifts else []
     for way, n in (("new", len(now) - len(shifts)), ("gone", len(was) - len(shifts))):

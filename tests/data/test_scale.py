@@ -3,7 +3,7 @@ import json
 import polars as pl
 import pytest
 
-from matchlift.data.scale import BINARY, Scale, stored_scale
+from matchlift.data.scale import Scale, stored_scale
 from matchlift.data.study import Outcome
 
 
@@ -38,5 +38,5 @@ def test_a_scale_survives_the_manifest_and_older_results_fall_back_on_the_study(
     payoff = scale([0, 0.5, 1])
     manifest = json.loads(json.dumps({"scales": {"payoff": payoff.to_json()}}))
     assert stored_scale(manifest, Outcome(), "payoff") == payoff
-    assert stored_scale({}, Outcome(kind="binary"), "won") == BINARY
+    assert stored_scale({}, Outcome(kind="binary"), "won") == Scale("binary", (0.0, 1.0), 1.0)
     assert stored_scale({}, None, "composite") == Scale()

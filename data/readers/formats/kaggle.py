@@ -16,9 +16,9 @@ from matchlift.data.readers.logs import (
     add_fields,
     add_question,
     as_number,
+    content_id,
     last_line,
     numeric,
-    short_hash,
 )
 from matchlift.data.readers.table import Contents, Log, NoTrialsError, Stated, remark
 from matchlift.data.trials import NOT_COLLECTED, OK
@@ -50,7 +50,7 @@ def _read(file: File) -> Contents:
         places[model, task] += 1
         prompt = _prompt(run)
         named = _returned_id(returned) or (_row_id(path, model) if run is document else None)
-        item = named or (short_hash(prompt) if prompt else None)
+        item = named or (content_id(prompt) if prompt else None)
         item = item or f"run {places[model, task]}"
         repeats[model, task, item] += 1
         row = {"model": model, "task": task, "item": item, "repetition": repeats[model, task, item]}
@@ -67,7 +67,7 @@ def _read(file: File) -> Contents:
             if re.search("LengthFinishReason|length limit was reached", error):
                 row["status"] = "length"
         added.update(add_question(row, prompt))
-        row |= {_NUMBER: run.get("pyRunId"), _RESULT: short_hash([model, task, status, result])}
+        row |= {_NUMBER: run.get("pyRunId"), _RESULT: content_id([model, task, status, result])}
         rows.append(row | {_STUB: run is not document and not prompt, _NAMED: named is not None})
     frame = from_records(rows, str(path))
     numbers = numeric(frame, (name for name in fields if not re.search(r"(^|[._])id$", name)))

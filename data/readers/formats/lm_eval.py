@@ -1,12 +1,12 @@
 """Samples that lm-evaluation-harness writes with --log_samples."""
 
 import glob
-import hashlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from matchlift.data.files import sha256
 from matchlift.data.numbers import counted
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
@@ -131,7 +131,7 @@ def _results(samples: Path) -> tuple[Record, tuple[Input, ...]]:
         return {}, ()
     data = read_bytes(path)
     document = parse_json(decode(data, str(path)).utf8, str(path))
-    return document, (Input(path.name, hashlib.sha256(data).hexdigest()),)
+    return document, (Input(path.name, sha256(data)),)
 
 
 def _metrics(lines: list[Record]) -> Record:

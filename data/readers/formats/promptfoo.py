@@ -15,9 +15,9 @@ from matchlift.data.readers.logs import (
     TRIAL_ID,
     add_fields,
     as_number,
+    content_id,
     last_line,
     numeric,
-    short_hash,
 )
 from matchlift.data.readers.table import Contents, Log, Stated
 from matchlift.data.trials import OK
@@ -68,7 +68,7 @@ def _read(file: File) -> Contents:
             seen.append(result.get("promptIdx"))
         model += f" #{len(seen)}" if len(seen) > 1 else ""
         variables = test.get("vars") or result.get("vars") or {}
-        item = short_hash([variables, test.get("description")])
+        item = content_id([variables, test.get("description")])
         repeats[model, prompt, item] += 1
         ungraded = next(_grader_errors(result.get("gradingResult") or {}), None)
         status = "error" if _errored(result) else "grader_error" if ungraded else OK
@@ -82,7 +82,7 @@ def _read(file: File) -> Contents:
             "success": None if failed else float(result["success"]),
             "score": None if failed else as_number(result.get("score")),
             "prompt": prompt,
-            "prompt_id": short_hash(prompt)[:6],
+            "prompt_id": content_id(prompt)[:6],
         }
         add_fields(row, None if failed else result.get("namedScores"), "score", str(path))
         add_fields(row, variables, "vars", str(path))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from matchlift.data.numbers import MISSING, counted, number, percent, series
+from matchlift.data.numbers import MISSING, counted, dollars, number, percent, series
 from matchlift.data.results.protocol import UsageRow
 from matchlift.data.runs.log import INVALID, STATUSES
 from matchlift.data.trials import OK
@@ -92,18 +92,12 @@ def _causes(view: View, rows: list[UsageRow]) -> str:
     return " ".join(said)
 
 
-def _dollars(amount: float | None) -> str:
-    if amount is None:
-        return MISSING
-    return "<$0.0001" if 0 < amount < 0.00005 else "$" + number(amount, 4 if 0 < amount < 1 else 2)
-
-
 def spending(view: View, protocol: Mapping[str, Any]) -> list[Block]:
     rows = view.rows(UsageRow)
     columns = {
         "Input tokens": [number(row.input_tokens, 0) for row in rows],
         "Output tokens": [number(row.output_tokens, 0) for row in rows],
-        "Cost": [_dollars(row.cost) for row in rows],
+        "Cost": [dollars(row.cost) for row in rows],
         "Median seconds": [
             MISSING if row.model in protocol["scripted"] else number(row.median_seconds)
             for row in rows
@@ -130,7 +124,7 @@ def _cost(view: View, rows: list[UsageRow], protocol: Mapping[str, Any]) -> str:
     if priced:
         unknown = sum(row.n_uncosted for row in rows)
         said.append(
-            f"The trials cost {_dollars(total)}"
+            f"The trials cost {dollars(total)}"
             + (f", not counting {unknown:,} with no price or no token count." if unknown else ".")
         )
         dearest = max(priced, key=priced.__getitem__)
@@ -138,7 +132,7 @@ def _cost(view: View, rows: list[UsageRow], protocol: Mapping[str, Any]) -> str:
             share = percent(priced[dearest] / total, 0)
             said.append(f"Of that, {share} went on {view.model(dearest)}.")
         if (other := protocol["cost"] - total) > 0.0001:
-            said.append(f"Replies that are not analysed cost another {_dollars(other)}.")
+            said.append(f"Replies that are not analysed cost another {dollars(other)}.")
     else:
         said.append("The cost is not known, for want of prices or of token counts.")
     if players := protocol["scripted"]:

@@ -1,6 +1,6 @@
 """The codebook: the coders, their agreement, and how the codes go with the outcome."""
 
-from matchlift.data.numbers import MISSING, SHARE, Interval, NumberFormat, counted, percent
+from matchlift.data.numbers import SHARE, Interval, NumberFormat, counted, dollars, percent
 from matchlift.data.results.trails import AgreementRow, CodeOutcomeRow, CodeRow, CoderRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.study.trails import Codebook
@@ -58,7 +58,7 @@ def _coders(view: View) -> Table:
             f"{row.weight:g}",
             f"{row.n_valid:,} of {row.n_asked:,}",
             percent(row.with_vote),
-            MISSING if row.cost is None else f"${row.cost:,.2f}",
+            dollars(row.cost, 2),
         ]
         for row in view.rows(CoderRow)
     ]

@@ -1,6 +1,6 @@
 """The failure map."""
 
-from matchlift.data.numbers import SHARE, probability, series
+from matchlift.data.numbers import SHARE, exact_percent, probability, series
 from matchlift.data.results.trails import (
     NEVER,
     NO_CHANGE,
@@ -36,7 +36,7 @@ def blocks(view: View) -> list[Block]:
     tag, prompt = quoted(view.outcome(first.tag)), quoted(view.terms.term(first.term))
     fmt, outcome = view.format(first.outcome), quoted(view.outcome(first.outcome))
     rope = f"{(first.rope or 0) * fmt.factor:g} {fmt.unit}".strip()
-    low, high = (f"{100 * share:g}%" for share in (rule.unprompted, rule.prompted))
+    low, high = exact_percent(rule.unprompted), exact_percent(rule.prompted)
     meanings = {
         ONLY_PROMPTED: f"under {low} of trails are tagged without the prompt, and {high} or more "
         "with it",
@@ -49,7 +49,7 @@ def blocks(view: View) -> list[Block]:
     opening = (
         f"The prompt {prompt} is meant to bring out the reasoning tagged {tag}. That can fail in "
         "three ways, and a model can show the first and the third at once. The answer is yes or no "
-        f"once it is {100 * rule.certainty:g}% probable, and otherwise undecided ("
+        f"once it is {exact_percent(rule.certainty)} probable, and otherwise undecided ("
     )
     items: list[Text] = [
         [Strong(_TITLES[way]), f": {meanings[way]}. {_answers(view, rows, way)}"] for way in WAYS

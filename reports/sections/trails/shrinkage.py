@@ -1,6 +1,6 @@
 """Effects with a tag held fixed."""
 
-from matchlift.data.numbers import MISSING, NumberFormat
+from matchlift.data.numbers import MISSING, PERCENT, NumberFormat
 from matchlift.data.results.trails import FailureRow, ShrinkageRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports.charts import plots
@@ -95,7 +95,9 @@ def _sentence(view: View, models: str, rows: dict[str, ShrinkageRow]) -> str:
         f"{before} to {after}. The part associated with the tag is {with_interval(fmt, gone)}"
     )
     if share.estimate is not None:
-        text += f", or {_WHOLE.plain(share.estimate)}% {_WHOLE.bracket(share)} of the effect"
+        text += (
+            f", or {_WHOLE.plain(share.estimate)}{PERCENT} {_WHOLE.bracket(share)} of the effect"
+        )
     return text
 
 
