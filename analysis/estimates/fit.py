@@ -31,6 +31,8 @@ from matchlift.models.backend.sampling import Sample
 FEW = 5
 # Contrasts in one run of the sampler. More would lengthen each of its steps.
 BATCH = 32
+# With fewer, a t interval is far wider than the usual error, and would have too much pooled away.
+LEAST_DF = 10
 MOST_SHARED, MOST_TWINNED = 0.95, 0.999
 # A model's greatest correlation counts after this many standard errors of Fisher's z are taken off.
 TWIN_ERRORS = 3
@@ -218,10 +220,9 @@ def _with_typical_move(columns: list[Measured]) -> list[Measured]:
 
 
 def _widened(models: Sequence[Measured]) -> Array:
-    """The SDs of normals that have the same 95% intervals."""
-    return np.array(
-        [max(t_quantile(m.df) * m.error / ndtri(0.975), 1e-9 * _reach(m)) for m in models]
-    )
+    """The SDs of normals that have the same 95% intervals, on at least `LEAST_DF`."""
+    halves = [max(t_quantile(max(m.df, LEAST_DF)) * m.error, 1e-9 * _reach(m)) for m in models]
+    return np.asarray(halves / ndtri(0.975))
 
 
 def _reach(one: Measured) -> float:

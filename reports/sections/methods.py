@@ -24,7 +24,7 @@ five items if another has over twice as many."""
 
 POOLING = """ρ       the correlation that gives the variance of the models' sum, within 0 to 0.95;
         or a model's greatest with another, less 3 / √(G − 3) in Fisher's z, if that is more
-e       (h / 1.96) √(1 − ρ)
+e       (h / 1.96) √(1 − ρ), with h on at least 10 degrees of freedom
 y       ~ Normal(θ, e)
 θ       ~ Normal(centre, √((e² + spread²) / λ − e²))
 λ       1 for a typical model, and otherwise ~ Beta(1/2, 1)
