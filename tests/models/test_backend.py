@@ -34,8 +34,8 @@ def compiles(built, monkeypatch):
     """The compiles asked for. Each is answered with a copy of a real one, and none from memory."""
     asked = []
 
-    def copy(_, folder, pytensor_cache):
-        asked.append(pytensor_cache)
+    def copy(_, folder, root):
+        asked.append(root)
         shutil.copytree(built, folder, dirs_exist_ok=True)
 
     monkeypatch.setattr(program, "_compile", copy)
@@ -76,7 +76,7 @@ def test_the_density_and_draws_are_those_of_nutpies_public_compile():
 def test_one_compile_serves_every_shape(compiles, tmp_path):
     for n in (1, 6):
         assert fit(np.ones(n), tmp_path).values["scaled"].shape[2] == n
-    assert compiles == [tmp_path / "pytensor"]
+    assert compiles == [tmp_path]
 
 
 def test_a_damaged_model_is_compiled_again_once_and_not_in_silence(compiles, tmp_path):
