@@ -15,7 +15,15 @@ from matchlift.reports.blocks.headings import each_outcome, within
 from matchlift.reports.blocks.questions import shown_terms, subject, term_label, whole
 from matchlift.reports.charts import theme
 from matchlift.reports.charts.plots import Mark
-from matchlift.reports.claims import capital, estimated, quoted, resolved, sentences, with_interval
+from matchlift.reports.claims import (
+    among,
+    capital,
+    estimated,
+    quoted,
+    resolved,
+    sentences,
+    with_interval,
+)
 from matchlift.reports.document import Block, Code, Findings, Paragraph
 from matchlift.reports.sections import Answer, Priority, Writer
 from matchlift.reports.view import View
@@ -131,9 +139,12 @@ def _answer(view: View, outcome: str, column: str, term: str) -> Answer | None:
         return None
     verb = "differs" if clear else "does not clearly differ"
     marks = _marks(view, rows, [term])
+    compared = (r.model for r in _rows(view, outcome, column) if r.against and r.term == term)
+    models = sorted(set(compared) - {ALL_MODELS})
+    whose = among(view, models) if 0 < len(models) < len(view.models) else ""
     return Answer(
         Priority.ASKED if clear else Priority.QUALIFYING,
-        f"{capital(subject(view, outcome, term))} {verb} by {quoted(column)}.",
+        f"{capital(subject(view, outcome, term))}{whose} {verb} by {quoted(column)}.",
         detail,
         rows=view.rows(EffectRow, outcome=outcome, term=term, model=whole(view)),
         figure=lambda: (

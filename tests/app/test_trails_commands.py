@@ -193,12 +193,17 @@ def test_labels_and_codes_are_hashed_inputs_of_the_resolved_study(cli, analysed)
     assert ran.code == 2 and "codes.json no longer matches" in ran.out
 
 
+def written(view):
+    parts = (trails.body, trails.appendix, attributes.body, attributes.appendix)
+    return [block for part in parts for block in doc.walk(part(view))]
+
+
 def test_the_report_says_what_the_tables_hold(analysed):
     view = View(read(analysed / "results")[0])
-    blocks = [*doc.walk([*trails.body(view), *trails.appendix(view), *attributes.section(view)])]
+    blocks = written(view)
     texts = [block.text for block in blocks if isinstance(block, doc.Paragraph)]
     texts += [item for block in blocks if isinstance(block, doc.Bullets) for item in block.items]
-    prose = "".join(piece for text in texts for piece in doc.pieces(text) if isinstance(piece, str))
+    prose = "".join(map(doc.plain, texts))
     for words in (
         "240 of 480 trails (50.0%)",
         "same item. Yes for unmoved.",
@@ -206,7 +211,7 @@ def test_the_report_says_what_the_tables_hold(analysed):
         "It is an association",
         "These codes are model-labelled",
         "the median one is shown",
-        "No effect on “score”, averaged over 2 models, clearly differs by “author”",
+        "The effect of “ethical” on mean “score” does not clearly differ by “author”",
     ):
         assert words in prose
     (answer,) = trails.answers(view)
@@ -220,12 +225,12 @@ def test_a_figure_that_rests_on_one_model_names_it(analysed):
     results = read(analysed / "results")[0]
     fewer = {
         name: results.tables[name].filter(pl.col("model") != "unmoved")
-        for name in ("attributes", "shrinkage")
+        for name in ("attributes", "subgroups", "shrinkage")
     }
     view = View(replace(results, tables={**results.tables, **fewer}))
-    blocks = [*doc.walk([*trails.body(view), *trails.appendix(view), *attributes.section(view)])]
+    blocks = written(view)
     prose = str([block.text for block in blocks if isinstance(block, doc.Paragraph)])
     assert "on “score” in heeds goes from" in prose
-    assert "No effect on “score” in heeds clearly differs" in prose
+    assert "on mean “score” in heeds does not clearly differ" in prose
     findings = results.tables["findings"].filter(check="coders")["message"]
     assert findings.str.starts_with("sharp outweighs the other coders").any()
