@@ -80,6 +80,8 @@ def headline(results: Results) -> str:
     counts = manifest["n_invalid"].items()
     if invalid := [f"{n:,} for {name}" for name, n in counts if n and name not in tags]:
         text += f"; invalid: {listing(invalid)}"
+    if labelled := [name for name, spec in results.study.outcomes.items() if spec.label]:
+        text += f"; corrected by labels: {listing(labelled)}"
     return f"{text}."
 
 

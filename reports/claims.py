@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import Estimated, Interval, NumberFormat
 from matchlift.data.results.estimates import ComparisonRow, EffectRow, LeaderboardRow, MeanRow
+from matchlift.data.results.grading import GradingRow
 from matchlift.data.study import ALL_MODELS, COMPOSITE
 from matchlift.reports.view import View
 
@@ -96,6 +97,11 @@ def reported(view: View) -> list[str]:
     """The outcomes of the main sections: tags of reasoning have a section of their own."""
     named = [name for name in view.outcomes if name in view.study.outcomes]
     return [name for name in named if name not in view.study.tags] or named
+
+
+def corrected(view: View) -> list[str]:
+    """The outcomes whose estimates are corrected by labels."""
+    return list(dict.fromkeys(row.outcome for row in view.rows(GradingRow, measure="agreement")))
 
 
 def comparable(rows: Sequence[MeanRow]) -> list[MeanRow]:

@@ -76,6 +76,8 @@ def _outcome(view: View, name: str) -> str:
         about.append(f"from {exact(scale.ends[0])} to {exact(scale.ends[1])}")
     if spec.baseline:
         about.append(f"as its change from {quoted(spec.baseline)}")
+    if name in claims.corrected(view):
+        about.append("corrected by labels")
     if codes := (view.study.data.missing or {}).get(name):
         about.append(f"{series(codes)} counted as invalid")
     if spec.invalid is not None:

@@ -1,17 +1,19 @@
 """A graded outcome against its labels: the correction, and where the grader errs."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from matchlift.data.numbers import SHARE, counted
+from matchlift.data.numbers import SHARE
+from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.grading import GradingRow, Measure
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import primary
-from matchlift.reports.blocks.effects import estimate_cell, unit
+from matchlift.reports.blocks.effects import by_effect, estimate_cell, model_label, unit
 from matchlift.reports.blocks.figures import forests
 from matchlift.reports.blocks.headings import within
 from matchlift.reports.charts import plots
-from matchlift.reports.claims import point, quoted, side, with_interval
-from matchlift.reports.document import Block, Cell, Cite, Findings, Paragraph, See, Table
+from matchlift.reports.claims import corrected, estimated, own, point, quoted, side, with_interval
+from matchlift.reports.document import Block, Cell, Cite, Findings, Inline, Paragraph, See, Table
 from matchlift.reports.sections import Answer, Priority, Writer
 from matchlift.reports.view import View
 
@@ -24,9 +26,17 @@ HEADINGS: dict[Measure, str] = {
 }
 
 
+class Move(NamedTuple):
+    """One effect in one group, without and with the labels."""
+
+    view: View
+    uncorrected: GradingRow
+    corrected: GradingRow
+
+
 def body(view: View) -> list[Block]:
     """The method, and each outcome's effects with and without the correction."""
-    if not (outcomes := _outcomes(view)):
+    if not (outcomes := corrected(view)):
         return []
     blocks: list[Block] = [
         Paragraph(
@@ -41,8 +51,9 @@ def body(view: View) -> list[Block]:
         ),
         Findings(view.findings("grader-bias")),
     ]
-    for group in view.detailed():
-        for outcome in outcomes:
+    for outcome in outcomes:
+        blocks.append(_summary(view, outcome))
+        for group in view.detailed():
             blocks += _effects(group, outcome)
     return blocks
 
@@ -52,51 +63,84 @@ def appendix(view: View) -> list[Block]:
     return [
         _agreement(group, outcome)
         for group in view.detailed()
-        for outcome in _outcomes(group)
+        for outcome in corrected(group)
         if group.rows(GradingRow, outcome=outcome, measure="agreement")
     ]
 
 
 def answers(view: View) -> list[Answer]:
-    """The effect that the correction changes most, if it changes any conclusion."""
+    """The effect that the correction changes most, if the grader's lies outside its interval."""
     outcome = primary.outcome(view)
-    changed = [
-        (group, rows["uncorrected"], rows["corrected"])
+    moved = [
+        one for one in _moves(view, outcome) if not _inside(point(one.uncorrected), one.corrected)
+    ]
+    if turned := [one for one in moved if side(one.uncorrected) != side(one.corrected)]:
+        lead = "The grader alone would mislead."
+        return [Answer(Priority.QUALIFYING, lead, f"For {_told(turned[0])}.")]
+    lead = "The labels change the size of an effect."
+    return [Answer(Priority.SECONDARY, lead, f"For {_told(one)}.") for one in moved[:1]]
+
+
+def _moves(view: View, outcome: str) -> list[Move]:
+    """Each primary effect by the grader alone and corrected, the furthest apart first."""
+    moves = [
+        Move(group, rows["uncorrected"], rows["corrected"])
         for group in view.split()
         for rows in _by_place(group, outcome).values()
         if {"corrected", "uncorrected"} <= rows.keys()
-        and rows["corrected"].estimate is not None
-        and side(rows["uncorrected"]) != side(rows["corrected"])
-        and not _inside(point(rows["uncorrected"]), rows["corrected"])
     ]
-    if not changed:
-        return []
-    group, raw, fixed = max(changed, key=lambda found: abs(point(found[1]) - point(found[2])))
-    fmt = view.format(outcome)
-    detail = (
-        f"For {view.model(raw.model)}{within(group)} it gives {with_interval(fmt, raw)}; corrected "
-        f"by labels, the effect is {with_interval(fmt, fixed)}."
+    return sorted(moves, key=lambda one: -abs(point(one.uncorrected) - point(one.corrected)))
+
+
+def _told(move: Move) -> str:
+    view, raw, fixed = move
+    fmt = view.format(raw.outcome)
+    who = "the mean over models" if raw.model == ALL_MODELS else view.model(raw.model)
+    several = len(primary.contrasts(view, raw.outcome)) > 1
+    term = f" of {quoted(view.terms.term(raw.term))}" * several
+    return (
+        f"{who}{within(view)}, the effect{term} is {with_interval(fmt, raw)} by the grader alone "
+        f"and {with_interval(fmt, fixed)} once corrected"
     )
-    return [Answer(Priority.QUALIFYING, "The grader alone would mislead.", detail)]
+
+
+def _summary(view: View, outcome: str) -> Paragraph:
+    """How well the grader does, and where the correction matters most."""
+    cells = view.rows(GradingRow, outcome=outcome, measure="agreement")
+    items = [f"{pick(row.n_items for row in cells):,}" for pick in (min, max)]
+    agreed = [SHARE.value(pick(map(point, cells))) for pick in (min, max)]
+    said: list[Inline] = [
+        f"For {quoted(view.outcome(outcome))}, a model has labels on {_span(items)} "
+        f"{'runs' if view.study.data.independent else 'items'} in a cell, and the grader agrees "
+        f"with {_span(agreed)} of them"
+    ]
+    said += [" (", See("sec", "grading-appendix"), ")."] if view.detailed() else ["."]
+    if moves := _moves(view, outcome):
+        said.append(f" For {_told(moves[0])}{', the largest change' * bool(moves[1:])}.")
+    return Paragraph(said)
+
+
+def _span(ends: Sequence[str]) -> str:
+    return " to ".join(dict.fromkeys(ends))
 
 
 def _inside(value: float, row: GradingRow) -> bool:
     return row.lower is not None and row.upper is not None and row.lower <= value <= row.upper
 
 
-def _outcomes(view: View) -> list[str]:
-    return list(dict.fromkeys(row.outcome for row in view.rows(GradingRow)))
-
-
 def _by_place(view: View, outcome: str) -> dict[Place, dict[Measure, GradingRow]]:
-    """The primary contrasts' rows by term and model; one model needs no mean over models."""
+    """The primary contrasts' estimates by term and model, in the order of the effects.
+
+    The mean over models is left out if it is over one, or over others without the labels.
+    """
     found: dict[Place, dict[Measure, GradingRow]] = {}
-    for term in primary.contrasts(view, outcome):
-        rows = view.rows(GradingRow, outcome=outcome, term=term)
-        models = {row.model for row in rows if row.estimate is not None}
-        for row in rows:
-            if row.model in models and (row.model != ALL_MODELS or len(models) > 2):
-                found.setdefault((term, row.model), {})[row.measure] = row
+    for term, effects in primary.contrasts(view, outcome).items():
+        rows = estimated(view.rows(GradingRow, outcome=outcome, term=term))
+        models = {row.model for row in rows} - {ALL_MODELS}
+        averaged = len(models) > 1 and models == {row.model for row in own(effects)}
+        for model in (row.model for row in by_effect(view, effects)):
+            if model in models or (model == ALL_MODELS and averaged):
+                found[term, model] = {row.measure: row for row in rows if row.model == model}
     return found
 
 
@@ -105,6 +149,10 @@ def _effects(view: View, outcome: str) -> list[Block]:
     if not places:
         return []
     several = len({term for term, _ in places}) > 1
+    labels = {
+        (row.term, row.model): model_label(view, row)
+        for row in view.rows(EffectRow, outcome=outcome)
+    }
     name = view.name("grading", outcome)
     caption = (
         f"Effects on {quoted(view.outcome(outcome))}{within(view)}"
@@ -117,7 +165,7 @@ def _effects(view: View, outcome: str) -> list[Block]:
         [
             [
                 *[view.terms.term(term)] * several,
-                view.model(model),
+                labels[term, model],
                 *(estimate_cell(fmt, rows[each]) if each in rows else "" for each in HEADINGS),
                 f"{rows['labels-only'].n_items:,}" if "labels-only" in rows else "0",
             ]
@@ -126,7 +174,7 @@ def _effects(view: View, outcome: str) -> list[Block]:
         labels=1 + several,
     )
     marks = [
-        plots.Mark(view.model(model), rows[each], view.terms.term(term) * several, HEADINGS[each])
+        plots.Mark(labels[term, model], rows[each], view.terms.term(term) * several, HEADINGS[each])
         for (term, model), rows in places.items()
         for each in HEADINGS
         if each in rows and each != "labels-only"
@@ -139,9 +187,8 @@ def _effects(view: View, outcome: str) -> list[Block]:
         marks,
         lambda some: plots.intervals(view.width, some, fmt, title, reference=0, signed=True),
     )
-    most = max(row.n_items for row in view.rows(GradingRow, outcome=outcome, measure="agreement"))
-    said = f"Up to {counted(most, 'item')} in a cell{within(view)} have labels ("
-    return [Paragraph([said, See("tbl", name), ", ", See("fig", name), ")."]), table, *figures]
+    said = f" has each effect{within(view)} with and without the labels."
+    return [Paragraph([See("tbl", name), said]), table, *figures]
 
 
 def _agreement(view: View, outcome: str) -> Table:

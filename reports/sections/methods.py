@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from matchlift.data.numbers import counted, exact, series
 from matchlift.data.results.estimates import EffectRow, FitRow
-from matchlift.reports.claims import capital, quoted, sentences
+from matchlift.reports.claims import capital, corrected, quoted, sentences
 from matchlift.reports.document import Block, Cite, Heading, Inline, Listing, Paragraph, Strong
 from matchlift.reports.opening import not_real, scripted
 from matchlift.reports.sections import Writer
@@ -51,6 +51,13 @@ def section(view: View) -> list[Block]:
 def paragraph(view: View) -> list[Inline]:
     """The design and the analysis, in the past tense and with citations."""
     said: list[Inline] = [sentences(_design(view), *_outcomes(view), _estimand(view))]
+    if labelled := [quoted(view.outcome(name)) for name in corrected(view)]:
+        said += [
+            f" The grader's scores for {series(labelled, 8)} were corrected with trusted labels on "
+            "a part of the trials, taken to be a random one, by prediction-powered inference ",
+            Cite("angelopoulos2023"),
+            " on each item's contrast.",
+        ]
     fits = view.rows(FitRow)
     if not fits:
         return said

@@ -94,6 +94,8 @@ def _size(view: View) -> str:
         said += f", in {counted(len(view.groups), 'group')} by {quoted(by)}"
     if view.study.data.carry_control:
         said += "; an item that was not run at a level keeps its control outcome"
+    if primary.outcome(view) in claims.corrected(view):
+        said += ". Estimates are a grader's, corrected by trusted labels on a part of the trials"
     return f"{said}. Brackets are 95% credible intervals."
 
 
