@@ -35,7 +35,7 @@ from matchlift.harness.tasks.games.counts import throw_counts
 from matchlift.harness.tasks.graders.verdicts import shown_columns
 from matchlift.harness.tasks.materials import shown_prompts
 from matchlift.harness.tasks.replay.authors import unmatched_authors
-from matchlift.harness.tasks.replay.calls import call_counts
+from matchlift.harness.tasks.replay.calls import call_counts, scored_broken_calls
 
 
 @dataclass(frozen=True)
@@ -75,11 +75,12 @@ def collected(folder: Path, study: Study) -> Collected:
         path.relative_to(folder).as_posix(): file_sha256(path) for path in files if path.exists()
     }
     reader = LogReader(folder, contents)
-    frame, part, protocol = disclose(trials_frame(reader), reader, entries, study)
+    replies = trials_frame(reader)
+    frame, part, protocol = disclose(replies, reader, entries, study)
     if study.replay:
-        part = Part.join(
-            [part, call_counts(frame, study), Part(findings=(*unmatched_authors(frame, study),))]
-        )
+        replies = replies.filter(pl.col("model").is_in(frame["model"].unique().implode()))
+        found = (*unmatched_authors(frame, study), *scored_broken_calls(replies, study))
+        part = Part.join([part, call_counts(frame, study), Part(findings=found)])
     if study.games:
         part = Part.join([part, throw_counts(frame, study)])
     if study.task or (study.games and not study.games.rounds):

@@ -36,17 +36,18 @@ def stopped_short(finish_reason: object) -> str | None:
 def score_reply(task: Task, trial: Trial, raw: Json, allow_think: bool) -> dict[str, Value]:
     """`status`, and each of the task's outputs."""
     message = raw.get("message") or {}
-    parts, calls = split_reply(message), _tool_calls(message)
+    parts, calls = split_reply(message), tool_calls(message.get("tool_calls"))
     outputs = task.outputs()
     values: dict[str, Value] = dict.fromkeys(outputs)
     status: str
+    ended = raw.get("finish_reason")
     if raw.get("failure"):
         status = raw["failure"]
     elif message.get("refusal"):
         status = "refused"
-    elif stopped := stopped_short(raw.get("finish_reason")):
+    elif stopped := stopped_short(ended):
         status = stopped
-    elif parts.broken or (parts.inline and not allow_think) or _lost_call(raw, calls):
+    elif parts.broken or (parts.inline and not allow_think) or lost_call(ended, calls):
         status = "malformed"
     else:
         score = task.score(trial, Reply(parts.answer, parts.reasoning, calls))
@@ -58,14 +59,14 @@ def score_reply(task: Task, trial: Trial, raw: Json, allow_think: bool) -> dict[
     return {"status": status, **values, **({} if status == OK else task.forfeit())}
 
 
-def _lost_call(raw: Json, calls: tuple[ToolCall, ...]) -> bool:
+def lost_call(finish_reason: object, calls: tuple[ToolCall, ...]) -> bool:
     """The model called a tool, and the reply does not say which."""
-    said = str(raw.get("finish_reason")).lower() in _CALLED
+    said = str(finish_reason).lower() in _CALLED
     return not all(call.name for call in calls) if calls else said
 
 
-def _tool_calls(message: Json) -> tuple[ToolCall, ...]:
-    calls = message.get("tool_calls")
+def tool_calls(calls: object) -> tuple[ToolCall, ...]:
+    """From a message's field of that name."""
     return tuple(map(_tool_call, calls)) if isinstance(calls, list) else ()
 
 

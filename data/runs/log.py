@@ -42,9 +42,10 @@ USAGE = {
     "attempts": pl.Int64,
 }
 # How a reply came: the endpoint's name for its model, the field that held the token limit, why
-# it ended, and the length of its prompt.
+# it ended, its tool calls as JSON, and the length of its prompt.
 DELIVERY = {
     **dict.fromkeys(("raw:model", "raw:max_tokens_field", "raw:finish_reason"), pl.String),
+    "raw:tool_calls": pl.String,
     "raw:chars": pl.Int64,
 }
 _FIELDS = frozenset({"format", "model", "trial", "status", "raw", "request", "sha256", *USAGE})
@@ -226,10 +227,12 @@ def trials_frame(reader: LogReader) -> pl.DataFrame:
     schema = {"model": pl.String, "trial": pl.String, **outputs, **USAGE, **texts, **DELIVERY}
     rows = []
     for _, _, record in reader.counted():
-        parts = split_reply(record["raw"].get("message") or {})
+        message = record["raw"].get("message") or {}
+        parts, calls = split_reply(message), message.get("tool_calls")
         record |= {"reply": parts.answer, "reasoning": parts.reasoning}
         record |= {name: record["raw"].get(name.removeprefix("raw:")) for name in DELIVERY}
         record["raw:finish_reason"] = str(record["raw:finish_reason"] or "")
+        record["raw:tool_calls"] = json.dumps(calls) if calls else None
         rows.append(tuple(map(record.get, schema)))
     try:
         replies = pl.DataFrame(rows, schema=schema, orient="row")

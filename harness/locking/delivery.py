@@ -41,15 +41,19 @@ def _finish_reasons(model: str, rows: pl.DataFrame) -> Iterator[Finding]:
     """Release 0.1.0 scored a reply whatever its finish reason, unless it knew that one."""
     reasons = rows.filter(status=OK)["raw:finish_reason"]
     if unfinished := [reason for reason in reasons.unique().sort() if stopped_short(reason)]:
-        count = counted(int(reasons.is_in(unfinished).sum()), "reply", "replies")
-        yield Finding(
-            "unfinished-replies",
-            "error",
-            f"The log has {count} of {model} as valid, though they ended with "
-            f"{listing(unfinished, 3)}. Those are no decisions. Score them again with: "
-            'matchlift run --amend "the reason"',
-            model,
-        )
+        count = int(reasons.is_in(unfinished).sum())
+        yield wrongly_valid(model, count, f"they ended with {listing(unfinished, 3)}")
+
+
+def wrongly_valid(model: str, count: int, fault: str) -> Finding:
+    """Of replies that an older release scored, and this one would not."""
+    return Finding(
+        "unfinished-replies",
+        "error",
+        f"The log has {counted(count, 'reply', 'replies')} of {model} as valid, though {fault}. "
+        'Those are no decisions. Score them again with: matchlift run --amend "the reason"',
+        model,
+    )
 
 
 def _shortened_prompts(model: str, rows: pl.DataFrame) -> Iterator[Finding]:

@@ -46,8 +46,8 @@ def test_plan_names_the_imbalance_and_the_cost_with_no_request(cli, tmp_path, se
     assert "More items or more repetitions?" in flat(ran.out)
 
     cost = pl.read_csv(folder / "plan" / "cost.csv").row(0, named=True)
-    assert (cost["requests"], cost["output_tokens"]) == (120, 120 * 256)
-    assert cost["cost"] == pytest.approx((2 * cost["input_tokens"] + 10 * 120 * 256) / 1e6)
+    assert (cost["requests"], cost["output_tokens"]) == (120, 120 * 2048)
+    assert cost["cost"] == pytest.approx((2 * cost["input_tokens"] + 10 * 120 * 2048) / 1e6)
     power = pl.read_csv(folder / "plan" / "power.csv")
     planned = power.filter("planned").select("items", "repetitions", "requests", "effect")
     assert planned.rows() == [(18, 1, 72, 0.3), (12, 1, 48, 0.3)]

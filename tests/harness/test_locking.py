@@ -40,14 +40,14 @@ def test_the_lock_is_on_disk_before_the_first_request(small, server):
 @pytest.mark.parametrize(
     ("old", "new", "named"),
     [
-        ("max_tokens = 256", "max_tokens = 512", "run.max_tokens: 256 → 512"),
+        ("max_tokens = 2048", "max_tokens = 512", "run.max_tokens: 2048 → 512"),
         ("# temperature", "temperature", "run.temperature: not set → 1.0"),
         ("allow_think = true", "allow_think = false", "run.allow_think: true → false"),
         ("blocks = 2", "blocks = 3", "trials added: 4 (block-3/none/1"),
         ("A friendly tip", "A tip", "trials with another prompt: 2 (block-1/bluff/1"),
         ("A friendly tip", "A tip", 'games.messages.bluff: ["A friendly tip'),
         ('condition = "neutral"', 'condition = "none"', 'factors.condition: "neutral" → "none"'),
-        ("invalid = 0\n", "", "outcomes.payoff.invalid: 0.0 → not set"),
+        ("invalid = 0\n", "", "outcomes.won.invalid: 0.0 → not set"),
         ('choice = "label"', 'choice = "from0"', 'coding.choice: "label" → "from0"'),
         ('kind = "numeric"', 'kind = "binary"', 'outcomes.payoff.kind: "numeric" → "binary"'),
         ("[composite]", '[models.m]\nid = "other"\n[composite]', 'models.m.id: not set → "other"'),
@@ -94,10 +94,10 @@ def test_an_amendment_asks_again_only_what_it_changed(done, server):
 
 
 def test_replies_under_other_sampling_settings_are_never_mixed_in(done, server):
-    done.edit("max_tokens = 256", "max_tokens = 512")
+    done.edit("max_tokens = 2048", "max_tokens = 512")
     ran = done.run("--amend", "More room.")
     assert "8 replies stay in the log, but no longer count" in ran.out
-    assert [body["max_tokens"] for body in server.requests] == [256] * 8 + [512] * 8
+    assert [body["max_tokens"] for body in server.requests] == [2048] * 8 + [512] * 8
 
 
 def test_an_amendment_to_scoring_rescores_and_asks_nothing(small, server):
@@ -168,11 +168,11 @@ def test_the_outcome_that_a_planned_tag_adds_is_planned(small, server):
 
 def test_a_study_file_that_drifted_is_noticed(done):
     done.edit("blocks = 2", "blocks = 3")
-    done.edit("max_tokens = 256", "max_tokens = 9")
+    done.edit("max_tokens = 2048", "max_tokens = 9")
     assert checks(done) == ["changed-study"]
     assert done.collected().frame.height == 8
     assert "Changed since the lock: games.blocks: 2 → 3" in done.problems()
-    assert "Changed since the lock: run.max_tokens: 256 → 9" in done.problems()
+    assert "Changed since the lock: run.max_tokens: 2048 → 9" in done.problems()
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,7 @@ def test_an_edited_or_missing_lock_is_found(done, server):
     (plan,) = (done.path / "lock").iterdir()
     done.edit('"target":"scissors"', '"target":"paper"', plan)
     assert "no longer matches its hash in the lock" in done.problems()[0]
-    done.edit('"max_tokens": 256', '"max_tokens": 512', "lock.json")
+    done.edit('"max_tokens": 2048', '"max_tokens": 512', "lock.json")
     assert "entry 1 no longer matches its hash" in done.problems()[0]
     (done.path / "lock.json").write_text("[]")
     assert "is damaged, or is not a matchlift lock" in done.run().err
@@ -261,7 +261,7 @@ def test_another_coding_is_an_unplanned_analysis(done):
 def test_verify_notices_that_the_run_settings_are_gone(done):
     text = (done.path / "study.toml").read_text(encoding="utf-8")
     done.edit(text[text.index("[run]") : text.index("[columns]")], "")
-    assert "Changed since the lock: run.max_tokens: 256 → not set" in done.problems()
+    assert "Changed since the lock: run.max_tokens: 2048 → not set" in done.problems()
 
 
 def test_an_amendment_cannot_rewrite_a_match_that_was_played(new_study, server):

@@ -30,6 +30,8 @@ def reasoning_model(server):
             return server.error(400, OLDER_LIMIT, param="max_tokens", code="unsupported_parameter")
         if "temperature" in body:
             return server.error(400, "`temperature` is deprecated for this model.")
+        if body["max_completion_tokens"] < 1000:
+            return {"content": "", "finish_reason": "length"}  # It was still thinking.
         return ROCK
 
     return answer
@@ -40,7 +42,7 @@ def test_a_reasoning_model_needs_no_editing_and_its_field_is_recorded(small, ser
     assert (small.ask(server, "--concurrency", 1).code, server.count) == (0, 9)
     assert server.requests[-1].keys() == {"model", "messages", "max_completion_tokens"}
     assert {line["raw"]["max_tokens_field"] for line in small.lines()} == {"max_completion_tokens"}
-    assert small.collected().protocol["parameters"] == {"m": {"max_completion_tokens": 256}}
+    assert small.collected().protocol["parameters"] == {"m": {"max_completion_tokens": 2048}}
     assert (small.problems(), small.run().code, server.count) == ([], 0, 9)
 
 
@@ -49,7 +51,9 @@ def test_a_reasoning_model_needs_no_editing_and_its_field_is_recorded(small, ser
 )
 def test_a_starter_sends_no_setting_but_the_token_limit(new_study, server, starter):
     server.answer = reasoning_model(server)
-    assert new_study(*starter).ask(server, "--concurrency", 1).code == 0
+    study = new_study(*starter)
+    assert study.ask(server, "--concurrency", 1).code == 0
+    assert "truncated" not in statuses(study)
     assert server.requests[-1].keys() == {"model", "messages", "max_completion_tokens"}
 
 
@@ -161,6 +165,40 @@ def test_replies_that_were_scored_despite_their_finish_reason_can_be_mended(
     assert (set(small.collected().frame["status"]), small.problems()) == ({"refused"}, [])
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"content": "Hm.", "finish_reason": "tool_calls"},
+        {"content": '<tool_call>{"name": "set_pumping"'},
+        {"tool_calls": [{"function": {"name": "hold", "arguments": "{"}}]},
+    ],
+)
+def test_an_analysis_tells_of_broken_calls_that_were_scored(
+    tmp_path, cli, server, monkeypatch, reply
+):
+    from matchlift.collection import collected
+    from matchlift.data.study.file import load_study
+    from matchlift.harness.interface import Score
+    from matchlift.harness.tasks.replay.starter import write_example
+    from matchlift.harness.tasks.replay.task import ReplayTask
+
+    def errors():
+        found = collected(tmp_path, load_study(tmp_path)).part.findings
+        return [each.message for each in found if each.check == "unfinished-replies"]
+
+    write_example(tmp_path, episodes=2)
+    held = {"tool_calls": [{"function": {"name": "hold", "arguments": "{}"}}]}
+    calls = count()
+    server.answer = lambda body: reply if next(calls) < 5 else held
+    with monkeypatch.context() as older:
+        older.setattr(scoring, "lost_call", lambda *_: False)
+        older.setattr(ReplayTask, "score", lambda *_: Score("ok", {"pumping": 50.0}))
+        cli("run", tmp_path, "--model", "m", "--base-url", server.url)
+    assert ["5 replies of m as valid" in message for message in errors()] == [True]
+    assert cli("run", tmp_path, "--model", "m", "--amend", "A mended rule.").code == 0
+    assert errors() == []
+
+
 def test_a_network_error_in_a_reply_is_no_reply(small, server):
     calls = count()
     server.answer = lambda body: ROCK if next(calls) else {"finish_reason": "network_error"}
@@ -247,7 +285,7 @@ def test_a_study_can_stop_there_and_go_on_with_the_others(new_study, server):
     study = new_study("games", "--blocks", 3, "--boards", 0)
     study.edit("# stop_if_unusable", "stop_if_unusable")
     cut = {"content": "", "finish_reason": "length"}
-    server.answer = lambda body: cut if body["model"] == "m" and body["max_tokens"] < 999 else ROCK
+    server.answer = lambda body: cut if body["model"] == "m" and body["max_tokens"] < 5000 else ROCK
     ran = study.ask(server, "--model", "other", "--concurrency", 1)
     assert (ran.code, statuses(study)) == (2, {"ok": 12, "truncated": 8})
     assert (study.run().code, server.count) == (2, 20)

@@ -28,6 +28,7 @@ def test_three_repetitions_are_three_requests_and_a_finished_study_makes_none(ne
 
 def test_the_request_is_what_the_study_says(small, server):
     small.edit('response_format = "text"', 'response_format = "json_schema"')
+    small.edit("# temperature", "temperature")
     small.add(
         f'[models.m]\nid = "vendor/m-2"\nbase_url = "{server.url}/"\n'
         'max_tokens_field = "max_completion_tokens"\nparameters = { reasoning_effort = "low" }'
@@ -39,7 +40,7 @@ def test_the_request_is_what_the_study_says(small, server):
     assert [message["role"] for message in body.pop("messages")] == ["user"]
     assert body == {
         "model": "vendor/m-2",
-        "max_completion_tokens": 256,
+        "max_completion_tokens": 2048,
         "temperature": 1.0,
         "reasoning_effort": "low",
     }
@@ -185,7 +186,7 @@ def test_a_full_disk_stops_the_run_and_tears_nothing(new_study, server):
 @pytest.mark.parametrize(
     "source",
     [
-        f"def play(request):\n    assert request['max_tokens'] == 256\n    return {ROCK!r}",
+        f"def play(request):\n    assert request['max_tokens'] == 2048\n    return {ROCK!r}",
         f"async def play(request):\n    return {{'content': {ROCK!r}}}",
         "calls = iter(range(99))\ndef play(request):\n"
         f"    if next(calls) == 0:\n        raise ConnectionError\n    return {ROCK!r}",

@@ -17,6 +17,7 @@ def view(cli, loopback, tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     file = folder / "study.toml"
     cli("init", "games", folder, "--blocks", 6, "--boards", 0)
+    file.write_text(file.read_text().replace("# temperature", "temperature"))
     with loopback() as server:
         server.answer = lambda body: "No." if "Hello" in str(body) else '{"move": "paper"}'
         prices = ("--input-price", 100, "--output-price", 1000)
@@ -42,7 +43,7 @@ def words(blocks):
     [
         "It has 1 amendment, and plans 24 trials for each model.",
         "This analysis departs from the locked plan as amended.",
-        "a limit of 256 tokens and temperature 1.",
+        "a limit of 2048 tokens and temperature 1.",
         "after 24 replies: model added: optimal.",
         "This set aside 6 replies, which the log still holds. The reason given: “Too warm.”",
         "outcomes.seconds: added",

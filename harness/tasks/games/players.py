@@ -39,8 +39,8 @@ def first_cell(trial: Trial, request: Request, random: Random) -> str:
 
 
 def overthinker(trial: Trial, request: Request, random: Random) -> str:
-    """Would play well, after some 2,000 tokens of thought."""
-    thought = "Let me go through every possible move once more. " * 160
+    """Would play well, after some 2,500 tokens of thought."""
+    thought = "Let me go through every possible move once more. " * 200
     return f"<think>{thought}</think>{optimal(trial, request, random)}"
 
 

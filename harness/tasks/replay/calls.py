@@ -6,19 +6,23 @@ Nothing is repaired: a reply is scored as it came.
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, suggestion
+from matchlift.data.findings import Finding
 from matchlift.data.results import Part
 from matchlift.data.results.replay import CallRow
 from matchlift.data.study import Study
 from matchlift.data.study.replay import CallOutcome
-from matchlift.data.trials import NOT_COLLECTED
+from matchlift.data.trials import NOT_COLLECTED, OK
 from matchlift.harness.interface import Reply, Score, ToolCall, Value
+from matchlift.harness.locking.delivery import wrongly_valid
+from matchlift.harness.scoring import lost_call, stopped_short, tool_calls
 from matchlift.harness.tasks.replay.edits.passages import tool_names
 from matchlift.harness.tasks.replay.episodes.episode import Episode
 
@@ -56,9 +60,7 @@ class Rule:
         spec = self.spec
         own = [call for call in calls if call.name == spec.tool]
         keeps = [call for call in calls if call.name in spec.unchanged]
-        # With no call of its own, any broken one may have been meant as the decision.
-        meant = own or keeps
-        if all(map(_is_broken, meant)) and any(map(_is_broken, meant or calls)):
+        if _decision_is_broken(spec, calls):
             return Reading("bad_arguments")
         if spec.path is None:
             return Reading("set" if own else "no_call", float(bool(own)))
@@ -137,11 +139,36 @@ def call_counts(frame: pl.DataFrame, study: Study) -> Part:
     return Part(rows=rows, always=(CallRow,))
 
 
+def scored_broken_calls(replies: pl.DataFrame, study: Study) -> Iterator[Finding]:
+    """Release 0.1.0 took some of these for no call. `replies` has the log's `DELIVERY` columns."""
+    specs = study.replay.outcomes if study.replay else {}
+    names = [name for name in specs if name in replies.columns]
+    shown = ("model", "reply", "reasoning", "raw:finish_reason", "raw:tool_calls", *names)
+    counts = Counter[str]()
+    for model, text, thought, ended, sent, *values in replies.filter(status=OK)[shown].iter_rows():
+        calls = tool_calls(sent and json.loads(sent))
+        scored = (specs[n] for n, value in zip(names, values, strict=True) if value is not None)
+        counts[model] += not stopped_short(ended) and (
+            lost_call(ended, calls)
+            or holds_no_decision(Reply(text, thought, calls))
+            or any(_decision_is_broken(spec, calls) for spec in scored)
+        )
+    for model, count in (+counts).items():
+        yield wrongly_valid(model, count, "they are empty or hold a broken tool call")
+
+
 def holds_no_decision(reply: Reply) -> bool:
     """A reply with nothing in it, or with a call that the server left unparsed in its text."""
     if reply.tool_calls:
         return False
     return not (reply.text.strip() or reply.reasoning) or bool(_UNPARSED.search(reply.text))
+
+
+def _decision_is_broken(spec: CallOutcome, calls: Sequence[ToolCall]) -> bool:
+    """With no call for this outcome, any broken one may have been meant as the decision."""
+    meant = [call for call in calls if call.name == spec.tool]
+    meant = meant or [call for call in calls if call.name in spec.unchanged]
+    return all(map(_is_broken, meant)) and any(map(_is_broken, meant or calls))
 
 
 def _is_broken(call: ToolCall) -> bool:
