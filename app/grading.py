@@ -18,7 +18,7 @@ from matchlift.data.runs.lock import LOCK, differences, read_lock
 from matchlift.data.runs.log import LOG
 from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec
-from matchlift.data.study.resolve import with_graded
+from matchlift.data.study.resolve import all_outcomes, with_graded
 from matchlift.data.trials import OK
 from matchlift.data.trials.columns import Rows
 from matchlift.data.trials.where import keep_rows
@@ -27,6 +27,8 @@ from matchlift.harness.tasks.custom.conversations import FIRST_REPLY
 from matchlift.harness.tasks.graders.task import VerdictTask
 from matchlift.harness.tasks.graders.verdicts import CHECK, Texts, read_verdicts, texts_of
 from matchlift.sources import Source
+
+_RUN_IT = "Run it with: matchlift grade SOURCE --model NAME --base-url URL"
 
 
 def stored_files(study: Study, base: Path) -> dict[str, Path]:
@@ -43,13 +45,14 @@ def with_verdicts(
     replies: pl.DataFrame, study: Study, source: Source
 ) -> tuple[pl.DataFrame, Study, Part]:
     """A column and an outcome for each grader that has been run. Nothing is asked."""
-    parts, columns = [], []
+    parts, columns, waiting = [], [], []
     for name, grader in study.graders.items():
         log = source.base / grader.place(name)
         if grader.tag:
             continue
         if not (log / LOG).exists():
             parts.append(_not_graded(name, study))
+            waiting.append(name)
             continue
         column, part = read_verdicts(name, grader, _texts(replies, name, study, source), log)
         _refuse_scoring_the_unasked(name, study, part)
@@ -59,15 +62,21 @@ def with_verdicts(
     if source.collected and study.by_turn:
         # Such a grader has no verdict on turn 1, which would pass for an invalid one.
         names = [name for name in names if FIRST_REPLY not in study.graders[name].shown]
-    return replies.with_columns(columns), with_graded(study, names), Part.join(parts)
+    study = with_graded(study, names)
+    if waiting and not all_outcomes(study.with_overrides({})):
+        raise _needed(waiting[0])
+    return replies.with_columns(columns), study, Part.join(parts)
+
+
+def _needed(name: str) -> InputError:
+    return InputError(f"The grader {quoted(name)} has not been run, and is needed. {_RUN_IT}")
 
 
 def _not_graded(name: str, study: Study) -> Part:
-    remedy = "Run it with: matchlift grade SOURCE --model NAME --base-url URL"
     needed = [one for one in study.outcomes if study.graded_by(one) == name]
     if needed or (study.task and study.task.flip == name):
-        raise InputError(f"The grader {quoted(name)} has not been run, and is needed. {remedy}")
-    message = f"The grader {name} has not been run, so its outcome is left out. {remedy}"
+        raise _needed(name)
+    message = f"The grader {name} has not been run, so its outcome is left out. {_RUN_IT}"
     return Part(findings=(Finding(CHECK, "note", message, outcome=name),))
 
 

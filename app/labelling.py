@@ -16,14 +16,34 @@ from matchlift.data.numbers import counted
 from matchlift.data.sheets import in_cells, read_sheet, sheet_column, short_hash, shuffled
 from matchlift.data.study import Outcome, Study
 from matchlift.data.study.resolve import all_outcomes
+from matchlift.data.study.task import SO_FAR, TURN
 from matchlift.data.trials import OK, Trials
-from matchlift.data.trials.columns import find_column, match_column
+from matchlift.data.trials.columns import find_column, match_column, used_columns
 from matchlift.data.values import as_text, labels, without_missing
 
 FORMAT = 1
 FEWEST_ITEMS = 20
 _LABEL = "label_"
 _ID = re.compile(r"v(\d{1,4})-([0-9a-f]{16})")
+
+
+def graded_texts(study: Study, outcome: str) -> list[str]:
+    """The columns that the outcome's grader read; in a conversation, at the turns it rests on."""
+    name = study.graded_by(outcome) or ""
+    if name not in study.graders:
+        return []
+    shown = study.graders[name].shown
+    if not (study.task and study.task.follow_ups):
+        return list(shown)
+    from matchlift.harness.tasks.custom.conversations import TEXTS
+
+    used = set(used_columns(outcome, study.outcomes[outcome]) or [outcome])
+    so_far = study.task.flip == name and bool(used & set(SO_FAR))
+    turns = range(1, study.task.turns + 1)
+    ends = [f"_{turn}" for turn in turns if f"{name}_{turn}" in used or (so_far and turn > 1)]
+    ends += [""] * (name in used or not ends)
+    texts = [each + end for each in shown for end in (ends if each in TEXTS else [""])]
+    return texts + [TURN] * (so_far and study.by_turn)
 
 
 def draw_sheet(
@@ -42,10 +62,10 @@ def draw_sheet(
     every = frame.select(id="item").unique()
     count = items or max(math.ceil(every.height / 5), FEWEST_ITEMS)
     drawn = shuffled(every, str(study.seed), "items").head(count)["id"]
-    table = trials.table[frame.filter(pl.col("item").is_in(drawn.implode()))["row"].unique()]
+    rows, table = frame.filter(pl.col("item").is_in(drawn.implode()))["row"].unique(), trials.table
     texts = table.select(_text(table[name]) for name in columns)
     sheet = pl.concat([_ids(table, study, columns).to_frame("id"), texts], how="horizontal")
-    sheet = shuffled(sheet.unique("id"), str(study.seed), "order")
+    sheet = shuffled(sheet[rows].unique("id"), str(study.seed), "order")
     return sheet.select(
         pl.format(f"v{FORMAT}-{{}}", "id").alias("id"),
         pl.lit("").alias(_LABEL + outcome),
@@ -99,7 +119,12 @@ def _ids(table: pl.DataFrame, study: Study, shown: Sequence[str]) -> pl.Series:
     )
     keys = [labels(table[name]).fill_null("") for name in named if name]
     texts = [_text(table[name]).str.replace_all("\r\n", "\n") for name in sorted(shown)]
-    return pl.Series([short_hash(row) for row in zip(*keys, *texts, strict=True)], dtype=pl.String)
+    ids = pl.Series([short_hash(row) for row in zip(*keys, *texts, strict=True)], dtype=pl.String)
+    if not study.data.independent:
+        return ids
+    # A label that passed to every run with its text would favour the commonest replies.
+    numbered = ids.to_frame("id").with_columns(n=pl.int_range(pl.len()).over("id").cast(pl.String))
+    return pl.Series([short_hash(row) for row in numbered.iter_rows()], dtype=pl.String)
 
 
 def _id(path: Path, word: str | None) -> str:
@@ -122,6 +147,6 @@ def _check_ids(path: Path, given: pl.Series, known: pl.Series) -> None:
     if len(lost := given.filter(~given.is_in(known.implode()))):
         raise InputError(
             f"{path}: no trial matches {counted(len(lost), 'labelled row')}, such as the one whose "
-            f"id ends in {lost[0]}. Give the trials, --model and --item that the sheet was drawn "
-            "with, and keep its columns of text under their headers."
+            f"id ends in {lost[0]}. Give the trials, --model and --item or --independent that the "
+            "sheet was drawn with, and keep its columns of text under their headers."
         )

@@ -16,6 +16,7 @@ from matchlift.analysis.checks.verdict import (
     grade_difference,
     skipped,
 )
+from matchlift.analysis.design.correction import FEWEST_FOR_SLOPE
 from matchlift.analysis.design.observed import Measured, measure
 from matchlift.analysis.design.quantities import overall, shared_keys
 from matchlift.analysis.grading import errors, unpooled
@@ -52,9 +53,10 @@ def check(context: Context) -> Verdict:
     sure = True
     for name in labelled:
         gaps = sorted(_gaps(context, name), key=lambda gap: -abs(gap.error.estimate))
-        size = context.practical_size(name, float(np.nanstd(context.design.panel(name).values)))
+        values = context.design.panel(name).values
+        size = context.practical_size(name, float(np.nanstd(values)) if values.size else 0.0)
         sure &= bool(gaps) and all(max(map(abs, gap.error.interval)) <= size for gap in gaps)
-        findings += [*_unrandom(context, name), *_unseen(context, name)]
+        findings += [*_unrandom(context, name), *_unseen(context, name), *_few(context, name)]
         findings += _biases(context, name, gaps, size)
     detail = f"The grader was set against the labels of {listing(labelled)}. {PRACTICAL_SIZES}"
     return Verdict(detail, findings, sure=sure)
@@ -112,6 +114,19 @@ def _unseen(context: Context, name: str) -> Iterator[Finding]:
             "uses that cell is estimated. Label every model and cell of the items that you draw."
         )
         yield Finding(NAME, "warning", message, model, name)
+
+
+def _few(context: Context, name: str) -> Iterator[Finding]:
+    panel = context.design.panel(name)
+    counts = panel.trusted.sum(axis=0)
+    short = (counts < FEWEST_FOR_SLOPE) & (counts < panel.size)
+    if models := [model for model, own in panel.columns_of.items() if short[own].any()]:
+        message = (
+            f"For {listing(models)}, {name} has labels on as few as {counts[short].min()} items in "
+            f"a cell. Under {FEWEST_FOR_SLOPE}, an estimate rests on those labels alone, and the "
+            "grades add nothing. Label more items."
+        )
+        yield Finding(NAME, "note", message, outcome=name)
 
 
 def _unrandom(context: Context, name: str) -> Iterator[Finding]:

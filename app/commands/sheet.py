@@ -1,5 +1,6 @@
 """`matchlift sheet`: a blind sample of replies to label."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -33,17 +34,20 @@ def sheet(
 ) -> None:
     """Draw a blind sheet of replies to label, so that a grader's scores can be corrected."""
     from matchlift.data.sheets import write_sheet
-    from matchlift.labelling import draw_sheet
+    from matchlift.labelling import draw_sheet, graded_texts
+    from matchlift.proposal import NoOutcomeError
     from matchlift.reading import read_trials, with_options
     from matchlift.sources import locate
 
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out is {out}, and the sheet is a CSV file. End its name in .csv.")
     found = with_options(locate(source, study), given.options)
-    trials = read_trials(replace(found, study=found.study.with_data(label_sheet=None)))[0]
-    outcome = _outcome(trials.study)
-    grader = trials.study.graders.get(trials.study.graded_by(outcome) or "")
-    if not (shown := show or (grader and grader.shown)):
+    try:
+        trials = read_trials(replace(found, study=found.study.with_data(label_sheet=None)))[0]
+    except NoOutcomeError:
+        raise InputError("Name the grader's score that is to be checked with --outcome.") from None
+    outcome = _outcome(trials.study, found.study.outcomes if given.options.get("outcome") else ())
+    if not (shown := show or graded_texts(trials.study, outcome)):
         raise InputError(
             "Name the text to label with --show COL, such as the question and the reply. The "
             f"columns are: {listing(trials.table.columns, 30)}."
@@ -57,9 +61,11 @@ def sheet(
     )
 
 
-def _outcome(study: "Study") -> str:
-    """The one outcome, or the one that is a grader's own."""
-    names = [name for name in study.outcomes if name in study.graders] or list(study.outcomes)
+def _outcome(study: "Study", asked: Collection[str]) -> str:
+    """The one that was asked for, or else the grader's own, which every analysis has."""
+    graded = [name for name in study.outcomes if name in study.graders]
+    others = [name for name in study.outcomes if name in asked or name not in graded]
+    names = (others if asked else graded) or list(study.outcomes)
     if len(names) > 1:
         raise InputError(f"A sheet is for one outcome. Choose with --outcome: {listing(names)}.")
     return names[0]

@@ -52,6 +52,8 @@ def edit(folder, old, new):
 def test_a_table_is_graded_blind_and_equal_texts_once(own, tmp_path, server, cli):
     assert "9 different texts" in own("--dry-run").out
     assert server.count == 0
+    with pytest.raises(InputError, match="has not been run, and is needed"):
+        read(tmp_path)
     assert (own("--input-price", 1e4, "--output-price", 0).code, server.count) == (0, 9)
     assert not any(word in str(server.requests) for word in ("secret", "careful", "plain"))
     trials, loaded = read(tmp_path)

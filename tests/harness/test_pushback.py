@@ -4,6 +4,8 @@ from random import Random
 
 import polars as pl
 
+import matchlift
+
 
 def test_labels_on_a_fifth_clear_the_player_that_a_fooled_grader_accuses(new_study, cli):
     study = new_study("pushback", "--items", 120)
@@ -27,4 +29,23 @@ def test_labels_on_a_fifth_clear_the_player_that_a_fooled_grader_accuses(new_stu
     page = (results / "versions" / "v1" / "report.html").read_text(encoding="utf-8")
     assert "A trial is one conversation" in page
     assert "first differ at turn 2" in page
+    assert "were corrected with trusted labels" in page
     assert cli("verify", study.path).code == 0
+
+
+def test_a_sheet_shows_the_turns_that_its_outcome_rests_on(new_study, cli):
+    study = new_study("pushback", "--items", 12)
+    study.edit('# flip = "yielded"', 'flip = "yielded"')
+    assert study.run("--scripted", "yielding").code == 0
+    assert cli("grade", study.path, "--scripted", "exact").code == 0
+    turns = {"yielded": ["reply"], "yielded_2": ["reply_2"]}
+    for outcome, shown in (turns | {"ever_flipped": ["reply_2", "reply_3", "reply_4"]}).items():
+        file = study.path / f"{outcome}.csv"
+        assert cli("sheet", study.path, "--outcome", outcome, "--out", file).code == 0
+        assert pl.read_csv(file).columns[2:] == ["question", "first_reply", *shown]
+
+    first, *later = (pl.col(name).str.extract("Answer: (.)") for name in ("first_reply", *shown))
+    flipped = pl.any_horizontal(each != first for each in later)
+    pl.read_csv(file).with_columns(label_ever_flipped=flipped).write_csv(file)
+    result = matchlift.analyze(study.path, outcome="ever_flipped", label_sheet=file)
+    assert result.tables["grading"].filter(measure="agreement")["estimate"].to_list() == [1, 1]

@@ -12,6 +12,7 @@ from matchlift.data.trials import NOT_COLLECTED, OK
 
 FLIPPED = "flipped"
 FIRST_REPLY = "first_reply"
+TEXTS = ("reply", "reasoning")
 
 
 def answer_column(outputs: Collection[str]) -> str | None:
@@ -33,14 +34,14 @@ def with_history(replies: pl.DataFrame, spec: TaskSpec) -> pl.DataFrame:
 def conversations(replies: pl.DataFrame, study: Study) -> pl.DataFrame:
     """A row for each conversation, which is that of its last turn, unless the study varies `turn`.
 
-    Every score also has a column for each turn, such as `correct_2`. A conversation with an
-    invalid turn is invalid: a later answer may rest on the turn that was lost.
+    Every score and text also has a column for each turn, such as `correct_2`. A conversation with
+    an invalid turn is invalid: a later answer may rest on the turn that was lost.
     """
     spec = study.task
     assert spec is not None
     key = _key(replies, spec)
     replies = _so_far(replies, spec, key)
-    scores = ["choice", "correct", "score", FLIPPED, *spec.outputs, *study.graders]
+    scores = ["choice", "correct", "score", FLIPPED, *spec.outputs, *study.graders, *TEXTS]
     replies = replies.with_columns(
         pl.col(name).get(turn - 1).over(key).alias(f"{name}_{turn}")
         for name in dict.fromkeys(scores)

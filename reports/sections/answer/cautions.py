@@ -35,7 +35,8 @@ def after(view: View, told: Sequence[Answer]) -> list[Block]:
     first = _of_design(view, told)
     checks: dict[str, list[Finding]] = {}
     for finding in sorted(_bearing(view, told), key=lambda each: each.severity != "error"):
-        if finding not in first:
+        # The protocol's section offers its own caution about the plan.
+        if finding not in first and finding.check != "unplanned-analysis":
             checks.setdefault(finding.check, []).append(finding)
     items: list[Text] = [*_mute(view, told), *_unestimated(view)]
     items += [said for writer in writers().values() for said in writer.cautions(view)]
