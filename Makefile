@@ -18,7 +18,7 @@ demo: setup
 
 test: setup
 	$(INSTALL) --group test
-	$(RUN) pytest $(ARGS)
+	$(RUN) pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: setup
 	$(INSTALL) --group lint

@@ -80,7 +80,7 @@ def build(inputs: Inputs) -> "pm.Model":
         level_spread = pm.LogNormal("level_spread", np.log(0.7), 0.7)
         level = level_mean + level_spread * _student_t(pm.Logistic("level_x", dims="model"), pt)
 
-        effect_mean = pm.Normal("effect_mean", 0, 1.5, dims="treated")
+        effect_mean = pm.Normal("effect_mean", 0, 2.5, dims="treated")
         effect_spread = pm.LogNormal("effect_spread", np.log(0.4), 0.6, dims="treated")
         effect_t = _student_t(pm.Logistic("effect_x", dims=("model", "treated")), pt)
         effect = effect_mean + effect_spread * effect_t

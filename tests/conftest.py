@@ -10,6 +10,12 @@ from typing import NamedTuple
 
 import pytest
 
+from matchlift.data.cache import cache_folder
+from matchlift.models.backend.program import cache_variables
+
+# Tests that import PyMC themselves then share their compiles with the workers that others start.
+os.environ.setdefault("PYTENSOR_FLAGS", cache_variables(cache_folder())["PYTENSOR_FLAGS"])
+
 
 @pytest.fixture(scope="session")
 def datasets():

@@ -113,7 +113,7 @@ def test_a_fooled_graders_effect_goes_and_both_figures_are_shown(result):
     assert rows["corrected"]["estimate"] == result.effects.filter(model="firm")["estimate"].item()
     width = {name: row["observed_upper"] - row["observed_lower"] for name, row in rows.items()}
     assert width["corrected"] < width["labels-only"]
-    said = result.findings.filter(check="grader-bias", model="firm", severity="warning")["message"]
+    said = result.findings.filter(check="grader-bias", model="firm", term=TERM)["message"]
     assert "depend on the condition" in said.item()
     assert "grading-y" in result.charts
 
@@ -168,7 +168,7 @@ def test_a_model_without_labels_has_no_estimate_and_a_finding():
 
 @pytest.mark.parametrize(
     ("human", "message"),
-    [(pl.col("human") * 5, "outside its scale, 0 to 1"), (pl.lit(None, int), "no trial has both")],
+    [(pl.col("human") * 5, "outside its scale, 0 to 1"), (pl.lit(None, int), "No trial has both")],
 )
 def test_labels_that_cannot_be_used_are_refused(human, message):
     with pytest.raises(matchlift.InputError, match=message):

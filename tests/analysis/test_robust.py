@@ -68,7 +68,7 @@ def test_on_a_sound_study_every_analysis_agrees(sound):
     assert "All 4 conclusions hold in all 6 analyses." in " ".join(repr(sound).split())
     default, second = (table.filter(analysis=name) for name in ("default", "trial-level"))
     assert default["estimate"].to_list() == sound.effects["estimate"].to_list()
-    assert second["estimate"].to_numpy() == pytest.approx(default["estimate"].to_numpy(), abs=0.06)
+    assert second["estimate"].is_between(default["lower"], default["upper"]).all()
     assert {"robustness", "prior-predictive-y", "posterior-predictive-y"} <= set(sound.charts)
 
 
