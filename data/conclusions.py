@@ -16,7 +16,7 @@ CHOICES: dict[Analysis, str] = {
     "wordings": "generalising to other wordings",
     "uncorrected": "trusting the grader without the labels",
 }
-# These do not pool either, so what needs pooling is not their doing.
+# These do not pool either, so what needs pooling is not their doing, unless they leave no effect.
 _UNPOOLED = ("worst-case", "leave-one-out")
 
 
@@ -34,7 +34,8 @@ def overturned(rows: Iterable[RobustnessRow]) -> dict[Analysis, list[RobustnessR
     for effect in by_effect(rows):
         against = [name for name, row in effect.items() if row.state == "overturns"]
         for name in against:
-            if not (name in _UNPOOLED and "unpooled" in against):
+            owed = name in _UNPOOLED and "unpooled" in against and effect[name].estimate != 0
+            if not owed:
                 found[name].append(effect[name])
     return {name: each for name, each in found.items() if each}
 

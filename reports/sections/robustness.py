@@ -32,7 +32,7 @@ LABELS: dict[Analysis, str] = {
 SERIES = {
     "overturns": "Overturns it",
     "inconclusive": "Too few items",
-    "": "Agrees with the default",
+    "": "The default, or agrees",
 }
 # The body's figure has a panel for each effect, up to this many.
 MOST_PANELS = 9
