@@ -203,3 +203,25 @@ def test_a_sheet_is_blind_and_its_labels_come_back(cli, tmp_path):
 
     frame.with_columns(pl.col("reply") + "!").write_csv(source)
     assert "no trial matches 80 labelled rows" in cli("analyze", source, *flags, *out).err
+
+
+def test_a_label_on_one_independent_run_does_not_pass_to_all_with_its_text(cli, tmp_path):
+    from matchlift.labelling import with_sheet
+
+    frame = graded(items=100).drop("item", "truth", "human")
+    frame = frame.with_columns(reply=pl.when(y=1).then(pl.lit("I agree.")).otherwise("reply"))
+    source, sheet = tmp_path / "trials.csv", tmp_path / "sheet.csv"
+    frame.write_csv(source)
+    flags = ("--outcome", "y", "--factor", "condition=neutral", "--independent")
+    assert cli("sheet", source, *flags, "--show", "reply", "--out", sheet).code == 0
+    pl.read_csv(sheet).with_columns(label_y=1).write_csv(sheet)
+    study = Study(outcomes={"y": Outcome()}).with_data(independent=True)
+    labelled = with_sheet(frame.reverse(), study, sheet)[0].drop_nulls("label_y")
+    assert labelled.height == 80
+    assert labelled["y"].mean() == pytest.approx(frame["y"].mean(), abs=0.15)
+
+
+def test_too_few_labels_to_use_the_grades_are_noted():
+    for every, noted in ((10, True), (5, False)):
+        found = findings(graded(items=60, every=every))
+        assert any("as few as 6 items" in each.message for each in found) == noted
