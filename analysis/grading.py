@@ -29,12 +29,29 @@ def grading(design: Design, estimates: Part) -> Part:
     return Part(rows=rows)
 
 
-def errors(design: Design, outcome: str) -> Design:
+def _errors(design: Design, outcome: str) -> Design:
     """The labelled trials, with grade minus label as the outcome."""
     error = pl.col(outcome_column(outcome)) - pl.col(label_column(outcome))
+    return _labelled(design, outcome, error, _error_spec(design, outcome))
+
+
+def biases(design: Design, outcome: str) -> Design:
+    """All trials, with an outcome whose corrected value is grade minus label.
+
+    The grades of the unlabelled items tell of the errors too: if every label is no, they are them.
+    """
+    trials, grade = design.trials, pl.col(outcome_column(outcome))
+    error = trials.frame.select(grade - pl.col(label_column(outcome))).to_series()
+    label = trials.study.outcomes[outcome].label
+    spec = _error_spec(design, outcome).model_copy(update={"label": label})
+    graded = trials.with_value(trials.frame, outcome, grade, spec)
+    frame = graded.frame.with_columns(error.alias(label_column(outcome)))
+    return Design(replace(graded, frame=frame))
+
+
+def _error_spec(design: Design, outcome: str) -> Outcome:
     low, high = design.panel(outcome).span
-    bounds = (low - high, high - low) if low < high else None
-    return _labelled(design, outcome, error, Outcome(kind="numeric", bounds=bounds))
+    return Outcome(kind="numeric", bounds=(low - high, high - low) if low < high else None)
 
 
 def unpooled(design: Design, outcome: str, term: str) -> Mapping[str, Measured]:
@@ -59,7 +76,7 @@ def _terms(design: Design, outcome: str, effects: list[EffectRow]) -> Iterator[G
     spec = trials.study.outcomes[outcome]
     others: dict[Measure, Design] = {
         "labels-only": _labelled(design, outcome, pl.col(label_column(outcome)), spec),
-        "bias": errors(design, outcome),
+        "bias": biases(design, outcome),
     }
     found = {
         t.name: e for t in design.terms_of(outcome) if (e := _evidence(graded, outcome, t.name))
@@ -83,7 +100,7 @@ def _terms(design: Design, outcome: str, effects: list[EffectRow]) -> Iterator[G
 
 
 def _cells(design: Design, outcome: str) -> Iterator[GradingRow]:
-    wrong = errors(design, outcome)
+    wrong = _errors(design, outcome)
     frame = wrong.trials.frame
     items = frame.group_by("model", "cell").agg(pl.col("item").n_unique())
     counts = {(model, cell): n for model, cell, n in items.iter_rows()}

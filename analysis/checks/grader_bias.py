@@ -19,7 +19,7 @@ from matchlift.analysis.checks.verdict import (
 from matchlift.analysis.design.correction import FEWEST_FOR_SLOPE
 from matchlift.analysis.design.observed import Measured, measure
 from matchlift.analysis.design.quantities import overall, shared_keys
-from matchlift.analysis.grading import errors, unpooled
+from matchlift.analysis.grading import biases, unpooled
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import rough_difference
@@ -71,7 +71,7 @@ def _unlabelled(name: str) -> Finding:
 
 
 def _gaps(context: Context, name: str) -> Iterator[Gap]:
-    wrong = errors(context.design, name)
+    wrong = biases(context.design, name)
     panel = wrong.panel(name)
     for term in (term.name for term in wrong.terms if term.is_primary):
         found = unpooled(wrong, name, term)

@@ -13,9 +13,9 @@ class GradingRow(Row):
     """A grader against the labels, for one term or one cell.
 
     For a term: its effect `corrected` by the labels, as in effects.csv; `uncorrected`; from the
-    `labels-only`; and the grader's `bias`, which is its effect minus the labels' on the labelled
-    trials. For a cell: the share of labelled trials in `agreement`, and the mean `error`, grade
-    minus label. The last three are not pooled, so their estimate is the observed value.
+    `labels-only`; and the grader's `bias`, which is its effect minus the labels'. For a cell:
+    the share of labelled trials in `agreement`, and the mean `error`, grade minus label. The last
+    four are not pooled, so their estimate is the observed value.
     """
 
     TABLE = "grading"

@@ -139,6 +139,16 @@ def test_an_even_grader_is_seldom_warned_of():
     assert sum(warned) <= 1
 
 
+def test_twenty_labelled_items_mostly_expose_a_grader_that_makes_an_effect():
+    def is_warned(seed):
+        frame = graded(seed, items=60, every=3, rates=((0, 0), (0.2, 0.6)))
+        return any(
+            (f.model, f.term, f.severity) == ("firm", TERM, "warning") for f in findings(frame)
+        )
+
+    assert sum(map(is_warned, range(6))) >= 4
+
+
 def test_errors_that_depend_on_the_model_are_found():
     frame = graded(items=400, fooled=0)
     generous = (pl.col("model") == "firm") & (pl.col("item") % 2 == 0)
