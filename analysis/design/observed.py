@@ -109,7 +109,7 @@ def measure_values(
     variance = (influence**2).sum(axis=0)
     df = np.maximum(effective_count(sizes), 2) - 1
     with np.errstate(invalid="ignore"):
-        floor, move = _tie_floor(totals / sizes, np.array(spans), df)
+        floor, move = tie_floor(totals / sizes, np.array(spans), df)
     numbers = np.array([mean, np.sqrt(variance), np.maximum(floor - variance, 0), move, df, n])
     return [
         Measured(y, influence[:, k], se, unseen, step, free, int(size), valid[:, k], cluster, *ends)
@@ -166,23 +166,33 @@ def _ranges(panel: Panel, blocks: Quantity) -> tuple[Range, Range]:
     return summed([(up, span), (down, span)]), summed([(up, ends), (down, ends)])
 
 
-def _tie_floor(means: Array, spans: Array, df: Array) -> tuple[Array, Array]:
+def tie_floor(
+    means: Array, spans: Array, df: Array, times: Array | None = None
+) -> tuple[Array, Array]:
     """The least variance of each column of `means[cluster, column]`, and the size of its move.
 
     Where clusters tie, a sample can miss the few that would differ. The interval is then at least
     the Clopper-Pearson bound on their share, times the size of a move, fading with the share of
     ties. That size is Σr² / Σ|r| over the distances from the median, so a tiny move counts for
     little. It includes one move across the whole span, weighted by the chance that all would tie.
+
+    With `times`, the means are in rising order and each stands for so many clusters.
     """
-    count, columns = (~np.isnan(means)).sum(axis=0), np.arange(means.shape[1])
-    ordered = np.sort(means, axis=0)
-    median = (ordered[(count - 1) // 2, columns] + ordered[count // 2, columns]) / 2
+    count = (~np.isnan(means) if times is None else times).sum(axis=0)
+    middle = np.array([(count - 1) // 2, count // 2])
+    if times is not None:
+        middle = (times.cumsum(axis=0) > middle[:, None]).argmax(axis=1)
+    median = np.take_along_axis(np.sort(means, axis=0), middle, axis=0).mean(axis=0)
     distance = np.abs(np.where(np.isnan(means), 0, means - median))
     widest = np.maximum(median - spans[:, 0], spans[:, 1] - median)
-    squares, total = (distance**2).sum(axis=0), distance.sum(axis=0)
+
+    def over_clusters(values: Array | Mask) -> Array:
+        return np.asarray((values if times is None else values * times).sum(axis=0))
+
+    squares, total = over_clusters(distance**2), over_clusters(distance)
 
     def share_tied(moved: Array | Mask) -> Array:
-        return np.asarray(np.maximum(1 - moved.sum(axis=0) / (count - 1), 0))
+        return np.asarray(np.maximum(1 - over_clusters(moved) / (count - 1), 0))
 
     def size_of_move(ties: Array) -> Array:
         unseen = ties**count * widest

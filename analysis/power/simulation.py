@@ -14,7 +14,7 @@ from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 from scipy.stats import binom
 
-from matchlift.analysis.design.observed import t_quantile
+from matchlift.analysis.design.observed import t_quantile, tie_floor
 from matchlift.analysis.executors import run_seeded
 from matchlift.data.progress import Progress, silent
 
@@ -55,7 +55,7 @@ class Binary:
     def studies(
         self, units: int, trials: float, count: int, rng: np.random.Generator
     ) -> tuple[Array, Array]:
-        """Each study's mean and variance of its units' contrasts."""
+        """Each study's mean and variance of its units' contrasts, with the floor for ties."""
         trials = min(max(1, round(trials)), MOST_TRIALS)
         control, treated, weight = self._rates()
         joint = _binomial(control, trials).T @ weight @ _binomial(treated, trials)
@@ -67,7 +67,8 @@ class Binary:
             counts = rng.multinomial(units, chance / chance.sum(), size=min(1000, count - start))
             total, squares = counts @ steps, counts @ steps**2
             mean.append(total / (units * trials))
-            variance.append(np.maximum(squares - total**2.0 / units, 0) / (units - 1) / trials**2)
+            seen = np.maximum(squares - total**2.0 / units, 0) / (units - 1) / trials**2
+            variance.append(np.maximum(seen, units * _floor(steps / trials, counts, units)))
         return np.concatenate(mean), np.concatenate(variance)
 
     def _rates(self) -> tuple[Array, Array, Array]:
@@ -158,10 +159,7 @@ def _one_size(job: tuple[Truth, Size, int], rng: np.random.Generator) -> Simulat
     half = t_quantile(size.units - 1) * np.sqrt(variance / size.units)
     lower, upper = mean - half, mean + half
     if isinstance(truth, Binary):
-        # As in an analysis: where every item agrees, Clopper and Pearson's bound on the others.
-        unseen, flat = 1 - 0.025 ** (1 / size.units), variance < 1e-14
-        lower = np.where(flat, mean - unseen * (mean + 1), np.maximum(lower, -1))
-        upper = np.where(flat, mean + unseen * (1 - mean), np.minimum(upper, 1))
+        lower, upper = np.maximum(lower, -1), np.minimum(upper, 1)
     width = upper - lower
     found = int(((lower > 0) * (truth.effect >= 0) + (upper < 0) * (truth.effect <= 0)).sum())
     # Smoothed, so that a power of 0 or 1 does not claim to be exact.
@@ -172,6 +170,14 @@ def _one_size(job: tuple[Truth, Size, int], rng: np.random.Generator) -> Simulat
         power=found / count,
         power_error=(smoothed * (1 - smoothed) / count) ** 0.5,
     )
+
+
+def _floor(values: Array, counts: NDArray[np.int64], units: int) -> Array:
+    """The least variance of each study's mean, from its `counts` of each of the rising `values`."""
+    studies, drawn = len(counts), counts.any(axis=0)
+    means = np.tile(values[drawn, None], studies)
+    spans, df = np.tile([-1.0, 1.0], (studies, 1)), np.full(studies, units - 1.0)
+    return tie_floor(means, spans, df, counts[:, drawn].T.astype(float))[0]
 
 
 def _binomial(rates: Array, trials: int) -> Array:

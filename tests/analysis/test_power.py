@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import norm, t
 
 from matchlift.analysis.design import Design
+from matchlift.analysis.design.observed import measure_values, tie_floor
 from matchlift.analysis.executors import open_executor
 from matchlift.analysis.power.pilot import read_pilot
 from matchlift.analysis.power.simulation import Binary, Numeric, Size, simulate
@@ -45,6 +46,22 @@ def test_no_effect_is_found_one_time_in_twenty_and_agreement_has_width():
     assert null[0].power == pytest.approx(0.05, abs=0.007)
     certain = simulate(Binary(0, 1), [Size(12, 1)], simulations=100, seed=1)
     assert certain[0].width == pytest.approx(2 * (1 - 0.025 ** (1 / 12)))
+
+
+def test_a_study_of_rare_events_is_judged_by_the_interval_of_an_analysis():
+    rng = np.random.default_rng(1)
+    latent = rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], (12, 3000))
+    hits = 0.5**0.5 * (latent + rng.normal(size=(4, 12, 3000, 2))) < norm.ppf([0.01, 0.05])
+    gaps, spans = np.diff(hits.mean(axis=0))[..., 0], [(-1.0, 1.0)] * 3000
+    ends = np.array([one.interval for one in measure_values(gaps, np.arange(12), spans, spans)])
+    row = simulate(Binary(0.01, 0.04), [Size(12, 4)], simulations=20_000, seed=1)[0]
+    assert row.width == pytest.approx(np.diff(ends).mean(), rel=0.03)
+
+    steps = np.arange(-4, 5)[:, None] / 4
+    times = (gaps == steps[:, None]).sum(axis=1).astype(float)
+    rest = np.array(spans), np.full(3000, 11.0)
+    counted = tie_floor(np.tile(steps, 3000), *rest, times)
+    assert np.array(counted) == pytest.approx(np.array(tie_floor(gaps, *rest)))
 
 
 def test_matching_recovers_the_latent_spread():
