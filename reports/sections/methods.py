@@ -1,6 +1,6 @@
 """Methods: a paragraph for a manuscript, and the models and priors that were really fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from matchlift.data.numbers import counted, exact, series
 from matchlift.data.results.estimates import EffectRow, FitRow
@@ -194,7 +194,29 @@ def _estimand(view: View) -> str:
         + ("" if view.study.data.independent else paired)
         + (", averaged over the other factors." if len(view.study.factors) > 1 else "."),
         f"It refers to {population}.",
+        *_asked(view),
     )
+
+
+def _asked(view: View) -> Iterator[str]:
+    """What changes the meaning of an effect, and the study's further contrasts."""
+    if view.study.data.carry_control:
+        yield "An item that was not run at a level kept its control outcome."
+    if view.findings("shared-control"):
+        yield "All models were compared with one control, whose error is common to their effects."
+    if compare := view.study.compare:
+        each = (quoted(name) + f" ({text})" * (name != text) for name, text in compare.items())
+        yield f"We also estimated {series(each, 8)}, as the first side minus the second."
+    doses = [
+        "the natural logarithm of " * term.log + quoted(view.terms.factor(term.factor))
+        for term in view.results.terms.values()
+        if term.kind == "trend"
+    ]
+    if doses:
+        yield (
+            "A slope is that of the least-squares line through the level means, each level "
+            f"weighing the same, for one unit of {' or of '.join(doses)}."
+        )
 
 
 def _convergence(fits: Sequence[FitRow]) -> str:

@@ -8,6 +8,7 @@ import matchlift
 from matchlift.reports import document as doc
 from matchlift.reports.notebook import summary
 from matchlift.reports.outline import outline
+from matchlift.reports.sections.methods import paragraph
 from matchlift.reports.tables.headlines import headlines
 from matchlift.reports.view import View
 
@@ -54,3 +55,7 @@ def test_each_has_a_figure_a_table_and_macros(result):
 
 def test_a_trait_is_told_as_an_association(result):
     assert any("Among these 6 models" in said for said in summary(result._results))
+
+
+def test_the_methods_say_what_a_slope_is(result):
+    assert "least-squares line through the level means" in paragraph(View(result._results))[0]
