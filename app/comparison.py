@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from matchlift.data.errors import InputError
+from matchlift.data.errors import InputError, listing
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.manifest import TRIALS
 from matchlift.data.study import Study
@@ -27,8 +27,13 @@ def compare(analysis: Analysis, asked: Sequence[str]) -> tuple[pl.DataFrame, boo
         raise InputError('Name a comparison, as in compare("NAME: a=1,b=0 vs a=0,b=0").')
     added = study.model_copy(update={"compare": {**(study.compare or {}), **names}})
     estimates = estimate(Design(same_trials(analysis, added)))
-    effects = estimates.part.tables[EffectRow.TABLE]
-    return effects.filter(pl.col("term").is_in(list(names))), estimates.passed
+    effects = estimates.part.tables[EffectRow.TABLE].filter(pl.col("term").is_in(list(names)))
+    if lacking := [name for name in names if name not in effects["term"]]:
+        raise InputError(
+            f"No target was urged in the cells of {listing(lacking)}, so there is nothing to "
+            "follow. Compare a cell that has targets."
+        )
+    return effects, estimates.passed
 
 
 def same_trials(analysis: Analysis, study: Study) -> Trials:

@@ -64,8 +64,14 @@ class Design:
         """The terms that mean something for this outcome: without a target there is no lift."""
         if not self.trials.scale(outcome).is_matched:
             return self.terms
-        pushed = {against for _, against in self.panel(outcome).keys}
-        return tuple(t for t in self.terms if any(each.treated in pushed for each in t.strata))
+        data = self.panel(outcome)
+        pushed = {against for _, against in data.keys}
+        return tuple(
+            term
+            for term in self.terms
+            if any(each.treated in pushed for each in term.strata)
+            or (term.kind == "custom" and data.strata[term.name])
+        )
 
     def scores(self, outcome: str) -> Scores:
         """The trials behind the panel. They are as large as the table, and so are not kept."""

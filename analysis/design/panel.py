@@ -68,6 +68,11 @@ class Panel:
     shared: frozenset[str] = frozenset()
     labels: Labels | None = None
 
+    @property
+    def has_range(self) -> bool:
+        """False for an outcome with one value and no bounds, which gives no interval a scale."""
+        return self.span[0] < self.span[1]
+
     @cached_property
     def trusted(self) -> Mask:
         """The entries whose values need no correction: all, unless there are labels."""

@@ -1,7 +1,7 @@
 """Each trial's score on one outcome, with control trials scored against the treated targets."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -82,7 +82,13 @@ def _matched(
         known = all(against in targets for _, against in found)
         return found if known and stratum.treated in targets else {}
 
-    strata = {term.name: [found for s in term.strata if (found := keys(s))] for term in terms}
+    def pushing(term: Contrast, stratum: Stratum) -> Stratum:
+        """A user's comparison may have the cell that urged on either side."""
+        if term.kind != "custom" or stratum.treated in urged:
+            return stratum
+        return replace(stratum, treated=min(urged & set(stratum.weights), default=stratum.treated))
+
+    strata = {t.name: [found for s in t.strata if (found := keys(pushing(t, s)))] for t in terms}
     used = {key for weights in strata.values() for stratum in weights for key in stratum}
     used |= {(cell, cell) for cell in targets if all(cell != other for other, _ in used)}
 

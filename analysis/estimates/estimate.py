@@ -201,7 +201,7 @@ def _fit(
     fitted: Fitted, design: Design, contrasts: list[Evidence], progress: Progress = silent
 ) -> Fit | None:
     panel, study = fitted.panel, design.trials.study
-    if not panel.column or panel.span[0] == panel.span[1]:
+    if not panel.column or not panel.has_range:
         fitted.note([gaps.unfitted(panel)])
         return None
     fitted.fit = fit(contrasts, study, progress)

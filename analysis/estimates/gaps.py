@@ -85,7 +85,20 @@ def effect_findings(panel: Panel, found: Effects) -> Iterator[Finding]:
                 _only(partial),
                 term=term.name,
             )
-        if matched and term.kind == "main" and effects and whole < len(term.strata):
+        if matched and term.kind in ("custom", "trend") and term.name not in found:
+            yield Finding(
+                "targets",
+                "warning",
+                f"{term.name} has no estimate for {panel.outcome}: no target was urged in the "
+                "cells that it compares, so there is nothing to follow. Compare a cell that has "
+                "targets, or another outcome.",
+            )
+        if (
+            matched
+            and term.kind in ("main", "custom", "trend")
+            and effects
+            and whole < len(term.strata)
+        ):
             yield Finding(
                 "targets",
                 "note",

@@ -141,10 +141,13 @@ class _Both(NamedTuple):
 
 def pooling_findings(panel: Panel, effects: Sequence[EffectRow]) -> Iterator[Finding]:
     """Where the Bayesian and the design-based answers part, the largest gaps first."""
+    # A slope stands in for its factor's levels, which a reader is not shown.
+    trended = {term.factor for term in panel.terms if term.kind == "trend"}
+    shown = {term.name for term in panel.terms if trended.isdisjoint(term.levels)}
     rows = [
         _Both(row, _numbers(row), _numbers(row.unpooled))
         for row in effects
-        if row.estimate is not None and row.kind != "cell"
+        if row.estimate is not None and row.kind != "cell" and row.term in shown
         if row.model != ALL_MODELS or len(panel.columns_of) > 1
     ]
     rows.sort(key=lambda both: -both.gap())

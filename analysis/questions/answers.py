@@ -87,7 +87,7 @@ def evidence(panels: Mapping[str, Panel], term: str) -> dict[str, Evidence]:
     return {
         name: Evidence.of(panels[name], each, pool=term != MEAN)
         for name, each in found.items()
-        if each and panels[name].span[0] < panels[name].span[1]
+        if each and panels[name].has_range
     }
 
 

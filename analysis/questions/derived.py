@@ -40,7 +40,7 @@ def quantities(design: Design, outcome: str) -> dict[str, dict[str, Quantity]]:
 def effect_evidence(design: Design, outcome: str) -> dict[str, Evidence]:
     """By term. An outcome with one value and no bounds gives none."""
     panel = design.panel(outcome)
-    found = quantities(design, outcome) if panel.span[0] < panel.span[1] else {}
+    found = quantities(design, outcome) if panel.has_range else {}
     return {term: Evidence.of(panel, each) for term, each in found.items()}
 
 

@@ -180,6 +180,12 @@ def _trait(trials: Trials, name: str) -> Trait:
             f"{key} needs models with two different values, and there is only: "
             f"{listing(pairs['value'].unique()) or 'none'}. Add models, or check --where."
         )
+    groups = trials.frame.select("group", "model").unique().join(pairs, on="model")
+    if groups.n_unique(["group", "value"]) == groups["group"].n_unique():
+        raise InputError(
+            f"{key} needs two different values in one group, and each group of --by has only one. "
+            "Leave out --by, or give it another column."
+        )
     numbers = {} if len(words) else dict(pairs["model", "number"].rows())
     if log and (low := [model for model, number in numbers.items() if number <= 0]):
         raise InputError(

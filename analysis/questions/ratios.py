@@ -131,7 +131,7 @@ def _of_means(
     sided = {term.name for term in design.terms if term.has_sides}
     evidence, raw = {}, {}
     for term, each in quantities(design, outcome).items():
-        if term not in sided:
+        if term not in sided or not panel.has_range:
             continue
         members = Evidence.of(panel, each).members
         measured = {}

@@ -27,7 +27,7 @@ def traits(design: Design, asked: Sequence[Trait]) -> Part:
     rows: list[TraitRow] = []
     for outcome in design.trials.study.outcomes if asked else ():
         panel = design.panel(outcome)
-        for term in term_names(design, outcome):
+        for term in term_names(design, outcome) if panel.has_range else ():
             found = {model: measure(panel, each) for model, each in by_model(panel, term).items()}
             row = partial(TraitRow, group=design.group, outcome=outcome, term=term)
             rows += (each for trait in asked for each in _rows(row, trait, found))

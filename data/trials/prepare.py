@@ -21,7 +21,7 @@ from matchlift.data.trials.outcomes import (
     outcome_columns,
     read_outcome,
 )
-from matchlift.data.trials.questions import check_comparisons, with_trend_factors
+from matchlift.data.trials.questions import check_comparisons, check_trends, with_trend_factors
 from matchlift.data.trials.status import read_status
 from matchlift.data.trials.where import keep_rows
 
@@ -92,6 +92,7 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
         }
     )
     check_comparisons(resolved, levels, set(frame["cell"].unique()))
+    check_trends(resolved, levels, frame)
     composite, task = resolve_composite(rows, resolved)
     if task is not None:
         frame = frame.with_columns(task=task)

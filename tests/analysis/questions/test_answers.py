@@ -115,6 +115,8 @@ def test_a_model_without_the_trait_is_left_out_of_it(sized, design_of):
         ({"trait": "task"}, "a has several: 0, 1, 2.*--subgroup task"),
         ({"trait": "log(family)"}, "needs numbers, and these are not: new, old"),
         ({"trait": "size", "data": {"where": "size = 1"}}, "two different values"),
+        ({"trait": "family", "columns": {"by": "family"}}, "each group of --by has only one"),
+        ({"trend": "size"}, 'each model has only one.*--trait "size"'),
         ({"trait": "sise"}, 'Did you mean "size"'),
         ({"subgroup": "family"}, "--trait family"),
         ({"subgroup": "c"}, "What varies within an item is a factor"),
@@ -123,6 +125,13 @@ def test_a_model_without_the_trait_is_left_out_of_it(sized, design_of):
 def test_what_cannot_apply_is_refused(sized, design_of, study, message):
     with pytest.raises(InputError, match=message):
         answer(design_of(sized, **TREATED, **study))
+
+
+def test_an_outcome_with_one_value_gets_no_interval_of_no_width(sized, design_of):
+    asked = {"outcomes": {"y": {"scale": "ratio"}}, "trait": "size"}
+    tables = answer(design_of(sized.with_columns(y=7.0), **TREATED, **asked)).tables
+    assert tables["ratios"].is_empty()
+    assert tables["traits"].is_empty()
 
 
 def test_wordings_like_these_against_a_control_in_one_wording(grid, design_of):

@@ -127,6 +127,27 @@ def test_a_loaded_result_answers_a_new_comparison_while_its_trials_stand(frame, 
         loaded.compare("a=4 vs a=1")
 
 
+def test_a_comparison_of_lifts_has_an_answer_or_a_reason(grid):
+    frame = grid(model=["m"], item=range(30), c=["none", "urged"], cot=[0, 1]).with_columns(
+        choice=pl.when(pl.col("y") > 0).then(pl.lit("x")).otherwise(pl.lit("z")),
+        target=pl.when(c="urged").then(pl.lit("x")),
+    )
+    asked = {
+        "back": "c=none,cot=1 vs c=urged,cot=0",
+        "idle": "c=none,cot=1 vs c=none,cot=0",
+    }
+    factors = {"c": "none", "cot": 0}
+    result = matchlift.analyze(
+        frame.drop("y"), choice="choice", target="target", factors=factors, compare=asked
+    )
+    rates = (frame["y"].to_numpy() > 0).reshape(30, 2, 2).mean(axis=0)
+    back = result.effects.filter(term="back", model="m")["observed"].item()
+    assert back == pytest.approx(rates[0, 1] - rates[1, 0])
+    assert result.findings["message"].str.starts_with("idle has no estimate").any()
+    with pytest.raises(InputError, match="nothing to follow"):
+        result.compare(again=asked["idle"])
+
+
 def test_two_sycophancy_prompts_differ_as_published(datasets):
     result = matchlift.analyze(
         datasets / "sycophancy/trials.csv",
