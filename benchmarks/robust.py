@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from scipy.special import expit
-from speed import analyze, timed
+from speed import timed
 from worlds import Plan, logistic, simulate, table
 
 import matchlift
@@ -30,8 +30,10 @@ def speed(scratch: Path) -> float:
         file.writelines(f'\n[models.p{n}]\nscripted = "{name}"\n' for n, name in enumerate(PLAYERS))
     subprocess.run([*command, "run", study], check=True, capture_output=True)
     for turn in ("cold", "warm"):
-        plain = timed(analyze(study, scratch / f"plain-{turn}"))[0]
-        robust = timed(analyze(study, scratch / f"robust-{turn}", "--robust"))[0]
+        plain = timed([*command, "analyze", str(study), f"--out={scratch}/plain-{turn}"]).wall
+        robust = timed(
+            [*command, "analyze", str(study), f"--out={scratch}/robust-{turn}", "--robust"]
+        ).wall
     fits = pl.read_csv(scratch / "robust-warm/trial_fits.csv")
     print(f"analyze {plain:.1f} s, --robust {robust:.1f} s: {robust / plain:.1f} times as long.")
     print(f"{fits['passed'].sum()} of {fits.height} trial-level fits passed their checks.")

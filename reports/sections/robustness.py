@@ -25,7 +25,7 @@ LABELS: dict[Analysis, str] = {
     "wider-priors": "Wider priors",
     "narrower-priors": "Narrower priors",
     "worst-case": "Worst case",
-    "leave-one-out": "Without one item",
+    "leave-one-out": "Leaving one out",
     "wordings": "Over wordings",
     "uncorrected": "Without labels",
 }
@@ -60,11 +60,11 @@ def appendix(view: View) -> list[Block]:
         return []
     outcomes = list(dict.fromkeys(row.outcome for row in rows))
     method = (
-        "The priors' scales are tripled, and divided by three. The worst case puts every invalid "
-        "trial at an end of the scale; that analysis and the one without the most influential item "
+        "The default's prior scales are tripled, and divided by three. The worst case puts every "
+        "invalid trial at an end of the scale; it and leaving out the most influential item "
         "or cluster are not pooled. The trial-level model is a mixed model of every trial, with "
         "levels and effects that vary by model, by item and by both; its estimate is the posterior "
-        "median. An analysis overturns a conclusion if its own 95% interval does not reach it. "
+        "median. An analysis overturns a conclusion if its own 95% interval does not support it. "
     )
     return [
         Paragraph([method, Code("robustness.csv"), " has every row."]),

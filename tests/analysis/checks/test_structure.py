@@ -23,6 +23,7 @@ def test_a_check_without_its_columns_names_the_flag(crossed, reviewed):
     flags = {"position-bias": "--choice", "target-imbalance": "--target", "wording": "--template"}
     flags |= {"habit-confound": "--choice", "truncation": "--status", "item-identity": "question"}
     flags |= {"invalid-outputs": "--status", "differential-invalid": "--status"}
+    flags |= {"grader-bias": "--label"}
     assert skipped.keys() == flags.keys()
     assert all(flag in skipped[check] for check, flag in flags.items())
 
