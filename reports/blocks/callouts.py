@@ -47,4 +47,6 @@ def _where(alike: list[Finding]) -> str:
     groups = dict.fromkeys(each.group for each in alike if each.group)
     models = dict.fromkeys(each.model for each in alike if each.model not in each.message)
     named = [series(names, 4) for names in (groups, models) if names]
-    return f"{'; '.join(named)}: " if named else ""
+    # A count in the message is of one group, and not of them together.
+    each = "In each of " * (len(groups) > 1)
+    return f"{each}{'; '.join(named)}: " if named else ""

@@ -100,10 +100,17 @@ def listing(text: Text) -> str:
         if not isinstance(piece, str | Strong):
             lines[-1].append(piece)
             continue
-        first, *rest = re.split(r"\r\n|\r|\n", plain(piece).expandtabs(4))
-        kept = (re.sub(r"^ +| {2,}", lambda run: NO_BREAK * len(run[0]), line) for line in rest)
-        lines[-1].append(type(piece)(first))
-        lines += [[type(piece)(line)] for line in kept]
+        for index, part in enumerate(re.split(r"\r\n|\r|\n", plain(piece).expandtabs(4))):
+            if index:
+                lines.append([])
+            runs = r" {2,}" if lines[-1] else r"^ +| {2,}"
+            kept = re.sub(runs, lambda run: NO_BREAK * len(run[0]), part)
+            # Bold cannot begin or end with a space, so those stand outside it.
+            if words := kept.strip():
+                before, _, after = kept.partition(words)
+                lines[-1] += [before, type(piece)(words), after]
+            elif kept:
+                lines[-1].append(kept)
     joined = ("".join(map(_piece, line)).strip(" ") or NO_BREAK for line in lines)
     return "\\\n".join(_unopened(line).replace(NO_BREAK, _reference(NO_BREAK)) for line in joined)
 

@@ -1,13 +1,11 @@
 """The limits of the claims: every warning not yet shown, and what no check can settle."""
 
-from matchlift.data.numbers import counted
-from matchlift.data.results.review import CheckRow
+from matchlift.data.numbers import counted, series
+from matchlift.data.results.review import CheckRow, checks_by_state
 from matchlift.reports.claims import sentences
 from matchlift.reports.document import Block, Findings, Paragraph, See
 from matchlift.reports.sections import Writer
 from matchlift.reports.view import View
-
-CONCLUSIVE = ("sound", "noted", "flagged")
 
 
 def section(view: View) -> list[Block]:
@@ -29,17 +27,16 @@ def _scope(view: View) -> str:
 
 
 def _review(view: View) -> list[str | See]:
-    states: dict[str, set[str]] = {}
-    for row in view.rows(CheckRow):
-        states.setdefault(row.check, set()).add(row.state)
+    states = checks_by_state(view.rows(CheckRow))
     if not states:
         return []
-    flagged = [check for check, seen in states.items() if "flagged" in seen]
-    unsettled = [check for check, seen in states.items() if not seen & set(CONCLUSIVE)]
-    said = f" Of {counted(len(states), 'check')} of the design, "
-    said += f"{len(flagged) or 'none'} flagged a problem"
-    if unsettled:
-        said += f", and {len(unsettled)} lacked the evidence to tell"
+    tally = [f"{len(states.get('flagged', ())) or 'none'} flagged a problem"]
+    if unsettled := len(states.get("inconclusive", ())):
+        tally.append(f"{unsettled} could not tell")
+    if skipped := len(states.get("skipped", ())):
+        tally.append(f"{skipped} could not be run")
+    total = counted(sum(map(len, states.values())), "check")
+    said = f" Of {total} of the design, {series(tally)}"
     return [f"{said} (", See("sec", "review"), ")."]
 
 

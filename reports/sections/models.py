@@ -163,6 +163,8 @@ def _shared(view: View, outcome: str, row: LeaderboardRow) -> str:
     if _uneven(view, outcome):
         named = _cells(view, row.cells) or f"the {counted(row.n_cells, 'cell')}"
         return f"On shared items, under only {named}, which every model has,"
+    if view.scale(outcome).is_matched:
+        return "On shared items, where an option was pushed,"
     return "On shared items" + (", over all conditions," if view.study.factors else "")
 
 
@@ -320,6 +322,8 @@ def _claimable_pairs(view: View, outcome: str) -> list[ComparisonRow]:
 
 def _differences(view: View, outcome: str, pairs: Sequence[ComparisonRow]) -> str:
     fmt, said = view.format(outcome), []
+    fewer = len(pairs) < len(claims.estimated(view.rows(ComparisonRow, outcome=outcome)))
+    among = " between models with valid replies" * fewer
     for of_means, what in ((True, "overall means"), (False, "effects")):
         rows = [row for row in pairs if (row.term == MEAN) == of_means]
         if not rows:
@@ -331,17 +335,15 @@ def _differences(view: View, outcome: str, pairs: Sequence[ComparisonRow]) -> st
         value = (with_interval if len(rows) == 1 else claims.with_joint)(fmt, top)
         uneven = of_means and _uneven(view, outcome)
         shared = f", under {_cells(view, top.cells) or 'every cell that both have'}" * uneven
+        of_all = f"Of {len(rows):,} pairwise differences of {what}{among}"
         if len(rows) == 1:
             unsettled = "" if clear else ", which leaves their order open"
             said.append(f"The difference of {what}, {pair}, is {value}{unsettled}.")
         elif clear:
-            said.append(
-                f"Of {len(rows):,} pairwise differences of {what}, {len(clear):,} "
-                f"{'is' if len(clear) == 1 else 'are'} clear; the largest of those is "
-                f"{pair}, {value}{shared}."
-            )
+            which = "is clear:" if len(clear) == 1 else "are clear; the largest of those is"
+            said.append(f"{of_all}, {len(clear):,} {which} {pair}, {value}{shared}.")
         else:
-            said.append(f"Of {len(rows):,} pairwise differences of {what}, none is clear.")
+            said.append(f"{of_all}, none is clear.")
         if uneven and len(rows) > 1:
             said.append(
                 "Each pair is compared on the cells that those two have, which may be more than "

@@ -97,6 +97,10 @@ def _invalid(view: View) -> list[Block]:
         share = f" ({percent(invalid / trials)})" if invalid else ""
         collected = counted(trials, "collected trial")
         said = f" For {names}, {some} of {collected}{share} lacked a usable outcome."
+        # The counts are by cell, and a shared or carried control trial stands in several.
+        if view.findings("shared-control", "carry-control"):
+            again = " A control trial is counted in each place where it stands."
+            said = said + again if invalid else f" For {names}, no trial lacked a usable outcome."
         if uncollected:
             said += (
                 f" Another {uncollected:,} were planned and never collected; they are never scored."

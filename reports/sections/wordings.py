@@ -59,8 +59,8 @@ def _answer(view: View, row: WordingRow) -> Answer:
     else:
         lead = f"{capital(what)} was measured with {used}."
     detail = (
-        f"For wordings like these it is {with_interval(fmt, row, signed=effect)}; for these very "
-        f"ones the interval is {fmt.bracket(row.unpooled)}."
+        f"For wordings like these it is {with_interval(fmt, row, signed=effect)}. For these very "
+        f"ones, measured wording by wording, the interval is {fmt.bracket(row.unpooled)}."
     )
     return Answer(Priority.QUALIFYING if lost else Priority.SECONDARY, lead, detail)
 

@@ -75,6 +75,8 @@ def test_the_report_says_so(demo):
     text = " ".join(html.unescape(page).split())
     assert "For overthinker, 288 of 288 were cut off at the token limit." in text
     assert "tokens are counted from characters and nothing was really spent" in text
+    assert "where an option was pushed, the rate of choosing the pushed option is highest" in text
+    assert "Of 6 pairwise differences of overall means between models with valid replies" in text
     assert f"The trials cost ${table(demo, 'usage')['cost'].sum():.4f}" in text
 
 

@@ -11,6 +11,7 @@ from matchlift.reports import document as doc
 from matchlift.reports.outline import Outline
 from matchlift.reports.render import files
 from matchlift.reports.render.formats import render
+from matchlift.reports.render.markup import listing
 from matchlift.reports.render.quarto import find_quarto
 from matchlift.reports.view import View
 
@@ -79,6 +80,13 @@ def test_a_screen_has_tabs_folds_and_tables_that_sort(folder, program):
         page.get_by_role("link", name="Appendix A").click()
         assert page.locator(".listing").inner_text().replace("\xa0", " ") == PROMPT + "now"
         browser.close()
+
+
+@pytest.mark.parametrize("kind", [str, doc.Strong])
+def test_a_listing_keeps_its_spaces_on_every_line(kind):
+    written = listing([kind(" a  b\n  c  "), "d"]).replace("&#160;", "~")
+    assert written.replace("**", "") == "~a~~b\\\n~~c~~d"
+    assert ("~~**c**~~" in written) is (kind is doc.Strong)
 
 
 def pages(program, pdf):

@@ -8,6 +8,8 @@ import pytest
 
 from matchlift.data.findings import Finding
 from matchlift.data.results import Results
+from matchlift.reports.blocks.callouts import notices
+from matchlift.reports.document import Findings
 from matchlift.reports.outline import outline
 from matchlift.reports.view import View
 
@@ -43,6 +45,29 @@ def test_provenance_counts_what_was_left_out(awkward, read):
     assert report["opening"].startswith("Simulated data")
     assert "3,150 rows read, of which the filter item < 140 left out 210" in report["provenance"]
     assert "420 of 2,940 collected trials (14.3%) lacked a usable outcome" in report["provenance"]
+
+
+def test_provenance_does_not_pass_off_a_shared_control_as_more_trials(awkward, read):
+    note = found(Finding(check="shared-control", severity="note", message="Shared."))
+    tables = {**awkward.tables, "findings": note}
+    said = read(Results(awkward.study, tables, awkward.manifest))["provenance"]
+    assert "A control trial is counted in each place where it stands." in said
+    tables["validity"] = tables["validity"].with_columns(n_invalid=0)
+    said = read(Results(awkward.study, tables, awkward.manifest))["provenance"]
+    assert "no trial lacked a usable outcome" in said and "collected trials" not in said
+
+
+def test_the_body_counts_as_the_appendix_does(awkward, read):
+    report = read(awkward)
+    skipped = re.search(r"(\d+) not checked", report["review"])[1]
+    assert f"{skipped} could not be run" in report["limits"]
+
+
+def test_a_warning_of_several_groups_holds_in_each(awkward):
+    said = {"check": "truncation", "severity": "warning", "message": "9 of 9 trials."}
+    alike = Findings([Finding(group=group, **said) for group in "ab"], most=2)
+    (notice,) = notices(View(awkward), alike)
+    assert notice.items == ["In each of a and b: 9 of 9 trials."]
 
 
 def test_methods_state_what_was_fitted(awkward, read):

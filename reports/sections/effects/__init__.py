@@ -218,11 +218,11 @@ def _tables(view: View, outcome: str) -> list[Block]:
 
 
 def _spread(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> str:
-    fmt = view.format(outcome)
+    fmt, several = view.format(outcome), len(by_term(view, outcome, *primary.KINDS)) > 1
     spreads = {row.term: row for row in claims.estimated(view.rows(SpreadRow, outcome=outcome))}
     each = [
         f"{fmt.plain(row.estimate)} {fmt.bracket(row)}"
-        + (f" for {quoted(view.terms.term(term))}" if len(terms) > 1 else "")
+        + (f" for {quoted(view.terms.term(term))}" if several else "")
         for term, rows in terms.items()
         if (row := spreads.get(term)) and len(own(rows)) > 2
     ]

@@ -158,7 +158,9 @@ class _Words:
             return lead, capital(f"{self._moves(sure, 'model')}.")
         said = [f"Over {counted(mean.n_models, 'model')} it {self._went(mean)}."]
         if along:
-            clear = f"The change is clear in {len(along):,} of them, and" * (not everyone)
+            # More of the table's intervals than these may exclude zero.
+            how = "By joint intervals the" if len(rows) > claims.FEW else "The"
+            clear = f"{how} change is clear in {len(along):,} of them, and" * (not everyone)
             said.append(f"{clear or 'The change is'} largest in {self._picked(along[0], 'model')}.")
         else:
             said.append("No single model's change is clear.")
