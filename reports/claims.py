@@ -158,6 +158,14 @@ def with_interval(fmt: NumberFormat, row: Estimated, *, signed: bool = True) -> 
     return f"{middle} {fmt.bracket(row)}"
 
 
+def deviation(fmt: NumberFormat, row: Estimated, unit: str = "") -> str:
+    """A standard deviation. One that may be zero has only a bound: its posterior mean would
+    show a spread even among values that are all alike."""
+    if row.lower == 0:
+        return f"between zero and {fmt.plain(row.upper)}{unit}"
+    return f"{fmt.plain(row.estimate)}{unit} {fmt.bracket(row)}"
+
+
 def with_joint(fmt: NumberFormat, row: EffectRow | ComparisonRow) -> str:
     """`+50.3 points, joint interval [45.9, 54.6]`, for the largest of many."""
     if ends(joint(row)) == ends(row):

@@ -18,6 +18,7 @@ from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import (
     among,
     capital,
+    deviation,
     estimated,
     quoted,
     resolved,
@@ -129,7 +130,7 @@ def _answer(view: View, outcome: str, column: str, term: str) -> Answer | None:
         detail = sentences(
             f"Its standard deviation over {counted(spread.n_levels, 'kind')} of item"
             f"{' with five items or more' * (spread.n_levels < len(levels))} is "
-            f"{fmt.plain(spread.estimate)}{' points' * fmt.share} {fmt.bracket(spread)}.",
+            f"{deviation(fmt, spread, ' points' * fmt.share)}.",
             each and f"{each}.",
         )
     elif len(gaps) == 1:

@@ -5,7 +5,9 @@ from pathlib import Path
 import pytest
 
 import matchlift
+from matchlift.data.numbers import Interval, NumberFormat
 from matchlift.reports import document as doc
+from matchlift.reports.claims import deviation
 from matchlift.reports.notebook import summary
 from matchlift.reports.outline import outline
 from matchlift.reports.sections.methods import paragraph
@@ -59,3 +61,9 @@ def test_a_trait_is_told_as_an_association(result):
 
 def test_the_methods_say_what_a_slope_is(result):
     assert "least-squares line through the level means" in paragraph(View(result._results))[0]
+
+
+def test_a_spread_that_may_be_zero_is_given_as_a_bound():
+    fmt = NumberFormat(digits=1)
+    assert deviation(fmt, Interval(1.2, 0, 3.3)) == "between zero and 3.3"
+    assert deviation(fmt, Interval(1.2, 0.4, 3.3)) == "1.2 [0.4, 3.3]"
