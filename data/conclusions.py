@@ -17,7 +17,7 @@ CHOICES: dict[Analysis, str] = {
     "uncorrected": "trusting the grader without the labels",
 }
 # These do not pool either, so what needs pooling is not their doing, unless they leave no effect.
-_UNPOOLED = ("worst-case", "leave-one-out")
+_UNPOOLED = ("worst-case", "leave-one-out", "wordings")
 
 
 def by_effect(rows: Iterable[RobustnessRow]) -> list[dict[Analysis, RobustnessRow]]:
@@ -47,15 +47,21 @@ def sentence(
     effects = by_effect(rows)
     drawn = [each for each in effects if each["default"].conclusion != "undecided"]
     held = sum(all(row.state in ("", "agrees") for row in each.values()) for each in drawn)
-    analyses = f"all {len({row.analysis for row in rows})} analyses"
+    # An analysis that applies to one effect need not apply to another.
+    tried = {frozenset(each) for each in drawn}
+    analyses = (
+        f"all {len(min(tried))} analyses" if len(tried) == 1 else "every analysis that applies"
+    )
     if not drawn:
         clauses = ["The default analysis reaches no conclusion"]
     elif held == len(drawn):
         every = "The one conclusion holds" if held == 1 else f"All {held:,} conclusions hold"
         clauses = [f"{every} in {analyses}"]
+    elif len(drawn) == 1:
+        clauses = [f"The one conclusion does not hold in {analyses}"]
     else:
         verb = "holds" if held == 1 else "hold"
-        clauses = [f"Of {counted(len(drawn), 'conclusion')}, {held or 'none'} {verb} in {analyses}"]
+        clauses = [f"Of {len(drawn):,} conclusions, {held or 'none'} {verb} in {analyses}"]
     for analysis, lost in overturned(rows).items():
         clauses.append(f"{CHOICES[analysis]} overturns {series(map(name, lost), most)}")
     for analysis, choice in CHOICES.items():

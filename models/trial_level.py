@@ -46,7 +46,7 @@ class Inputs:
     """One value of `y` for each trial. The first cell is the control.
 
     `varying` has the normal terms, by their names in the equation. `grades` are the values of an
-    ordinal outcome, lowest first.
+    ordinal outcome, lowest first, and `ends` the two values of a Bernoulli one.
     """
 
     family: Family
@@ -55,6 +55,7 @@ class Inputs:
     cell: Labelled
     varying: Mapping[str, Labelled]
     grades: Sequence[float] = ()
+    ends: tuple[float, float] = (0.0, 1.0)
 
     @property
     def centre(self) -> float:
@@ -66,7 +67,7 @@ class Inputs:
 
 
 def build(inputs: Inputs) -> "pm.Model":
-    """The model, whose observed variable is `y`. An ordinal `y` counts grades from 0."""
+    """The model, whose observed variable is `y`. A Bernoulli or ordinal `y` counts from 0."""
     import pymc as pm
     import pytensor.tensor as pt
 
@@ -112,7 +113,8 @@ def _likelihood(model: "pm.Model", inputs: Inputs, eta: Any) -> None:
 
     match inputs.family:
         case "bernoulli":
-            pm.Bernoulli("y", logit_p=eta, **observed(inputs.y.astype(np.int64)))
+            high = inputs.y == inputs.ends[1]
+            pm.Bernoulli("y", logit_p=eta, **observed(high.astype(np.int64)))
         case "ordinal":
             # The cuts sum to zero, so that the level alone says how high the grades lie.
             model.add_coord("inner_grade", inputs.grades[1:-1])
@@ -144,9 +146,9 @@ class Fit:
         """Outcomes for the same trials, as (replicate, trial) on the outcome's own scale."""
         draws = self.sample.values if source == "posterior" else None
         y = plain.simulate(self.model, draws, REPLICATES, self.seed)
-        return (
-            np.take(self.inputs.grades, y) if self.inputs.family == "ordinal" else y.astype(float)
-        )
+        values = {"bernoulli": self.inputs.ends, "ordinal": self.inputs.grades}
+        own = values.get(self.inputs.family)
+        return np.asarray(np.take(own, y) if own else y, dtype=float)
 
 
 def fit(inputs: Inputs, settings: Settings, weights: Array) -> Fit:
@@ -191,7 +193,8 @@ def _averaged(inputs: Inputs, draws: Mapping[str, Array], eta: Array, sd: Array)
     """The outcome's mean where η + Normal(0, sd) is its linear predictor."""
     match inputs.family:
         case "bernoulli":
-            return _logistic_normal(eta, sd)
+            low, high = inputs.ends
+            return low + (high - low) * _logistic_normal(eta, sd)
         case "ordinal":
             gaps = np.cumsum(draws["gap"], axis=-1)
             cuts = np.concatenate([np.zeros_like(sd), gaps], axis=-1)

@@ -45,7 +45,9 @@ def second_opinions(
     for each in headlines:
         if reason := obstacle(each.design, each.outcome):
             message = f"The trial-level model does not apply to {each.outcome}: {reason}."
-            findings.append(Finding(NAME, "note", message, outcome=each.outcome))
+            findings.append(
+                Finding(NAME, "note", message, outcome=each.outcome, group=each.design.group)
+            )
         else:
             jobs.append(_job(each))
     minutes = sum(len(job.problem.inputs.y) for job in jobs) * SECONDS_A_TRIAL / 60

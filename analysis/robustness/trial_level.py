@@ -52,6 +52,8 @@ def obstacle(design: Design, outcome: str) -> str:
         return "it is corrected by labels, which that model cannot use"
     if panel.shared:
         return "its control is shared by all models, which that model would count once for each"
+    if trials.study.data.carry_control:
+        return "its control is carried to other cells, where that model would count it again"
     if len(_cells(panel)) < 2 or panel.span[0] == panel.span[1]:
         return "it needs two cells, and values that differ"
     return ""
@@ -74,14 +76,15 @@ def problem(design: Design, outcome: str) -> Problem:
     if panel.scale.is_matched:
         # A control trial scored against a mixture of targets is given one of them.
         y = (rng.random(len(y)) < y).astype(float)
-    family = _family(panel.scale, y)
+    family, seen = _family(panel.scale, y), np.unique(y).tolist()
     inputs = Inputs(
         family,
         y,
         Labelled(models, frame["number"].to_numpy().astype(np.int64)),
         Labelled([_name(key) for key in cells], frame["key"].to_numpy().astype(np.int64)),
         _varying(frame),
-        tuple(np.unique(y).tolist()) if family == "ordinal" else (),
+        tuple(seen) if family == "ordinal" else (),
+        (seen[0], seen[1]) if len(seen) == 2 else (0.0, 1.0),
     )
     return Problem(inputs, column, frame["item"].n_unique(), frame.height < whole.height)
 
@@ -131,7 +134,7 @@ def _family(scale: Scale, y: Array) -> Family:
     seen = np.unique(y)
     if scale.is_change:
         return "continuous"
-    if np.isin(seen, (0, 1)).all():
+    if len(seen) == 2 or np.isin(seen, (0, 1)).all():
         return "bernoulli"
     # Whole numbers with a stated top are scores, and not counts.
     if scale.kind == "count" and scale.ends is None:

@@ -12,7 +12,7 @@ from matchlift.analysis.design.observed import measure
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import Effect, Quantity, addends, average
 from matchlift.analysis.estimates.fit import Evidence, fit
-from matchlift.data.numbers import Estimated, Interval, counted
+from matchlift.data.numbers import Estimated, Interval
 from matchlift.data.results import Part
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.grading import GradingRow
@@ -106,13 +106,12 @@ def _worst_case(headline: Headline) -> Iterator[RobustnessRow]:
     """From the lower end of the least effect to the upper end of the most. The estimate is the
     value between the two bounds that is nearest to zero."""
     trials, outcome = headline.design.trials, headline.outcome
-    lost = int(trials.frame[invalid_column(outcome)].sum())
-    if not lost or outcome in trials.labelled:
+    if not trials.frame[invalid_column(outcome)].any() or outcome in trials.labelled:
         return
     bounds = Bounds.of(headline.design, outcome)
     panels = {term: bounds.panels(term) for term in headline.evidence}
     ends = "the scale" if trials.scale(outcome).ends else "the range seen"
-    note = f"{counted(lost, 'invalid trial')} at the ends of {ends}; not pooled"
+    note = f"invalid trials at the ends of {ends}; not pooled"
     for effect in headline.effects:
         effects, *filled = panels[effect.term]
         least, most = (measure(panel, headline.quantity(effect, effects)) for panel in filled)

@@ -121,12 +121,43 @@ def test_a_failed_fit_is_never_agreement(tmp_path):
     assert "the trial-level model gave a fit that failed its checks" in said
 
 
-def test_what_needs_pooling_is_not_blamed_on_an_item():
+def test_a_conclusion_is_not_said_to_hold_in_an_analysis_that_it_never_met():
+    default = RobustnessRow(
+        outcome="y", model="m", term="t", analysis="default", conclusion="positive"
+    )
+    rows = [default, replace(default, term="u"), replace(default, analysis="wordings")]
+    assert sentence(rows, str) == "All 2 conclusions hold in every analysis that applies."
+
+
+def test_any_two_values_are_a_binary_outcome_on_their_own_scale(sound):
+    other = matchlift.analyze(SOUND.with_columns(y=1 + 4 * pl.col("y")), robust=True, **OPTIONS)
+    found, binary = (
+        each.tables["robustness"].filter(analysis="trial-level")["estimate"].to_numpy()
+        for each in (other, sound)
+    )
+    assert found == pytest.approx(4 * binary)
+    rows = other.tables["predictive"].filter(source="posterior", of="trials")
+    assert rows["start"].to_list() == [1, 5]
+    assert rows.select(pl.col("observed").is_between("lower", "upper").all()).item()
+
+
+def test_carried_trials_are_not_fitted_as_new_ones():
+    failed = (pl.col("y") * (pl.col("condition") == "neutral")).sum().over("model", "item") == 0
+    frame = SOUND.filter(failed | (pl.col("condition") == "neutral")).with_columns(
+        task=pl.col("item") % 2
+    )
+    result = matchlift.analyze(frame, robust=True, carry_control=True, by="task", **OPTIONS)
+    assert "trial-level" not in result.tables["robustness"]["analysis"]
+    assert result.findings.filter(check="trial-level")["group"].to_list() == ["0", "1"]
+
+
+def test_what_needs_pooling_is_not_blamed_on_an_item_or_a_wording():
     default = RobustnessRow(
         outcome="y", model="m", term="t", analysis="default", conclusion="positive"
     )
     others = [
-        replace(default, analysis=a, state="overturns") for a in ("unpooled", "leave-one-out")
+        replace(default, analysis=a, state="overturns")
+        for a in ("unpooled", "leave-one-out", "wordings")
     ]
     assert sentence([default, *others], lambda row: row.model).endswith(
         "; not pooling models overturns m."
