@@ -221,8 +221,7 @@ def _spread(view: View, outcome: str, terms: Mapping[str, list[EffectRow]]) -> s
     fmt, several = view.format(outcome), len(by_term(view, outcome, *primary.KINDS)) > 1
     spreads = {row.term: row for row in claims.estimated(view.rows(SpreadRow, outcome=outcome))}
     each = [
-        f"{fmt.plain(row.estimate)} {fmt.bracket(row)}"
-        + (f" for {quoted(view.terms.term(term))}" if several else "")
+        claims.deviation(fmt, row) + (f" for {quoted(view.terms.term(term))}" if several else "")
         for term, rows in terms.items()
         if (row := spreads.get(term)) and len(own(rows)) > 2
     ]
