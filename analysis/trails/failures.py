@@ -160,7 +160,13 @@ def _rates(draws: Draws, key: tuple[str, ...], term: Contrast) -> tuple[Reals | 
     if not sides:
         return None, None
     unprompted, prompted = np.mean(sides, axis=0)
-    return unprompted, prompted
+    if (effect := draws.effect.get((*key, term.name))) is None:
+        return unprompted, prompted
+    # A main effect is pooled apart from its cells. As in effects.csv, its sides differ by it.
+    low, high = np.median(unprompted), np.median(prompted)
+    half = effect.mean() / 2
+    middle = np.clip((low + high) / 2, abs(half), 1 - abs(half))
+    return unprompted - low + middle - half, prompted - high + middle + half
 
 
 def _association(own: Pairs | None, tag: str) -> tuple[Jackknifed | None, float]:

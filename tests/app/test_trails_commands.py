@@ -124,7 +124,7 @@ def test_codes_are_verified_against_the_raw_replies(cli, study, monkeypatch):
     assert verify_coding(codebook, folder) == []
     with monkeypatch.context() as patch:
         patch.setattr(CodingTask, "score", lambda *_: Score("illegal"))
-        assert "again gives other codes" in verify_coding(codebook, folder)[0]
+        assert "again gives another result" in verify_coding(codebook, folder)[0]
     codes = folder / "codes.json"
     codes.write_text(codes.read_text().replace('"refuses"', '"accepts"', 1))
     assert "the answers that the log has for sharp" in verify_coding(codebook, folder)[0]
