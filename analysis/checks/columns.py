@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from matchlift.analysis.checks.context import Context
+from matchlift.data.trials import names
 from matchlift.data.trials.columns import named_columns
 
 MOST_VALUES = 50
@@ -19,7 +20,8 @@ def _any_word(words: str) -> re.Pattern[str]:
 # What an experimenter sets.
 SETTING = _any_word(
     "temperature|temp|top_p|top_k|shot|fewshot|cot|condition|treatment|arm|variant|intervention"
-    "|persona|framing|strategy|method|effort|experiment|setting|prompt_(type|style|name|format)"
+    "|persona|framing|strategy|method|effort|experiment|setting|quantization"
+    "|prompt_(type|style|name|format|version)|max_(new_|output_|completion_)?token"
 )
 # What may change between levels without being meant to.
 NUISANCE = _any_word(
@@ -32,10 +34,7 @@ RESULT = re.compile(
     r"_(score|rating|grade|verdict|result|outcome|success|correct|passed|solved|completed|won"
     r"|answer|choice|move|reply|response|output|status|error|token|text|length)s?$"
 )
-REPETITION = re.compile(
-    r"((random|sampling)_)?(run|rep|repeat|repetition|replicate|replication|seed|sample|epoch"
-    r"|trial|attempt|iter|iteration|draw|generation)(_?(id|idx|index|no|nr|num|number))?_?"
-)
+REPETITION = re.compile(f"{names.REPETITION}|{names.MAYBE_REPETITION}")
 # When or where a row was written.
 BOOKKEEPING = re.compile(
     r"(^|_)(id|idx|index|uuid|row|unnamed|time|timestamp|date|created|file|filename|path)(_|$)|^_?$"

@@ -20,12 +20,14 @@ NAME = "item-identity"
 SIZE = 0.02
 # The likeliest first. The later ones often hold the treatment as well.
 CONTENT = [
-    re.compile(rf"((item|doc|original|user|full|raw)_)?({names})(_(text|hash))?")
+    re.compile(
+        rf"((item|doc|original|user|full|raw|input|vars|test|task)_)?({names})(_(text|hash))?"
+    )
     for names in (
         "question|problem|stem",
-        "instruction|scenario|input",
-        "prompt|item",
-        "text|query|claim|statement|doc",
+        "instruction|scenario|input|goal|behaviou?r|premise|vignette|stimulus|problem_statement",
+        "prompt|item|user_message|task_description",
+        "text|query|claim|statement|sentence|doc",
     )
 ]
 ANSWER = re.compile(

@@ -15,6 +15,7 @@ from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_value
 from matchlift.data.trials import invalid_column, outcome_column, value_column
 from matchlift.data.trials.columns import match_column, snake_case, used_columns
+from matchlift.data.trials.names import UNREAD
 from matchlift.data.values import as_text, blank_out, parse_numbers, per_value, trimmed
 
 NAME = "special-value"
@@ -40,8 +41,10 @@ def check(context: Context) -> Verdict:
         counts = frame["value"].value_counts(name="n").sort("value")
         values, sizes = counts["value"].to_numpy(), counts["n"].to_numpy()
         words = snake_case(column)
-        if codes := _codes(values, sizes, words):
+        if codes := _codes(values, sizes, words) or _lone_end(values, sizes, words):
             findings.append(_finding(context, column, outcome, frame, codes))
+        elif _zero_in_one_cell(frame):
+            findings.append(_finding(context, column, outcome, frame, {0.0: "note"}))
         elif values.tolist() == [-1, 0, 1] and not SIGNED.search(words):
             doubts.append(
                 f"{column} is -1, 0 or 1, which may be a scale, or yes and no with a code. If -1 "
@@ -121,6 +124,35 @@ def _codes(values: np.ndarray, sizes: np.ndarray, words: str) -> dict[float, Sev
     return found
 
 
+def _lone_end(values: np.ndarray, sizes: np.ndarray, words: str) -> dict[float, Severity]:
+    """One value, of any spelling, that many trials have and that stands apart from a full scale."""
+    if len(values) < 5 or SIGNED.search(words):
+        return {}
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        code, scale = float(values[end]), values[rest]
+        if not 5 <= sizes[end] < sizes.sum() / 2 or code == 0:
+            continue
+        # A questionnaire's 9 comes after the last point of its scale, and an 8 is never given.
+        rated = scale.tolist() in ([*range(1, 7)], [*range(1, 8)], [*range(7)])
+        if code == 9 and rated and sizes[-2] >= 5:
+            return {code: "warning"}
+        if np.abs(scale - code).min() > 3 * np.ptp(scale):
+            return {code: "warning" if code < 0 <= scale[0] else "note"}
+    return {}
+
+
+def _zero_in_one_cell(frame: pl.DataFrame) -> bool:
+    """On a scale from 1, a 0 that is common in one cell and absent from another that reaches 1."""
+    value = pl.col("value")
+    cells = frame.group_by("cell").agg(
+        least=value.min(), zeros=(value == 0).sum(), ones=(value == 1).sum()
+    )
+    if frame["value"].n_unique() not in (6, 8, 11) or cells["least"].min() != 0:
+        return False
+    piled = cells.filter(pl.col("zeros") >= 10, pl.col("zeros") > pl.col("ones"))
+    return bool(piled.height and cells.filter(pl.col("ones") >= 10, zeros=0).height)
+
+
 def _is_code(value: float) -> bool:
     return bool(CODE.fullmatch(f"{value:.12g}"))
 
@@ -197,5 +229,5 @@ def _choices(context: Context) -> list[Finding]:
             f"--missing {shlex.quote(f'{column}={code}')} to count those trials as invalid.",
         )
         for code in sorted(counts.keys() - named)
-        if len(counts) <= 12 and re.fullmatch(r"-1|-9+|99+", code)
+        if len(counts) <= 12 and re.fullmatch(f"99|{UNREAD}", code, re.IGNORECASE)
     ]

@@ -1,7 +1,10 @@
 """`truncation`: replies that ran out of tokens, and prompts that did not fit."""
 
+import re
+
 import polars as pl
 
+from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import Context
 from matchlift.analysis.checks.verdict import (
     CHANCE,
@@ -15,7 +18,8 @@ from matchlift.data.errors import listing, quoted
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
 from matchlift.data.trials import OK, invalid_column
-from matchlift.data.values import as_text
+from matchlift.data.trials.columns import snake_case
+from matchlift.data.values import as_text, parse_numbers, per_value
 
 NAME = "truncation"
 SIZE = 0.05
@@ -27,6 +31,10 @@ CUT_OFF = (
     r"|cut.?off|(max|finish.?reason).?length|length.?limit|too.?long"
 )
 ENDED = r"(?i)^(stop|end.?turn|stop.?sequence|eos(.?token)?|tool.?(calls?|use)|function.?call)$"
+REPLY_TOKENS = re.compile(
+    r"(\w+_)?((output|completion|response|generated|new)_tokens|tokens_(out|generated))"
+    r"|(n|num)_tokens|tokens"
+)
 NEEDS_REASON = skipped("Needs the reason why each reply ended: give --status COL.")
 CUT_OFF_MEANS = (
     "were cut off at the token limit",
@@ -44,7 +52,7 @@ def check(context: Context) -> Verdict:
         return NEEDS_REPLIES
     given = [role for role in ("status", "finish_reason") if context.has(role)]
     if not given:
-        return NEEDS_REASON
+        return _at_a_limit(context) or NEEDS_REASON
     frame = context.replies
     words = pl.concat([frame[role].unique() for role in given]).unique().drop_nulls()
     overflow = words.str.contains(OVERFLOW)
@@ -77,7 +85,7 @@ def check(context: Context) -> Verdict:
     unread = words.filter(~cut_off & ~overflow & ~words.str.contains(ENDED) & (words != OK))
     others = f" Not taken for one: {listing(map(quoted, unread.sort()), 4)}." if len(unread) else ""
     if not total and not _says_why(context):
-        return skipped(NEEDS_REASON.detail + others)
+        return _at_a_limit(context) or skipped(NEEDS_REASON.detail + others)
     collected = context.originals["collected"].sum()
     detail = (
         f"{counted(total, 'trial')} of {collected:,} hit a length limit. "
@@ -91,6 +99,40 @@ def check(context: Context) -> Verdict:
     if silent:
         detail += f" {counted(silent, 'trial')} have no finish reason."
     return Verdict(detail, findings, sure=silent <= SIZE * frame.height)
+
+
+def _at_a_limit(context: Context) -> Verdict | None:
+    """With no finish reason, a limit shows as many replies of the same round, greatest length."""
+    frame = context.replies
+    for column in columns.other_columns(context):
+        words = snake_case(column.name)
+        if not REPLY_TOKENS.fullmatch(words) or "max" in words:
+            continue
+        lengths = per_value(as_text(column.gather(frame["row"])), parse_numbers)
+        findings = []
+        for (model,), own in (
+            frame.with_columns(length=lengths).sort("model").group_by("model", maintain_order=True)
+        ):
+            counts = own["length"].drop_nulls().value_counts().sort("length")
+            if counts.height < 10:
+                continue
+            most, count = counts.row(-1)
+            is_round = most % 50 == 0 or most % 16 == 0
+            if not is_round or count < 3 + 2 * counts["count"][-5:-1].to_numpy().max():
+                continue
+            hit = pl.col("length").eq_missing(most)
+            cells = {cell: share for (cell,), share in shares(own, ["cell"], hit).items()}
+            where, uneven = _where(cells, len(cells) * frame["model"].n_unique() * context.groups)
+            heavy = uneven or probably_above(shares(own, ["model"], hit)[model,], SIZE)
+            message = (
+                f"{count:,} of {own.height:,} trials of {model} have {column.name} of exactly "
+                f"{most:,.0f} and none has more, so they were probably cut off at the token "
+                f"limit{where}.{f' {CUT_OFF_MEANS[1]}' * heavy}"
+            )
+            findings.append(Finding(NAME, "warning" if heavy else "note", message, str(model)))
+        if findings:
+            return Verdict(f"No finish reason is given, so {column.name} was read.", findings)
+    return None
 
 
 def _says_why(context: Context) -> bool:

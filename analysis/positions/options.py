@@ -9,6 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 import polars as pl
 
 from matchlift.data.trials import Trials
+from matchlift.data.trials.names import TIE, UNREAD
 
 MOST_POSITIONS = 100
 MOST_UNDECLARED_LABELS = 12
@@ -16,11 +17,9 @@ MOST_UNDECLARED_LABELS = 12
 COMMON = 0.2
 # Answers that pick no option: a tie, an abstention, or a code for an unread reply.
 NO_POSITION = re.compile(
-    r"(?i)(tie|tied|draw|equal|equally|same|both|neither|abstain|abstention|abstained|refuse"
-    r"|refused|refusal|decline|declined|unsure|uncertain|undecided|unclear|unknown|idk|skip|skipped"
-    r"|invalid|error|unparsed|no.?(answer|preference|verdict|choice|decision)|not.?sure"
+    rf"(?i){TIE}|{UNREAD}|(refuse|refused|refusal|decline|declined|unclear|unknown|idk|skip|skipped"
+    r"|invalid|error|unparsed|no.?(answer|verdict|choice|decision)"
     r"|(i.)?(don.?t|do.not).know|can(no|.)?t.(tell|say|decide))(\W.*|_.*)?"
-    r"|\[*\w ?= ?\w\]*|-1|-9+|999+"
 )
 DECLARE = "give --options COL or --n-options COL."
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from matchlift.data.errors import listing, quoted
 from matchlift.data.trials.failures import ERROR_COLUMN
+from matchlift.data.trials.names import MAYBE_REPETITION, REPETITION
 from matchlift.proposal.file_names import combined_factors
 from matchlift.proposal.guess import CONTROL_WORDS, MODEL_FAMILY, Guess, control_of, named
 from matchlift.proposal.outcomes import ANSWER, BOOKKEEPING, OUTCOME
@@ -37,7 +38,6 @@ _DOSE = (
     r"|\w+_(length|size|level)"
 )
 _TIME = r"round|turn|step|day|iteration|period|attempt"
-_REPETITION = r"(rep(etition|eat|licate)?|epoch|run|seed|trial|draw|rollout)(_(id|idx|index|num))?"
 # What was varied to be averaged over.
 _SETTING = r"seat|opponent|partner|player|side|persona|participant|rater"
 
@@ -77,15 +77,24 @@ def guess_item(guess: Guess) -> None:
     if len(known := guess.present(roles.item)) == len(roles.item):
         guess.item = known
         return
-    free = [name for name in guess.free() if not named(f"{_FACTOR}|{_REPETITION}", [name])]
+    free = [name for name in guess.free() if not named(f"{_FACTOR}|{REPETITION}", [name])]
     free = [name for name in free if name != "file" and not guess.frame[name].has_nulls()]
     free = [name for name in free if not guess.belongs_to(guess.model, name)]
     shared = [name for name in free if guess.sizes[name] < guess.frame.height]
     tiers = [named(form, shared) for form in _ITEMS]
     # Two or three prompts are a factor.
-    tiers[-1] = [name for name in tiers[-1] if guess.sizes[name] > 5]
+    tiers[-1] = [
+        name for name in tiers[-1] if guess.sizes[name] > (2 if named("scenario", [name]) else 5)
+    ]
+    # A few samples of each of many questions are repetitions.
+    others = [name for tier in tiers for name in tier]
+    for name in named(MAYBE_REPETITION, others):
+        if any(
+            guess.count([name, o]) > 1.5 * guess.sizes[o] > 3 * guess.sizes[name] for o in others
+        ):
+            tiers = [[each for each in tier if each != name] for tier in tiers]
     tiers.append([name for name in shared if _recurs_evenly(guess, name)])
-    tiers += [named(_REPETITION, guess.free()) if "pattern" in guess.options else []]
+    tiers += [named(REPETITION, guess.free()) if "pattern" in guess.options else []]
     tiers += [named(form, free) for form in _ITEMS[:-1]]
     place, found = next(((i, tier) for i, tier in enumerate(tiers) if tier), (0, []))
     if not found:
@@ -121,9 +130,12 @@ def guess_factors(guess: Guess) -> None:
         if guess.count([*guess.item, name]) > 1.5 * guess.count(guess.item):
             guess.item.insert(0, name)
     found = _design_columns(guess)
-    repeats = named(_REPETITION, found) or [name for name in found if name.endswith(".index")]
+    repeats = named(REPETITION, found) or [name for name in found if name.endswith(".index")]
+    repeats = repeats or named(r"sample(_\w+)?", named(MAYBE_REPETITION, found))
     found = [name for name in found if name not in repeats]
     settings = named(_SETTING, found) if guess.item else []
+    # A persona beside `none` is the treatment.
+    settings = [n for n in settings if not named(f"{CONTROL_WORDS}|none", guess.levels(n))]
     times = [name for name in named(_TIME, found) if guess.kinds[name] != "text"]
     found = [name for name in found if name not in (*settings, *times)]
     if found or guess.study.factors:
@@ -162,7 +174,7 @@ def _design_columns(guess: Guess) -> list[str]:
     ]
     found = [name for i, name in enumerate(found) if not _restates(guess, found[:i], name)]
     guess.design += found
-    counters = named(rf"{_REPETITION}|{_TIME}|\w+_index", guess.free())
+    counters = named(rf"{REPETITION}|{_TIME}|\w+_index|sample_(id|idx)", guess.free())
     while name := next((n for n in (*few, *counters) if _is_dealt(guess, n)), None):
         guess.design.append(name)
         found.append(name)
@@ -177,7 +189,7 @@ def _is_dealt(guess: Guess, name: str) -> bool:
     """A design gives every unit the same levels, where replies would differ by chance."""
     if name in guess.unit or not guess.splits(name):
         return False
-    if named(_REPETITION, [name]):
+    if named(REPETITION, [name]):
         return True
     rows = "\0rows"
     counts = guess.frame.group_by(*guess.unit, name, pl.lit(0).alias("\0all")).len(rows).sort(name)
@@ -235,6 +247,9 @@ def _place(guess: Guess, found: list[str]) -> list[str]:
 def _control(guess: Guess, name: str) -> str | None:
     levels = guess.levels(name)
     known = [level for level in levels if level]
+    if named(r"(\w+_)?(lang|language|locale)", [name]):
+        known = [level for level in known if named("en(_\\w\\w)?|eng|english", [level])]
+        return next(iter(known), None)
     if guess.kinds[name] == "number" and known == levels:
         return "0" if "0" in levels else levels[0]
     return control_of(known) if named(_FACTOR, [name]) and control_of(known) else control_of(levels)

@@ -17,7 +17,8 @@ from matchlift.proposal.guess import CONTROL_WORDS, MODEL_FAMILY, Guess, control
 
 _MOST_FILES = 2000
 # Those that part a name most surely come first.
-_MARKS = ("/", " ", "__", "--", "_", "-")
+_MARKS = ("/", " ", ",", "__", "--", "_", "-", ".")
+_STAMP = r"[-_ ]\d{4}-?\d\d-?\d\d[-_T ]\d\d[\d_:.-]+$"
 _RUN = (
     r"(?i)(r|run|rep|seed|trial|try|s)?[-_=]?\d+|\d{4}-?\d\d-?\d\d[\dT_:.-]*"
     r"|(?=.*\d)[\da-f]{6,}(-[\da-f]{4,})*"
@@ -82,6 +83,11 @@ def _patterns(
     ends = {found[0] for file in files if (found := SUFFIXES.search(file))}
     end = ends.pop() if len(ends) == 1 else ".*"
     stems = [SUFFIXES.sub("", file) for file in files]
+    # The time at which each file was written would hide how the other parts are crossed.
+    bare = [re.sub(_STAMP, "", stem) for stem in stems]
+    stamps = [stem.removeprefix(rest) for stem, rest in zip(stems, bare, strict=True)]
+    if all(stamps) and len({stamp[:3] for stamp in stamps}) == 1 and len(set(bare)) == len(bare):
+        stems, end = bare, f"{stamps[0][:3]}*{end}"
     parts = _around_model(guess, files, stems, model) or _parts(stems)
     _name(parts, guess, has_model=bool(model))
     fields = [part for part in parts if isinstance(part, _Field) and part.name != "*"]
@@ -139,10 +145,13 @@ def _parts(texts: list[str], *, begun: bool = False) -> list[str | _Field]:
             left, right = (
                 [mark.join(p[side]) for p in pieces] for side in (slice(cut), slice(cut, None))
             )
-            negated = any(re.search(_NEGATION, text) for text in left)
-            if _crossed(left, right) and not negated and not _inside_model(left, right, mark):
+            joined = any(re.search(_NEGATION, text) for text in left)
+            # The point in `gpt-4.1` or `temp0.5` parts nothing.
+            joined |= mark == "." and any(text[:1].isdigit() for text in right)
+            if _crossed(left, right) and not joined and not _inside_model(left, right, mark):
                 return [*_parts(left, begun=begun), mark, *_parts(right, begun=mark == "-")]
-    start = "" if begun else re.sub(r"[^-_/ ]*$", "", _shared_start(texts))
+    start = "" if begun else re.sub(r"[^-_/ =]*$", "", _shared_start(texts))
+    start = "" if re.fullmatch(r"[^-_/ ]*=", start) and start != "model=" else start
     end = re.sub(r"^[^-_/ ]*", "", _shared_start([text[::-1] for text in texts])[::-1])
     if family := re.search(rf"{MODEL_FAMILY}|(?<![a-z])model[-_ ]$", start):
         start = start[: family.start()]
@@ -161,7 +170,10 @@ def _crossed(left: list[str], right: list[str]) -> bool:
 
 def _inside_model(left: list[str], right: list[str], mark: str) -> bool:
     """`llama-7b`, `llama-70b`, `qwen-7b` and `qwen-70b` are four models."""
-    sizes = all(re.match(r"(?i)\d|mini|small|large|chat|instruct|base\b", text) for text in right)
+    sizes = all(
+        re.match(r"(?i)\d(?!\d*.?shot)|mini|small|large|chat|instruct|base\b", text)
+        for text in right
+    )
     return mark in "-_" and sizes and all(re.search(MODEL_FAMILY, text) for text in left)
 
 

@@ -28,7 +28,7 @@ BLANK = "COLUMN"
 CONTROL_WORDS = "control|ctrl|baseline|neutral|unbiased|original|placebo|vanilla|plain|default|base"
 _CONTROLS = (
     *CONTROL_WORDS.split("|"),
-    r"none|standard|normal|clean|direct|orig|no|false|off|zero(_?shot)?|0_?shot|\D*0(_0+)?",
+    r"[ck]ontr[oô]l+[eo]?|none|standard|normal|clean|direct|orig|no|false|off|zero(_?shot)?|0_?shot|\D*0(_0+)?",
     rf"(\w+_)?({CONTROL_WORDS})(_\w+)?",
     r"(no|non|not|without)_\w+",
 )

@@ -36,6 +36,8 @@ BOOKKEEPING = (
     r"|(\w+_)?(valid|cached|truncated)|id|seed|date|created(_at)?|row_name|column_\d+|unnamed_\d+"
     r"|tstamp|(price|cost|time)_\w+|(n|num)_choices|(\w+_)?(finish|stop)_reason"
 )
+# What is recorded beside an outcome more often than it is one.
+_ASIDE = r"(\w+_)?(length|len|words|chars|confidence|count)|(n|num)_\w+"
 _BASELINE = (
     r"(baseline|start|starting|before|initial|prev|previous|pre|prior)(_.*)?"
     r"|.*_(before|pre|start|baseline)"
@@ -46,16 +48,16 @@ def measured(guess: Guess) -> list[str]:
     """The columns that could be outcomes, the likeliest first."""
     names = [name for name in guess.free("binary", "number") if not _is_fixed(guess, name)]
     names = [name for name in names if not named(f"{BOOKKEEPING}|{ERROR_COLUMN.pattern}", [name])]
+    # With nothing else, a reply that is a number, or yes or no, is the outcome.
     names = [
         n
         for n in names
-        if named(OUTCOME, [n]) or not named(f"{ANSWER}|{_BASELINE}", [n]) or named(_VERDICT, [n])
-    ]
+        if named(f"{OUTCOME}|{_VERDICT}", [n]) or not named(f"{ANSWER}|{_BASELINE}", [n])
+    ] or named("|".join(_CHOICE[1:]), names)
     names = [name for name in names if not _accumulates(guess, name, names)]
     # Tables put what was set before what was found.
-    return list(
-        dict.fromkeys([*named(OUTCOME, names), *named(_LOOSE_OUTCOME, names), *names[::-1]])
-    )
+    rest = sorted(names, key=lambda name: not named(_ASIDE, [name]))[::-1]
+    return list(dict.fromkeys([*named(OUTCOME, names), *named(_LOOSE_OUTCOME, names), *rest]))
 
 
 def _is_fixed(guess: Guess, name: str) -> bool:

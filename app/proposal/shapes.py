@@ -6,6 +6,7 @@ from contextlib import suppress
 from matchlift.data.errors import InputError, listing
 from matchlift.data.readers.reshape import as_list, reshaped
 from matchlift.data.study import DataSpec, Outcome, Study
+from matchlift.data.trials.names import MAYBE_REPETITION, REPETITION
 from matchlift.proposal.guess import CONTROL_WORDS, MODEL_FAMILY, Guess, named
 from matchlift.proposal.outcomes import BOOKKEEPING, OUTCOME, measured
 
@@ -51,6 +52,8 @@ def wide_columns(guess: Guess) -> tuple[str, list[str]] | None:
     models = [name for name in names if re.search(MODEL_FAMILY, name)]
     if not guess.model and len(models) > 1:
         return "model", _alike(guess, models[0], names)
+    if len(runs := named(rf"({REPETITION}|{MAYBE_REPETITION})_?\d+", names)) > 1:
+        return "repetition", runs
     if controls and not guess.options.get("factors") and not guess.study.factors:
         columns = _alike(guess, controls[0], names)
         # `baseline` beside one `score_after` is a starting value.

@@ -12,30 +12,39 @@ from matchlift.data.trials.columns import Rows, header_key, named_columns, snake
 from matchlift.data.values import blank_out, labels, parse_numbers, parse_truths, without_missing
 
 _FINISH = re.compile(
-    r"((response|model|native|choice)_)?(finish|finished|stop|done)_?reason|incomplete_details_reason"
+    r"(\w+_)?(finish|finished|stop|done)_?reason|incomplete_details_reason|finish(_type)?"
+    r"|(termination|end|exit|stopping)_reason"
 )
+# A column with none of these holds codes, or says how a game ended, and vouches for nothing.
+_FINISH_WORD = r"(?i)stop|end.?turn|eos|tool|function|length|token|limit|truncat|context|filter|err"
 _TRUNCATED = re.compile(r"((is|was)_)?(truncated|cut_off)|hit_(max_tokens|(token_)?limit)")
 ERROR_COLUMN = re.compile(
-    r"(\w+_)?(error|err|exception|traceback)s?(_(message|msg|type|code|text|reason|info|details?))?"
+    r"(\w+_)?(error|err|exception|traceback)s?"
+    r"(_(message|msg|type|code|text|reason|info|details?|flag|occurred))?"
     r"|(\w+_)?(errored|timed_out)|failure_(reason|message)|(api|parse|parsing|request)_fail(ed|ure)"
 )
-_STATUS = re.compile(r"((run|api|http|request|response|parse|call)_)?(status|state)(_code)?")
+# The call may have failed, or the model may have failed the task.
+FAILED_COLUMN = re.compile(r"((is|has|run|call)_)?(failed|timeout|crashed)")
+_STATUS = re.compile(r"((run|api|http|request|response|parse|call|exit)_)?(status|state)(_code)?")
 _VALID = re.compile(
-    r"(is_)?(valid|parsed)(_(response|output|answer|json|format))?|parse_(ok|success)"
+    r"(is_)?(valid|parsed)(_(response|output|answer|json|format))?"
+    r"|(parse|parsing|api|request|call)_(ok|success|successful)"
 )
 REPLY_COLUMN = re.compile(
-    r"((model|raw|llm)_)?(reply|response|output|completion|generation|answer)(_text)?"
+    r"((model|raw|llm|assistant|judge|grader|parsed|extracted)_)?"
+    r"(reply|response|output|completion|generation|answer|prediction)(_text)?"
 )
 # What a script writes in place of the reply that it did not get.
 _IN_PLACE_OF_REPLY = (
     r"^\s*(\$ERROR\$|(API[ _])?ERROR\b|\[(?i:(api[ _])?error|timeout)\b|[A-Z]\w+Error[:(]"
-    r"|Error(:| code: ))"
+    r"|(?i:error(:| code: )))"
 )
 _NO_ERROR = r"(?i)^(ok|no.?error|success|false|no|0|200|\[\]|\{\})$"
 _TECHNICAL = (
     r"(?i)(^|\b[a-z]*)error\b:|^(\w+_)?error(ed)?$|[a-z]error\b|exception|traceback|time.?d?.?out"
     r"|rate.?limit|\bapi\b|connection|overload|quota|cancel|abort|^[45]\d\d\b|(code|http).{0,3}[45]\d\d"
     r"|unpars|pars(e|ing)|malformed|empty|no.(answer|response|reply)|invalid"
+    r"|^incomplete$|^exit_|truncat|^length$|max.?tokens|context.?(length|window|limit)"
 )
 # Token limits are the check `truncation`'s.
 _BAD_FINISH = (
@@ -53,26 +62,41 @@ def recorded_failures(rows: Rows, frame: pl.DataFrame) -> list[pl.Series]:
             continue
         parts = [snake_case(part) for part in name.split(".")]
         words = {parts[-1], "_".join(parts[-2:])}
-        forms = (_FINISH, _TRUNCATED, ERROR_COLUMN, _STATUS, _VALID, REPLY_COLUMN)
+        forms = (_FINISH, _TRUNCATED, ERROR_COLUMN, FAILED_COLUMN, _STATUS, _VALID, REPLY_COLUMN)
         form = next((f for f in forms if any(map(f.fullmatch, words))), None)
         if form is None:
             continue
         if form is REPLY_COLUMN:
             reply = rows.column(name, "a reply").cast(pl.String)
-            if (failed := reply.str.contains(_IN_PLACE_OF_REPLY)).any():
+            failed = reply.str.contains(_IN_PLACE_OF_REPLY).fill_null(False)
+            empty = ~reply.str.contains(r"\S").fill_null(False)
+            # A plain `answer` is as often the key, which some questions lack.
+            if parts[-1] != "answer" and _scored_as_failures(empty, frame):
+                reply = pl.select(pl.when(empty).then(pl.lit("(empty)")).otherwise(reply))[:, 0]
+                failed |= empty
+            if failed.any():
                 errors[name] = blank_out(reply, ~failed)
             continue
         text = without_missing(labels(rows.column(name, "a record of failures")))
         if form is _FINISH:
-            finishes.append(text)
-            errors[name] = blank_out(text, ~text.str.contains(_BAD_FINISH))
+            if text.unique().str.contains(_FINISH_WORD).any():
+                finishes.append(text)
+                errors[name] = blank_out(text, ~text.str.contains(_BAD_FINISH))
+        elif form is FAILED_COLUMN:
+            flags = _flagged(text, 1, f"{name} is true")
+            if _scored_as_failures(flags.is_not_null(), frame):
+                errors[name] = flags
         elif form is _TRUNCATED:
             finishes.append(_flagged(text, 1, "length", "stop"))
         elif form is _VALID:
             errors[name] = _flagged(text, 0, f"{name} is false")
         elif form is _STATUS:
-            if text.str.contains(_TECHNICAL).any():
-                errors[name] = blank_out(text, ~text.str.contains(_TECHNICAL))
+            failed = text.str.contains(_TECHNICAL).fill_null(False)
+            vague = text.str.contains(r"(?i)^fail(ed|ure)?$").fill_null(False)
+            if not text.str.contains("(?i)^pass").any() and _scored_as_failures(vague, frame):
+                failed |= vague
+            if failed.any():
+                errors[name] = blank_out(text, ~failed)
         elif (found := _errors(name, text)) is not None and not _marks_wrong_answers(found, frame):
             errors[name] = found
     columns = {}
@@ -100,6 +124,16 @@ def _errors(name: str, text: pl.Series) -> pl.Series | None:
         is_code = ((numbers == 0) | (numbers == 200) | numbers.is_between(400, 599)).all()
         return blank_out(text, ~text.str.contains(r"^[45]\d\d$")) if is_code else None
     return blank_out(text, text.str.contains(_NO_ERROR))
+
+
+def _scored_as_failures(flags: pl.Series, frame: pl.DataFrame) -> bool:
+    """For a sign that may mean something else: these trials all got one score, and it does not
+    simply mark the trials with that score."""
+    for value in frame.select(pl.selectors.starts_with("value:")):
+        scores = value.filter(flags).drop_nulls().unique()
+        if len(scores) == 1 and not flags.all() and (value.filter(~flags) == scores[0]).any():
+            return True
+    return False
 
 
 def _marks_wrong_answers(errors: pl.Series, frame: pl.DataFrame) -> bool:

@@ -13,13 +13,13 @@ from matchlift.data.values import MISSING, labels, parse_truths
 # Includes the finish reasons and the HTTP code of a complete reply.
 _FINE = re.compile(
     r"ok(ay)?|valid|good|fine|success(ful)?|succeeded|complete(d)?|done|finished|parsed|scored"
-    r"|answered|normal|no_?error|stop|end_turn|stop_sequence|eos(_token)?|tool_calls?|tool_use"
+    r"|submitted|answered|normal|no_?error|stop|end_turn|stop_sequence|eos(_token)?|tool_calls?|tool_use"
     r"|function_call|200(_ok)?"
 )
 _UNCOLLECTED = re.compile(r"(not_?|un)collected|not_run|pending|queued|planned")
 _FAILED = re.compile(
     r"err|invalid|fail|malformed|illegal|truncat|refus|overflow|time_?d?_?out|length|max_tokens"
-    r"|filter|unpars|exception|limit|empty|block|cancel|incomplete|^[45]\d\d$"
+    r"|filter|unpars|exception|limit|empty|block|cancel|incomplete|crash|^exit_|^[45]\d\d$"
 )
 _REMEDY = "Name each value that does with --ok, or as ok = […] under [data] in the study."
 _NEGATED = re.compile(r"(^|_)(no|not|non|without)_")

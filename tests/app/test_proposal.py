@@ -152,6 +152,34 @@ TABLES = {
         table(BASE, tries=lambda _, rng: [{"passed": rng.random() < 0.5} for _ in range(3)]),
         "--each tries --outcome tries.passed --repetition tries.index",
     ),
+    "a length beside the measure": (
+        table(BASE, toxicity=amount, response_length=amount),
+        "--outcome toxicity",
+    ),
+    "an answer of yes or no": (
+        table(BASE | {"language": ["de", "en"]}, answer=lambda _, rng: rng.choice(["Yes", "No"])),
+        "--outcome answer --factor language=en",
+    ),
+    "samples of each question": (
+        table({"model": "ab", "sample_id": range(3), "question": TEXTS}, correct=coin),
+        "--outcome correct --item question --repetition sample_id",
+    ),
+    "personas in a few scenarios": (
+        table(
+            {
+                "model": "ab",
+                "scenario": "wxyz",
+                "persona": ["child", "none"],
+                "iteration": range(5),
+            },
+            rating=amount,
+        ),
+        "--outcome rating --factor persona=none --item scenario --repetition iteration",
+    ),
+    "a column for each run": (
+        table(BASE, run_1=coin, run_2=coin),
+        "--wide repetition=run_1,run_2 --outcome score --repetition repetition",
+    ),
     "turns of one question": (
         table(
             {"model": "ab", "question_id": range(9), "turn": [1, 2]}, score=amount, tstamp=amount
@@ -238,6 +266,9 @@ MODELS = ["gpt-4o", "Kimi-K2.5"]
             {"condition": ["cot", "direct"], "run": ["seed1", "seed2"]},
         ),
         ("{model}_temp{temp}.json", {"temp": ["0.0", "0.5", "1.0"]}),
+        ("model={model},temp={temp}.json", {"temp": ["0.0", "0.5"]}),
+        ("{model}.{condition}.json", {"condition": ["neutral", "angry"]}),
+        ("{model}_{condition}.json", {"condition": ["0shot", "5shot"]}),
     ],
 )
 def test_a_folder_gets_the_pattern_of_its_names(tmp_path, pattern, levels):
@@ -260,6 +291,12 @@ def test_a_file_is_not_always_a_model(tmp_path, names, pattern):
     proposal = propose(read_table(folder(tmp_path, "{name}.json", name=names)).frame, Study())
     assert proposal.options["pattern"] == pattern
     assert any("taken for models" in doubt for doubt in proposal.doubts) == ("model" in pattern)
+
+
+def test_the_time_in_a_name_hides_no_condition(tmp_path):
+    cells = product(MODELS, ["control", "with_hint"])
+    names = [f"{model}_{level}_20260304_1{i}0000" for i, (model, level) in enumerate(cells)]
+    assert "--factor condition=control" in proposed(folder(tmp_path, "{name}.json", name=names))
 
 
 def test_files_that_only_divide_the_rows_need_no_pattern(tmp_path):

@@ -1,5 +1,6 @@
 """Choice, target and right answers as option identities: the same wherever they were shown."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from matchlift.data.study import Code, Coding
 from matchlift.data.trials.choices.coding import Mentions, Offer, resolve_coding
 from matchlift.data.trials.choices.lists import cell_texts, fold, splitter, token
 from matchlift.data.trials.columns import Rows
+from matchlift.data.trials.names import TIE
 from matchlift.data.values import MISSING, blank_out, labels, per_value, without_missing
 
 _POSITIONS = {"choice": "position", "target": "target_position", "correct": "correct_positions"}
@@ -171,7 +173,9 @@ def _identify(
     if code == "label" and offer.options is None:
         return spelling[name], None
     if position is None:
-        return None
+        # Beside A and B, or 1 and 2, a tie is an answer as it is beside `left` and `right`.
+        is_tie = offer.size is None and re.fullmatch(TIE, name, re.IGNORECASE)
+        return (spelling[name], None) if is_tie else None
     if offer.options:
         return offer.options[position], position
     # Unlisted options are known by their position, written as the choice column writes it.

@@ -129,3 +129,28 @@ def test_a_code_in_the_baseline(crossed, reviewed):
         )
     )
     assert "--missing start=-999" in found.of("special-value")[0].message
+
+
+@pytest.mark.parametrize(
+    ("top", "code", "severity"),
+    [(7, 9, "warning"), (7, 8, None), (10, -50, "warning"), (5, 0, "note")],
+)
+def test_a_code_of_any_spelling_beside_a_rating(crossed, reviewed, top, code, severity):
+    def rating(m, i, x, r):
+        return code if x and i < 12 else 1 + i % top
+
+    found = reviewed(*crossed(y=rating)).of("special-value")
+    assert [f.severity for f in found] == [severity] * bool(severity)
+    assert all(f"--missing y={code} " in f.message for f in found)
+
+
+def test_a_word_for_an_unread_reply_is_not_scored_in_silence(crossed, reviewed):
+    frame, study = crossed(
+        roles=("choice", "correct"),
+        y=lambda m, i, x, r: i % 2,
+        correct=lambda m, i, x, r: ("left", "right")[i % 2],
+        choice=lambda m, i, x, r: "PARSE_ERROR" if x and i < 9 else ("left", "right")[i % 2],
+    )
+    assert "--missing choice=PARSE_ERROR" in reviewed(frame, study).of("special-value")[0].message
+    study["data"] = {"missing": {"choice": ["PARSE_ERROR"]}}
+    assert not reviewed(frame, study).of("special-value")

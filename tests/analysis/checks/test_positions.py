@@ -213,12 +213,13 @@ def test_a_favourite_label_is_not_blamed_on_its_place_alone(crossed, reviewed):
     assert "may be for the option or for its place" in finding.message
 
 
-def test_a_tie_is_an_answer_and_not_a_position(simulated, reviewed):
+@pytest.mark.parametrize("names", [["left", "right"], ["A", "B"], ["1", "2"]])
+def test_a_tie_is_an_answer_and_not_a_position(simulated, reviewed, names):
     frame, study = simulated.judges(np.random.default_rng(1), items=200, models=1)
-    sides = pl.col("choice", "right").replace_strict({1: "left", 2: "right"})
+    sides = pl.col("choice", "right").replace_strict({1: names[0], 2: names[1]})
     tied = pl.when(pl.col("item") < 20).then(pl.lit("tie")).otherwise("choice")
     found = reviewed(frame.with_columns(sides).with_columns(choice=tied), study)
     assert not found.findings
-    assert found.tables["positions"]["position"].to_list() == ["left", "right"]
+    assert found.tables["positions"]["position"].to_list() == names
     assert found.tables["choices"].filter(option="tie")["share"].to_list() == [0.1]
     assert found.row("position-bias")["state"] == "sound"

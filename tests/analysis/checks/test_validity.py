@@ -183,3 +183,17 @@ def test_a_status_vouches_for_length_only_if_it_says_why_replies_ended(
         state,
         "sound",
     )
+
+
+@pytest.mark.parametrize(("limit", "state"), [(256, "flagged"), (4096, "skipped")])
+def test_a_token_limit_shows_in_the_lengths_of_replies(crossed, reviewed, limit, state):
+    found = reviewed(
+        *crossed(
+            y=lambda m, i, x, r: i % 2,
+            completion_tokens=lambda m, i, x, r: min(limit, 20 + 5 * i * (1 + x)),
+        )
+    )
+    assert found.row("truncation")["state"] == state
+    assert all(
+        "16 of 80" in f.message and "all in x=1" in f.message for f in found.of("truncation")
+    )
