@@ -63,7 +63,9 @@ def test_a_resolved_study_with_tags_still_follows_its_plan(cli, tmp_path):
     assert cli("init", "replay", tmp_path).code == 0
     assert cli("run", tmp_path).code == 0
     trials, rows = read_trials(locate(tmp_path))
-    (tmp_path / "resolved.toml").write_text(dump_study(with_paths(trials.study, ".", "trails")))
+    (tmp_path / "resolved.toml").write_text(
+        dump_study(with_paths(trials.study, ".", lambda _: "trails"))
+    )
     trials_again, rows_again = read_trials(locate(tmp_path / "resolved.toml"))
     assert rows_again.protocol["unplanned"] == []
     assert rows_again.part.findings == rows.part.findings
