@@ -18,7 +18,7 @@ demo: setup
 
 test: setup
 	$(INSTALL) --group test
-	$(RUN) pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(RUN) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: setup
 	$(INSTALL) --group lint

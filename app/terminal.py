@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from matchlift.data.progress import Progress
+from matchlift.data.progress import ANNOUNCE, Progress
 
 # Control characters but the newline, text-direction overrides, and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -78,7 +78,7 @@ def _bar() -> Iterator[Progress]:
             display.update(
                 task,
                 description=safe(description),
-                completed=min(done, 0.999 * total),
+                completed=min(done, 0.999 * max(total, 0)),
                 total=max(total, 1),
                 count=_count(done, total),
             )
@@ -92,7 +92,8 @@ def _log() -> Iterator[Progress]:
 
     def report(description: str, done: int, total: int) -> None:
         nonlocal last
-        if done < max(total, 1) and time.monotonic() - last >= _LOG_EVERY:
+        due = total == ANNOUNCE or time.monotonic() - last >= _LOG_EVERY
+        if done < max(total, 1) and due:
             last = time.monotonic()
             say(f"{description} {_count(done, total)}".rstrip(), error=True)
 

@@ -12,9 +12,10 @@ from matchlift.analysis.executors import run_seeded
 from matchlift.analysis.robustness.predictive import predictive_rows
 from matchlift.analysis.robustness.trial_level import Problem, obstacle, problem, settings_of
 from matchlift.analysis.robustness.variations import Headline, row_of
+from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted
-from matchlift.data.progress import Progress, silent
+from matchlift.data.progress import ANNOUNCE, Progress, silent
 from matchlift.data.results import Part
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.robustness import TrialFitRow
@@ -25,6 +26,8 @@ from matchlift.models.backend.sampling import Settings
 NAME = "trial-level"
 # A fit on one core, apart from its first compile.
 SECONDS_A_TRIAL = 0.02
+# With more pairs of a group and an outcome than this, only the first outcome is fitted.
+MOST_FITS = 4
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,14 @@ def second_opinions(
 ) -> Part:
     """Each headline's rows, with its fit's diagnostics and predictive checks."""
     jobs, findings = [], []
+    outcomes = list(dict.fromkeys(each.outcome for each in headlines))
+    if len(headlines) > MOST_FITS and outcomes[1:]:
+        headlines = [each for each in headlines if each.outcome == outcomes[0]]
+        message = (
+            f"To keep the wait short, the trial-level model was fitted to {outcomes[0]} and not to "
+            f"{listing(outcomes[1:])}. For one of those, analyse it by itself with --outcome."
+        )
+        findings.append(Finding(NAME, "note", message))
     for each in headlines:
         if reason := obstacle(each.design, each.outcome):
             message = f"The trial-level model does not apply to {each.outcome}: {reason}."
@@ -54,7 +65,7 @@ def second_opinions(
     wait = f", about {counted(round(minutes), 'minute')} of one core," if minutes >= 1 else ""
     description = f"Fitting the trial-level model{wait}".rstrip(",")
     if wait:
-        progress(description, 0, 0)
+        progress(description, 0, ANNOUNCE)
     found = run_seeded(
         _fit, jobs, seed=0, executor=executor, progress=progress, description=description
     )

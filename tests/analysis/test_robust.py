@@ -9,8 +9,11 @@ from scipy import stats
 
 import matchlift
 from matchlift.analysis.design import Design
-from matchlift.analysis.robustness import trial_level
+from matchlift.analysis.robustness import second_opinion, trial_level
+from matchlift.analysis.robustness.variations import Headline
 from matchlift.data.conclusions import sentence
+from matchlift.data.progress import ANNOUNCE
+from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.robustness import RobustnessRow
 from matchlift.data.study import Columns, Outcome, Study
 from matchlift.data.trials.prepare import prepare
@@ -240,3 +243,22 @@ def test_a_large_study_is_fitted_on_a_seeded_sample_of_whole_items():
     first, again = posed(frame), posed(frame.reverse())
     assert (first.sampled, first.n_items, len(first.inputs.y)) == (True, 1250, 5000)
     assert np.array_equal(first.inputs.y, again.inputs.y)
+
+
+def test_of_many_fits_only_the_first_outcomes_are_made_and_a_wait_is_announced(monkeypatch):
+    frame = trials([(0.3, 0.6)] * 2, items=900).with_columns(z="y", task=pl.col("item") % 3)
+    outcomes = dict.fromkeys("yz", Outcome())
+    study = Study(columns=Columns(by="task"), factors={"condition": "neutral"}, outcomes=outcomes)
+    headlines = [
+        Headline.of(
+            own, name, [EffectRow(outcome=name, model="m0", term=own.terms[0].name, kind="")]
+        )
+        for own in Design(prepare(frame, study)).groups
+        for name in outcomes
+    ]
+    monkeypatch.setattr(second_opinion, "_fit", lambda job, _: list(job.effects))
+    said = []
+    part = second_opinion.second_opinions(headlines, progress=lambda *step: said.append(step))
+    assert [row.outcome for row in part.rows] == ["y"] * 3
+    assert "fitted to y and not to z" in part.findings[0].message
+    assert said[0] == ("Fitting the trial-level model, about 1 minute of one core", 0, ANNOUNCE)
