@@ -123,7 +123,8 @@ def _likelihood(model: "pm.Model", inputs: Inputs, eta: Any) -> None:
             grade = np.searchsorted(inputs.grades, inputs.y)
             pm.OrderedLogistic("y", eta, cuts - cuts.mean(), compute_p=False, **observed(grade))
         case "count":
-            mean = pm.Data("centre", inputs.centre) * pt.exp(eta)
+            # The cap is beyond any data, and keeps the far tails of the prior countable.
+            mean = pm.Data("centre", inputs.centre) * pt.exp(pt.minimum(eta, 20))
             shape = pm.LogNormal("shape", np.log(5), 1.5)
             pm.NegativeBinomial("y", mu=mean, alpha=shape, **observed(inputs.y.astype(np.int64)))
         case "continuous":

@@ -46,8 +46,9 @@ def test_known_parameters_and_effects_are_recovered(family):
     assert fitted.sample.passed
 
     def covers(draws, truth):
-        lower, upper = np.quantile(draws, [0.005, 0.995], axis=(0, 1))
-        return ((lower <= truth) & (truth <= upper)).all()
+        # A right model passes all 70 of this test's comparisons 19 times in 20.
+        most = stats.norm.isf(0.025 / 70) * draws.std(axis=(0, 1))
+        return (np.abs(draws.mean(axis=(0, 1)) - truth) <= most).all()
 
     draws, unit = fitted.sample.values, 10 / inputs.unit if family == "continuous" else 1
     assert covers(fitted.means, means)
