@@ -26,6 +26,8 @@ FOLLOWED = "followed"
 CORRECT = "correct"
 COMPOSITE = "composite"
 ALL_MODELS = "(all)"
+# In place of a model, where results describe the control that all models share.
+SHARED_CONTROL = "(shared control)"
 EVERY_OUTCOME = "*"
 
 RatioScale = Literal["ratio", "odds", "log"]

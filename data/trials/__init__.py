@@ -13,7 +13,7 @@ import polars as pl
 
 from matchlift.data.findings import Finding
 from matchlift.data.scale import Scale
-from matchlift.data.study import Outcome, Study
+from matchlift.data.study import SHARED_CONTROL, Outcome, Study
 from matchlift.data.values import natural_key
 
 OK = "ok"
@@ -72,6 +72,7 @@ class Trials:
     These are present only when the study gives the role:
 
     - `status` (`ok`, `not_collected` or the source's own word), `repetition`, `template`: text;
+    - `shared`: true in the control that all models share, whose trials are no model's own;
     - `task`: text, from the composite's task column;
     - `choice`, `target`: the option's identity as text, the same wherever it was shown. A choice
       that was not on offer is null, as is that of any other invalid trial;
@@ -107,6 +108,28 @@ class Trials:
         """The outcomes that labels correct."""
         return tuple(
             name for name in self.study.outcomes if label_column(name) in self.frame.columns
+        )
+
+    @property
+    def shared_cells(self) -> frozenset[str]:
+        """The cells of the control that all models share."""
+        if "shared" not in self.frame:
+            return frozenset()
+        cells = self.frame.group_by("cell").agg(pl.col("shared").all())
+        return frozenset(cells.filter("shared")["cell"])
+
+    def originals(self) -> pl.DataFrame:
+        """Each trial once, in the cell where it was run. A shared one is `SHARED_CONTROL`'s.
+
+        Unlike leaving out every `copy`, this keeps in each group a control that serves them all.
+        """
+        frame = self.frame
+        if frame["copy"].any():
+            frame = frame.filter(pl.struct("group", "row").is_first_distinct())
+        if "shared" not in frame:
+            return frame
+        return frame.with_columns(
+            model=pl.when("shared").then(pl.lit(SHARED_CONTROL)).otherwise("model")
         )
 
     def with_value(self, frame: pl.DataFrame, name: str, value: pl.Expr, spec: Outcome) -> "Trials":

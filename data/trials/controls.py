@@ -28,10 +28,10 @@ def shared_control(no_model: pl.Series, frame: pl.DataFrame, levels: Levels) -> 
 
 def share_control(rows: Rows, frame: pl.DataFrame) -> pl.DataFrame:
     """Give each model the trials that have none: those of its group, and those of no group."""
-    shared = frame.filter(pl.col("model").is_null())
-    if shared.is_empty():
+    if not frame["model"].has_nulls():
         return frame
-    own = frame.drop_nulls("model")
+    frame = frame.with_columns(shared=pl.col("model").is_null())
+    shared, own = frame.filter("shared"), frame.drop_nulls("model")
     models = own.select(to="group", model="model").unique().sort(pl.all())
     _check_size(own.height + shared.height * models["model"].n_unique())
     trials = shared.drop("model")

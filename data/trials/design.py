@@ -10,7 +10,7 @@ import polars as pl
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, nearest, quoted, suggestion
 from matchlift.data.numbers import counted
-from matchlift.data.study import ALL_MODELS, Columns, Contrast, Study
+from matchlift.data.study import ALL_MODELS, SHARED_CONTROL, Columns, Contrast, Study
 from matchlift.data.trials import cell_name, level_column, term_name
 from matchlift.data.trials.columns import MISSING_LABELS, Rows, header_key, match_column
 from matchlift.data.trials.controls import shared_control
@@ -146,11 +146,15 @@ def _models(rows: Rows) -> pl.Series:
         "give --pattern; if there is only one, give --constant model=NAME."
     )
     model = rows.key(rows.study.columns.model, "the model", remedy)
-    if (model == ALL_MODELS).any():
-        raise InputError(
-            f"a model is called {ALL_MODELS} in {rows.place(model == ALL_MODELS)}, and results use "
-            "that name for the mean over models. Rename it, or leave it out with --where."
-        )
+    for name, use in (
+        (ALL_MODELS, "the mean over models"),
+        (SHARED_CONTROL, "control rows with no model"),
+    ):
+        if (model == name).any():
+            raise InputError(
+                f"a model is called {name} in {rows.place(model == name)}, and results use "
+                f"that name for {use}. Rename it, or leave it out with --where."
+            )
     return model
 
 
