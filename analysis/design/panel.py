@@ -254,15 +254,8 @@ def panel(trials: Trials, outcome: str) -> Panel:
         findings=scored.findings,
         labels=Labels(*labels) if labels else None,
         independent=bool(trials.study.data.independent),
-        shared=_shared_cells(trials.frame, len(models)),
+        shared=trials.shared_cells,
     )
-
-
-def _shared_cells(frame: pl.DataFrame, n_models: int) -> frozenset[str]:
-    if not frame["copy"].any():
-        return frozenset()
-    cells = frame.group_by("cell").agg(shared=pl.len() == n_models * pl.col("row").n_unique())
-    return frozenset(cells.filter("shared")["cell"])
 
 
 def _arrays(
