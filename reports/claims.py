@@ -6,7 +6,7 @@ from matchlift.data.findings import Finding
 from matchlift.data.numbers import Estimated, Interval, NumberFormat
 from matchlift.data.results.estimates import ComparisonRow, EffectRow, LeaderboardRow, MeanRow
 from matchlift.data.results.grading import GradingRow
-from matchlift.data.study import ALL_MODELS, COMPOSITE
+from matchlift.data.study import ALL_MODELS, COMPOSITE, SHARED_CONTROL
 from matchlift.reports.view import View
 
 ABOVE, BELOW, UNRESOLVED, NO_ESTIMATE = "above zero", "below zero", "includes zero", "no estimate"
@@ -183,7 +183,10 @@ def weakens(view: View, finding: Finding, row: Estimate) -> bool:
     )
     return (
         finding.outcome in {"", *outcomes}
-        and (finding.model in ("", row.model) or averaged_in(view, finding.model, row))
+        and (
+            finding.model in ("", SHARED_CONTROL, row.model)
+            or averaged_in(view, finding.model, row)
+        )
         and finding.term in ("", term)
         # A composite over the groups belongs to none of them.
         and (not row.group or finding.group in ("", row.group))

@@ -165,6 +165,8 @@ def _shared(view: View, outcome: str, row: LeaderboardRow) -> str:
         return f"On shared items, under only {named}, which every model has,"
     if view.scale(outcome).is_matched:
         return "On shared items, where an option was pushed,"
+    if view.findings("shared-control") and row.cells not in ("", EVERY_CELL):
+        return "On shared items, without the control that belongs to no model,"
     return "On shared items" + (", over all conditions," if view.study.factors else "")
 
 

@@ -14,6 +14,7 @@ from matchlift.data.results.review import (
     FollowedSplitRow,
     PositionRow,
 )
+from matchlift.data.study import SHARED_CONTROL
 from matchlift.data.values import natural_key
 from matchlift.reports import primary
 from matchlift.reports.blocks.figures import forests, heatmaps
@@ -156,7 +157,7 @@ def _layouts(view: View) -> list[str]:
 
 def _flagged(view: View, check: str) -> list[str]:
     models = {each.model for each in view.warnings if each.check == check}
-    return [view.model(model) for model in view.models if model in models]
+    return [view.model(model) for model in (*view.models, SHARED_CONTROL) if model in models]
 
 
 def _verdict(view: View) -> str:
@@ -165,7 +166,9 @@ def _verdict(view: View) -> str:
     places = [*view.rows(PositionRow), *view.rows(FirstOpenRow)]
     if all(row.expected is None for row in places):
         return "This design cannot separate a position preference from what was right or urged."
-    judged = counted(len({row.model for row in places}), "model")
+    models = {row.model for row in places}
+    judged = counted(len(models - {SHARED_CONTROL}), "model")
+    judged += " and the shared control" * (SHARED_CONTROL in models)
     if biased := _flagged(view, "position-bias"):
         verb = "has" if len(biased) == 1 else "have"
         return (
@@ -286,7 +289,8 @@ def _choices(view: View, layout: str) -> list[Block]:
         return heatmaps(name, caption, tiles, lambda some: plots.shares(view.width, some, "Share"))
     if len(cells) * len(models) > MOST_ROWS:
         return []
-    rows.sort(key=lambda row: (view.models.index(row.model), view.terms.place(row.cell)))
+    order = [SHARED_CONTROL, *view.models]
+    rows.sort(key=lambda row: (order.index(row.model), view.terms.place(row.cell)))
     labels = (f"{view.model(row.model)}: {view.terms.cell(row.cell)}" for row in rows)
     tiles = [_tile(label, r.option, r.share) for label, r in zip(labels, rows, strict=True)]
     return _heat(view, name, caption, sorted(tiles, key=lambda tile: natural_key(tile.column)))
