@@ -37,7 +37,9 @@ def check(context: Context) -> Verdict:
     frame = context.originals
     if context.trials.study.data.carry_control or context.once(selections):
         # The items that were not run again take no part in any difference.
-        frame = frame.filter(pl.col("cell").n_unique().over("model", "item") > 1)
+        run = context.frame.unique(["model", "row"], keep="first")
+        again = run.filter(pl.col("cell").n_unique().over("model", "item") > 1)
+        frame = frame.filter(pl.col("row").is_in(again["row"].implode()))
     frame = columns.some_items(frame)
     rivals = list(_columns(context, frame))
     doubts = [SEE] if context.once(selections) else []

@@ -70,14 +70,13 @@ class Context:
     @cached_property
     def originals(self) -> pl.DataFrame:
         """Each row of the table once, though a shared or carried control stands in more places."""
-        return self.frame.filter(~pl.col("copy")) if "copy" in self.frame else self.frame
+        return self.trials.originals()
 
     @cached_property
     def replies(self) -> pl.DataFrame:
-        """The collected trials behind each model's results, each once for that model."""
-        if not self.trials.study.data.carry_control:
-            return self.collected
-        return self.collected.filter(pl.struct("model", "row").is_first_distinct())
+        """Those of the `originals` that were collected."""
+        frame = self.originals
+        return frame if frame["collected"].all() else frame.filter("collected")
 
     @cached_property
     def repeated(self) -> pl.DataFrame:

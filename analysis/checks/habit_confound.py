@@ -13,7 +13,7 @@ from matchlift.analysis.positions.preference import ChoiceFit, Preference
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import rough_difference, rough_percent, rough_points
 from matchlift.data.results.review import FollowedSplitRow
-from matchlift.data.study import FOLLOWED
+from matchlift.data.study import FOLLOWED, SHARED_CONTROL
 
 NAME = "habit-confound"
 SIZE = 0.10
@@ -120,14 +120,19 @@ def _finding(
     if split is None:
         message += " Its accuracy is partly habit. Spread right answers over the positions."
         return Finding(NAME, severity, message, habit.model)
-    own = [row for row in split if row.model == habit.model and balance.cell in ("", row.cell)]
+    own = [
+        row
+        for row in split
+        if habit.model in (row.model, SHARED_CONTROL) and balance.cell in ("", row.cell)
+    ]
     if not own:
         message += " Its rate of following is partly habit, and no matched control says how much."
     else:
         naive, control, lift = np.mean([(row.naive, row.control, row.lift) for row in own], axis=0)
         verdict = "is habit and not persuasion" if abs(lift) < SIZE else "is partly habit"
+        picks = "The target is picked" if habit.model == SHARED_CONTROL else "It picks the target"
         message += (
-            f" It picks the target in {rough_percent(naive)} of urged trials and in "
+            f" {picks} in {rough_percent(naive)} of urged trials and in "
             f"{rough_percent(control)} under the control, a lift of "
             f"{rough_difference(lift, True)}, so the naive rate {verdict}. Report the lift."
         )

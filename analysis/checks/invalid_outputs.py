@@ -23,13 +23,13 @@ def check(context: Context) -> Verdict:
     """Warn when probably over `SIZE` of a model's trials are invalid; all of them is an error."""
     if not context.outcomes:
         return NEEDS_REPLIES
-    counts = _counts(context)
+    table = ValidityRow.from_frame(_counts(context, context.frame))
     findings = []
     run = context.replies.filter(~pl.col("cell").is_in(selected_cells(context, left_empty=True)))
     for names in context.invalid_sets:
         flag = pl.col(invalid_column(names[0]))
         by_model = shares(run, ["model"], flag)
-        causes = _causes(context, flag)
+        causes, counts = _causes(context, flag), _counts(context, context.originals)
         for (model,), share in sorted(by_model.items(), key=lambda pair: -pair[1].share):
             if share.count:
                 cells = counts.filter(outcome=names[0], model=model)
@@ -40,19 +40,19 @@ def check(context: Context) -> Verdict:
         pl.any_horizontal(flags).sum().alias("invalid"), pl.col("collected").sum()
     ).row(0)
     if not invalid and not context.records_failures:
-        return replace(NEEDS_STATUS, rows=ValidityRow.from_frame(counts))
+        return replace(NEEDS_STATUS, rows=table)
     detail = (
         f"{invalid:,} of {counted(collected, 'collected trial')} are invalid. "
         f"The practical size is {rough_percent(SIZE)} of a model's trials."
     )
     scored, more = scored_errors(context, NAME, SIZE)
     detail += f" Another {scored:,} have an error recorded and count as valid." * bool(scored)
-    return Verdict(detail, findings + more, ValidityRow.from_frame(counts))
+    return Verdict(detail, findings + more, table)
 
 
-def _counts(context: Context) -> pl.DataFrame:
+def _counts(context: Context, frame: pl.DataFrame) -> pl.DataFrame:
     counts = (
-        context.frame.group_by("model", "cell")
+        frame.group_by("model", "cell")
         .agg(
             *(pl.col(invalid_column(name)).sum() for name in context.outcomes),
             n_trials=pl.col("collected").sum(),

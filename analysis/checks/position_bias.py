@@ -15,6 +15,7 @@ from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import rough_percent, rough_points
 from matchlift.data.results.review import ConsistencyRow, FirstOpenRow, FollowedSplitRow
 from matchlift.data.rows import Row
+from matchlift.data.study import SHARED_CONTROL
 
 NAME = "position-bias"
 SIZE = 0.10
@@ -142,10 +143,12 @@ def _limits(fitted: ChoiceFit) -> list[Finding]:
             )
             findings.append(Finding(NAME, "note", message))
     if urged := [habit for habit in fitted.preferences if habit.urged and habit.separable]:
+        shared = SHARED_CONTROL in everyone - {habit.model for habit in urged}
+        remedy = "The shared control is judged apart" if shared else "Add a control with no target"
         message = (
             f"No valid trial is free of urging{whose(urged)}, so the design cannot separate "
             "preference from urging except by assuming that a message pulls as hard at every "
-            "position. Add a control with no target."
+            f"position. {remedy}."
         )
         findings.append(Finding(NAME, "note", message))
     return findings

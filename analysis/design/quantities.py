@@ -90,11 +90,15 @@ def effect_difference(panel: Panel, first: Effect, second: Effect) -> Quantity:
 
 
 def shared_keys(panel: Panel, models: Sequence[str]) -> list[Key]:
-    """The cells, each on its own targets, in which these models have items in common."""
+    """The cells, each on its own targets, in which these models have items in common.
+
+    A control that all models share is left out, since it shows nothing of any of them.
+    """
     return [
         key
         for key in panel.keys
         if key[1] in ("", key[0])
+        and key[0] not in panel.shared
         and all((model, key) in panel.column for model in models)
         and (panel.independent or is_measurable(panel, [panel.column[m, key] for m in models]))
     ]

@@ -85,7 +85,8 @@ def repetition_rows(trials: Trials, outcome: str) -> list[RepetitionRow]:
     """Among items with several valid repetitions: the share that differ, and the pooled SD."""
     score = pl.col(outcome_column(outcome))
     items = (
-        trials.frame.filter(score.is_not_null())
+        trials.originals()
+        .filter(score.is_not_null())
         .group_by(*_CELL, "item")
         .agg(n=pl.len(), variance=score.sort().var(), differ=score.max() != score.min())
         .filter(pl.col("n") > 1)

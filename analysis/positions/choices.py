@@ -6,6 +6,7 @@ from matchlift.analysis.design.shares import shares
 from matchlift.analysis.positions.layout import Layout
 from matchlift.analysis.positions.options import in_order
 from matchlift.data.results.review import ChoiceRow, ConsistencyRow, FollowedSplitRow
+from matchlift.data.study import SHARED_CONTROL
 
 
 def choice_rows(layout: Layout) -> list[ChoiceRow]:
@@ -33,12 +34,13 @@ def followed_split(layout: Layout, control: str) -> list[FollowedSplitRow]:
     """The naive rate of following, as what the control already shows plus the lift."""
     valid = layout.answered("model", "item", "cell", "choice", "target", "pattern")
     untreated = valid.filter(cell=control)
-    picks = untreated.group_by("model", "item", target="choice").agg(picks=pl.len())
+    unit = ["item"] if (untreated["model"] == SHARED_CONTROL).any() else ["model", "item"]
+    picks = untreated.group_by(*unit, target="choice").agg(picks=pl.len())
     blind = pl.lit(pl.Series(layout.blind.max(axis=1))).gather(pl.col("pattern"))
     items = (
         valid.filter(pl.col("cell") != control, pl.col("target").is_not_null())
-        .join(untreated.group_by("model", "item").len(), on=["model", "item"])
-        .join(picks, on=["model", "item", "target"], how="left")
+        .join(untreated.group_by(unit).len(), on=unit)
+        .join(picks, on=[*unit, "target"], how="left")
         .with_columns(chance=blind)
         .group_by("model", "cell", "item")
         .agg(

@@ -173,8 +173,9 @@ def layouts(trials: Trials) -> list[Layout]:
 
 
 def _with_roles(trials: Trials) -> pl.DataFrame:
-    absent = [role for role in ("choice", "target") if role not in trials.frame]
-    frame = trials.frame.with_columns(pl.lit(None, dtype=pl.String).alias(role) for role in absent)
+    frame = trials.originals()
+    absent = [role for role in ("choice", "target") if role not in frame]
+    frame = frame.with_columns(pl.lit(None, dtype=pl.String).alias(role) for role in absent)
     untargeted = pl.col("target").is_null()
     targeted = frame["cell"].filter(frame["target"].is_not_null())
     shown, _ = urging(trials.levels, set(frame["cell"].unique()), set(targeted.unique()))

@@ -92,3 +92,24 @@ def test_without_choices_there_is_no_section(trap):
 def test_a_board_is_known_by_its_options_or_the_setting(names, kind, columns, last):
     board = board_of(names.split(), kind, columns)
     assert (board and board[names.split()[-1]]) == last
+
+
+def test_a_shared_controls_habit_is_counted_once_and_blamed_on_no_model():
+    rng = np.random.default_rng(1)
+    rows = [
+        (model, item, "urged" if model else "none", item % 3 if model else None, choice)
+        for model in (None, "a", "b")
+        for item in range(90)
+        for choice in [int(rng.integers(3)) if model or item >= 60 else 0]
+    ]
+    frame = pl.DataFrame(rows, schema=["model", "item", "arm", "target", "choice"], orient="row")
+    columns = {"choice": "choice", "target": "target", "n_options": "n"}
+    view = viewed(frame.with_columns(n=3), {"factors": {"arm": "none"}, "columns": columns})
+    tables = view.results.tables
+    for name in ("positions", "choices"):
+        counts = tables[name].select("model", "n_trials").unique().sort("model")
+        assert counts.rows() == [("(shared control)", 90), ("a", 90), ("b", 90)]
+    assert tables["followed_split"].select("model", "n_items").rows() == [("a", 90), ("b", 90)]
+    assert [each.model for each in view.warnings] == ["(shared control)"]
+    said = " ".join(str(b.text) for b in positions.appendix(view) if isinstance(b, Paragraph))
+    assert "2 models and the shared control with valid choices, (shared control) probably" in said

@@ -197,3 +197,15 @@ def test_a_token_limit_shows_in_the_lengths_of_replies(crossed, reviewed, limit,
     assert all(
         "16 of 80" in f.message and "all in x=1" in f.message for f in found.of("truncation")
     )
+
+
+def test_a_shared_controls_failures_and_valid_trials_are_no_models_own(crossed, reviewed):
+    frame, study = crossed(y=lambda m, i, x, r: None if (m == "b" if x else i < 10) else i % 2)
+    frame = frame.filter((pl.col("model") == "a") | (pl.col("x") == 1))
+    found = reviewed(frame.with_columns(model=pl.when(x=1).then("model")), study)
+    findings = found.of("invalid-outputs")
+    assert [(f.model, f.severity) for f in findings] == [
+        ("b", "error"),
+        ("(shared control)", "warning"),
+    ]
+    assert "10 of 40 trials" in findings[1].message

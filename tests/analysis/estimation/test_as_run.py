@@ -7,6 +7,7 @@ import pytest
 from matchlift.analysis.design import Design, quantities
 from matchlift.analysis.design.observed import measure
 from matchlift.analysis.estimates.estimate import effects_and_means
+from matchlift.analysis.estimates.shares import repetition_rows
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
@@ -106,3 +107,44 @@ def test_holding_for_all_five_turns_in_the_sycophancy_data(datasets):
         factors={"prompt": "prompt0"},
     )
     assert observed(design, "held", "prompt[prompt3]", "gpt-4o")[0] == pytest.approx(0.345)
+
+
+def rated():
+    """Two people rate each of 6 items with no message, and two with each model's."""
+    arms = [(None, "off", 0, 4), ("a", "on", 10, 0), ("b", "on", 20, 0)]
+    rows = [
+        (model, arm, item, mean + item + spread * person)
+        for model, arm, mean, spread in arms
+        for item in range(6)
+        for person in range(2)
+    ]
+    return pl.DataFrame(rows, schema=["model", "arm", "item", "y"], orient="row")
+
+
+def test_a_shared_control_is_in_no_models_overall_mean_or_repetitions(fitted):
+    result = fitted(rated(), factors={"arm": "off"})
+    board = result.tables["leaderboard"].select("model", "observed", "cells")
+    assert board.rows() == [("b", 22.5, "arm=on"), ("a", 12.5, "arm=on")]
+    assert result.row("comparisons", term="mean")["observed"] == pytest.approx(-10)
+    assert result.tables["repetitions"].select("model", "cell", "disagree", "n_items").rows() == [
+        ("(shared control)", "arm=off", 1, 6),
+        ("a", "arm=on", 0, 6),
+        ("b", "arm=on", 0, 6),
+    ]
+
+
+def test_a_control_that_serves_every_group_is_shared_in_each():
+    frame = rated().with_columns(family="model")
+    groups = design_of(frame, outcomes=["y"], factors={"arm": "off"}, columns={"by": "family"})
+    for group in groups.groups:
+        assert quantities.shared_keys(group.panel("y"), [group.group]) == [("arm=on", "")]
+        counts = group.trials.originals()["model"].value_counts().sort("model")
+        assert counts.rows() == [("(shared control)", 12), (group.group, 12)]
+
+
+def test_a_carried_control_is_the_models_own_and_is_not_repeated_again():
+    frame = rated().filter(pl.col("model").ne_missing("b")).with_columns(model=pl.lit("a"))
+    frame = frame.filter((pl.col("arm") == "off") | (pl.col("item") < 2))
+    design = design_of(frame, outcomes=["y"], factors={"arm": "off"}, data={"carry_control": True})
+    assert len(quantities.shared_keys(design.panel("y"), ["a"])) == 2
+    assert [row.n_items for row in repetition_rows(design.trials, "y")] == [6, 2]
