@@ -169,11 +169,18 @@ class Panel:
     def on_axes_of(self, whole: "Panel") -> "Panel":
         """With the items and clusters of a larger panel, so that their errors can be combined."""
         rows = self.items.replace_strict(whole.items, np.arange(len(whole.items))).to_numpy()
-        values = np.full((len(whole.items), self.values.shape[1]), np.nan, order="F")
+
+        def placed(own: Array) -> Array:
+            values = np.full((len(whole.items), own.shape[1]), np.nan, order="F")
+            values[rows] = own
+            return values
+
+        values = placed(self.values)
         planned = np.zeros(values.shape, dtype=bool, order="F")
-        values[rows], planned[rows] = self.values, self.planned
+        planned[rows] = self.planned
+        labels = self.labels and Labels(placed(self.labels.label), placed(self.labels.grade))
         axes = replace(self, cluster=whole.cluster, items=whole.items, clusters=whole.clusters)
-        return replace(axes, values=values, planned=planned)
+        return replace(axes, values=values, planned=planned, labels=labels)
 
     def among(self, places: pl.DataFrame) -> "Panel":
         """Only these pairs of `model` and `item`. Items and clusters keep their numbers."""
