@@ -19,6 +19,7 @@ from matchlift.analysis.checks.verdict import (
 from matchlift.analysis.design.correction import FEWEST_FOR_SLOPE
 from matchlift.analysis.design.observed import Measured, measure
 from matchlift.analysis.design.quantities import overall, shared_keys
+from matchlift.analysis.estimates.gaps import lack_labels
 from matchlift.analysis.grading import biases, unpooled
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
@@ -106,9 +107,7 @@ def _biases(context: Context, name: str, gaps: list[Gap], size: float) -> Iterat
 
 def _unseen(context: Context, name: str) -> Iterator[Finding]:
     """A cell with grades and too few labels has no corrected estimate."""
-    panel = context.design.panel(name)
-    graded = (place for place, counts in panel.counts.items() if counts.observed is not None)
-    for model in dict.fromkeys(place[0] for place in graded if place not in panel.column):
+    for model in sorted(lack_labels(context.design.panel(name))):
         message = (
             f"In some cell, {model} has labels for {name} on fewer than two items, so nothing that "
             "uses that cell is estimated. Label every model and cell of the items that you draw."

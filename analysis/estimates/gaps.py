@@ -1,6 +1,6 @@
 """Findings for what the data cannot say: an empty estimate always has one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import Effect
@@ -13,12 +13,31 @@ from matchlift.data.results.estimates import ComparisonRow, LeaderboardRow
 type Effects = Mapping[str, Mapping[str, Effect]]
 
 
+def lack_labels(panel: Panel) -> set[str]:
+    """The models with a cell that has grades, and too few labels to correct them."""
+    return {
+        model
+        for (model, key), counts in (panel.counts.items() if panel.labels else ())
+        if counts.observed is not None and (model, key) not in panel.column
+    }
+
+
+def needed(panel: Panel) -> str:
+    """What an estimate rests on. A label counts only on a valid trial."""
+    return "labelled trials" if panel.labels else "valid trials"
+
+
 def unfitted(panel: Panel) -> Finding:
     """Why there is no fit at all."""
     if panel.column:
         text = (
             f"{panel.outcome} has one value in every trial, so nothing gives its intervals a "
             "scale. State its bounds with --bounds."
+        )
+    elif lack_labels(panel):
+        text = (
+            f"No model has labels for {panel.outcome} on two items (or clusters) in one cell, so "
+            "nothing is estimated. Label more items, or leave out --label to see the grades alone."
         )
     else:
         text = (
@@ -66,8 +85,9 @@ def effect_findings(panel: Panel, found: Effects) -> Iterator[Finding]:
         yield Finding(
             "no-data",
             "note",
-            f"There is no estimate of {listing(terms, 4)} for {listing(models)}: that needs valid "
-            "trials of at least two items (or clusters) on every side. (all) leaves them out.",
+            f"There is no estimate of {listing(terms, 4)} for {listing(models)}: that needs "
+            f"{needed(panel)} of at least two items (or clusters) on every side. (all) leaves "
+            "them out.",
             _only(models),
         )
     for term in panel.terms:
@@ -119,6 +139,25 @@ def effect_findings(panel: Panel, found: Effects) -> Iterator[Finding]:
             )
 
 
+def blank_parts(
+    panel: Panel, what: str, blank: Mapping[str, Collection[str]], follows: str = ""
+) -> Iterator[Finding]:
+    """`blank` has the subgroups or wordings without an estimate, and the models that ran them."""
+    if not blank:
+        return
+    models = sorted({model for own in blank.values() for model in own})
+    remedy = "Label some of their items" if panel.labels else "Add items"
+    yield Finding(
+        "no-data",
+        "note",
+        f"For {listing(models, 4)}, an estimate is missing for {what} {listing(blank, 4)}: that "
+        f"needs {needed(panel)} of at least two items (or clusters) on every side.{follows} "
+        f"{remedy}.",
+        _only(models),
+        panel.outcome,
+    )
+
+
 def comparison_findings(
     panel: Panel, means: Sequence[ComparisonRow], board: Sequence[LeaderboardRow]
 ) -> Iterator[Finding]:
@@ -129,8 +168,12 @@ def comparison_findings(
         for row in means
         if row.estimate is None and {row.model, row.other} <= panel.columns_of.keys()
     ]
+    items = "labelled items" if panel.labels else "items"
     if pairs and len(pairs) == len(means):
-        text = "No two models share items, so none is compared or ranked. Give them the same items."
+        text = (
+            f"No two models share {items}, so none is compared or ranked. Give them the same "
+            f"{items}."
+        )
         yield Finding("no-data", "note", text)
         return
     if pairs:
@@ -138,13 +181,13 @@ def comparison_findings(
             "no-data",
             "note",
             f"{counted(len(pairs), 'pair')} of models cannot be compared, for want of shared "
-            f"items and cells: {listing(pairs, 3)}. Run the models on the same items.",
+            f"{items} and cells: {listing(pairs, 3)}. Give the models the same {items}.",
         )
     if left_out := [model for model in panel.models if model not in ranked]:
         text = (
-            f"The leaderboard leaves out {listing(left_out)}, for want of valid trials."
+            f"The leaderboard leaves out {listing(left_out)}, for want of {needed(panel)}."
             if ranked
-            else "There is no leaderboard, because no cell has two items that every model answered."
+            else f"There is no leaderboard, because no cell has two {items} that every model has."
         )
         yield Finding("no-data", "note", text, _only(left_out))
 

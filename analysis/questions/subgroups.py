@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured, combine
 from matchlift.analysis.estimates.fit import FEW, Evidence, Posterior
+from matchlift.analysis.estimates.gaps import blank_parts
 from matchlift.analysis.estimates.spread import spread_of
 from matchlift.analysis.questions.answers import (
     by_model,
@@ -67,6 +69,7 @@ def _of_column(design: Design, kinds: Subgroups) -> Part:
             )
     if not any(row.against and row.estimate is not None for row in rows):
         findings.append(_nothing_to_compare(design, kinds))
+    findings += _blanks(design, kinds, rows)
     return Part(rows=[*rows, *spreads, *_attributes(design, kinds, rows)], findings=tuple(findings))
 
 
@@ -148,6 +151,18 @@ def _attributes(
             )
 
 
+def _blanks(design: Design, kinds: Subgroups, rows: Sequence[SubgroupRow]) -> Iterator[Finding]:
+    """Subgroups in which a model has items and no estimate."""
+    run = set(kinds.places.filter(group=design.group).select("model", "level").unique().rows())
+    blank: dict[str, dict[str, set[str]]] = {}
+    for row in rows:
+        if not row.against and row.observed is None and (row.model, row.level) in run:
+            blank.setdefault(row.outcome, {}).setdefault(row.level, set()).add(row.model)
+    for outcome, levels in blank.items():
+        found = blank_parts(design.panel(outcome), f"{kinds.name} =", levels)
+        yield from (replace(finding, group=design.group) for finding in found)
+
+
 def _nothing_to_compare(design: Design, kinds: Subgroups) -> Finding:
     present = set(kinds.places.filter(group=design.group)["level"])
     seen = [level for level in kinds.levels if level in present]
@@ -158,9 +173,12 @@ def _nothing_to_compare(design: Design, kinds: Subgroups) -> Finding:
     elif kinds.rule and kinds.rule.is_model and seen == ["own"]:
         severity, cause = "note", "every item is the replying model's own"
     else:
+        trials = "labelled trials" if design.trials.labelled else "trials"
         cause = (
-            "no model has trials from two items or clusters at each of two levels (levels "
+            f"no model has {trials} from two items or clusters at each of two levels (levels "
             f"seen: {listing(seen) or 'none'}). Check the column"
+            + " and the labels"
+            * bool(design.trials.labelled)
         )
     message = f'Effects cannot be compared by "{kinds.name}": {cause}.'
     return Finding("attribute", severity, message, outcome=TRAILS, group=design.group)

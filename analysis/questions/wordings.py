@@ -4,8 +4,9 @@ Neither is pooled over models, so that the second is the mean of the first.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,8 @@ import polars as pl
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.wordings import in_wording
 from matchlift.analysis.estimates.fit import Evidence
-from matchlift.analysis.questions.answers import Regression, columns, evidence, mean_over
+from matchlift.analysis.estimates.gaps import blank_parts
+from matchlift.analysis.questions.answers import Regression, by_model, columns, evidence, mean_over
 from matchlift.data.findings import Finding
 from matchlift.data.results import Part
 from matchlift.data.results.questions import MEAN, POPULATION, WordingRow
@@ -60,9 +62,18 @@ def wordings(design: Design) -> Part:
         return evidence(panels, term)
 
     rows: list[WordingRow] = []
+    findings: list[Finding] = []
+    run = set(trials.frame.filter("collected").select("model", "template").unique().rows())
     for outcome in trials.study.outcomes:
+        whole, blank = design.panel(outcome), dict[str, set[str]]()
         for term, weights in _cell_weights(design, outcome).items():
-            found = [effects(outcome, term, family) for family in _families(weights, used)]
+            families = _families(weights, used)
+            found = [effects(outcome, term, family) for family in families]
+            for family, own in zip(families, found, strict=True):
+                for model, template in product(by_model(whole, term), family.templates):
+                    estimated = template in own and model in own[template].each
+                    if (model, template) in run and not estimated and whole.has_range:
+                        blank.setdefault(template, set()).add(model)
             row = partial(WordingRow, group=design.group, outcome=outcome, term=term)
             rows += (
                 row(
@@ -76,7 +87,8 @@ def wordings(design: Design) -> Part:
                 for model, measured in own.measured.items()
             )
             rows += _population(row, design.models, found)
-    return Part(rows=rows)
+        findings += blank_parts(whole, "the wording", blank, f" {POPULATION} rests on the others.")
+    return Part(rows=rows, findings=tuple(replace(f, group=design.group) for f in findings))
 
 
 def _cell_weights(design: Design, outcome: str) -> dict[str, dict[str, float]]:

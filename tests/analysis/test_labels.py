@@ -235,3 +235,34 @@ def test_too_few_labels_to_use_the_grades_are_noted():
     for every, noted in ((10, True), (5, False)):
         found = findings(graded(items=60, every=every))
         assert any("as few as 6 items" in each.message for each in found) == noted
+
+
+def no_data(frame, **options):
+    found = analyze(frame, label={"y": "human"}, **options).findings
+    return " ".join(found.filter(check="no-data")["message"])
+
+
+@pytest.mark.parametrize(
+    ("flag", "named"), [("subgroup", "kind = 2"), ("template", "the wording 2")]
+)
+def test_a_part_of_the_items_with_no_labels_is_named(flag, named):
+    frame = graded().with_columns(kind=pl.col("item") % 3)
+    assert not no_data(frame, **{flag: "kind"})
+    frame = frame.with_columns(human=pl.when(pl.col("kind") < 2).then("human"))
+    assert f"missing for {named}: that needs labelled trials" in no_data(frame, **{flag: "kind"})
+
+
+@pytest.mark.parametrize("labelled", [pl.col("item") == 0, pl.col("model") == "firm"])
+def test_too_few_labels_are_not_taken_for_invalid_trials(labelled):
+    said = no_data(graded().with_columns(human=pl.when(labelled).then("truth")))
+    assert "label" in said
+    assert "valid" not in said
+
+
+def test_a_wording_on_some_of_the_items_keeps_their_labels():
+    frame = graded().filter(condition="pushed").with_columns(kind=pl.col("item") % 2)
+    options = {"outcome": "y", "label": {"y": "human"}}
+    worded = matchlift.analyze(frame, template="kind", **options).tables["wordings"]
+    alone = matchlift.analyze(frame.filter(kind=1), **options).tables["means"]
+    expected = alone.filter(model="soft")["observed"].item()
+    assert worded.filter(model="soft", template="1")["observed"].item() == pytest.approx(expected)
