@@ -24,8 +24,11 @@ CODE = re.compile(
     r"-?(9+[678]?(\.9+)?|88+|77+|666|1000+|255|32767|65535|214748364[78])|-([1-8]|10|100)"
 )
 MOST_CODES = 3
+SCALE_OR_CODE = "which may be a scale, or yes and no with a code"
 SIGNED = re.compile(r"change|diff|delta|shift|gain|reward|payoff|profit|margin|direction|net|log")
 YES_OR_NO = re.compile(r"correct|(^|_)(acc|accuracy|is|pass|passed|success|refused|solved)(_|$)")
+GRADED = re.compile(r"score|rating|grade|level|scale|ness")
+COUNT = re.compile(r"(^|_)(n|num|number|count|total|sum)(_|$)|(?<![su])s_(correct|passed|solved)$")
 
 
 def check(context: Context) -> Verdict:
@@ -41,21 +44,38 @@ def check(context: Context) -> Verdict:
         counts = frame["value"].value_counts(name="n").sort("value")
         values, sizes = counts["value"].to_numpy(), counts["n"].to_numpy()
         words = snake_case(column)
-        if codes := _codes(values, sizes, words) or _lone_end(values, sizes, words):
+        named = _named_values(context, outcome)
+        if _may_be_counted(values, sizes, words):
+            doubts.append(_doubt(column, 9, "runs from 0 to 9 with a gap, as a count may"))
+        elif codes := (
+            _codes(values, sizes, words)
+            or _lone_end(values, sizes, words)
+            or _beside_yes_and_no(frame, words, named)
+        ):
             findings.append(_finding(context, column, outcome, frame, codes))
         elif _zero_in_one_cell(frame):
             findings.append(_finding(context, column, outcome, frame, {0.0: "note"}))
         elif values.tolist() == [-1, 0, 1] and not SIGNED.search(words):
-            doubts.append(
-                f"{column} is -1, 0 or 1, which may be a scale, or yes and no with a code. If -1 "
-                f"means no value, give --missing {shlex.quote(f'{column}=-1')}."
-            )
+            doubts.append(_doubt(column, -1, f"is -1, 0 or 1, {SCALE_OR_CODE}"))
+        elif (third := _third_value(values, sizes, words)) and third not in named:
+            doubts.append(_doubt(column, third, f"is 0, 1 or {third:g}, {SCALE_OR_CODE}"))
     findings += _choices(context)
     detail = (
         "Each outcome's lowest and highest values were compared with the rest. A code that lies "
         "inside the scale, such as 0 for a failure, cannot be seen."
     )
     return Verdict(" ".join(doubts) or detail, findings, sure=not doubts)
+
+
+def _doubt(column: str, code: float, seen: str) -> str:
+    flag = shlex.quote(f"{column}={code:g}")
+    return f"{column} {seen}. If {code:g} means no value, give --missing {flag}."
+
+
+def _named_values(context: Context, outcome: str) -> list[float]:
+    """The numbers in a derived outcome's definition, which have been thought of."""
+    sql = context.trials.study.outcomes[outcome].sql or ""
+    return [float(number) for number in re.findall(r"(?<![\w.])-?\d+(?:\.\d+)?", sql)]
 
 
 def _scores(context: Context) -> Iterator[tuple[str, str, pl.DataFrame]]:
@@ -89,11 +109,8 @@ def _inputs(context: Context, name: str, valid: pl.DataFrame) -> dict[str, pl.Ex
             continue
         text = as_text(table[column].gather(valid["row"]))
         numbers = per_value(text, lambda own: parse_numbers(trimmed(own))).fill_nan(None)
-        # A value that the definition names has been thought of.
-        named = [
-            float(number) for number in re.findall(r"(?<![\w.])-?\d+(?:\.\d+)?", str(spec.sql))
-        ]
-        sources[column] = pl.lit(blank_out(numbers, numbers.is_in(list(filter(_is_code, named)))))
+        named = list(filter(_is_code, _named_values(context, name)))
+        sources[column] = pl.lit(blank_out(numbers, numbers.is_in(named)))
     return sources
 
 
@@ -139,6 +156,43 @@ def _lone_end(values: np.ndarray, sizes: np.ndarray, words: str) -> dict[float, 
         if np.abs(scale - code).min() > 3 * np.ptp(scale):
             return {code: "warning" if code < 0 <= scale[0] else "note"}
     return {}
+
+
+def _may_be_counted(values: np.ndarray, sizes: np.ndarray, words: str) -> bool:
+    """Whether 9s that stand apart may be the long tail of a count: it thins out towards them, or
+    is named as one. A code piles up instead, or follows a scale whose last point is in full use."""
+    if len(values) < 4 or values[0] != 0 or values[-1] != 9 or (values % 1).any():
+        return False
+    if values[-2] > 7 or not (_codes(values, sizes, words) or _lone_end(values, sizes, words)):
+        return False
+    thins = 2 * sizes[-2] <= sizes[:-1].max() and sizes[-1] <= 2 * sizes[-2] + 3
+    return bool(thins or (COUNT.search(words) and 5 * sizes[-1] <= sizes.sum()))
+
+
+def _third_value(values: np.ndarray, sizes: np.ndarray, words: str) -> float | None:
+    """The one whole number beside 0 and 1, if it is the rarer part and the name allows a code."""
+    if len(values) != 3 or values[:2].tolist() != [0, 1] or values[2] % 1:
+        return None
+    if COUNT.search(words) or SIGNED.search(words) or 3 * sizes[2] > sizes.sum():
+        return None
+    return float(values[2])
+
+
+def _beside_yes_and_no(
+    frame: pl.DataFrame, words: str, named: list[float]
+) -> dict[float, Severity]:
+    """A third value where the name promises two, or that is too rare or too local for a grade."""
+    values, sizes = np.unique(frame["value"].to_numpy(), return_counts=True)
+    third = _third_value(values, sizes, words)
+    if third is None or third in named:
+        return {}
+    if YES_OR_NO.search(words) and not GRADED.search(words):
+        return {third: "warning"}
+    # A sum of two independent yes-or-no answers has this many 2s, and counts and grades have more.
+    rare = 2 * sizes[2] + 3 < sizes[1] ** 2 / (4 * sizes[0]) and sizes[0] >= 10
+    coded = frame.filter(value=third)["cell"]
+    local = len(coded) >= 10 and coded.n_unique() == 1 < frame["cell"].n_unique()
+    return {third: "note"} if third > 2 or rare or local else {}
 
 
 def _zero_in_one_cell(frame: pl.DataFrame) -> bool:

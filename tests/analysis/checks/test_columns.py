@@ -154,3 +154,28 @@ def test_a_word_for_an_unread_reply_is_not_scored_in_silence(crossed, reviewed):
     assert "--missing choice=PARSE_ERROR" in reviewed(frame, study).of("special-value")[0].message
     study["data"] = {"missing": {"choice": ["PARSE_ERROR"]}}
     assert not reviewed(frame, study).of("special-value")
+
+
+@pytest.mark.parametrize(
+    ("name", "counts", "state"),
+    [
+        ("correct", {0: 80, 1: 100, 2: 20}, "flagged"),
+        ("y", {0: 90, 1: 104, 2: 6}, "noted"),
+        ("y", {0: 80, 1: 80, 3: 40}, "noted"),
+        ("y", {0: 80, 1: 80, 2: 40}, "inconclusive"),
+        ("y", {0: 50, 1: 70, 2: 80}, "sound"),
+        ("n_correct", {0: 80, 1: 100, 2: 20}, "sound"),
+        ("y", {0: 90, 1: 60, 2: 30, 3: 16, 9: 4}, "inconclusive"),
+        ("n_edits", {0: 50, 1: 50, 2: 50, 3: 44, 9: 6}, "inconclusive"),
+        ("y", {0: 90, 1: 50, 2: 20, 3: 5, 9: 35}, "flagged"),
+        ("y", {0: 50, 1: 50, 2: 50, 3: 44, 9: 6}, "flagged"),
+        ("y", {0: 90, 1: 60, 2: 30, 3: 16, 99: 4}, "flagged"),
+    ],
+)
+def test_a_code_is_told_from_a_grade_or_a_count(crossed, reviewed, name, counts, state):
+    frame, study = crossed(items=100, models="a")
+    values = np.random.default_rng(0).permutation(np.repeat(list(counts), list(counts.values())))
+    found = reviewed(frame.with_columns(pl.Series(name, values)), study | {"outcomes": [name]})
+    assert found.row("special-value")["state"] == state
+    said = [found.row("special-value")["detail"], *(f.message for f in found.of("special-value"))]
+    assert (f"--missing {name}={max(counts)}" in " ".join(said)) == (state != "sound")
