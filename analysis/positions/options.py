@@ -57,7 +57,10 @@ def unplaced_answers(trials: Trials) -> list[str]:
         for own in lists:
             last_placed = max((n for n, label in enumerate(own) if label not in words), default=0)
             words -= set(own[:last_placed] if last_placed else own)
-        return sorted(words)
+        # A tie between two options need not be listed with them.
+        chosen = set(frame["choice"].drop_nulls().unique()) if "choice" in frame else set()
+        unlisted = chosen.difference(*lists)
+        return sorted(words.union(filter(NO_POSITION.fullmatch, unlisted)))
     labels = set(named_labels(frame)["label"])
     found = {label for label in labels if NO_POSITION.fullmatch(label)}
     if "correct" in frame and "n_options" not in frame:

@@ -1,5 +1,6 @@
 import random
 
+import polars as pl
 import pytest
 
 ROLES = {"choice": "c", "target": "t"}
@@ -184,3 +185,11 @@ def test_rows_with_nothing_to_choose_stay_valid(prepared):
     trials = prepared(table, columns=LISTED, outcomes="y")
     assert column(trials, "outcome:y") == [1, 0]
     assert column(trials, "invalid:followed") == [False, False]
+
+
+def test_ties_between_two_options_are_valid_however_many(prepared):
+    table = {"model": "m", "item": range(9), "choice": [*"122", *["tie"] * 5, "3"], "n": 2}
+    roles = {"choice": "choice", "correct": "right", "n_options": "n"}
+    frame = prepared(pl.DataFrame(table | {"right": [1, 2] * 4 + [1]}), columns=roles).frame
+    assert frame["outcome:correct"].to_list() == [1, 1, 0, 0, 0, 0, 0, 0, None]
+    assert frame["position"].to_list() == [0, 1, 1, *[None] * 6]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -54,7 +54,8 @@ def read_choices(rows: Rows, valid: pl.Series, planned: bool) -> tuple[pl.DataFr
         role: _column(role, text, offers, offer_index, shown) for role, text in texts.items()
     }
     mentions = {role: column.mentions(role, shown) for role, column in columns.items()}
-    coding = resolve_coding(mentions, dict(rows.study.coding), roles.options is not None)
+    placed = {role: _without_ties(column) for role, column in mentions.items()}
+    coding = resolve_coding(placed, dict(rows.study.coding), roles.options is not None)
     spelling = _spellings(mentions, offers)
     style: Code = next(iter(coding.values()), "label")
     for role, column in columns.items():
@@ -64,6 +65,19 @@ def read_choices(rows: Rows, valid: pl.Series, planned: bool) -> tuple[pl.DataFr
     if "choice" in frame and "n_options" not in frame:
         _check_overlap(rows, frame, names)
     return pl.DataFrame(frame), rows.study.coding.model_copy(update=coding)
+
+
+def _is_tie(name: str, offer: Offer) -> bool:
+    """Whether this answer picks no option. Off a longer list of options, such a word is a slip."""
+    if offer.options and (len(offer.options) > 2 or offer.position(name, "label") is not None):
+        return False
+    return bool(re.fullmatch(TIE, name, re.IGNORECASE))
+
+
+def _without_ties(column: Mentions) -> Mentions:
+    """Ties, however many, say nothing of how a column names the options."""
+    uses = [use for use in column.uses if not _is_tie(*use[:2])]
+    return replace(column, uses=uses or column.uses)
 
 
 def _distinct(frame: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
@@ -174,8 +188,7 @@ def _identify(
         return spelling[name], None
     if position is None:
         # Beside A and B, or 1 and 2, a tie is an answer as it is beside `left` and `right`.
-        is_tie = offer.size is None and re.fullmatch(TIE, name, re.IGNORECASE)
-        return (spelling[name], None) if is_tie else None
+        return (spelling[name], None) if _is_tie(name, offer) else None
     if offer.options:
         return offer.options[position], position
     # Unlisted options are known by their position, written as the choice column writes it.

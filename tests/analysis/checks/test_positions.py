@@ -214,9 +214,13 @@ def test_a_favourite_label_is_not_blamed_on_its_place_alone(crossed, reviewed):
 
 
 @pytest.mark.parametrize("names", [["left", "right"], ["A", "B"], ["1", "2"]])
-def test_a_tie_is_an_answer_and_not_a_position(simulated, reviewed, names):
+@pytest.mark.parametrize("offer", [None, "n_options", "options"])
+def test_a_tie_is_an_answer_and_not_a_position(simulated, reviewed, names, offer):
     frame, study = simulated.judges(np.random.default_rng(1), items=200, models=1)
     sides = pl.col("choice", "right").replace_strict({1: names[0], 2: names[1]})
+    if offer:
+        frame = frame.with_columns(offer=pl.lit(2 if offer == "n_options" else " ".join(names)))
+        study["columns"][offer] = "offer"
     tied = pl.when(pl.col("item") < 20).then(pl.lit("tie")).otherwise("choice")
     found = reviewed(frame.with_columns(sides).with_columns(choice=tied), study)
     assert not found.findings
