@@ -8,6 +8,7 @@ from matchlift.data.errors import InputError, quoted
 from matchlift.data.study import (
     EVERY_OUTCOME,
     FOLLOWED,
+    ITEM_OR_INDEPENDENT,
     Coding,
     Columns,
     DataSpec,
@@ -15,7 +16,7 @@ from matchlift.data.study import (
     Study,
     unlogged,
 )
-from matchlift.data.study.file import build_study
+from matchlift.data.study.file import build_study, dotted_key
 
 type PerOutcome[T] = T | Mapping[str, T]
 
@@ -88,6 +89,8 @@ def apply_options(study: Study, options: Options) -> Study:
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     if isinstance(given.get("label_sheet"), PathLike):
         given["label_sheet"] = fspath(given["label_sheet"])
+    if "item" in given and given.get("independent", study.data.independent):
+        raise InputError(ITEM_OR_INDEPENDENT)
     settings = study.model_dump(mode="json", exclude_unset=True, by_alias=True)
     for section, fields in (("columns", Columns.model_fields), ("data", DataSpec.model_fields)):
         settings.setdefault(section, {}).update({n: given[n] for n in fields if n in given})
@@ -107,11 +110,33 @@ def apply_options(study: Study, options: Options) -> Study:
             kept = [each for each in study.trend if unlogged(each)[0] in settings["factors"]]
             settings["trend"] = kept or None
     if "compare" in given:
-        added = build_study({"compare": given["compare"]}, _ORIGIN).compare
+        added = _built({"compare": given["compare"]}).compare
         settings["compare"] = {**(study.compare or {}), **(added or {})} or None
     for name, contrast in _mapping("contrasts", given.get("contrasts", {})).items():
         settings.setdefault("contrasts", {})[name] = _contrast(name, contrast)
-    return build_study(settings, _ORIGIN).with_overrides(_overrides(given))
+    return _built(settings).with_overrides(_overrides(given))
+
+
+def flag_of(option: str) -> str:
+    """The flag for a keyword option."""
+    plural = option in ("factors", "contrasts", "constants")
+    return "--" + (option[:-1] if plural else option.replace("_", "-"))
+
+
+def _built(settings: Mapping[str, Any]) -> Study:
+    """The file's own settings were checked when it was read, so a fault here is an option's."""
+    return build_study(settings, _ORIGIN, _as_flag)
+
+
+def _as_flag(keys: Sequence[int | str]) -> str:
+    match keys:
+        case ["outcomes", outcome, str(option), *_] if option in Options.__annotations__:
+            return flag_of(option) + ("" if outcome == EVERY_OUTCOME else f" for {outcome}")
+        case ["columns" | "data" | "report", str(option), *_] | [str(option), *_] if (
+            option in Options.__annotations__
+        ):
+            return flag_of(option)
+    return dotted_key(keys)
 
 
 def _overrides(given: Mapping[str, Any]) -> dict[str, Outcome]:
@@ -125,7 +150,7 @@ def _overrides(given: Mapping[str, Any]) -> dict[str, Outcome]:
             value = list(value)
         for name, each in _by_name(value, [EVERY_OUTCOME]).items():
             outcomes.setdefault(name, {})[setting] = each
-    return build_study({"outcomes": outcomes}, _ORIGIN).outcomes
+    return _built({"outcomes": outcomes}).outcomes
 
 
 def _by_name(value: object, names: Iterable[str]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from matchlift.data.trials import Trials
 from matchlift.data.trials.columns import Rows
 from matchlift.data.trials.prepare import prepare
 from matchlift.data.trials.where import keep_rows
-from matchlift.options import Options, apply_options
+from matchlift.options import Options, apply_options, flag_of
 from matchlift.proposal import design, outcomes, shapes
 from matchlift.proposal.file_names import guess_pattern
 from matchlift.proposal.guess import BLANK, Guess
@@ -78,9 +78,7 @@ class Proposal:
         """The options as words of a command."""
         words = []
         for name, value in self.options.items():
-            flag = "--" + {"factors": "factor", "constants": "constant"}.get(name, name).replace(
-                "_", "-"
-            )
+            flag = flag_of(name)
             words += (
                 [flag] if value is True else [w for each in _texts(value) for w in (flag, each)]
             )

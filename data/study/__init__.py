@@ -29,6 +29,10 @@ ALL_MODELS = "(all)"
 # In place of a model, where results describe the control that all models share.
 SHARED_CONTROL = "(shared control)"
 EVERY_OUTCOME = "*"
+ITEM_OR_INDEPENDENT = (
+    "--independent says that no two trials share an item, and --item says which do. "
+    "Give one of them; --cluster can tie independent runs together."
+)
 
 RatioScale = Literal["ratio", "odds", "log"]
 Code = Literal["label", "from0", "from1", "letter"]

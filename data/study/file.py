@@ -3,7 +3,7 @@
 import copy
 import re
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -40,8 +40,20 @@ def parse_study(text: str, name: str = STUDY_FILE) -> Study:
         raise InputError(f"{name} is nested too deeply to be a study. Flatten it.") from None
 
 
-def build_study(settings: Mapping[str, Any], name: str = "The study") -> Study:
-    """A study from nested settings, forgiving what has one meaning, such as `item = "id"`."""
+def dotted_key(keys: Sequence[int | str]) -> str:
+    """A setting as a study file would name it."""
+    return ".".join(map(str, keys))
+
+
+def build_study(
+    settings: Mapping[str, Any],
+    name: str = "The study",
+    spell: Callable[[Sequence[int | str]], str] = dotted_key,
+) -> Study:
+    """A study from nested settings, forgiving what has one meaning, such as `item = "id"`.
+
+    `spell` gives the user's name for a setting at fault.
+    """
     version = settings.get("format", FORMAT)
     if str(version).isdecimal() and int(version) > FORMAT:
         raise InputError(
@@ -56,7 +68,7 @@ def build_study(settings: Mapping[str, Any], name: str = "The study") -> Study:
             faults = error.errors()
         if not [fault for fault in faults if _mend(settings, fault)]:
             break
-    messages = list(dict.fromkeys(_explain(settings, fault) for fault in faults))
+    messages = list(dict.fromkeys(_explain(settings, fault, spell) for fault in faults))
     more = [f"And {len(messages) - 8} more."] if len(messages) > 8 else []
     raise InputError(f"{name}: " + "\n  ".join(messages[:8] + more))
 
@@ -180,9 +192,11 @@ def _homes(key: str) -> list[str]:
     return top + [f"[{name}]" for name in named + each]
 
 
-def _explain(settings: dict[str, Any], fault: ErrorDetails) -> str:
+def _explain(
+    settings: dict[str, Any], fault: ErrorDetails, spell: Callable[[Sequence[int | str]], str]
+) -> str:
     keys = _path(settings, fault["loc"])
-    dotted = ".".join(map(str, keys))
+    dotted = spell(keys)
     if fault["type"] == "extra_forbidden":
         known, key = _keys_at(keys[:-1]), str(keys[-1])
         table = f" in [{'.'.join(map(str, keys[:-1]))}]" if keys[:-1] else ""

@@ -10,7 +10,14 @@ import polars as pl
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, nearest, quoted, suggestion
 from matchlift.data.numbers import counted
-from matchlift.data.study import ALL_MODELS, SHARED_CONTROL, Columns, Contrast, Study
+from matchlift.data.study import (
+    ALL_MODELS,
+    ITEM_OR_INDEPENDENT,
+    SHARED_CONTROL,
+    Columns,
+    Contrast,
+    Study,
+)
 from matchlift.data.trials import cell_name, level_column, term_name
 from matchlift.data.trials.columns import MISSING_LABELS, Rows, header_key, match_column
 from matchlift.data.trials.controls import shared_control
@@ -161,10 +168,8 @@ def _models(rows: Rows) -> pl.Series:
 def _items(rows: Rows) -> pl.Series:
     if rows.study.data.independent:
         if rows.study.columns.item != Columns().item:
-            raise InputError(
-                "--independent says that no two trials share an item, and --item says which do. "
-                "Give one of them; --cluster can tie independent runs together."
-            )
+            raise InputError(ITEM_OR_INDEPENDENT)
+        _notice_unused_items(rows)
         return (rows.index + 1).cast(pl.String)
     remedy = (
         "Name the column that says which question, board or episode it was with --item. If each "
@@ -176,6 +181,23 @@ def _items(rows: Rows) -> pl.Series:
         return parts[0]
     escaped = [part.str.replace_many(["\\", "|"], ["\\\\", "\\|"]) for part in parts]
     return pl.select(pl.concat_str(map(pl.lit, escaped), separator="|")).to_series()
+
+
+def _notice_unused_items(rows: Rows) -> None:
+    """A stored study names the default item whether or not the user did, so this is no error."""
+    roles = rows.study.columns
+    [name] = roles.item
+    if roles.cluster or not rows.has(name):
+        return
+    items = labels(rows.column(name, "the item")).drop_nulls()
+    if 1 < (count := items.n_unique()) < len(items):
+        rows.notice(
+            "input",
+            "warning",
+            f"Column {quoted(name)} has {count:,} values in {len(items):,} rows, and --independent "
+            "ignores it: nothing is paired, and every row counts as separate evidence. If those "
+            f"are the items, leave out --independent, or give --cluster {name}.",
+        )
 
 
 def _factor(rows: Rows, factor: str, control: str) -> tuple[pl.Series, tuple[str, ...]]:

@@ -128,7 +128,12 @@ def test_a_setting_for_all_spares_reasoning_tags():
         ({"invalid": ["scor=0"]}, 'not an outcome.*Did you mean "score"'),
         ({"bounds": ["0-100"]}, "two numbers, such as 0,100"),
         ({"rope": ["-1"]}, "rope.*greater than 0"),
-        ({"seed": ["-1"]}, "seed.*greater than or equal to 0"),
+        ({"scale": ["foo"]}, """: --scale is "foo": it should be 'ratio', 'odds' or 'log'"""),
+        ({"pass_k": ["score=0"]}, ': --pass-k for score is "0"'),
+        ({"coding": ["foo"]}, ': --coding is "foo"[^\n]*$'),
+        ({"decimal": ["x"]}, ': --decimal is "x"'),
+        ({"independent": True, "item": ["item"]}, "Give one of them"),
+        ({"seed": ["-1"]}, "--seed.*greater than or equal to 0"),
         ({"contrast": ["urged=bluff,notice"]}, "NAME=FACTOR:A,B"),
     ],
 )

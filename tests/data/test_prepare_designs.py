@@ -164,3 +164,11 @@ def test_runs_with_no_item_are_told_how_and_are_then_unpaired(prepared, refusal)
     assert prepared(runs, **ARM, data={"independent": True}).frame["item"].n_unique() == 4
     both = {"data": {"independent": True}, "columns": {"item": "y2"}}
     assert "Give one of them" in refusal(runs, **ARM, **both)
+
+
+def test_items_that_independent_runs_would_ignore_are_pointed_out(prepared):
+    runs = pl.DataFrame({"model": "m", "arm": ["none", "message"] * 2, "y": [0, 1, 1, 1]})
+    settings = ARM | {"data": {"independent": True}}
+    [finding] = prepared(runs.with_columns(item=pl.Series([1, 1, 2, 2])), **settings).findings
+    assert "2 values in 4 rows, and --independent ignores it" in finding.message
+    assert not prepared(runs.with_row_index("item"), **settings).findings
