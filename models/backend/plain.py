@@ -103,10 +103,7 @@ def simulate(
 def _for_nutpie(model: "pm.Model") -> Any:
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    shapes = [
-        tuple(len(model.coords[dim]) for dim in model.named_vars_to_dims.get(each.name, ()))
-        for each in model.free_RVs
-    ]
+    shapes = _shapes(model)
     ends = np.cumsum([0, *map(math.prod, shapes)]).tolist()
     places = [(slice(*ends[k : k + 2]), shape) for k, shape in enumerate(shapes)]
     key = tuple(
@@ -145,6 +142,13 @@ def _on_own_scale(model: "pm.Model", name: str, draws: Array) -> Array:
     return np.asarray(transform.backward(pt.as_tensor(draws)).eval(mode="FAST_COMPILE"))
 
 
+def _shapes(model: "pm.Model") -> list[tuple[int, ...]]:
+    return [
+        tuple(len(model.coords[dim]) for dim in model.named_vars_to_dims.get(each.name, ()))
+        for each in model.free_RVs
+    ]
+
+
 def _shared(model: "pm.Model") -> list[Any]:
     return [*model.data_vars, *model.dim_lengths.values()]
 
@@ -152,13 +156,19 @@ def _shared(model: "pm.Model") -> list[Any]:
 def _density(model: "pm.Model") -> Callable[..., Any]:
     """The log density and its gradient, as a function of the free variables and then the data."""
     import pymc as pm
+    from pytensor import config
     from pytensor.graph import graph_replace
 
     free = [model.rvs_to_values[each] for each in model.free_RVs]
     data = {each: each.type() for each in _shared(model)}
     outputs = graph_replace([model.logp(), model.dlogp(model.free_RVs)], data, strict=False)
     inputs = [*free, *data.values()]
-    function: Callable[..., Any] = pm.compile(
-        inputs, outputs, mode="NUMBA", on_unused_input="ignore", trust_input=True
-    )
+    # With fast math, new code rounds otherwise than the same code from the cache, and a seed's
+    # first fit would have other draws than its later ones.
+    with config.change_flags(numba__fastmath=False):
+        function: Callable[..., Any] = pm.compile(
+            inputs, outputs, mode="NUMBA", on_unused_input="ignore", trust_input=True
+        )
+        # Numba compiles at the first call.
+        function(*map(np.zeros, _shapes(model)), *(each.get_value() for each in data))
     return function
