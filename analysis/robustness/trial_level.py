@@ -18,7 +18,9 @@ from matchlift.models.trial_level import WORDING, Family, Inputs, Labelled
 
 # Above this many trials, whole clusters are drawn until they hold as many.
 MOST_TRIALS = 5000
+# Each model keeps this many clusters in each of its cells.
 FEWEST_CLUSTERS = 12
+PERCENT = 100
 # The trials that share each normal term.
 TERMS = {
     "item": ("item",),
@@ -124,9 +126,15 @@ def _sample(frame: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
         return frame
     sizes = frame.group_by("cluster").len().sort("cluster")
     drawn = sizes[rng.permutation(sizes.height)].with_row_index()
-    kept = drawn.filter(
-        (pl.col("len").cum_sum() <= MOST_TRIALS) | (pl.col("index") < FEWEST_CLUSTERS)
+    # A mean without trials of its own would be the other models', and pass for this one's.
+    needed = (
+        frame.select("number", "key", "cluster")
+        .unique()
+        .join(drawn, on="cluster")
+        .filter(pl.col("index").rank().over("number", "key") <= FEWEST_CLUSTERS)
     )
+    spare = ~pl.col("cluster").is_in(needed["cluster"].implode())
+    kept = drawn.sort(spare, "index").filter(~spare | (pl.col("len").cum_sum() <= MOST_TRIALS))
     return frame.filter(pl.col("cluster").is_in(kept["cluster"].implode()))
 
 
@@ -136,10 +144,20 @@ def _family(scale: Scale, y: Array) -> Family:
         return "continuous"
     if len(seen) == 2 or np.isin(seen, (0, 1)).all():
         return "bernoulli"
-    # Whole numbers with a stated top are scores, and not counts.
-    if scale.kind == "count" and scale.ends is None:
+    if scale.kind == "count" and scale.ends is None and _has_open_tail(y):
         return "count"
     return "ordinal" if 1 < len(seen) <= MOST_GRADES and scale.step else "continuous"
+
+
+def _has_open_tail(y: Array) -> bool:
+    """Whether whole numbers thin out upward as counts do. Scores stop at a top, stated or not.
+
+    A negative binomial's skewness is at least its coefficient of variation. Half of that is asked,
+    since the normal family gives fair means where it is wrong, and the log link does not.
+    """
+    if y.max() == PERCENT or np.sum(y == y.max()) > max(2, len(y) / 100):
+        return False
+    return bool(np.mean((y - y.mean()) ** 3) * y.mean() > y.var() ** 2 / 2)
 
 
 def _varying(frame: pl.DataFrame) -> Mapping[str, Labelled]:

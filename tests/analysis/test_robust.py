@@ -45,6 +45,7 @@ def posed(frame, outcome=None, **columns):
 
 
 SOUND = trials([(0.15, 0.8), (0.2, 0.85), (0.3, 0.9)])
+COUNTS = pl.Series(np.random.default_rng(0).negative_binomial(2, 0.15, SOUND.height))
 
 
 @pytest.fixture(scope="module")
@@ -229,8 +230,11 @@ def test_the_terms_are_those_that_the_trials_can_tell_apart():
     [
         (pl.col("y"), {}, "bernoulli"),
         (pl.col("item") % 3 / 2, {}, "ordinal"),
-        (pl.col("item"), {}, "count"),
-        (pl.col("item"), {"bounds": (0, 100)}, "continuous"),
+        (COUNTS, {}, "count"),
+        (COUNTS, {"bounds": (0, 1000)}, "continuous"),
+        (COUNTS.clip(0, 20), {}, "continuous"),
+        (pl.Series(np.random.default_rng(0).binomial(100, 0.8, SOUND.height)), {}, "continuous"),
+        (pl.Series(np.arange(SOUND.height) % 101), {}, "continuous"),
         (pl.col("item") % 3, {"baseline": "item"}, "continuous"),
     ],
 )
@@ -243,6 +247,16 @@ def test_a_large_study_is_fitted_on_a_seeded_sample_of_whole_items():
     first, again = posed(frame), posed(frame.reverse())
     assert (first.sampled, first.n_items, len(first.inputs.y)) == (True, 1250, 5000)
     assert np.array_equal(first.inputs.y, again.inputs.y)
+
+
+def test_the_sample_leaves_no_model_short_in_any_cell():
+    frame = trials([(0.3, 0.6)] * 3, items=6000)
+    rare = (pl.col("model") == "m1") & (pl.col("condition") == "pushed") & (pl.col("item") >= 20)
+    inputs = posed(frame.filter(~rare, (pl.col("model") != "m2") | (pl.col("item") < 3))).inputs
+    counts = np.bincount(2 * inputs.model.index + inputs.cell.index, minlength=6)
+    assert counts[3] >= 12
+    assert counts[4:].tolist() == [3, 3]
+    assert 4990 < counts.sum() <= 5000
 
 
 def test_of_many_fits_only_the_first_outcomes_are_made_and_a_wait_is_announced(monkeypatch):
