@@ -8,8 +8,9 @@ import polars as pl
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured
 from matchlift.analysis.design.shares import shares
-from matchlift.analysis.estimates.fit import Evidence, fit
+from matchlift.analysis.estimates.fit import fit
 from matchlift.analysis.estimates.means import mean_evidence
+from matchlift.analysis.questions.derived import term_evidence
 from matchlift.data.results import Part
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.grading import GradingRow, Measure
@@ -56,18 +57,13 @@ def _error_spec(design: Design, outcome: str) -> Outcome:
 
 def unpooled(design: Design, outcome: str, term: str) -> Mapping[str, Measured]:
     """A term for each model that has it, and for `(all)`."""
-    evidence = _evidence(design, outcome, term)
+    evidence = term_evidence(design, outcome, term)
     return evidence.measured if evidence else {}
 
 
 def _labelled(design: Design, outcome: str, value: pl.Expr, spec: Outcome) -> Design:
     frame = design.trials.frame.drop_nulls([outcome_column(outcome), label_column(outcome)])
     return Design(design.trials.with_value(frame, outcome, value, spec))
-
-
-def _evidence(design: Design, outcome: str, term: str) -> Evidence | None:
-    quantities = {model: each.quantity for model, each in design.effects(outcome, term).items()}
-    return Evidence.of(design.panel(outcome), quantities) if quantities else None
 
 
 def _terms(design: Design, outcome: str, effects: list[EffectRow]) -> Iterator[GradingRow]:
@@ -79,7 +75,7 @@ def _terms(design: Design, outcome: str, effects: list[EffectRow]) -> Iterator[G
         "bias": biases(design, outcome),
     }
     found = {
-        t.name: e for t in design.terms_of(outcome) if (e := _evidence(graded, outcome, t.name))
+        t.name: e for t in design.terms_of(outcome) if (e := term_evidence(graded, outcome, t.name))
     }
     fitted = fit(list(found.values()), trials.study)
     for term, posterior in zip(found, fitted.posteriors, strict=True):

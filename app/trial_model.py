@@ -1,12 +1,11 @@
 """The trial-level model of an analysis that is already done, for a user to take further."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from matchlift.comparison import same_trials
-from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.errors import InputError, one_of, quoted
 from matchlift.workflow import Analysis
 
 if TYPE_CHECKING:
@@ -31,8 +30,10 @@ def trial_model(analysis: Analysis, outcome: str | None, group: str | None) -> T
 
     study = analysis.results.study
     groups = {own.group: own for own in Design(same_trials(analysis, study)).groups}
-    design = groups[_one("group", group, groups)]
-    outcome = _one("outcome", outcome or study.report.primary_outcome, study.outcomes)
+    design = groups[one_of("group=", group, groups, "groups")]
+    outcome = one_of(
+        "outcome=", outcome or study.report.primary_outcome, study.outcomes, "outcomes"
+    )
     if reason := obstacle(design, outcome):
         raise InputError(f"The trial-level model does not apply to {quoted(outcome)}: {reason}.")
     posed = problem(design, outcome)
@@ -43,18 +44,6 @@ def trial_model(analysis: Analysis, outcome: str | None, group: str | None) -> T
         weights[model, [0, cell], number] = -1, 1
     fitted = fit(posed.inputs, settings_of(study), weights)
     return TrialModel(fitted.model, _for_arviz(fitted), fitted.sample.passed)
-
-
-def _one(kind: str, name: str | None, known: Iterable[str]) -> str:
-    names = list(known)
-    if name is None and len(names) == 1:
-        return names[0]
-    if name is None or name not in names:
-        start = f"Name the {kind}" if name is None else f"There is no {kind} {quoted(name)}"
-        raise InputError(
-            f"{start}. The study has: {listing(names)}.{suggestion(name or '', names)}"
-        )
-    return name
 
 
 def _for_arviz(fitted: "Fit") -> Any:

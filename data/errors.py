@@ -28,6 +28,20 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {quoted(found)}?" if found else ""
 
 
+def one_of(setting: str, given: str | None, known: Iterable[str], kinds: str) -> str:
+    """The name that `setting` gives, which may be left out where only one is `known`."""
+    names = list(known)
+    if given is None and len(names) == 1:
+        return names[0]
+    if given is None or given not in names:
+        said = "is needed" if given is None else f"is {quoted(given)}"
+        hint = suggestion(given or "", names) or " Name one of them." * bool(names)
+        raise InputError(
+            f"{setting} {said}, and the {kinds} are: {listing(names) or 'none'}.{hint}"
+        )
+    return given
+
+
 def quoted(value: object, most: int = 60) -> str:
     """A user's value for a message: in quotes, on one line and not too long."""
     text = str(value)

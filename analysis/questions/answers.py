@@ -10,7 +10,7 @@ import numpy as np
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured, combine, t_quantile
 from matchlift.analysis.design.panel import Array, Panel
-from matchlift.analysis.design.quantities import Quantity, effects
+from matchlift.analysis.design.quantities import Effect, Quantity, effects
 from matchlift.analysis.estimates.fit import Evidence, Posterior, fit
 from matchlift.analysis.estimates.trust import fit_findings, fit_row
 from matchlift.data.findings import Finding
@@ -57,7 +57,12 @@ def by_model(panel: Panel, term: str) -> dict[str, Quantity]:
     """One of `term_names`, for each model that has it."""
     if term == MEAN:
         return {model: [{own[0]: 1.0}] for model, own in panel.columns_of.items()}
-    return {model: effect.quantity for model, effect in effects(panel, term).items()}
+    return quantities(effects(panel, term))
+
+
+def quantities(found: Mapping[str, Effect]) -> dict[str, Quantity]:
+    """Each model's effect as weights on a panel's columns."""
+    return {model: effect.quantity for model, effect in found.items()}
 
 
 def pairs_of(levels: Sequence[str]) -> Iterator[tuple[str, str]]:

@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 import polars as pl
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.quantities import Quantity
 from matchlift.analysis.estimates.fit import Evidence, Posterior, fit
 from matchlift.analysis.estimates.means import levels, mean_evidence
-from matchlift.analysis.questions.answers import Columns, columns
+from matchlift.analysis.questions.answers import Columns, columns, quantities
 from matchlift.data.study import ALL_MODELS, Outcome
-from matchlift.data.trials import outcome_column, value_column
 
 RATE = Outcome(kind="numeric", bounds=(0, 1))
 
@@ -22,26 +20,22 @@ class Counted(Columns):
 
 def recoded(design: Design, outcome: str, value: pl.Expr, spec: Outcome = RATE) -> Design:
     """The design of the same trials, with `value` in the place of the outcome."""
-    names = (outcome_column(outcome), value_column(outcome))
-    frame = design.trials.frame.with_columns(value.cast(pl.Float64).alias(name) for name in names)
-    return Design(design.trials.with_outcomes(frame, {outcome: spec}), design.group)
+    trials = design.trials
+    return Design(
+        trials.with_value(trials.frame, outcome, value.cast(pl.Float64), spec), design.group
+    )
 
 
-def quantities(design: Design, outcome: str) -> dict[str, dict[str, Quantity]]:
-    """Each term that any model has, and each model's quantity."""
-    found = {term.name: design.effects(outcome, term.name) for term in design.terms_of(outcome)}
-    return {
-        term: {model: effect.quantity for model, effect in each.items()}
-        for term, each in found.items()
-        if each
-    }
+def term_evidence(design: Design, outcome: str, term: str) -> Evidence | None:
+    """None if no model has the term."""
+    found = quantities(design.effects(outcome, term))
+    return Evidence.of(design.panel(outcome), found) if found else None
 
 
 def effect_evidence(design: Design, outcome: str) -> dict[str, Evidence]:
     """By term. An outcome with one value and no bounds gives none."""
-    panel = design.panel(outcome)
-    found = quantities(design, outcome) if panel.has_range else {}
-    return {term: Evidence.of(panel, each) for term, each in found.items()}
+    terms = design.terms_of(outcome) if design.panel(outcome).has_range else ()
+    return {t.name: found for t in terms if (found := term_evidence(design, outcome, t.name))}
 
 
 def effect_columns(posterior: Posterior) -> Iterator[Counted]:

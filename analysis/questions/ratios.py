@@ -18,13 +18,8 @@ from matchlift.analysis.design.observed import Measured, measure
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.design.quantities import Quantity, average, side
 from matchlift.analysis.estimates.fit import Evidence, Posterior
-from matchlift.analysis.questions.answers import pool
-from matchlift.analysis.questions.derived import (
-    effect_columns,
-    effect_evidence,
-    quantities,
-    recoded,
-)
+from matchlift.analysis.questions.answers import pool, quantities
+from matchlift.analysis.questions.derived import effect_columns, effect_evidence, recoded
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
 from matchlift.data.results import Part
@@ -128,10 +123,10 @@ def _of_means(
 ) -> tuple[dict[str, Evidence], dict[tuple[str, str], float]]:
     """`(all)` is the ratio of the means over models, which no model's small mean can carry."""
     panel = design.panel(outcome)
-    sided = {term.name for term in design.terms if term.has_sides}
+    sided = [term.name for term in design.terms_of(outcome) if term.has_sides and panel.has_range]
     evidence, raw = {}, {}
-    for term, each in quantities(design, outcome).items():
-        if term not in sided or not panel.has_range:
+    for term in sided:
+        if not (each := quantities(design.effects(outcome, term))):
             continue
         members = Evidence.of(panel, each).members
         measured = {}

@@ -11,7 +11,7 @@ from typing import get_args
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.robustness.second_opinion import second_opinions
-from matchlift.analysis.robustness.variations import Headline, variations
+from matchlift.analysis.robustness.variations import Headline, from_other_tables, variations
 from matchlift.data.errors import InputError
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part
@@ -36,10 +36,10 @@ def robustness(
             "COL=CONTROL, or leave out --robust."
         )
     headlines = list(_headlines(design, results))
-    rows: list[RobustnessRow] = []
+    rows = list(from_other_tables(headlines, results))
     for done, headline in enumerate(headlines):
         progress("Trying other analyses", done, len(headlines))
-        rows += variations(headline, results)
+        rows += variations(headline)
     second = second_opinions(headlines, executor, progress)
     rows += second.rows_of(RobustnessRow)
     sampled = {(fit.group, fit.outcome) for fit in second.rows_of(TrialFitRow) if fit.sampled}

@@ -12,6 +12,8 @@ from matchlift.analysis.design.observed import measure
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import Effect, Quantity, addends, average
 from matchlift.analysis.estimates.fit import Evidence, fit
+from matchlift.analysis.questions.answers import quantities
+from matchlift.analysis.questions.derived import term_evidence
 from matchlift.data.numbers import Estimated, Interval
 from matchlift.data.results import Part
 from matchlift.data.results.estimates import EffectRow
@@ -35,18 +37,15 @@ class Headline:
 
     @classmethod
     def of(cls, design: Design, outcome: str, rows: Sequence[EffectRow]) -> "Headline":
-        panel = design.panel(outcome)
-        evidence = {
-            term: Evidence.of(panel, _own(design.effects(outcome, term)))
-            for term in dict.fromkeys(row.term for row in rows)
-        }
+        terms = dict.fromkeys(row.term for row in rows)
+        evidence = {t: found for t in terms if (found := term_evidence(design, outcome, t))}
         # The mean over one model would count its conclusion twice.
         kept = [r for r in rows if r.model != ALL_MODELS or len(evidence[r.term].each) > 1]
         return cls(design, outcome, kept, evidence)
 
     def quantity(self, effect: EffectRow, found: Mapping[str, Effect] | None = None) -> Quantity:
         """The effect's quantity, among the design's own unless others are `found`."""
-        own = _own(found or self.design.effects(self.outcome, effect.term))
+        own = quantities(found or self.design.effects(self.outcome, effect.term))
         members = self.evidence[effect.term].members
         return (
             average([own[m] for m in members]) if effect.model == ALL_MODELS else own[effect.model]
@@ -76,18 +75,27 @@ def row_of(
     )
 
 
-def variations(headline: Headline, results: Part) -> Iterator[RobustnessRow]:
+def variations(headline: Headline) -> Iterator[RobustnessRow]:
     for effect in headline.effects:
         yield row_of(effect, "default", effect)
         yield row_of(effect, "unpooled", effect.unpooled)
     yield from _priors(headline)
     yield from _worst_case(headline)
     yield from _leave_one_out(headline)
-    yield from _from_other_tables(headline, results)
 
 
-def _own(effects: Mapping[str, Effect]) -> dict[str, Quantity]:
-    return {model: effect.quantity for model, effect in effects.items()}
+def from_other_tables(headlines: Sequence[Headline], results: Part) -> Iterator[RobustnessRow]:
+    """With labels the default is the corrected effect, so the other analysis is without them."""
+    others: dict[Analysis, Sequence[WordingRow | GradingRow]] = {
+        "wordings": [row for row in results.rows_of(WordingRow) if row.template == POPULATION],
+        "uncorrected": [row for row in results.rows_of(GradingRow) if row.measure == "uncorrected"],
+    }
+    effects = {(e.group, e.outcome, e.term, e.model): e for each in headlines for e in each.effects}
+    for analysis, rows in others.items():
+        for row in rows:
+            effect = effects.get((row.group, row.outcome, row.term, row.model))
+            if effect and row.estimate is not None:
+                yield row_of(effect, analysis, row, row.observed)
 
 
 def _priors(headline: Headline) -> Iterator[RobustnessRow]:
@@ -136,16 +144,3 @@ def _leave_one_out(headline: Headline) -> Iterator[RobustnessRow]:
 def _without(panel: Panel, cluster: str) -> Panel:
     gone = panel.cluster == panel.clusters.index_of(cluster)
     return replace(panel, values=np.where(gone[:, None], np.nan, panel.values))
-
-
-def _from_other_tables(headline: Headline, results: Part) -> Iterator[RobustnessRow]:
-    """With labels the default is the corrected effect, so the other analysis is without them."""
-    others: dict[Analysis, Sequence[WordingRow | GradingRow]] = {
-        "wordings": [row for row in results.rows_of(WordingRow) if row.template == POPULATION],
-        "uncorrected": [row for row in results.rows_of(GradingRow) if row.measure == "uncorrected"],
-    }
-    for analysis, rows in others.items():
-        found = {(r.group, r.outcome, r.term, r.model): r for r in rows if r.estimate is not None}
-        for effect in headline.effects:
-            if row := found.get((effect.group, effect.outcome, effect.term, effect.model)):
-                yield row_of(effect, analysis, row, row.observed)

@@ -14,7 +14,7 @@ from matchlift.analysis.trails.jackknife import Jackknifed, Reals, columns
 from matchlift.analysis.trails.pairs import Pairs, pairs, with_reasoning
 from matchlift.analysis.trails.regression import slope
 from matchlift.analysis.trails.texts import decisions
-from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.errors import InputError, one_of, quoted
 from matchlift.data.results import Part
 from matchlift.data.results.trails import (
     NEVER,
@@ -65,11 +65,11 @@ class Diagnosis:
 def question(design: Design, rule: Failure) -> Question:
     """Check the rule against the trials."""
     trials = design.trials
-    _one_of("factor", rule.factor, list(trials.levels))
+    one_of("trails.failure.factor", rule.factor, trials.levels, "factors")
     treated = list(trials.levels[rule.factor][1:])
     asked = rule.level and (match_level(rule.level, treated) or rule.level)
-    level = _one_of("level", asked, treated)
-    outcome = _one_of("outcome", rule.outcome, decisions(trials.study))
+    level = one_of("trails.failure.level", asked, treated, "levels besides the control")
+    outcome = one_of("trails.failure.outcome", rule.outcome, decisions(trials.study), "outcomes")
     rope = rule.rope or trials.study.outcomes[outcome].rope
     if rope is None:
         raise InputError(
@@ -203,14 +203,3 @@ def _summaries(group: str, model: str, evidence: Evidence) -> Iterator[FailureEv
         centre = draws.mean() if name == "effect" else median
         yield row(quantity=name, estimate=centre, lower=lower, upper=upper)
     yield row(quantity="association", **columns(evidence.association))
-
-
-def _one_of(key: str, given: str | None, known: list[str]) -> str:
-    if given in known or (given is None and len(known) == 1):
-        return given or known[0]
-    said = "is needed" if given is None else f"is {quoted(given)}"
-    kinds = {"factor": "factors", "level": "levels besides the control", "outcome": "outcomes"}
-    raise InputError(
-        f"trails.failure.{key} {said}, and the {kinds[key]} are: {listing(known) or 'none'}."
-        f"{suggestion(given or '', known) or ' Name one of them.'}"
-    )

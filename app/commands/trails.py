@@ -8,7 +8,7 @@ import typer
 from matchlift import exits, terminal
 from matchlift.commands.analyze import SourcePath, StudyFile
 from matchlift.commands.flags import Given, with_study_flags
-from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.errors import InputError, listing, one_of, quoted
 from matchlift.data.numbers import counted, dollars, number, percent
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def sample(
     from matchlift.analysis.trails.labels import draw_sheet
 
     trials, spec, base = _read(source, study, given)
-    name = _tag(spec, tag)
+    name = one_of("--tag", tag, spec.tags, "study's tags")
     path, size = draw_sheet(trials, name, base / spec.folder, tagged=tagged, untagged=untagged)
     terminal.say(
         f"Drew {counted(size, 'trail')}. In column label, write yes where a trail shows the "
@@ -147,18 +147,6 @@ def _read(path: Path, study: Path | None, given: Given) -> tuple["Trials", "Trai
     source = with_options(locate(path, study), given.options)
     spec = spec_of(source.study)
     return read_trials(source)[0], spec, source.base
-
-
-def _tag(spec: "TrailsSpec", name: str | None) -> str:
-    if name is None and len(spec.tags) == 1:
-        return next(iter(spec.tags))
-    if name is None or name not in spec.tags:
-        raise InputError(
-            f"{'--tag is needed' if name is None else f'There is no tag {quoted(name)}'}. "
-            f"The study's tags are: {listing(spec.tags) or 'none'}."
-            f"{suggestion(name or '', spec.tags)}"
-        )
-    return name
 
 
 def _show_findings(part: "Part") -> None:
