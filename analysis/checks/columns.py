@@ -13,32 +13,17 @@ MOST_VALUES = 50
 MOST_ROWS = 200_000
 
 
-def _any_word(words: str) -> re.Pattern[str]:
-    return re.compile(rf"(^|_)({words})s?(_|\d|$)")
+def suggests(words: str, kind: str) -> bool:
+    """Whether a name is of one of the kinds in `names`, and not a result's, as `judge_score` is."""
+    return bool(re.fullmatch(kind, words)) and not re.fullmatch(names.RESULT, words)
 
 
-# What an experimenter sets.
-SETTING = _any_word(
-    "temperature|temp|top_p|top_k|shot|fewshot|cot|condition|treatment|arm|variant|intervention"
-    "|persona|framing|strategy|method|effort|experiment|setting|quantization"
-    "|prompt_(type|style|name|format|version)|max_(new_|output_|completion_)?token"
-)
-# What may change between levels without being meant to.
-NUISANCE = _any_word(
-    "batch|run|day|date|week|month|session|wave|phase|order|temperature|temp|top_p|provider"
-    "|endpoint|region|version|snapshot|seed|source|dataset|subset|split|task|topic|domain|category"
-    "|difficulty|language|lang|judge|grader|rater|annotator|shot|seat|opponent|game"
-)
-# Such as judge_score or task_success.
-RESULT = re.compile(
-    r"_(score|rating|grade|verdict|result|outcome|success|correct|passed|solved|completed|won"
-    r"|answer|choice|move|reply|response|output|status|error|token|text|length)s?$"
-)
-REPETITION = re.compile(f"{names.REPETITION}|{names.MAYBE_REPETITION}")
-# When or where a row was written.
-BOOKKEEPING = re.compile(
-    r"(^|_)(id|idx|index|uuid|row|unnamed|time|timestamp|date|created|file|filename|path)(_|$)|^_?$"
-)
+def is_repetition(words: str) -> bool:
+    return bool(re.fullmatch(f"{names.REPETITION}|{names.MAYBE_REPETITION}", words))
+
+
+def is_origin(words: str) -> bool:
+    return bool(re.fullmatch(names.ORIGIN, words))
 
 
 def is_plain(column: pl.Series) -> bool:

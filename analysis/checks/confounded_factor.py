@@ -15,6 +15,7 @@ from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
 from matchlift.data.trials import level_column, term_name
 from matchlift.data.trials.columns import snake_case
+from matchlift.data.trials.names import NUISANCE
 
 NAME = "confounded-factor"
 # The share of a level's items that lack the control, and Goodman and Kruskal's tau.
@@ -139,7 +140,7 @@ def _columns(context: Context, frame: pl.DataFrame) -> Iterator[tuple[str, str, 
         words = snake_case(values.name)
         if LABEL.search(words):
             continue
-        known = columns.NUISANCE.search(words) and not columns.RESULT.search(words)
+        known = columns.suggests(words, NUISANCE)
         yield values.name, "design" if known else "unknown", values
 
 

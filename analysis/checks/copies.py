@@ -93,7 +93,7 @@ def _results(context: Context) -> pl.DataFrame:
         labels["repetition"] = frame["repetition"]
     else:
         for column in columns.other_columns(context):
-            if columns.REPETITION.fullmatch(snake_case(column.name)):
+            if columns.is_repetition(snake_case(column.name)):
                 labels.setdefault("repetition", as_text(column.gather(frame["row"])))
     given = {name: values for name, values in labels.items() if values is not None}
     found = frame.select(*UNIT, "row", result=pl.struct(scores).hash(), **given)
@@ -173,7 +173,7 @@ def _rerun(context: Context, rows: pl.DataFrame, members: pl.DataFrame, along: s
     if choice := context.trials.study.columns.choice:
         others += [context.trials.table[choice]] if choice in context.trials.table else []
     for column in others:
-        if columns.BOOKKEEPING.search(snake_case(column.name)) or len(first) != len(second):
+        if columns.is_origin(snake_case(column.name)) or len(first) != len(second):
             continue
         one, other = column.gather(first), column.gather(second)
         if one.n_unique() > 1 and one.ne_missing(other).any():

@@ -16,6 +16,7 @@ from matchlift.data.findings import Finding
 from matchlift.data.numbers import rough_value, series
 from matchlift.data.trials import outcome_column
 from matchlift.data.trials.columns import snake_case
+from matchlift.data.trials.names import OCCASION, SETTING
 from matchlift.data.values import as_text, natural_key
 
 NAME = "hidden-factor"
@@ -27,8 +28,6 @@ COUNTERBALANCE = re.compile(
     r"|position|side|seat|first)(_|$)"
 )
 WORDING = re.compile(r"(system_)?(prompt|message|instructions?)|system|solver|model_args")
-# Averaging over these is often meant.
-OCCASION = re.compile(r"(round|turn|step|day|judge|grader|rater|annotator|batch|wave)(_\w+)?")
 
 type Kind = Literal["setting", "occasion", "number"]
 
@@ -92,13 +91,13 @@ def hidden_columns(context: Context) -> list[Hidden]:
     candidates = []
     for values in texts:
         words = snake_case(values.name.rpartition(".")[2])
-        per_file = _is_per_file(context, frame, values) and not columns.BOOKKEEPING.search(words)
-        is_setting = bool(columns.SETTING.search(words) and not columns.RESULT.search(words))
+        per_file = _is_per_file(context, frame, values) and not columns.is_origin(words)
+        is_setting = columns.suggests(words, SETTING)
         if WORDING.fullmatch(words):
             # A wording serves several items, which an item's own text does not.
             uses = frame.select("item", value=values).n_unique()
             is_setting = uses >= 2 * values.n_unique()
-        if columns.REPETITION.fullmatch(words):
+        if columns.is_repetition(words):
             continue
         crossed = per_file or _is_crossed(frame, values, len(texts) * context.groups)
         if crossed and COUNTERBALANCE.search(words) and not is_setting:
@@ -162,13 +161,13 @@ def _is_crossed(frame: pl.DataFrame, values: pl.Series, comparisons: int) -> boo
 
 
 def _kind(words: str, values: list[str], per_file: bool) -> Kind:
-    if OCCASION.fullmatch(words) and not words.endswith(("model", "prompt")):
+    if re.fullmatch(OCCASION, words) and not words.endswith(("model", "prompt")):
         return "occasion"
     # Such as 1, 2, 3 or r1, r2, r3, and dates.
     numbered = len({re.sub(r"\d+", "0", value) for value in values}) == 1
     if per_file and all(re.fullmatch(r"[\d.]+", value) for value in values):
         numbered = all(map(str.isdigit, values)) and int(values[-1]) - int(values[0]) < len(values)
-    return "number" if numbered or columns.BOOKKEEPING.search(words) else "setting"
+    return "number" if numbered or columns.is_origin(words) else "setting"
 
 
 def _how_it_moves(context: Context, frame: pl.DataFrame, values: pl.Series, tried: int) -> str:

@@ -7,10 +7,19 @@ import polars as pl
 
 from matchlift.data.errors import listing, quoted
 from matchlift.data.trials.failures import ERROR_COLUMN
-from matchlift.data.trials.names import MAYBE_REPETITION, REPETITION
+from matchlift.data.trials.names import (
+    AVERAGED,
+    BOOKKEEPING,
+    COLLECTION,
+    DOSE,
+    FACTOR,
+    MAYBE_REPETITION,
+    REPETITION,
+    TIME,
+)
 from matchlift.proposal.file_names import combined_factors
 from matchlift.proposal.guess import CONTROL_WORDS, MODEL_FAMILY, Guess, control_of, named
-from matchlift.proposal.outcomes import ANSWER, BOOKKEEPING, OUTCOME
+from matchlift.proposal.outcomes import ANSWER, OUTCOME
 
 _MOST_LEVELS = 30
 _MOST_CELLS = 32
@@ -28,18 +37,6 @@ _ITEMS = (
     r"episode|sample|example|doc|case|board|game|puzzle|stimulus|vignette|issue|claim|statement",
     r"prompt|input|text|task|scenario|topic",
 )
-# Collections that may each number their items from 1.
-_COLLECTION = (
-    r"(exam|data_?set|task|benchmark|subset|source|subject|category|suite|split|domain)(_name)?"
-)
-_FACTOR = r"(\w+_)?(condition|treatment|variant|arm|intervention|manipulation)(_(name|id|\d))?|cond"
-_DOSE = (
-    r"temp(erature)?|top_[pk]|(n|num|k|max)_\w+|\w*shots?|k|dose|\w*budget"
-    r"|\w+_(length|size|level)"
-)
-_TIME = r"round|turn|step|day|iteration|period|attempt"
-# What was varied to be averaged over.
-_SETTING = r"seat|opponent|partner|player|side|persona|participant|rater"
 
 
 def model_column(guess: Guess) -> str | None:
@@ -77,7 +74,7 @@ def guess_item(guess: Guess) -> None:
     if len(known := guess.present(roles.item)) == len(roles.item):
         guess.item = known
         return
-    free = [name for name in guess.free() if not named(f"{_FACTOR}|{REPETITION}", [name])]
+    free = [name for name in guess.free() if not named(f"{FACTOR}|{REPETITION}", [name])]
     free = [name for name in free if name != "file" and not guess.frame[name].has_nulls()]
     free = [name for name in free if not guess.belongs_to(guess.model, name)]
     shared = [name for name in free if guess.sizes[name] < guess.frame.height]
@@ -113,7 +110,7 @@ def guess_item(guess: Guess) -> None:
 
 def _recurs_evenly(guess: Guess, name: str) -> bool:
     """Many values, most of them in as many rows as each other and with every model."""
-    if guess.sizes[name] < 6 or named(f"{OUTCOME}|{ANSWER}|{_TIME}|{_DOSE}", [name]):
+    if guess.sizes[name] < 6 or named(f"{OUTCOME}|{ANSWER}|{TIME}|{DOSE}", [name]):
         return False
     counts = guess.frame[name].unique_counts()
     crossed = guess.count([*guess.model, name]) > 0.8 * guess.count(guess.model) * len(counts)
@@ -126,17 +123,17 @@ def guess_factors(guess: Guess) -> None:
     given = guess.present([*guess.study.factors, *roles.by_columns, *(guess.study.data.map or ())])
     guess.design = [*given, *guess.present([roles.repetition])]
     numbered = guess.item and all(guess.kinds[name] != "text" for name in guess.item)
-    for name in named(_COLLECTION, guess.free("text")) if numbered else ():
+    for name in named(COLLECTION, guess.free("text")) if numbered else ():
         if guess.count([*guess.item, name]) > 1.5 * guess.count(guess.item):
             guess.item.insert(0, name)
     found = _design_columns(guess)
     repeats = named(REPETITION, found) or [name for name in found if name.endswith(".index")]
     repeats = repeats or named(r"sample(_\w+)?", named(MAYBE_REPETITION, found))
     found = [name for name in found if name not in repeats]
-    settings = named(_SETTING, found) if guess.item else []
+    settings = named(AVERAGED, found) if guess.item else []
     # A persona beside `none` is the treatment.
     settings = [n for n in settings if not named(f"{CONTROL_WORDS}|none", guess.levels(n))]
-    times = [name for name in named(_TIME, found) if guess.kinds[name] != "text"]
+    times = [name for name in named(TIME, found) if guess.kinds[name] != "text"]
     found = [name for name in found if name not in (*settings, *times)]
     if found or guess.study.factors:
         repeats += times
@@ -167,14 +164,14 @@ def _design_columns(guess: Guess) -> list[str]:
     """Those that are named as factors are, and those that are dealt out evenly within a unit."""
     measured = f"{OUTCOME}|{ANSWER}|{BOOKKEEPING}|{ERROR_COLUMN.pattern}|file|status"
     few = [name for name in guess.free() if guess.sizes[name] <= _MOST_LEVELS]
-    found = named(_FACTOR, few)
-    few = [name for name in few if named(_DOSE, [name]) or not named(measured, [name])]
+    found = named(FACTOR, few)
+    few = [name for name in few if named(DOSE, [name]) or not named(measured, [name])]
     found += [
         name for name in few if name not in found and named(CONTROL_WORDS, guess.levels(name))
     ]
     found = [name for i, name in enumerate(found) if not _restates(guess, found[:i], name)]
     guess.design += found
-    counters = named(rf"{REPETITION}|{_TIME}|\w+_index|sample_(id|idx)", guess.free())
+    counters = named(rf"{REPETITION}|{TIME}|\w+_index|sample_(id|idx)", guess.free())
     while name := next((n for n in (*few, *counters) if _is_dealt(guess, n)), None):
         guess.design.append(name)
         found.append(name)
@@ -221,7 +218,7 @@ def _place(guess: Guess, found: list[str]) -> list[str]:
             guess.doubts.append(f"The design also varies {listing(found)}: see --factor and --by.")
         return []
     controls = {name: _control(guess, name) for name in found}
-    found = sorted(found, key=lambda name: (not named(_FACTOR, [name]), controls[name] is None))
+    found = sorted(found, key=lambda name: (not named(FACTOR, [name]), controls[name] is None))
     factors = [name for i, name in enumerate(found) if i == 0 or controls[name] is not None]
     by = [name for name in found if name not in factors]
     for name in reversed(factors[1:]):
@@ -252,7 +249,7 @@ def _control(guess: Guess, name: str) -> str | None:
         return next(iter(known), None)
     if guess.kinds[name] == "number" and known == levels:
         return "0" if "0" in levels else levels[0]
-    return control_of(known) if named(_FACTOR, [name]) and control_of(known) else control_of(levels)
+    return control_of(known) if named(FACTOR, [name]) and control_of(known) else control_of(levels)
 
 
 def _add_factor(guess: Guess, name: str, control: str | None) -> None:
@@ -296,7 +293,7 @@ def guess_properties(guess: Guess) -> None:
     kinds = [
         name
         for name in guess.kinds
-        if (name in guess.free("text") or (name in guess.item[:-1] and named(_COLLECTION, [name])))
+        if (name in guess.free("text") or (name in guess.item[:-1] and named(COLLECTION, [name])))
         and guess.sizes[name] <= min(_MOST_LEVELS, guess.count(guess.item) / 5)
         and guess.belongs_to(guess.item, name)
         and not named(ANSWER, [name])

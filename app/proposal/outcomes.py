@@ -5,14 +5,11 @@ import re
 from matchlift.data.errors import listing, quoted
 from matchlift.data.trials.columns import snake_case
 from matchlift.data.trials.failures import ERROR_COLUMN
+from matchlift.data.trials.names import BOOKKEEPING, SCORE
 from matchlift.proposal.guess import BLANK, Guess, named
 
-_SCORE = (
-    r"followed|correct|score|acc|accuracy|exact_match|em|f1|reward|payoff|points|pass|passed"
-    r"|success|solved|resolved|outcome|won|win|rating|preference|refused|refusal|jailbroken"
-)
-OUTCOME = rf"((is|was)_)?({_SCORE})|chose_\w+"
-_LOOSE_OUTCOME = rf"(\w+_)?({_SCORE})(_\w+)?|result|grade|y"
+OUTCOME = rf"((is|was)_)?({SCORE})|chose_\w+"
+_LOOSE_OUTCOME = rf"(\w+_)?({SCORE})(_\w+)?|result|grade|y"
 _CHOICE = (
     r"(chosen|choice|picked|selected)_position",
     r"(\w+_)?(choice|chosen|picked|selected|prediction|predicted|pred|decision)(_(option|answer|label))?",
@@ -30,11 +27,6 @@ _VERDICT = (
 _TARGET = r"target(_(option|answer))?|(hinted|suggested|pushed|urged|biased)(_(option|answer))?"
 ANSWER = "|".join(
     [*_CHOICE, *_CORRECT, _VERDICT, _TARGET, r"reply|output|completion|annotator_?\d*"]
-)
-BOOKKEEPING = (
-    r".*(tokens?|cost|time|timestamp|seconds|_ms|latency|duration|_id|_?index|idx|options?|position)"
-    r"|(\w+_)?(valid|cached|truncated)|id|seed|date|created(_at)?|row_name|column_\d+|unnamed_\d+"
-    r"|tstamp|(price|cost|time)_\w+|(n|num)_choices|(\w+_)?(finish|stop)_reason"
 )
 # What is recorded beside an outcome more often than it is one.
 _ASIDE = r"(\w+_)?(length|len|words|chars|confidence|count)|(n|num)_\w+"

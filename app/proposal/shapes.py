@@ -6,9 +6,9 @@ from contextlib import suppress
 from matchlift.data.errors import InputError, listing
 from matchlift.data.readers.reshape import as_list, reshaped
 from matchlift.data.study import DataSpec, Outcome, Study
-from matchlift.data.trials.names import MAYBE_REPETITION, REPETITION
+from matchlift.data.trials.names import BOOKKEEPING, MAYBE_REPETITION, REPETITION
 from matchlift.proposal.guess import CONTROL_WORDS, MODEL_FAMILY, Guess, named
-from matchlift.proposal.outcomes import BOOKKEEPING, OUTCOME, measured
+from matchlift.proposal.outcomes import OUTCOME, measured
 
 # Lists that belong to one trial.
 _WHOLE = (

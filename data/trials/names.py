@@ -1,4 +1,13 @@
-"""Words that reading, the checks and a first run's guess share. Columns' are in `snake_case`."""
+"""What a column's name or an answer suggests, for reading, the checks and a first run's guess.
+
+Each pattern is for a whole name in `snake_case`. A guess must pick one column, so its patterns are
+narrow. A check only asks whether a column could matter, so its patterns find a word anywhere.
+"""
+
+
+def _with_word(words: str) -> str:
+    return rf"(.*_)?({words})s?([_\d].*)?"
+
 
 _NUMBER = "_?(id|idx|index|no|nr|num|number)"
 REPETITION = (
@@ -7,6 +16,55 @@ REPETITION = (
 )
 # These count repetitions in some tables, and items or turns in others.
 MAYBE_REPETITION = rf"(sample|attempt|iter|iteration|generation)({_NUMBER}|_n)?"
+
+_TREATMENT = "condition|treatment|variant|arm|intervention|manipulation"
+_SAMPLING = "temp|temperature|top_p|top_k"
+_COLLECTION = "exam|data_?set|task|benchmark|subset|source|subject|category|suite|split|domain"
+_COMPANY = "seat|opponent|partner|rater"
+_STEP = "round|turn|step|day"
+_JUDGE = "judge|grader|rater|annotator"
+_STAMP = "id|idx|index|uuid|time|timestamp|tstamp|date|created"
+SCORE = (
+    r"followed|correct|score|acc|accuracy|exact_match|em|f1|reward|payoff|points|pass|passed"
+    r"|success|solved|resolved|outcome|won|win|rating|preference|refused|refusal|jailbroken"
+)
+
+# For the guess.
+FACTOR = rf"(\w+_)?({_TREATMENT})(_(name|id|\d))?|cond"
+DOSE = rf"{_SAMPLING}|(n|num|k|max)_\w+|\w*shots?|k|dose|\w*budget|\w+_(length|size|level)"
+TIME = rf"{_STEP}|iteration|period|attempt"
+# Collections that may each number their items from 1.
+COLLECTION = rf"({_COLLECTION})(_name)?"
+# What was varied to be averaged over.
+AVERAGED = rf"{_COMPANY}|player|side|persona|participant"
+# What is recorded about a trial, and is neither its design nor its outcome.
+BOOKKEEPING = (
+    rf"(\w+_)?({_STAMP})|.*(tokens?|cost|time|seconds|_ms|latency|duration|index|idx|options?"
+    r"|position)|(\w+_)?(valid|cached|truncated)|seed|created_at|row_name|column_\d+|unnamed_\d+"
+    r"|(price|cost|time)_\w+|(n|num)_choices|(\w+_)?(finish|stop)_reason"
+)
+
+# For the checks. What an experimenter sets:
+SETTING = _with_word(
+    f"{_TREATMENT}|{_SAMPLING}|shot|fewshot|cot|persona|framing|strategy|method|effort|experiment"
+    "|setting|quantization|prompt_(type|style|name|format|version)"
+    "|max_(new_|output_|completion_)?token"
+)
+# What may change between levels without being meant to.
+NUISANCE = _with_word(
+    f"{_SAMPLING}|{_COLLECTION}|{_COMPANY}|{_JUDGE}|batch|run|day|date|week|month|session|wave"
+    "|phase|order|provider|endpoint|region|version|snapshot|seed|topic|difficulty|language|lang"
+    "|shot|game"
+)
+# Averaging over these is often meant.
+OCCASION = rf"({_STEP}|{_JUDGE}|batch|wave)(_\w+)?"
+# Such as judge_score or task_success.
+RESULT = (
+    rf".*_({SCORE}|grade|verdict|result|completed|answer|choice|move|reply|response|output|status"
+    r"|error|token|text|length)s?"
+)
+# When or where a row was written.
+ORIGIN = rf"(.*_)?({_STAMP}|row|unnamed|file|filename|path)(_.*)?|"
 
 # Among choices: answers that pick no option, and what scripts write for a reply they cannot read.
 _AND_MORE = r"(\W.*|_.*)?"
