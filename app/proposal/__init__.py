@@ -1,8 +1,8 @@
 """For a first run with no flags: the table's columns, and a guess at the command.
 
 The guess is only ever printed. Nothing is analysed until the user has named the outcome. It goes
-by names and by the shape of the design, in this order: `file_names`, `shapes`, `design`,
-`outcomes`. Then it is tried on the table.
+by names and by the shape of the design, in this order: `file_names`, `battles`, `shapes`,
+`design`, `outcomes`. Then it is tried on the table.
 """
 
 import csv
@@ -25,6 +25,7 @@ from matchlift.data.trials.prepare import prepare
 from matchlift.data.trials.where import keep_rows
 from matchlift.options import Options, apply_options, flag_of
 from matchlift.proposal import design, outcomes, shapes
+from matchlift.proposal.battles import make_battles
 from matchlift.proposal.file_names import guess_pattern
 from matchlift.proposal.guess import BLANK, Guess
 from matchlift.terminal import table_lines
@@ -124,13 +125,20 @@ def propose(table: pl.DataFrame, study: Study) -> Proposal:
     columns = _describe(guess)
     guess_pattern(guess, design.model_column(guess))
     shapes.guess_each(guess)
+    battles = None
+    with suppress(InputError):
+        battles = make_battles(guess)
+    guess = battles or guess
     _guess_design(guess)
-    if wide := shapes.wide_columns(guess):
+    if not battles and (wide := shapes.wide_columns(guess)):
         with suppress(InputError):
             guess = shapes.make_long(guess, *wide)
             _guess_design(guess)
-    if "outcome" not in guess.options:
+    if "wide" in guess.options:
+        shapes.pair_rows(guess)
+    else:
         outcomes.guess_outcomes(guess)
+        shapes.doubt_wide(guess)
     design.guess_properties(guess)
     options, trials = _that_runs(guess)
     if trials and _is_retry(trials):

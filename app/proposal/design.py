@@ -21,6 +21,10 @@ from matchlift.proposal.file_names import combined_factors
 from matchlift.proposal.guess import CONTROL_WORDS, MODEL_FAMILY, Guess, control_of, named
 from matchlift.proposal.outcomes import ANSWER, OUTCOME
 
+NO_ITEM = (
+    "No column seems to say which question or episode a row is, so each row is taken for a run of "
+    "its own. If one does, give it as --item in place of --independent."
+)
 _MOST_LEVELS = 30
 _MOST_CELLS = 32
 _MOST_GROUPS = 8
@@ -96,10 +100,7 @@ def guess_item(guess: Guess) -> None:
     place, found = next(((i, tier) for i, tier in enumerate(tiers) if tier), (0, []))
     if not found:
         guess.options["independent"] = True
-        guess.doubts.append(
-            "No column seems to say which question or episode a row is, so each row is taken for "
-            "a run of its own. If one does, give it as --item in place of --independent."
-        )
+        guess.doubts.append(NO_ITEM)
         return
     guess.item = found if place == 2 else found[:1]
     others = [name for tier in tiers[:6] for name in tier if name not in guess.item]

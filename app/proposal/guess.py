@@ -49,6 +49,30 @@ def named(pattern: str, names: Iterable[str]) -> list[str]:
     ]
 
 
+def variants(names: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Names that differ only in their last or first word, as `score_A` and `score_B` do.
+
+    Each set is under the words in common, and each name under its own word.
+    """
+    found: dict[str, dict[str, str]] = {}
+    for name in names:
+        words = re.sub(r"(?<=[a-z])(?=\d+$)", "_", snake_case(name)).split("_")
+        for tag, stem in ((words[-1], words[:-1]), (words[0], words[1:])):
+            found.setdefault("_".join(stem), {})[tag] = name
+    return {stem: columns for stem, columns in found.items() if stem and len(columns) > 1}
+
+
+def sql_name(column: str) -> str:
+    """A column as SQL names it."""
+    reserved = named("select|from|table|values|with|left|right", [column])
+    plain = re.fullmatch(r"[a-z_]\w*", column) and not reserved
+    return column if plain else '"{}"'.format(column.replace('"', '""'))
+
+
+def sql_text(value: str) -> str:
+    return "'{}'".format(value.replace("'", "''"))
+
+
 def control_of(levels: Sequence[str]) -> str | None:
     """The level that is named as controls are. Empty cells are a control too."""
     if "" in levels:

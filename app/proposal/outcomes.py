@@ -6,7 +6,7 @@ from matchlift.data.errors import listing, quoted
 from matchlift.data.trials.columns import snake_case
 from matchlift.data.trials.failures import ERROR_COLUMN
 from matchlift.data.trials.names import BOOKKEEPING, SCORE
-from matchlift.proposal.guess import BLANK, Guess, named
+from matchlift.proposal.guess import BLANK, Guess, named, sql_name, sql_text
 
 OUTCOME = rf"((is|was)_)?({SCORE})|chose_\w+"
 _LOOSE_OUTCOME = rf"(\w+_)?({SCORE})(_\w+)?|result|grade|y"
@@ -184,8 +184,4 @@ def _from_words(guess: Guess) -> str | None:
     name = (
         name if re.fullmatch(r"[a-z]\w{2,}", name) and not guess.present([name]) else f"is_{name}"
     )
-    spelled, text = column.replace('"', '""'), level.replace("'", "''")
-    plain = re.fullmatch(r"[a-z_]\w*", column) and not named(
-        "select|from|table|values|with", [column]
-    )
-    return f"{name}={column if plain else f'"{spelled}"'} = '{text}'"
+    return f"{name}={sql_name(column)} = {sql_text(level)}"

@@ -1,13 +1,15 @@
 """Tables with several trials in a row: `--each` and `--wide`."""
 
 import re
+import shlex
 from contextlib import suppress
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.readers.reshape import as_list, reshaped
-from matchlift.data.study import DataSpec, Outcome, Study
-from matchlift.data.trials.names import BOOKKEEPING, MAYBE_REPETITION, REPETITION
-from matchlift.proposal.guess import CONTROL_WORDS, MODEL_FAMILY, Guess, named
+from matchlift.data.readers.reshape import as_list, reshaped, row_column
+from matchlift.data.study import Columns, DataSpec, Outcome, Study
+from matchlift.data.trials.names import BOOKKEEPING, MAYBE_REPETITION, REPETITION, SCORE
+from matchlift.proposal.design import NO_ITEM
+from matchlift.proposal.guess import CONTROL_WORDS, MODEL_FAMILY, Guess, named, variants
 from matchlift.proposal.outcomes import OUTCOME, measured
 
 # Lists that belong to one trial.
@@ -15,6 +17,8 @@ _WHOLE = (
     r"messages|conversations?|turns|history|choices|options|shown|tags|tool_calls"
     r"|.*(embedding|logprob)s?"
 )
+# After `score_`, these name what was compared. Other words may name what was measured.
+_LETTERS = {*"abcdefgh", "left", "right"}
 
 
 def guess_each(guess: Guess) -> None:
@@ -55,14 +59,51 @@ def wide_columns(guess: Guess) -> tuple[str, list[str]] | None:
     if len(runs := named(rf"({REPETITION}|{MAYBE_REPETITION})_?\d+", names)) > 1:
         return "repetition", runs
     if controls and not guess.options.get("factors") and not guess.study.factors:
-        columns = _alike(guess, controls[0], names)
+        alike = _alike(guess, controls[0], names)
         # `baseline` beside one `score_after` is a starting value.
-        if len(columns) > 1 and not named(r"(\w+_)?(after|final|post|end)(_\w+)?", columns):
-            return "condition", columns
+        if len(alike) > 1 and not named(r"(\w+_)?(after|final|post|end)(_\w+)?", alike):
+            return "condition", alike
+    for columns in _score_sets(guess, names) if guess.model else ():
+        if columns.keys() <= _LETTERS:
+            return _factor_name(guess), list(columns.values())
     # Without a model's column, `precision` and `recall` are still two measures.
     measures = named(r"(\w+_)?(precision|recall|length|count|rate|loss|confidence|total)", names)
-    columns = _alike(guess, names[-1], names) if names and not measures else []
-    return ("model", columns) if not guess.model and len(columns) == len(names) > 1 else None
+    alike = _alike(guess, names[-1], names) if names and not measures else []
+    return ("model", alike) if not guess.model and len(alike) == len(names) > 1 else None
+
+
+def _score_sets(guess: Guess, names: list[str]) -> list[dict[str, str]]:
+    """Columns on one scale that are named as one score, each under the word that sets it apart."""
+    return [
+        columns
+        for stem, columns in variants(names).items()
+        if named(rf"(\w+_)?({SCORE})s?", [stem])
+        and len(_alike(guess, min(columns.values()), list(columns.values()))) == len(columns)
+    ]
+
+
+def _factor_name(guess: Guess) -> str:
+    return "variant" if guess.present(["condition"]) else "condition"
+
+
+def _cells_name(guess: Guess) -> str:
+    return "cells" if guess.present(["score"]) else "score"
+
+
+def doubt_wide(guess: Guess) -> None:
+    """`score_polite` and `score_rude` may be conditions as well as two measures."""
+    chosen = guess.options.get("outcome", [])
+    if guess.study.data.wide or "baseline" in guess.options:
+        return
+    for found in _score_sets(guess, guess.free("binary", "number")):
+        if set(chosen) & set(columns := list(found.values())):
+            name = _factor_name(guess)
+            flags = ["--wide", f"{name}={','.join(columns)}", "--outcome", _cells_name(guess)]
+            guess.doubts.append(
+                f"If {listing(columns, 4)} are one score under different conditions, give "
+                f"{shlex.join([*flags, '--factor', f'{name}={columns[0]}'])}."
+            )
+            return
 
 
 def _alike(guess: Guess, first: str, names: list[str]) -> list[str]:
@@ -87,12 +128,29 @@ def _alike(guess: Guess, first: str, names: list[str]) -> list[str]:
 
 def make_long(guess: Guess, name: str, columns: list[str]) -> Guess:
     """A fresh guess at the long table."""
-    cells = "cells" if guess.present(["score"]) else "score"
-    study = Study(data=DataSpec(wide={name: tuple(columns)}), outcomes={cells: Outcome()})
+    cells, row = _cells_name(guess), row_column(name)
+    study = Study(
+        data=DataSpec(wide={name: tuple(columns)}),
+        columns=Columns(item=(row,)),
+        outcomes={cells: Outcome()},
+    )
     kept = {key: guess.options[key] for key in ("pattern", "each") if key in guess.options}
     options = kept | {"wide": {name: columns}, "outcome": [cells]}
     doubt = (
         f"The columns {listing(columns, 4)} are taken for {name}s. If each is a measure of its "
         "own, give them as --outcome."
     )
-    return Guess(reshaped(guess.table, study), guess.study, options, [doubt], taken={cells})
+    return Guess(reshaped(guess.table, study), guess.study, options, [doubt], taken={cells, row})
+
+
+def pair_rows(guess: Guess) -> None:
+    """With no other item, the trials that came from one row of a wide table share one."""
+    options = guess.options
+    [name] = options["wide"]
+    if options.get("factors", {}).keys() <= {name} and options.pop("independent", None):
+        options["item"] = guess.item = [row_column(name)]
+        guess.doubts.remove(NO_ITEM)
+        guess.doubts.append(
+            "No column seems to say which question a row is, so each row is taken for an item. If "
+            "one does, give it as --item."
+        )

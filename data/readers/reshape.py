@@ -34,6 +34,11 @@ def reshaped(frame: pl.DataFrame, study: Study) -> pl.DataFrame:
     return frame
 
 
+def row_column(name: str) -> str:
+    """Numbers the rows that `--wide NAME=…` takes apart, if the study names it."""
+    return f"{name}.row"
+
+
 def as_list(value: Any) -> list[Any] | None:
     """A list, or its text as JSON or as pandas prints it in a CSV file."""
     if not isinstance(value, str):
@@ -103,8 +108,10 @@ def _long(frame: pl.DataFrame, name: str, columns: list[str], study: Study) -> p
     if len(columns) < 2:
         raise InputError(f"--wide needs at least two columns, as in --wide {name}=first,second.")
     check_shape("The table", frame.height * len(columns))
-    cells = _cell_column(study, [*others, name], columns)
-    frame = frame.with_row_index(_ROW)
+    frame = frame.with_row_index(_ROW, offset=1)
+    if match_column(_mentioned(study), row := row_column(name)) and not match_column(others, row):
+        frame, others = frame.with_columns(frame[_ROW].alias(row)), [*others, row]
+    cells = _cell_column(study, name, [*others, name], columns)
     parts = [
         frame.select(_ROW, *others, pl.lit(column).alias(name), frame[column].alias(cells))
         for column in columns
@@ -114,8 +121,11 @@ def _long(frame: pl.DataFrame, name: str, columns: list[str], study: Study) -> p
     return long.drop_nulls(cells) if study.data.carry_control else long
 
 
-def _cell_column(study: Study, present: list[str], columns: list[str]) -> str:
-    """What the study measures and the table has no column for."""
+def _cell_column(study: Study, wide: str, present: list[str], columns: list[str]) -> str:
+    """What the study measures and the table has no column for.
+
+    In an arena's table that is the model: the outcome is worked out from the side that it was on.
+    """
     roles = study.columns
     wanted = [
         *([roles.choice] if roles.choice else []),
@@ -131,6 +141,8 @@ def _cell_column(study: Study, present: list[str], columns: list[str]) -> str:
             f"--outcome {quoted(lacking[0])} is one of the columns of --wide. Give a name for "
             "what their cells hold, as in --outcome score."
         )
+    if not lacking and wide in wanted and not match_column(present, roles.model):
+        return roles.model
     if not lacking and (wanted or match_column(present, VALUE)):
         raise InputError(
             "--wide needs a name for what its columns' cells hold. Give an --outcome that is no "

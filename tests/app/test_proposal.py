@@ -144,6 +144,14 @@ TABLES = {
         table({"question": TEXTS}, **{"big, new": coin, "small": coin}),
         "--wide 'model=\"big, new\",small' --outcome score --item question",
     ),
+    "a score for each of two letters": (
+        table(BASE, score_A=amount, score_B=amount, latency=amount),
+        "--wide condition=score_A,score_B --outcome score --factor condition=score_A",
+    ),
+    "two scores and nothing else": (
+        table({"_": range(12)}, score_A=amount, score_B=amount).drop("_"),
+        "--wide model=score_A,score_B --outcome score --item model.row",
+    ),
     "before and after": (
         table(BASE, belief_before=amount, belief_after=amount),
         "--outcome belief_after --baseline belief_before",
@@ -208,6 +216,53 @@ def test_doubts_show_the_candidates():
     message = propose(frame, Study()).message("the command")
     assert "--outcome could also be: wit." in message
     assert 'which level of "style" is the control: brief, long' in message
+
+
+def test_scores_that_may_be_conditions_or_measures_get_both_commands():
+    proposal = propose(table(BASE, score_polite=amount, score_rude=amount), Study())
+    assert proposal.options["outcome"] == ["score_polite"]
+    assert "--wide condition=score_polite,score_rude --outcome score" in proposal.doubts[-1]
+
+
+BATTLES = pl.DataFrame(
+    {
+        "model_a": ["x", "y", "z", "x", "y", "z"],
+        "model_b": ["y", "z", "x", "z", "x", "y"],
+        "winner": ["model_a", "model_b", "tie (bothbad)", "model_a", "model_b", "model_a"],
+    }
+)
+WINNER = pl.col("winner")
+ARENAS = {
+    "sides": BATTLES,
+    "ids and turns": BATTLES.with_row_index("question_id").with_columns(turn=pl.Series([1, 2] * 3)),
+    "letters": BATTLES.with_columns(WINNER.replace({"model_a": "A", "model_b": "B"})),
+    "names": BATTLES.with_columns(winner=pl.Series(["x", "z", "tie", "x", "x", "z"])),
+    "numbers": BATTLES.with_columns(WINNER.replace({"model_a": "1", "model_b": "2"})).rename(
+        {"model_a": "Model 1", "model_b": "Model 2", "winner": "Preference"}
+    ),
+    "indicators": BATTLES.to_dummies("winner").rename({"winner_tie (bothbad)": "winner_tie"}),
+    "scores": BATTLES.drop("winner")
+    .with_columns(score_a=pl.Series([1, 0, 0.5, 1, 0, 1], dtype=pl.Float64))
+    .with_columns(score_b=1 - pl.col("score_a")),
+}
+
+
+@pytest.mark.parametrize("name", ARENAS)
+def test_a_battle_becomes_a_trial_of_each_model_on_one_item(name):
+    options = propose(ARENAS[name], Study()).options
+    trials = read_trials(with_options(locate(ARENAS[name]), options))[0]
+    [outcome] = trials.study.outcomes
+    points = trials.frame.group_by("model").agg(pl.col(f"outcome:{outcome}").sum()).sort("model")
+    assert points.rows() == [("x", 3.5), ("y", 0), ("z", 2.5)]
+    assert trials.frame["item"].unique_counts().to_list() == [2] * 6
+
+
+def test_an_arena_verdict_that_is_unclear_is_not_guessed():
+    unread = propose(BATTLES.with_columns(WINNER.replace("tie (bothbad)", "oops")), Study())
+    assert '"winner" is oops are invalid' in " ".join(unread.doubts)
+    coded = propose(BATTLES.with_columns(winner=pl.Series([0, 1] * 3)), Study())
+    assert coded.options["outcome"] == ["COLUMN"]
+    assert "one of: winner." in " ".join(coded.doubts)
 
 
 def test_what_the_user_gave_is_not_guessed_again():
