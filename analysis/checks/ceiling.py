@@ -28,9 +28,8 @@ def check(context: Context) -> Verdict:
     )
     if free := [n for n in context.outcomes if not context.trials.scale(n).ends]:
         detail = (
-            f"The ends of {listing(free, 4)} are unknown, so only trials that pile up on the most "
-            f"extreme value would show, and {'some' if findings else 'none'} do. If there are "
-            "ends, give --bounds."
+            f"The ends of {listing(free, 4)} are unknown, so only a model with nearly all its "
+            "trials on the most extreme value would show. If there are ends, give --bounds."
         )
     return Verdict(detail, findings, sure=not free)
 
