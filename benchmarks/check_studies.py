@@ -188,7 +188,7 @@ def sweep(rng, *, column="k", values=(1, 2, 3), effect=0.0, items=60):
     return frame, {"factors": {"treated": "0"}, "outcomes": {"score": {}}}
 
 
-def ratings(rng, *, scale="1-10", code=None, items=60):
+def ratings(rng, *, scale="1-10", code=None, items=60, name="score"):
     """3 models × 2 levels on one of several scales. A `code` replaces 5% of the scores."""
     at = _grid(model=3, item=items, treated=2)
     size = len(at["item"])
@@ -199,11 +199,13 @@ def ratings(rng, *, scale="1-10", code=None, items=60):
         "0-1": (1 / (1 + np.exp(-latent))).round(3),
         "signed": np.round(2 + 1.2 * latent),
         "count": np.round(np.exp(2.5 + 0.7 * latent)),
+        "tally": np.floor(np.exp(0.8 * latent)),
+        "binary": (latent > 0) * 1.0,
     }[scale]
     if code is not None:
         score = np.where(rng.random(size) < 0.05, code, score)
-    study = {"factors": {"treated": "0"}, "outcomes": {"score": {}}}
-    return _frame(at | {"score": score}), study
+    study = {"factors": {"treated": "0"}, "outcomes": {name: {}}}
+    return _frame(at | {name: score}), study
 
 
 def prompts(rng, *, fault=None, items=60):

@@ -87,6 +87,11 @@ SCENARIOS = {
         {"duplicate-trials": "m0"},
     ),
     "copied-model": (lambda rng: runs(rng, copied="model", items=120), {"duplicate-trials": ""}),
+    "tallies": (lambda rng: ratings(rng, scale="tally", items=20), {}),
+    "third-value": (
+        lambda rng: ratings(rng, scale="binary", code=2, name="correct"),
+        {"special-value": ""},
+    ),
 }
 # These fit the choice model, which costs far more than every other check.
 FITTED = ("boards", "throws", "judges", "cell-0", "paper")
