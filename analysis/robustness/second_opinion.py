@@ -14,7 +14,6 @@ from matchlift.analysis.robustness.trial_level import Problem, obstacle, problem
 from matchlift.analysis.robustness.variations import Headline, row_of
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
 from matchlift.data.progress import ANNOUNCE, Progress, silent
 from matchlift.data.results import Part
 from matchlift.data.results.estimates import EffectRow
@@ -25,7 +24,9 @@ from matchlift.models.backend.sampling import Settings
 
 NAME = "trial-level"
 # A fit on one core, apart from its first compile.
-SECONDS_A_TRIAL = 0.02
+SECONDS_A_TRIAL = 0.015
+# How many times as long it takes if its first run is too short.
+RERUN = 6
 # With more pairs of a group and an outcome than this, only the first outcome is fitted.
 MOST_FITS = 4
 
@@ -62,9 +63,9 @@ def second_opinions(
         else:
             jobs.append(_job(each))
     minutes = sum(len(job.problem.inputs.y) for job in jobs) * SECONDS_A_TRIAL / 60
-    wait = f", about {counted(round(minutes), 'minute')} of one core," if minutes >= 1 else ""
-    description = f"Fitting the trial-level model{wait}".rstrip(",")
-    if wait:
+    description = "Fitting the trial-level model"
+    if round(minutes):
+        description += f", {round(minutes):,} to {round(RERUN * minutes):,} minutes of one core"
         progress(description, 0, ANNOUNCE)
     found = run_seeded(
         _fit, jobs, seed=0, executor=executor, progress=progress, description=description

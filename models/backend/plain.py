@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 type Array = NDArray[np.float64]
 
-RUNS = ((1, Tuning(target_accept=0.9, maxdepth=7)), (3, Tuning(target_accept=0.97, maxdepth=8)))
+# Divergences need smaller steps, and not more draws.
+CAREFUL = Tuning(target_accept=0.97, maxdepth=8)
+RUNS = ((1, Tuning(target_accept=0.9, maxdepth=7)), (1, CAREFUL), (3, CAREFUL))
 
 _DENSITIES: dict[object, Callable[..., Any]] = {}
 

@@ -52,12 +52,12 @@ class Sample:
     runs: int
 
     @property
+    def mixed(self) -> bool:
+        return bool(np.all(self.rhat <= MAX_RHAT) and np.all(self.ess >= MIN_ESS))
+
+    @property
     def passed(self) -> bool:
-        return bool(
-            np.all(self.rhat <= MAX_RHAT)
-            and np.all(self.ess >= MIN_ESS)
-            and self.divergences <= MAX_DIVERGENT_SHARE * self.chains * self.draws
-        )
+        return self.mixed and self.divergences <= MAX_DIVERGENT_SHARE * self.chains * self.draws
 
 
 def sample(
@@ -79,13 +79,20 @@ def until_converged(
     settings: Settings,
     watch: Callable[[Mapping[str, Array]], Array],
 ) -> Sample:
-    """The first of the `runs` that passes its checks, or else the last."""
+    """The first of the `runs` that passes its checks, or else the last.
+
+    After chains that did not mix, a run that is no longer is passed over.
+    """
     chains, tune, draws = settings.chains, settings.tune, settings.draws
+    too_short = 0
     for run, (longer, tuning) in enumerate(runs, start=1):
+        if longer <= too_short:
+            continue
         seed = int(np.random.SeedSequence([settings.seed, run]).generate_state(1)[0])
         values, divergences = run_once(tuning, seed, chains, tune * longer, draws * longer)
         rhat, ess = diagnose(watch(values))
         result = Sample(values, rhat, ess, divergences, chains, tune * longer, draws * longer, run)
         if result.passed:
             break
+        too_short = 0 if result.mixed else longer
     return result

@@ -275,4 +275,4 @@ def test_of_many_fits_only_the_first_outcomes_are_made_and_a_wait_is_announced(m
     part = second_opinion.second_opinions(headlines, progress=lambda *step: said.append(step))
     assert [row.outcome for row in part.rows] == ["y"] * 3
     assert "fitted to y and not to z" in part.findings[0].message
-    assert said[0] == ("Fitting the trial-level model, about 1 minute of one core", 0, ANNOUNCE)
+    assert said[0] == ("Fitting the trial-level model, 1 to 5 minutes of one core", 0, ANNOUNCE)

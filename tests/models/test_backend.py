@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 
 from matchlift.data.cache import cache_folder
-from matchlift.models.backend import program
+from matchlift.models.backend import plain, program
 from matchlift.models.backend.diagnostics import diagnose
 from matchlift.models.backend.nuts import with_data
 from matchlift.models.backend.program import CacheWarning, Program, compiled
-from matchlift.models.backend.sampling import Settings, sample
+from matchlift.models.backend.sampling import Settings, sample, until_converged
 
 HERE = Path(__file__).parent
 LINE = Program("line", "line")
@@ -136,3 +136,19 @@ def test_the_diagnostics_are_those_of_arviz(memory, length):
     rhat, ess = diagnose(np.moveaxis(draws, 0, -1))
     assert rhat == pytest.approx(array_stats.rhat(draws), abs=0.002)
     assert ess == pytest.approx(array_stats.ess(draws, method="bulk"), rel=0.05)
+
+
+@pytest.mark.parametrize(("gap", "divergences", "second"), [(0, 9, 1000), (1, 0, 3000)])
+def test_only_chains_that_did_not_mix_are_run_longer(tmp_path, gap, divergences, second):
+    rng, lengths = np.random.default_rng(0), []
+
+    def run(tuning, seed, chains, tune, draws):
+        first = not lengths
+        lengths.append(draws)
+        x = rng.normal(size=(chains, draws, 1))
+        x[0] += gap * first
+        return {"x": x}, divergences * first
+
+    found = until_converged(run, plain.RUNS, Settings(tmp_path, 1, draws=1000), lambda v: v["x"])
+    assert found.passed
+    assert lengths == [1000, second]
