@@ -14,6 +14,8 @@ ABOVE, BELOW, UNRESOLVED, NO_ESTIMATE = "above zero", "below zero", "includes ze
 FEW = 3
 # The `term` under which models' overall means are compared.
 MEAN = "mean"
+# A habit acts on both sides of a paired effect, and so leaves it standing.
+CANCELLED_BY_PAIRING = ("position-bias", "target-imbalance", "habit-confound")
 
 # A row that is about one model, or the mean over models, and one outcome.
 type Estimate = EffectRow | MeanRow | LeaderboardRow
@@ -175,6 +177,12 @@ def with_joint(fmt: NumberFormat, row: EffectRow | ComparisonRow) -> str:
 
 def weakens(view: View, finding: Finding, row: Estimate) -> bool:
     """Whether the finding bears on this row. A mean over models inherits its members' findings."""
+    if (
+        finding.check in CANCELLED_BY_PAIRING
+        and isinstance(row, EffectRow)
+        and row.paired is not False
+    ):
+        return False
     outcomes, composite = {row.outcome}, view.study.composite
     if composite and row.outcome == COMPOSITE:
         outcomes |= set(composite.outcomes)

@@ -17,6 +17,9 @@ type Chart = (
     | alt.ConcatChart
 )
 
+# After the label of an estimate that a warning weakens.
+DAGGER = " †"
+
 
 @dataclass(frozen=True)
 class Strong:

@@ -161,13 +161,14 @@ def _lack_of_fit(
         return
     model = max(worst, key=lambda name: abs(worst[name][0]))
     gap, level = worst[model]
+    far = rough_difference(gap, panel.scale.is_share).lstrip("+-")
     names = ["the mean over models" if name == ALL_MODELS else name for name in worst]
     yield Finding(
         CHECK,
         "warning",
         f"A straight line fits {panel.outcome} along {term.factor} badly for {listing(names)}. At "
         f"{term.factor}={level}, {names[list(worst).index(model)]} is "
-        f"{rough_difference(gap, panel.scale.is_share)} from its line. The slope is only an "
+        f"{far} {'above' if gap > 0 else 'below'} its line. The slope is only an "
         "average over these levels: report the curve, or narrow the range with --where.",
         model if len(worst) == 1 and model != ALL_MODELS else "",
         panel.outcome,

@@ -9,7 +9,7 @@ from matchlift.data.numbers import Estimated, NumberFormat, counted, probability
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports.blocks.figures import heatmaps
-from matchlift.reports.blocks.headings import dagger_note, marked
+from matchlift.reports.blocks.headings import dagger_note, marked, marked_lines
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.claims import estimated, of_groups, own, point, resolved, shown
@@ -98,9 +98,10 @@ def tiled(
 ) -> list[Block]:
     """Effects as a heat map, each at its row and column."""
     fmt = view.format(outcome)
+    lines = marked_lines(view, ((label, row) for label, _, row in places))
     tiles = [
         Tile(
-            label,
+            lines[label],
             column,
             point(row) * fmt.factor,
             fmt.plain(row.estimate, signed=True) + ("*" if resolved([row]) else ""),
@@ -112,7 +113,8 @@ def tiled(
     title = "Effect (points)" if fmt.share else "Effect"
     return heatmaps(
         name,
-        f"{caption} An asterisk marks a 95% credible interval that excludes zero.",
+        f"{caption} An asterisk marks a 95% credible interval that excludes zero."
+        + dagger_note([lines.values()]),
         tiles,
         lambda some: plots.heatmap(view.width, some, title, diverging=True, top=top),
     )
@@ -157,7 +159,7 @@ def model_label(view: View, row: EffectRow | MeanRow) -> str:
     return f"Mean of {counted(row.n_models, 'model')}" if fewer else view.model(row.model)
 
 
-def line_label(view: View, row: EffectRow, rows: Sequence[EffectRow]) -> str:
+def line_label[R: (EffectRow, MeanRow)](view: View, row: R, rows: Sequence[R]) -> str:
     """The same where the means among `rows` share one line of a figure."""
     if row.model != ALL_MODELS:
         return view.model(row.model)

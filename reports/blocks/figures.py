@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import batched
 from typing import cast
 
+from matchlift.reports.blocks.headings import flagged
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.labels import text_width
 from matchlift.reports.charts.plots import Mark, Placed, Tile
@@ -32,15 +33,14 @@ def forests[M: Placed](
     grid = plots.Grid.fit(view.width, labels, panels, plots.PANEL)
     most = MOST_WRAPPED if grid.step(0) else MOST_ROWS
     stacked = max(1, most * 3 // 4 // (len(labels) + 4))
-    if intervals := [mark for mark in marks if isinstance(mark, Mark)]:
+    shared = marks
+    if isinstance(marks[0], Mark):
+        caption, intervals = flagged(view, caption, cast(Sequence[Mark], marks))
         limits = plots.reach(intervals, view.study.report.unpooled_marks)
+        marks = cast(list[M], intervals)
         shared = [cast(M, replace(mark, limits=limits)) for mark in intervals]
     pages = [
-        [
-            mark
-            for mark in (shared if intervals else marks)
-            if mark.panel in some and mark.label in rows
-        ]
+        [mark for mark in shared if mark.panel in some and mark.label in rows]
         for some in map(set, batched(panels, grid.columns * stacked))
         for rows in map(set, _evenly(labels, most))
     ]

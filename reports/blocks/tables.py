@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from matchlift.data.numbers import MISSING, Interval, NumberFormat, probability
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import ALL_MODELS
-from matchlift.reports.blocks.effects import by_effect, estimate_cell, items_text, model_label, noun
-from matchlift.reports.blocks.headings import DAGGER, marked
+from matchlift.reports.blocks.effects import by_effect, estimate_cell, items_text, line_label, noun
+from matchlift.reports.blocks.headings import dagger_note, marked_lines
 from matchlift.reports.claims import comparable, of_groups, own, point, resolved, sentences, shown
 from matchlift.reports.document import Cell, Table
 from matchlift.reports.view import View
@@ -129,11 +129,9 @@ def _placed[R: (EffectRow, MeanRow)](
         places = [_Place(view.group_label(row.group), "", what(row), row) for row in rows]
     else:
         side, several = "Model", len(view.groups) > 1
-        means = {model_label(view, row) for row in rows if row.model == ALL_MODELS}
-        mean = means.pop() if len(means) == 1 else "Mean over models"
         places = [
             _Place(
-                mean if row.model == ALL_MODELS else view.model(row.model),
+                line_label(view, row, rows),
                 view.group_label(row.group) if several else "",
                 what(row),
                 row,
@@ -245,15 +243,11 @@ def _table[R: EffectRow | MeanRow](
     order: Sequence[str],
 ) -> Table:
     lines = sorted((each.line for each in places), key=lambda line: _at(line, order))
-    labels = {line: line for line in lines}
-    for each in places:
-        if (label := marked(view, each.line, each.row)) != each.line:
-            labels[each.line] = label
-    if any(label != line for line, label in labels.items()):
-        caption = sentences(caption, DAGGER)
+    labels = marked_lines(view, ((each.line, each.row) for each in places))
+    caption += dagger_note([labels.values()])
     body = [
-        [label, *(column.cells.get(line, NO_CELL) for column in columns)]
-        for line, label in labels.items()
+        [labels[line], *(column.cells.get(line, NO_CELL) for column in columns)]
+        for line in dict.fromkeys(lines)
     ]
     over = ["", *(column.over for column in columns)]
     header = [side, *(column.head for column in columns)]

@@ -9,7 +9,7 @@ import altair as alt
 from matchlift.data.numbers import Estimated, NumberFormat, exact
 from matchlift.reports.charts import theme
 from matchlift.reports.charts.labels import HEADER_LINES, fitted, wrapped
-from matchlift.reports.charts.plots import GAP, legend_of
+from matchlift.reports.charts.plots import GAP, legend_of, log_ticks
 from matchlift.reports.document import Chart
 
 # The pixels of the vertical axis with its title, and the least width of a panel.
@@ -67,7 +67,11 @@ def curves(
 
     x_scale = alt.Scale(type="log" if log else "linear", zero=False, nice=False, padding=8)
     x_axis = alt.Axis(tickCount=max(3, across // 50), grid=False, labelSeparation=4, format=",~g")
-    if all(float(point.x).is_integer() for point in points):
+    places = [point.x for point in points]
+    # Vega's own ticks are unevenly labelled, and do only where there are too few round ones.
+    if log and len(ticks := log_ticks(min(places), max(places), across // 36)) > 2:
+        x_axis["values"], x_axis["tickCount"] = ticks, len(ticks)
+    elif all(float(point.x).is_integer() for point in points):
         x_axis["tickMinStep"] = 1
     x = alt.X("x:Q", title=None if faceted else x_lines, scale=x_scale, axis=x_axis)
     y_scale, y_axis = alt.Scale(zero=False), alt.Axis(tickCount=4)

@@ -6,7 +6,7 @@ data values, never into field names or expressions.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import altair as alt
@@ -16,7 +16,7 @@ from matchlift.data.results.estimates import EffectRow, LeaderboardRow, MeanRow,
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports.charts import theme
 from matchlift.reports.charts.labels import HEADER_LINES, LINES, fitted, text_width, wrapped
-from matchlift.reports.document import Chart
+from matchlift.reports.document import DAGGER, Chart
 from matchlift.reports.names import printable
 from matchlift.reports.view import ordered
 
@@ -41,7 +41,8 @@ class Placed(Protocol):
 class Mark:
     """A row of a results table with its place on a chart.
 
-    The axis reaches at least to `limits`, which lets the parts of a figure share it.
+    The axis reaches at least to `limits`, which lets the parts of a figure share it. A row of the
+    chart has a dagger if any of its marks is `flagged`.
     """
 
     label: str
@@ -49,6 +50,7 @@ class Mark:
     panel: str = ""
     series: str = ""
     limits: tuple[float, float] | None = None
+    flagged: bool = False
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,9 @@ def intervals(
     `reference` draws a line and `band` shades that far on either side of zero. Labels in `order`
     come first, which matters where the first panel lacks some.
     """
-    labels = ordered((mark.label for mark in marks), order)
+    daggers = {mark.label: mark.label + DAGGER for mark in marks if mark.flagged}
+    marks = [replace(mark, label=daggers.get(mark.label, mark.label)) for mark in marks]
+    labels = ordered((mark.label for mark in marks), [daggers.get(each, each) for each in order])
     grid = Grid.fit(width, labels, (mark.panel for mark in marks), PANEL)
     series = fitted((mark.series for mark in marks), width * 0.5)
     models = {getattr(mark.row, "model", None) for mark in marks}
@@ -187,7 +191,8 @@ def intervals(
     scale = alt.Scale(zero=False, nice=False, padding=8)
     if log:
         scale["type"], axis["format"] = "log", "~g"
-        axis["values"] = _log_ticks(marks[0].limits or reach(marks, False), grid.width // 32)
+        low, high = marks[0].limits or reach(marks, False)
+        axis["values"] = log_ticks(min(low, 1), max(high, 1), grid.width // 32)
         # Or Vega would thin them.
         axis["tickCount"] = len(axis["values"])
     if limits := marks[0].limits:
@@ -251,9 +256,8 @@ def reach(marks: Sequence[Mark], unpooled: bool) -> tuple[float, float]:
     return min(ends, default=0), max(ends, default=0)
 
 
-def _log_ticks(limits: tuple[float, float], most: int) -> list[float]:
-    """The finest round ticks of which no more than `most` lie between the limits and 1."""
-    low, high = min(limits[0], 1), max(limits[1], 1)
+def log_ticks(low: float, high: float, most: int) -> list[float]:
+    """The finest round ticks of which no more than `most` lie from `low` to `high`."""
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     even = [[1 + step * n for n in range(-19, 20)] for step in (0.01, 0.02, 0.05, 0.1, 0.2)]
     choices = [ticks for ticks in even if high / low < 3 and ticks[0] <= low and high <= ticks[-1]]

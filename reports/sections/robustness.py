@@ -9,7 +9,7 @@ from matchlift.data.numbers import SHARE, counted, exact, number, series
 from matchlift.data.results.robustness import Analysis, PredictiveRow, RobustnessRow, TrialFitRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import primary
-from matchlift.reports.blocks.effects import estimate_cell, unit
+from matchlift.reports.blocks.effects import estimate_cell, noun, unit
 from matchlift.reports.blocks.figures import forests
 from matchlift.reports.blocks.headings import each_outcome, within
 from matchlift.reports.charts import plots, theme
@@ -51,6 +51,7 @@ def body(view: View) -> list[Block]:
     shown = [row for effect in effects for row in effect.values()]
     used = series([LABELS[name].lower() for name in _analyses(rows)[1:]], len(LABELS))
     said = f"A fixed list of other analyses was tried: {used}. {_sentence(view, rows)}"
+    said += _sampled(view, outcome)
     return [Paragraph(said), *_figure(view, "robustness", caption, shown)]
 
 
@@ -61,8 +62,9 @@ def appendix(view: View) -> list[Block]:
     outcomes = list(dict.fromkeys(row.outcome for row in rows))
     method = (
         "The default's prior scales are tripled, and divided by three. The worst case puts every "
-        "invalid trial at an end of the scale; it and leaving out the most influential item "
-        "or cluster are not pooled. The trial-level model is a mixed model of every trial, with "
+        "invalid trial at an end of the scale, and its estimate is the possible one nearest zero; "
+        "it and leaving out the most influential item or cluster are not pooled. The "
+        "trial-level model is a mixed model of every trial, with "
         "levels and effects that vary by model, by item and by both; its estimate is the posterior "
         "median. An analysis overturns a conclusion if its own 95% interval does not support it. "
     )
@@ -87,6 +89,17 @@ def _leading(view: View) -> list[RobustnessRow]:
     rows = view.rows(RobustnessRow, outcome=outcome)
     terms = primary.contrasts(view, outcome) if rows else {}
     return [row for row in rows if row.term in terms]
+
+
+def _sampled(view: View, outcome: str) -> str:
+    sizes = [row.n_items for row in view.rows(TrialFitRow, outcome=outcome, sampled=True)]
+    if not sizes:
+        return ""
+    some = counted(sizes[0], "item") if len(view.groups) == 1 else "the items of each large group"
+    return (
+        f" The trial-level model was fitted to a random sample of {some}, which widens its "
+        "intervals and moves its estimates."
+    )
 
 
 def _interest(effect: dict[Analysis, RobustnessRow]) -> tuple[bool, bool, bool]:
@@ -139,7 +152,9 @@ def _figure(view: View, name: str, caption: str, rows: Sequence[RobustnessRow]) 
             view.width,
             some,
             fmt,
-            "Effect (points)" if fmt.share else f"Effect on {view.outcome(outcome)}",
+            f"{noun(view, outcome)} (points)"
+            if fmt.share
+            else f"Effect on {view.outcome(outcome)}",
             reference=0,
             signed=True,
             band=rope,

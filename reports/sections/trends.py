@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.questions import CurveRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports.blocks import questions
 from matchlift.reports.blocks.effects import unit
-from matchlift.reports.blocks.headings import within
+from matchlift.reports.blocks.headings import dagger_note, marked_lines, within
 from matchlift.reports.charts.lines import Point, curves
 from matchlift.reports.claims import capital, measure, quoted, sentences
 from matchlift.reports.document import Block, Chart, Figure, Paragraph
@@ -28,7 +29,7 @@ def headline(view: View, outcome: str, term: str) -> tuple[str, Chart] | None:
     several = len({row.group for row in rows}) > 1
     panels = [view.group_label(row.group) if several else "" for row in rows]
     caption = _caption(view, outcome, term, ", averaged over models" * (len(view.models) > 1))
-    return caption, _chart(view, rows, panels)
+    return _drawn(view, caption, rows, panels)
 
 
 def body(view: View) -> list[Block]:
@@ -63,7 +64,7 @@ def _of(view: View, outcome: str) -> list[Block]:
             "curves.csv has the models that are not drawn." * (len(drawn) >= MOST_PANELS),
         )
         panels = [view.model(row.model) if drawn[1:] else "" for row in some]
-        blocks.append(Figure(name, caption, _chart(view, some, panels)))
+        blocks.append(Figure(name, *_drawn(view, caption, some, panels)))
         factor = view.terms.factor(view.results.terms[term].factor)
         blocks += questions.table(
             view,
@@ -89,12 +90,20 @@ def _caption(view: View, outcome: str, term: str, whose: str) -> str:
     )
 
 
-def _chart(view: View, rows: Sequence[CurveRow], panels: Sequence[str]) -> Chart:
+def _drawn(
+    view: View, caption: str, rows: Sequence[CurveRow], panels: Sequence[str]
+) -> tuple[str, Chart]:
+    """The caption and the chart. A curve is flagged where its slope is."""
     outcome, term = rows[0].outcome, view.results.terms[rows[0].term]
-    return curves(
+    slopes = {(r.group, r.model): r for r in view.rows(EffectRow, outcome=outcome, term=term.name)}
+    places = zip(panels, (slopes.get((row.group, row.model)) for row in rows), strict=True)
+    labels = marked_lines(view, places)
+    if labels.pop("", ""):
+        caption += " A warning weakens its slope."
+    return caption + dagger_note([labels.values()]), curves(
         view.width,
         [
-            Point(row.dose, row, panel, line=row.line)
+            Point(row.dose, row, labels.get(panel, ""), line=row.line)
             for row, panel in zip(rows, panels, strict=True)
         ],
         view.format(outcome),

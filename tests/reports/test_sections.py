@@ -8,8 +8,10 @@ import pytest
 
 from matchlift.data.findings import Finding
 from matchlift.data.results import Results
+from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.reports.blocks.callouts import notices
-from matchlift.reports.document import Findings
+from matchlift.reports.blocks.headings import is_flagged
+from matchlift.reports.document import Figure, Findings, walk
 from matchlift.reports.outline import outline
 from matchlift.reports.view import View
 
@@ -157,6 +159,57 @@ def test_a_finding_stands_beside_the_claim_that_it_weakens(factorial, edited, re
     marked = re.findall(r"(calm|loud) ([\w ]+) †", report["effects"])
     assert marked == [("calm", "Two"), ("calm", "All models")]
     assert "Something small." in report["review"]
+
+
+def test_figures_flag_the_models_and_the_mean_that_tables_flag(factorial, edited):
+    findings = found(Finding("new-check", "warning", "It is odd.", "m2", "score"))
+    report = outline(View(edited(factorial, findings=findings)))
+    blocks = walk([block for section in report.sections for block in section.blocks])
+    figures = {block.name: block for block in blocks if isinstance(block, Figure)}
+
+    def labels(name):
+        return {value["label"] for value in figures[name].chart.data["values"]}
+
+    for name in ("headline", "effects-score", "means-score"):
+        assert labels(name) == {"m1", "m2 †", "m10", "All models †"}
+        assert "† marks" in figures[name].caption
+    assert labels("effects-fine") == {"m1", "m2", "m10", "All models"}
+    assert "†" not in figures["effects-fine"].caption
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("Both calm[1] and calm[1]:loud[1] are odd.", "Both “calm” and “calm × loud” are odd."),
+        (
+            "Lost: 3 in calm=1,loud=1, 2 in calm=0,loud=0.",
+            "Lost: 3 in “calm + loud”, 2 in “control”.",
+        ),
+        ("So (all) leaves it out.", "So “All models” leaves it out."),
+        ("Give --term 'calm[1]', for becalm[1].", "Give --term 'calm[1]', for becalm[1]."),
+    ],
+)
+def test_a_call_out_names_terms_and_cells_as_the_report_does(factorial, message, shown):
+    (notice,) = notices(View(factorial), Findings([Finding("new-check", "warning", message)]))
+    assert notice.items == [shown]
+
+
+def test_a_habit_flags_a_mean_and_not_a_paired_effect(factorial, edited):
+    findings = found(Finding("position-bias", "warning", "It likes the first.", "m2"))
+    view = View(edited(factorial, findings=findings))
+    assert {row.model for row in view.rows(MeanRow) if is_flagged(view, row)} == {"m2", "(all)"}
+    effect = view.rows(EffectRow, model="m2")[0]
+    assert not is_flagged(view, effect)
+    assert is_flagged(view, replace(effect, paired=False))
+
+
+def test_a_caution_on_the_study_does_not_stand_for_one_on_a_model(factorial, edited, read):
+    findings = found(
+        Finding("trend-fit", "warning", "The ranges differ."),
+        Finding("trend-fit", "warning", "The line misses m2.", "m2"),
+    )
+    said = read(edited(factorial, findings=findings))["answer"]
+    assert "Caution The ranges differ. The line misses m2." in said
 
 
 def test_a_study_with_no_estimate_still_has_a_report(awkward, edited, read):

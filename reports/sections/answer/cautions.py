@@ -16,8 +16,6 @@ from matchlift.reports.sections import Answer, writers
 from matchlift.reports.view import View
 
 MOST = 3
-# A habit acts on both sides of a paired effect, and so leaves it standing.
-CANCELLED_BY_PAIRING = ("position-bias", "target-imbalance", "habit-confound")
 
 
 def before(view: View, told: Sequence[Answer]) -> list[Block]:
@@ -33,16 +31,17 @@ def undermined(view: View, answer: Answer) -> bool:
 def after(view: View, told: Sequence[Answer]) -> list[Block]:
     """Models and groups with no estimate, what the sections add, and then the checks."""
     first = _of_design(view, told)
-    checks: dict[str, list[Finding]] = {}
+    # What a check says of the whole study is not what it says of a model.
+    checks: dict[tuple[str, bool], list[Finding]] = {}
     for finding in sorted(_bearing(view, told), key=lambda each: each.severity != "error"):
         # The protocol's section offers its own caution about the plan.
         if finding not in first and finding.check != "unplanned-analysis":
-            checks.setdefault(finding.check, []).append(finding)
+            checks.setdefault((finding.check, not finding.model), []).append(finding)
     items: list[Text] = [*_mute(view, told), *_unestimated(view)]
     items += [said for writer in writers().values() for said in writer.cautions(view)]
     room = max(1, MOST - len(items))
     items += [_brief(view, alike) for alike in list(checks.values())[:room]]
-    if rest := list(checks)[room:]:
+    if rest := dict.fromkeys(check for check, _ in list(checks)[room:]):
         items.append([f"Also flagged: {series(rest)} (", See("sec", "limits"), ")."])
     return [Notice("warning", "Caution", items)]
 
@@ -78,8 +77,6 @@ def _changes(view: View, finding: Finding, row: Estimate) -> bool:
         if finding.check == "unpaired":
             # The answer says so itself.
             return False
-        if finding.check in CANCELLED_BY_PAIRING:
-            return row.paired is False
         if finding.check == "ceiling":
             # No room to move can hide an effect, but cannot make one.
             return row.model == finding.model and not claims.resolved([row])

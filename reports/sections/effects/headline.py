@@ -6,6 +6,7 @@ from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
 from matchlift.reports.blocks.effects import line_label, noun
+from matchlift.reports.blocks.headings import flagged
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark
 from matchlift.reports.claims import Estimate, own, point, quoted, sentences
@@ -64,7 +65,7 @@ def of_effects(
         note,
     )
     title = noun(view, outcome) + (" (points)" if fmt.share else "")
-    kept = [mark for mark in marks if mark.label in order]
+    caption, kept = flagged(view, caption, [mark for mark in marks if mark.label in order])
     chart = plots.intervals(
         view.width,
         kept,
@@ -86,7 +87,8 @@ def of_means(
     change = view.is_change(outcome)
     marks = [Mark(*entry) for entry in entries]
     order, note = _order(view, marks)
-    kept = [mark for mark in marks if mark.label in order]
+    caption = sentences(claims.capital(claims.measure(view, outcome)) + ".", note)
+    caption, kept = flagged(view, caption, [mark for mark in marks if mark.label in order])
     line = 0 if change else None
     chart = plots.intervals(
         view.width,
@@ -98,7 +100,7 @@ def of_means(
         order=order,
         unpooled=False,
     )
-    return sentences(claims.capital(claims.measure(view, outcome)) + ".", note), chart
+    return caption, chart
 
 
 def _order(view: View, marks: Sequence[Mark], *, keep: bool = False) -> tuple[list[str], str]:

@@ -7,9 +7,9 @@ from functools import partial
 from matchlift.data.numbers import counted, number, series
 from matchlift.data.results.estimates import MeanRow
 from matchlift.reports import claims
-from matchlift.reports.blocks.effects import estimate_cell
+from matchlift.reports.blocks.effects import estimate_cell, line_label, model_label
 from matchlift.reports.blocks.figures import forests, heatmaps
-from matchlift.reports.blocks.headings import dagger_note, marked, within
+from matchlift.reports.blocks.headings import dagger_note, marked, marked_lines, within
 from matchlift.reports.blocks.tables import condition, means_table
 from matchlift.reports.charts import plots, theme
 from matchlift.reports.charts.plots import Mark, Tile
@@ -73,7 +73,7 @@ def without_factor(view: View, outcome: str) -> list[Block]:
         marks = [Mark(*entry) for entry in _entries(view, outcome)]
         caption += ", by group" + (" and averaged over models." if len(view.models) > 1 else ".")
     else:
-        marks = [Mark(view.model(row.model), row) for row in rows]
+        marks = [Mark(line_label(view, row, rows), row) for row in rows]
         caption += ", for each model on its own items."
 
     def draw(some: Sequence[Mark]) -> Chart:
@@ -119,18 +119,20 @@ def _beside_control(view: View, outcome: str, rows: Sequence[MeanRow]) -> list[B
     if not controls or not cells:
         return _map(view, outcome, rows)
     control = f"Control ({view.terms.cell(controls[0].cell)})"
-    marks = []
+    places: list[tuple[MeanRow, str, str]] = []
     for cell in cells:
         label = view.terms.cell(cell)
         panel, name = (label, "Treated") if len(cells) > 1 else ("", f"Treated ({label})")
         having = {row.model for row in treated if row.cell == cell}
         pair = [row for row in controls if row.against in ("", cell)]
         pair += [row for row in treated if row.cell == cell]
-        marks += [
-            Mark(view.model(row.model), row, panel, name if row.cell == cell else control)
+        places += [
+            (row, panel, name if row.cell == cell else control)
             for row in claims.comparable(pair)
             if row.model in having
         ]
+    drawn = [row for row, _, _ in places]
+    marks = [Mark(line_label(view, row, drawn), row, panel, name) for row, panel, name in places]
     caption = (
         f"{capital(measure(view, outcome))}{within(view)} under the control and under "
         f"{'each' if len(cells) > 1 else 'the treated'} level, with 95% credible intervals."
@@ -153,21 +155,24 @@ def _beside_control(view: View, outcome: str, rows: Sequence[MeanRow]) -> list[B
 
 def _map(view: View, outcome: str, rows: Sequence[MeanRow]) -> list[Block]:
     fmt, change = view.format(outcome), view.is_change(outcome)
+    rows = claims.comparable(rows)
+    lines = marked_lines(view, ((line_label(view, row, rows), row) for row in rows))
     tiles = [
         Tile(
-            view.model(row.model),
+            lines[line_label(view, row, rows)],
             condition(view, row),
             claims.point(row) * fmt.factor,
             fmt.plain(row.estimate, signed=change),
             fmt.cell(row, signed=change),
         )
-        for row in claims.comparable(rows)
+        for row in rows
     ]
     values = [tile.value or 0 for tile in tiles]
     title, top = _axis(view, outcome), max(map(abs, values))
     return heatmaps(
         view.name("means", outcome),
-        f"{capital(measure(view, outcome))}{within(view)} in each cell.",
+        f"{capital(measure(view, outcome))}{within(view)} in each cell."
+        + dagger_note([lines.values()]),
         tiles,
         lambda some: plots.heatmap(view.width, some, title, diverging=min(values) < 0, top=top),
     )
@@ -176,7 +181,7 @@ def _map(view: View, outcome: str, rows: Sequence[MeanRow]) -> list[Block]:
 def _tables(view: View, outcome: str, rows: Sequence[MeanRow], most: int) -> list[Block]:
     """Models by conditions, and for export every row with its unpooled value and its counts."""
     fmt, change = view.format(outcome), view.is_change(outcome)
-    labels = [("Model", [marked(view, view.model(row.model), row) for row in rows])]
+    labels = [("Model", [marked(view, model_label(view, row), row) for row in rows])]
     if view.study.factors:
         labels.insert(0, ("Cell", [condition(view, row) for row in rows]))
     if len(view.groups) > 1:
@@ -193,6 +198,8 @@ def _tables(view: View, outcome: str, rows: Sequence[MeanRow], most: int) -> lis
     body = list(zip(*(cells for _, cells in columns), strict=True))
     caption = capital(measure(view, outcome)) + within(view)
     caption += ", in percent." if fmt.share else "."
+    if view.study.factors:
+        caption += " Each mean is over its cell's items, paired or not."
     name = view.name("means", outcome)
     header = [head for head, _ in columns]
     return [
