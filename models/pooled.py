@@ -30,28 +30,38 @@ PROGRAM = Program(__name__, "pooled")
 
 @dataclass(frozen=True)
 class Priors:
-    """`spread` and `effect` multiply the scales of the spread and of the centre."""
+    """`effect` multiplies the scale of the centre. `spread` multiplies that of the spread, and the
+    odds that a model is exceptional."""
 
     spread: float = 1.0
     effect: float = 1.0
-    # The probability that a model is typical, and the SD of the log of the spread.
-    typical: float = 0.4
+    # The SD of the log of the spread.
     spread_sigma: float = 0.7
+
+    @property
+    def typical(self) -> float:
+        """The probability that a model is typical. More would leave a lone responder outside its
+        interval too often, and less would give up the gain of pooling."""
+        return 1 / (1 + 3 * self.spread)
 
     def centre_sd(self, reach: float) -> float:
         """`reach` is the largest effect that the outcome's range allows."""
         return 5 * reach * self.effect
 
     def spread_median(self, observed: Array, error: Array) -> float:
-        """Half an error where models agree, and wider where they differ: a prior that held
+        """A tenth of an error where models agree, and wider where they differ: a prior that held
         the spread small there would give the centre a mode at each camp."""
-        deviation = np.abs(observed - np.median(observed)).mean()
-        return float(np.hypot(np.median(error), deviation) / 2 * self.spread)
+        usual = float(np.median(error))
+        return (usual / 10 + max(_scatter(observed) - usual, 0) / 2) * self.spread
+
+
+def _scatter(observed: Array) -> float:
+    return float(np.abs(observed - np.median(observed)).mean())
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """Each model's observed effect, and the SD of that part of its error which is its own."""
+    """Each model's observed effect, and the SD of its error."""
 
     observed: Array
     error: Array
@@ -134,8 +144,8 @@ class Posterior:
 
         effect ~ Normal(observed − B · (observed − centre), error · sqrt(1 − B)).
         """
-        own = self.contrast.error**2
-        variance = own + self.spread[:, None] ** 2
+        noise = self.contrast.error**2
+        variance = noise + self.spread[:, None] ** 2
         z = (self.contrast.observed - self.centre[:, None]) / np.sqrt(variance)
         normal, quasi_cauchy = _densities(z, np)
         heavy = (1 - self.priors.typical) * quasi_cauchy
@@ -144,7 +154,7 @@ class Posterior:
         rate = z**2 / 2 + 1e-9
         share = np.minimum(uniform / exceptional, 1 - 1e-12)
         precision = np.where(uniform < exceptional, -np.log1p(share * np.expm1(-rate)) / rate, 1)
-        return np.asarray(precision * own / variance)
+        return np.asarray(precision * noise / variance)
 
     def log_prior(self) -> Array:
         """Of the centre and of the log of the spread, but for a constant."""
@@ -162,7 +172,7 @@ def inputs_of(contrasts: Sequence[Contrast], priors: Priors) -> tuple[Inputs[Any
     These put every chain's start near the median model, whatever the outcome's unit.
     """
     origin = np.array([np.median(each.observed) for each in contrasts])
-    unit = np.array([2 * Priors().spread_median(each.observed, each.error) for each in contrasts])
+    unit = np.array([np.hypot(np.median(c.error), _scatter(c.observed)) for c in contrasts])
     index = np.repeat(np.arange(len(contrasts)), [len(each.observed) for each in contrasts])
     inputs = Inputs[Any](
         observed=(np.concatenate([c.observed for c in contrasts]) - origin[index]) / unit[index],

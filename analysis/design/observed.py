@@ -11,12 +11,14 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from matchlift.analysis.design.clusters import effective_count, welch_df
+from matchlift.analysis.design.clusters import cluster_df, welch_df
 from matchlift.analysis.design.panel import Array, Index, Mask, Panel
 from matchlift.analysis.design.quantities import Quantity, addends
 from matchlift.data.scale import Range
 
 _UNLIMITED = (-math.inf, math.inf)
+# Among exact ties, a value within this share of a move of them is partly one, so nothing jumps.
+NEAR = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,13 @@ class Measured:
         if not self.error:
             return math.nan
         return float(2 * stdtr(self.df, -abs(self.estimate) / self.error))
+
+    def moving(self, typical: float) -> "Measured":
+        """With its floor for a move of at most the size that is `typical` of its fellows. A model
+        whose items tie would move as others do, and not across the whole scale."""
+        if not (self.unseen and 0 < typical < self.move):
+            return self
+        return replace(self, unseen=max((self.error * typical / self.move) ** 2 - self.se**2, 0))
 
 
 @lru_cache(4096)
@@ -107,7 +116,7 @@ def measure_values(
     mean = totals.sum(axis=0) / n
     influence = (totals - sizes * mean) / n / np.sqrt(1 - sizes / n)
     variance = (influence**2).sum(axis=0)
-    df = np.maximum(effective_count(sizes), 2) - 1
+    df = cluster_df(sizes)
     with np.errstate(invalid="ignore"):
         floor, move = tie_floor(totals / sizes, np.array(spans), df)
     numbers = np.array([mean, np.sqrt(variance), np.maximum(floor - variance, 0), move, df, n])
@@ -126,7 +135,7 @@ def combine(terms: Sequence[tuple[float, Measured]]) -> Measured:
         return first
     influence = np.sum([w * one.influence for w, one in terms], axis=0)
     items = np.any([one.items for _, one in terms], axis=0)
-    df = max(float(effective_count(np.bincount(first.cluster, items))), 2) - 1
+    df = float(cluster_df(np.bincount(first.cluster, items)))
     if any(variances := [(w * one.error) ** 2 for w, one in terms]):
         # This matters where the terms have items of their own.
         df = min(df, welch_df(variances, [one.df for _, one in terms]))
@@ -198,9 +207,8 @@ def tie_floor(
         unseen = ties**count * widest
         return np.asarray(np.nan_to_num((squares + unseen * widest) / (total + unseen)))
 
-    # Among exact ties, a value within a tenth of a move of them is partly one, so nothing jumps.
     exact = share_tied(distance > 1e-9 * widest)
-    near = np.maximum(size_of_move(exact) / 10, np.finfo(float).tiny)
+    near = np.maximum(size_of_move(exact) * NEAR, np.finfo(float).tiny)
     ties = np.minimum(share_tied((np.minimum(distance, near) / near) ** 2), 2 * exact)
     move = size_of_move(ties)
     bound = (1 - 0.025 ** (1 / (df + 1))) / np.array([t_quantile(each) for each in df.tolist()])

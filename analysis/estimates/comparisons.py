@@ -24,6 +24,7 @@ from matchlift.analysis.design.quantities import (
     shared_keys,
 )
 from matchlift.analysis.design.scores import Key
+from matchlift.analysis.estimates.errors import error_sd
 from matchlift.analysis.estimates.fit import Posterior
 from matchlift.analysis.estimates.joint import with_joint
 from matchlift.data.results.estimates import EVERY_CELL, ComparisonRow
@@ -91,16 +92,19 @@ def comparison_rows(
             (np.add.outer(np.diag(cov), np.diag(cov)) - 2 * cov).tolist()
             for cov in (np.cov(posterior.errors.T), np.cov(posterior.deviation.T))
         )
-    for model, other, one in pairs:
+    found = [(model, other, one and _without_items(one)) for model, other, one in pairs]
+    typical = float(np.median([one.move for *_, one in found if one] or [0]))
+    for model, other, one in found:
         if one is None:
             yield ComparisonRow(outcome=outcome, term=term, model=model, other=other)
             continue
-        centre, error = one.estimate, one.error
+        own = one.moving(typical)
+        centre, error = own.estimate, own.error
         if posterior and error:
             first, second = place[model], place[other]
             centre += float(pull[first] - pull[second])
             # Models that nearly always agree have an error that the draws of each do not show.
-            whole = max(before[first][second], (error * t_quantile(one.df) / 1.96) ** 2)
+            whole = max(before[first][second], error_sd(own) ** 2)
             error *= math.sqrt(max(1 + (after[first][second] - before[first][second]) / whole, 0))
         half, (low, high), observed = t_quantile(one.df) * error, one.limits, one.interval
         row = ComparisonRow(
@@ -118,6 +122,11 @@ def comparison_rows(
             n_items=one.n_items,
         )
         yield with_joint(row, one, tail)
+
+
+def _without_items(one: Measured) -> Measured:
+    """Those of every pair at once would fill the memory."""
+    return replace(one, influence=np.empty(0), items=np.empty(0, dtype=bool))
 
 
 def _pairs(

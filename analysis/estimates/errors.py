@@ -4,6 +4,7 @@ One normal multiplier for each cluster weighs every quantity's influence (the mu
 of Chernozhukov, Chetverikov and Kato 2013), so models and contrasts that share items err together.
 """
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -52,6 +53,12 @@ class Errors:
         wanted = error * [[t_quantile(q.df)] for q in quantities]
         errors *= wanted / np.where(reached > 0, reached, 1)
         return errors.T, np.tile(ndtr(np.roll(normal, 1, axis=1)), 2)[:, : self._count].T
+
+
+def error_sd(one: Measured) -> float:
+    """The SD of a quantity's t error."""
+    df = max(one.df, TAIL_DF[0])
+    return one.error * math.sqrt(df / (df - 2))
 
 
 @lru_cache(128)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from matchlift.analysis.design.observed import (
     Measured,
@@ -14,11 +13,11 @@ from matchlift.analysis.design.observed import (
     measure,
     measure_all,
     measure_values,
-    t_quantile,
 )
 from matchlift.analysis.design.panel import Array, Index, Panel
 from matchlift.analysis.design.quantities import Quantity, average
-from matchlift.analysis.estimates.errors import Errors
+from matchlift.analysis.estimates import sharing
+from matchlift.analysis.estimates.errors import Errors, error_sd
 from matchlift.analysis.sampler import sampler_settings
 from matchlift.data.progress import Progress, silent
 from matchlift.data.scale import Range
@@ -31,11 +30,6 @@ from matchlift.models.backend.sampling import Sample
 FEW = 5
 # Contrasts in one run of the sampler. More would lengthen each of its steps.
 BATCH = 32
-# With fewer, a t interval is far wider than the usual error, and would have too much pooled away.
-LEAST_DF = 10
-MOST_SHARED, MOST_TWINNED = 0.95, 0.999
-# A model's greatest correlation counts after this many standard errors of Fisher's z are taken off.
-TWIN_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -160,7 +154,7 @@ def fit(contrasts: Sequence[Evidence], study: Study, progress: Progress = silent
     if not contrasts:
         return Fit([], [])
     settings, priors = sampler_settings(study), priors_of(study)
-    measured = [_with_typical_move(list(each.measured.values())) for each in contrasts]
+    measured = [_with_typical_move(each) for each in contrasts]
     chosen = [n for n, each in enumerate(contrasts) if each.pool and len(each.each) > 1]
     pooling: dict[int, pooled.Posterior] = {}
     samples = []
@@ -168,7 +162,7 @@ def fit(contrasts: Sequence[Evidence], study: Study, progress: Progress = silent
         ready = is_cached(pooled.PROGRAM, settings.cache)
         progress("pooling" if ready else "compiling the model, once", start, len(chosen))
         batch = chosen[start : start + BATCH]
-        found, sample = pooled.fit([_own(measured[n][:-1]) for n in batch], priors, settings)
+        found, sample = pooled.fit([_contrast(measured[n][:-1]) for n in batch], priors, settings)
         pooling |= zip(batch, found, strict=True)
         samples.append(sample)
 
@@ -208,54 +202,24 @@ def _members(each: Mapping[str, Measured]) -> tuple[str, ...]:
     return tuple(model for model, count in counts.items() if count >= least)
 
 
-def _with_typical_move(columns: list[Measured]) -> list[Measured]:
-    """A model whose items tie would move as the median model does, and not across the scale."""
-    typical = float(np.median([one.move for one in columns[:-1]]))
-    return [
-        replace(one, unseen=max((one.error * typical / one.move) ** 2 - one.se**2, 0))
-        if one.unseen and 0 < typical < one.move
-        else one
-        for one in columns
-    ]
+def _with_typical_move(evidence: Evidence) -> list[Measured]:
+    typical = float(np.median([one.move for one in evidence.each.values()]))
+    return [one.moving(typical) for one in evidence.measured.values()]
 
 
-def _widened(models: Sequence[Measured]) -> Array:
-    """The SDs of normals that have the same 95% intervals, on at least `LEAST_DF`."""
-    halves = [max(t_quantile(max(m.df, LEAST_DF)) * m.error, 1e-9 * _reach(m)) for m in models]
-    return np.asarray(halves / ndtri(0.975))
+def _contrast(models: Sequence[Measured]) -> pooled.Contrast:
+    error = np.array([max(error_sd(one), 1e-9 * _reach(one)) for one in models])
+    return pooled.Contrast(np.array([m.estimate for m in models]), error, max(map(_reach, models)))
 
 
 def _reach(one: Measured) -> float:
     return (one.span[1] - one.span[0]) / 2 or 1
 
 
-def _shared(models: Sequence[Measured]) -> Array:
-    """The share of each model's error that pooling must leave, since other models have it too.
-
-    It is one correlation for all, or more for a model that plainly has a twin, such as a checkpoint
-    that nearly always agrees with it: their difference is known too well to be pooled.
-    """
-    errors, df = np.array([(one.error, one.df) for one in models]).T
-    influence = np.array([one.influence for one in models])
-    between, products = influence @ influence.T, np.outer(errors, errors)
-    np.fill_diagonal(between, 0)
-    common = between.sum() / (products.sum() - errors @ errors or 1)
-    nearest = (between / np.where(products > 0, products, 1)).max(axis=1)
-    doubt = TWIN_ERRORS / np.sqrt(np.maximum(df - 2, 1e-9))
-    twin = np.tanh(np.arctanh(np.minimum(nearest, 1 - 1e-9)) - doubt)
-    return np.asarray(np.clip(twin, np.clip(common, 0, MOST_SHARED), MOST_TWINNED))
-
-
-def _own(models: Sequence[Measured]) -> pooled.Contrast:
-    error = _widened(models) * np.sqrt(1 - _shared(models))
-    return pooled.Contrast(np.array([m.estimate for m in models]), error, max(map(_reach, models)))
-
-
 def _pooled(
     unpooled: Posterior, columns: Sequence[Measured], uniform: Array, priors: pooled.Priors
 ) -> Posterior:
-    """Pooling moves effect between models and leaves their mean as it was (benchmarking: Datta,
-    Ghosh, Steorts and Maples 2011). That also restores the error that they share."""
+    """Each model's draws under the pooled model, and those of `(all)` under the centre's prior."""
     evidence, pooling, errors = unpooled.evidence, unpooled.pooling, unpooled.errors[:, :-1]
     *models, overall = columns
     member = np.array([model in evidence.members for model in evidence.each])
@@ -263,12 +227,9 @@ def _pooled(
     if pooling:
         shrinkage = pooling.shrinkage(uniform)
         gap = pooling.contrast.observed - pooling.centre[:, None]
-        deviation = np.sqrt(1 - shrinkage) * errors - shrinkage * gap
-        # Each model takes back in proportion to its error's covariance with the mean's.
-        own = pooling.contrast.error**2
-        shared = np.sqrt(np.maximum(_widened(models) ** 2 - own, 0))
-        share = (own + shared * shared[member].sum()) * member
-        share /= share[member].mean()
+        moves = (np.sqrt(1 - shrinkage) - 1) * errors - shrinkage * gap
+        deviation = errors + sharing.among_twins(moves, models)
+        share = sharing.benchmark_shares(models, member)
 
     # The prior of the mean over models, which weighs next to nothing unless the study narrows it.
     weight = overall.error**2 / (overall.error**2 + priors.centre_sd(_reach(overall)) ** 2)

@@ -205,8 +205,8 @@ def _method(fit: Fit) -> str:
     if not fit.samples:
         return f"{first} Nothing is pooled, since no effect was measured on two models."
     return (
-        f"{first} In a second stage each effect is pooled over models by itself, on the error that "
-        "is each model's own, leaving the mean over models as it was."
+        f"{first} In a second stage each effect is pooled over models by itself, leaving the mean "
+        "over models as it was."
     )
 
 
@@ -221,9 +221,9 @@ def _priors(fit: Fit, study: Study) -> str:
     if fit.samples:
         text += (
             f" So is the centre of the models. A model is typical with probability "
-            f"{priors.typical:g}, and otherwise has Cauchy-like tails. The spread is log-normal "
-            f"with log SD {priors.spread_sigma:g} and median {priors.spread / 2:g} √(e² + a²), "
-            "where e is the median of the models' own errors and a is the mean distance of their "
-            "observed effects from the median one."
+            f"{priors.typical:.3g}, and otherwise has Cauchy-like tails. The spread is log-normal "
+            f"with log SD {priors.spread_sigma:g} and median {priors.spread / 10:.3g} e + "
+            f"{priors.spread / 2:.3g} max(a − e, 0), where e is the median of the models' "
+            "errors and a is the mean distance of their observed effects from the median one."
         )
     return text

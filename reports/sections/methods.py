@@ -11,29 +11,30 @@ from matchlift.reports.sections import Writer
 from matchlift.reports.view import View
 
 MEASURING = """y, se   the mean of the items' values, and its standard error (CR2 with clusters)
-G       the effective number of clusters or items, (Σn)² / Σn²
+G       the number of items; with clusters, 1 + Bell and McCaffrey's degrees of freedom
 r, t    each one's distance from the median, and the share of the others with r = 0
 W       the furthest that one could lie from the median
 J       (Σr² + u W²) / (Σr + u W), with u = t to the power of their number;
         then again with r < J/10 as 1 − (10 r/J)² of a tie, t at most doubling
 h       the half-width: max(T(0.975, G − 1) se, (1 − 0.025^(1/G)) J √t)
 Parts on different items add their variances, with Welch's degrees of freedom.
-For a CrI, J is at most the median model's. A mean has Wilson's interval on its
-effective number of trials. The mean over models leaves out one that has under
-five items if another has over twice as many."""
+For a CrI, J is at most the median model's, or pair's. A mean has Wilson's interval
+on its effective number of trials. The mean over models leaves out one that has
+under five items if another has over twice as many."""
 
-POOLING = """ρ       the correlation that gives the variance of the models' sum, within 0 to 0.95;
-        or a model's greatest with another, less 3 / √(G − 3) in Fisher's z, if that is more
-e       (h / 1.96) √(1 − ρ), with h on at least 10 degrees of freedom
+POOLING = """e       (h / T(0.975, G − 1)) √(ν / (ν − 2)), with ν = max(G − 1, 4)
 y       ~ Normal(θ, e)
 θ       ~ Normal(centre, √((e² + spread²) / λ − e²))
 λ       1 for a typical model, and otherwise ~ Beta(1/2, 1)
 B       λ e² / (e² + spread²)
-draw    y − B (y − centre) + √(1 − B) ε, where ε is a joint t draw of the errors
-Each draw is shifted so that its mean over models is that of y + ε, each model in
-proportion to its error's covariance with that mean. A difference between models
-is its paired t interval, moved and narrowed as the draws were. Cell means move,
-by least squares, until they differ by the effects."""
+move    (√(1 − B) − 1) ε − B (y − centre), where ε is a joint t draw of the errors
+k       two models' error correlation, less 3 / √(G − 3) in Fisher's z, and at least 0
+A model's move goes the share max k of the way to the mean of all moves, weighted
+by k and its own by max k. A draw is y + ε + move, shifted so that its mean over
+models is that of y + ε: each model in proportion to its error's covariance with
+their sum, or its variance if that is more. A difference between models is its
+paired t interval, moved and narrowed as the draws were. Cell means move, by least
+squares, until they differ by the effects."""
 
 
 def section(view: View) -> list[Block]:

@@ -31,7 +31,10 @@ def plain(fitted, long, values):
 def test_with_many_items_intervals_are_as_wide_as_the_paired_ones(plain):
     for name in ("effects", "means", "comparisons"):
         for row in plain.tables[name].to_dicts():
-            assert 0.85 < width(row) / width(row, "observed_") < 1.2, row
+            # The noisiest model is pooled toward the two whose effects are the same as its own.
+            alike = row.get("other") == "m3" and row["model"] != "m2" and row["term"] != "mean"
+            least, most = (0.75, 1) if alike else (0.85, 1.2)
+            assert least < width(row) / width(row, "observed_") < most, row
 
 
 def test_means_effects_and_comparisons_agree(plain):
@@ -194,3 +197,37 @@ def test_a_well_measured_difference_between_twins_is_not_pooled_away(fitted, lon
     row = fitted(long(values)).row("comparisons", term="condition[c1]", model="m0", other="m1")
     assert row["estimate"] == pytest.approx(row["observed"], abs=0.15 * width(row, "observed_"))
     assert width(row) == pytest.approx(width(row, "observed_"), rel=0.15)
+
+
+def test_twins_are_pooled_with_the_rest_and_do_not_pull_them(fitted, long):
+    rng = np.random.default_rng(4)
+    values = rng.normal(size=(40, 8, 2))
+    values[:, 1] = values[:, 0] + 0.05 * rng.normal(size=(40, 2))
+    values -= values.mean(axis=0)
+    values[:, :2, 1] += 0.35
+    effects = fitted(long(values)).tables["effects"].filter(pl.col("model") != "(all)")
+    moved = (effects["estimate"] - effects["observed"]).to_numpy()
+    assert (moved[:2] < -0.05).all()
+    assert (np.abs(moved[2:]) < -moved[0]).all()
+
+
+def test_models_that_never_move_are_compared_on_the_scale_of_those_that_do(fitted, long):
+    rng = np.random.default_rng(4)
+    values = np.tile(rng.uniform(20, 80, (20, 1, 1)), (1, 5, 2))
+    values[:, 2:, 1] += rng.normal(4, 4, (20, 3))
+    result = fitted(long(values), outcomes={"y": {"bounds": [0, 100]}})
+    still, moving = (
+        result.row("comparisons", term="condition[c1]", model="m0", other=other)
+        for other in ("m1", "m2")
+    )
+    assert 0 < width(still) < width(moving) < width(still, "observed_")
+
+
+def test_a_wider_spread_pools_less_and_a_narrower_one_more(fitted, long):
+    frame = long(np.random.default_rng(6).normal(size=(20, 7, 2)))
+    narrow, default, wide = (
+        fitted(frame, priors={"spread": spread}).tables["effects"]["estimate"].std()
+        for spread in (1 / 3, 1, 3)
+    )
+    assert narrow < 0.9 * default
+    assert default < 0.9 * wide

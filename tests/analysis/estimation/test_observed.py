@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import linalg, stats
 
 from matchlift.analysis.design import Design
 
@@ -66,6 +66,25 @@ def test_clusters_give_the_cluster_robust_error(effects, long):
     difference = values[:, 0, 1] - values[:, 0, 0]
     peer = sm.OLS(difference, np.ones(48)).fit(cov_type="cluster", cov_kwds={"groups": cluster})
     assert ends(row) == pytest.approx(stats.t.interval(0.95, 7, *peer.params, *peer.bse))
+
+
+@pytest.mark.parametrize("sizes", [(2, 9), (3, 3, 24), (20, *[2] * 8)])
+def test_unequal_clusters_get_the_interval_of_bell_and_mccaffrey(effects, long, sizes):
+    """Their general form, for a regression on a constant."""
+    cluster, n = np.repeat(np.arange(len(sizes)), sizes), sum(sizes)
+    values = np.random.default_rng(2).normal(size=(n, 1, 2))
+    frame = long(values).with_columns(game=np.repeat(cluster, 2))
+    row = only(effects(frame, columns={"cluster": "game"}), model="m0")
+    difference, residual = np.diff(values).ravel(), np.eye(n) - 1 / n
+    parts = np.array(
+        [
+            residual[:, own] @ linalg.inv(linalg.sqrtm(residual[own][:, own])).mean(axis=1)
+            for own in (cluster == g for g in range(len(sizes)))
+        ]
+    ).real * (np.array(sizes)[:, None] / n)
+    roots = np.linalg.eigvalsh(parts @ parts.T)
+    df, error = roots.sum() ** 2 / (roots @ roots), np.linalg.norm(parts @ difference)
+    assert ends(row) == pytest.approx(stats.t.interval(0.95, df, difference.mean(), error), 1e-4)
 
 
 def test_factorial_terms_are_the_centred_regression_coefficients(effects):
