@@ -22,6 +22,7 @@ SCHEMA = dict.fromkeys(Scored._fields, float) | {"kind": str, "excused": bool, "
 NO_WORSE = ("effects", "means", "(all)", "comparisons")
 # By this share, and by two Monte Carlo errors.
 WORSE = 0.05
+MOST_FAILED = 0.01
 
 
 def one_study(name: str, rng: Generator) -> pl.DataFrame:
@@ -31,7 +32,7 @@ def one_study(name: str, rng: Generator) -> pl.DataFrame:
 
 def summarise(rows: pl.DataFrame) -> pl.DataFrame:
     """Means over studies, with Monte Carlo errors that treat the study as the unit."""
-    truth, measures = pl.col("truth"), {"excused": pl.col("excused")}
+    truth, measures = pl.col("truth"), {name: pl.col(name) for name in ("excused", "failed")}
     for prefix in ("", "peer_"):
         centre, lower, upper = (pl.col(prefix + name) for name in ("estimate", "lower", "upper"))
         miss = (lower - truth).clip(0) + (truth - upper).clip(0)
@@ -59,9 +60,12 @@ def misses(summary: pl.DataFrame) -> Iterator[str]:
         where = f"{row['scenario']}, {kind}"
         if row["cover_or_warn"] < scenario.floors.get(kind, MIN_COVERAGE):
             yield f"{where}: coverage is {row['cover']:.1%} ± {row['cover_mc']:.1%}"
+        if kind == "effects" and row["failed"] > MOST_FAILED:
+            yield f"{where}: {row['failed']:.0%} of fits fail their checks"
         if kind in scenario.power and row["found"] < scenario.power[kind] * row["peer_found"]:
             yield f"{where}: power is {row['found']:.1%}, and the peer's {row['peer_found']:.1%}"
-        for name in ("score", "error") if kind in NO_WORSE and row["peer_error"] else ():
+        judged = kind in (*NO_WORSE, *scenario.no_worse) and row["peer_error"]
+        for name in ("score", "error") if judged else ():
             if row[f"{name}_gap"] > max(2 * row[f"{name}_gap_mc"], WORSE * row[f"peer_{name}"]):
                 yield f"{where}: {name} is {row[name] / row[f'peer_{name}']:.2f} of the peer's"
 

@@ -27,8 +27,9 @@ ONE_FACTOR = {"condition": ("control", "treated")}
 class Plan:
     """The first `responding` models have an effect; that of the others is exactly zero.
 
+    `clusters` is their number, with sizes drawn at random, or else each one's size.
     With `unpaired` each item is in one cell. The last model has only the `fewest` items, if that is
-    given. With `twins` the second model gives the first one's reply to most items.
+    given. With `twins` the first two models are alike, and give one reply to that share of items.
     """
 
     about: str
@@ -37,13 +38,13 @@ class Plan:
     repetitions: int = 1
     models: int = 7
     responding: int = 2
-    clusters: int | None = None
+    clusters: int | tuple[int, ...] | None = None
     invalid: float = 0.0
     levels: dict[str, tuple[str, ...]] = field(default_factory=lambda: ONE_FACTOR)
     change: bool = False
     unpaired: bool = False
     fewest: int | None = None
-    twins: float = 0.0
+    twins: float | None = None
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ def simulate(plan: Plan, rng: Generator) -> Simulated:
     responds = np.arange(plan.models) < plan.responding
     world = plan.world(responds, rng)
     cluster = np.arange(plan.items)
-    if plan.clusters:
+    if isinstance(plan.clusters, tuple):
+        cluster = np.repeat(np.arange(len(plan.clusters)), plan.clusters)
+    elif plan.clusters:
         extra = rng.multinomial(
             plan.items - plan.clusters, rng.dirichlet(np.full(plan.clusters, 2.0))
         )
@@ -192,6 +195,47 @@ def wild_arm(responds: NDArray[np.bool_], rng: Generator) -> World:
     return world
 
 
+def checkpoints(responds: NDArray[np.bool_], rng: Generator) -> World:
+    """Normal scores. The second model's are the first one's, with a little noise and effect."""
+    shift = np.outer(0.5 * responds, [0, 1])
+    shift[1] = shift[0] + [0, 0.05]
+
+    def world(cluster: NDArray[np.intp], repetitions: int, rng: Generator) -> Array:
+        if not repetitions:
+            return shift[None, ..., None]
+        noise = rng.normal(size=(len(cluster), *shift.shape))
+        noise[:, 1] = noise[:, 0] + 0.05 * noise[:, 1]
+        return (shift + noise)[..., None]
+
+    return world
+
+
+def alike(responds: NDArray[np.bool_], rng: Generator) -> World:
+    """Normal scores, whose SD runs from 1 to 2 by model. Most of an item's effect is shared."""
+    shift = np.outer(responds * rng.uniform(0.5, 1.5, len(responds)), [0, 1])
+    scale = rng.permutation(np.geomspace(1, 2, len(responds)))[:, None]
+
+    def world(cluster: NDArray[np.intp], repetitions: int, rng: Generator) -> Array:
+        if not repetitions:
+            return shift[None, ..., None]
+        own = 0.4 * rng.normal(size=(len(cluster), *shift.shape))
+        return (shift + scale * (rng.normal(size=(len(cluster), 1, 2)) + own))[..., None]
+
+    return world
+
+
+def stubborn(responds: NDArray[np.bool_], rng: Generator) -> World:
+    """Scores from 0 to 100 that responding models lower a little, and the others never change."""
+    drop = responds * rng.uniform(3, 5, len(responds))
+
+    def world(cluster: NDArray[np.intp], repetitions: int, rng: Generator) -> Array:
+        start = rng.uniform(20, 95, (len(cluster), 1, 1))
+        change = rng.normal(drop, 4.0 * responds, (len(cluster), len(responds)))
+        return (start - change[..., None] * [0, 1])[..., None]
+
+    return world
+
+
 def tokens(responds: NDArray[np.bool_], rng: Generator) -> World:
     """Log-normal counts, whose logarithm has an SD of about 1."""
     level = rng.normal(5, 0.5, len(responds))
@@ -240,6 +284,9 @@ PLANS = {
     "one-model": Plan("binary, 20 items × 3", logistic(), 20, 3, models=1, responding=1),
     "two-models": Plan("binary, 12 items × 1, two models", logistic(), 12, models=2, responding=1),
     "three-clusters": Plan("numeric, 30 items in 3 unequal clusters", scores, 30, clusters=3),
+    "one-large-cluster": Plan(
+        "numeric, 30 items in one cluster and 30 in fifteen", scores, 60, clusters=(30, *[2] * 15)
+    ),
     "third-arm": Plan(
         "numeric, 12 items × 1, three models; a third level is unrelated to the first two",
         wild_arm,
@@ -261,6 +308,26 @@ PLANS = {
         models=5,
         responding=1,
         twins=0.8,
+    ),
+    "checkpoints": Plan(
+        "numeric, 40 items × 1; two models differ by a twentieth of the noise",
+        checkpoints,
+        40,
+        twins=0.0,
+    ),
+    "shared-error": Plan("numeric, 12 items × 1; models' errors correlate at 0.86", alike, 12),
+    "stubborn": Plan(
+        "0 to 100, 20 items × 1; five models move by a few points, and two never do",
+        stubborn,
+        20,
+        responding=5,
+    ),
+    "two-camps": Plan(
+        "binary, 200 items × 1; six of twelve models respond strongly",
+        logistic(-1.5, 0.1, 5),
+        200,
+        models=12,
+        responding=6,
     ),
     "small-model": Plan(
         "binary, 20 items × 1, about 5%; one of four models has two items",

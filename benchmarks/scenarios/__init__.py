@@ -37,13 +37,15 @@ class Scenario:
     """`study` draws one study and analyses it.
 
     Each kind must be covered as often as `floors` says, or else 92% of the time, and exclude zero
-    at least `power` times as often as the peer, where that names it.
+    at least `power` times as often as the peer, where that names it. `no_worse` has further kinds
+    whose score and error must be no worse than the peer's.
     """
 
     about: str
     study: Callable[[Generator], Iterable[Scored]]
     floors: Mapping[str, float] = field(default_factory=dict)
     power: Mapping[str, float] = field(default_factory=dict)
+    no_worse: tuple[str, ...] = ()
 
 
 @cache

@@ -100,9 +100,9 @@ def analysed(plan: Plan, simulated: Simulated, rng: Generator) -> Iterator[Score
         kinds = [name]
         if key[0] == "(all)":
             kinds = ["(all)" if name == "effects" else "(all) means"]
-        elif name == "effects" and plan.responding and not plan.twins:
+        elif name == "effects" and plan.responding and plan.twins is None:
             kinds.append("responding" if int(key[0][1:]) < plan.responding else "null")
-        elif name == "comparisons" and plan.twins and key[:2] == ("m00", "m01"):
+        elif name == "comparisons" and plan.twins is not None and key[:2] == ("m00", "m01"):
             kinds.append("twins")
         yield from (Scored(kind, *numbers, skewed and name == "means", failed) for kind in kinds)
 
@@ -112,6 +112,11 @@ def _study(plan: Plan, rng: Generator) -> Iterator[Scored]:
 
 
 SCENARIOS = {
-    name: Scenario(plan.about, partial(_study, plan), {"responding": 0.9 * (plan.responding == 1)})
+    name: Scenario(
+        plan.about,
+        partial(_study, plan),
+        {"responding": 0.9 * (plan.responding == 1)},
+        no_worse=("twins",) if name == "checkpoints" else (),
+    )
     for name, plan in PLANS.items()
 }
