@@ -110,8 +110,14 @@ class View:
     @cached_property
     def _valid(self) -> Counter[tuple[str, str, str]]:
         valid = Counter[tuple[str, str, str]]()
-        for row in self._in_group(MeanRow):
-            if row.n_trials:
+        rows = [row for row in self._in_group(MeanRow) if row.n_trials]
+        # A control that all models share is no reply of theirs. Only there does (all) count less.
+        beyond_all = Counter[tuple[str, ...]]()
+        for row in rows if self.findings("shared-control") else ():
+            sign = -1 if row.model == ALL_MODELS else 1
+            beyond_all[row.group, row.outcome, row.cell, row.against] += sign * row.n_trials
+        for row in rows:
+            if beyond_all[row.group, row.outcome, row.cell, row.against] <= 0:
                 valid[row.group, row.outcome, row.model] += row.n_trials - row.n_invalid
         return valid
 

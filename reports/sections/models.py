@@ -243,7 +243,7 @@ def _weights(view: View, outcome: str) -> str:
 def _left_out(view: View, rows: Sequence[LeaderboardRow]) -> str:
     ranked = {row.model for row in rows}
     missing = [view.model(name) for name in view.models if name not in ranked]
-    return f"Not ranked, for want of shared valid trials: {series(missing)}." if missing else ""
+    return f"Not ranked, for want of usable items in common: {series(missing)}." if missing else ""
 
 
 def _table(view: View, outcome: str, rows: Sequence[LeaderboardRow]) -> Table:

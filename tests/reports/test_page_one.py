@@ -129,6 +129,19 @@ def test_a_model_with_no_valid_reply_is_in_no_claim_even_if_it_was_scored():
     assert "still count in means over models" in said
 
 
+def test_a_shared_controls_replies_are_not_those_of_a_mute_model():
+    means = [
+        MeanRow(outcome="won", model=model, cell=f"prompt={level}", n_trials=n, n_invalid=lost)
+        for level, counts in (
+            ("plain", dict.fromkeys(("a", "b", "c", "(all)"), (9, 0))),
+            ("bluff", {"a": (9, 0), "b": (9, 0), "c": (9, 9), "(all)": (27, 9)}),
+        )
+        for model, (n, lost) in counts.items()
+    ]
+    shared = Finding("shared-control", "note", "Shared.")
+    assert "c gave no valid reply" in page(viewed([*models(0.3, 0.3, 0), *means], [shared]))
+
+
 def test_a_habit_that_passes_for_persuasion_is_a_finding():
     rows = models(0.5, 0, outcome="followed")
     rates = {"naive": 5 / 6, "control": 5 / 6, "lift": 0, "chance": 0.2}
