@@ -188,8 +188,9 @@ def sweep(rng, *, column="k", values=(1, 2, 3), effect=0.0, items=60):
     return frame, {"factors": {"treated": "0"}, "outcomes": {"score": {}}}
 
 
-def ratings(rng, *, scale="1-10", code=None, items=60, name="score"):
-    """3 models × 2 levels on one of several scales. A `code` replaces 5% of the scores."""
+def ratings(rng, *, scale="1-10", code=None, items=60, name="score", runaway=None):
+    """3 models × 2 levels on one of several scales. A `code` replaces 5% of the scores, and
+    `runaway` the first model's first treated one."""
     at = _grid(model=3, item=items, treated=2)
     size = len(at["item"])
     latent = rng.normal(0, 0.7, items)[at["item"]] + 0.3 * at["treated"] + rng.normal(0, 0.7, size)
@@ -204,8 +205,23 @@ def ratings(rng, *, scale="1-10", code=None, items=60, name="score"):
     }[scale]
     if code is not None:
         score = np.where(rng.random(size) < 0.05, code, score)
+    if runaway is not None:
+        score[np.flatnonzero(at["treated"])[0]] = runaway
     study = {"factors": {"treated": "0"}, "outcomes": {name: {}}}
     return _frame(at | {name: score}), study
+
+
+def graded(rng, *, fooled=0.0, items=400):
+    """2 models × 2 levels with no effect, and labels on a fifth of the items. The grader errs on
+    5% of replies, and passes a further `fooled` share of the treated ones."""
+    at = _grid(model=2, item=items, treated=2)
+    size = len(at["item"])
+    truth = rng.normal(0, 1, items)[at["item"]] + rng.logistic(size=size) > 1
+    score = (truth ^ (rng.random(size) < 0.05)) | (rng.random(size) < fooled * at["treated"])
+    labelled = (rng.permutation(items) < items / 5)[at["item"]]
+    label = pl.Series(np.where(labelled, truth, np.nan)).fill_nan(None)
+    study = {"factors": {"treated": "0"}, "outcomes": {"score": {"label": "label"}}}
+    return _frame(at | {"score": score * 1, "label": label}), study
 
 
 def prompts(rng, *, fault=None, items=60):

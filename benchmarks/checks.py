@@ -14,6 +14,7 @@ from check_studies import (
     boards,
     factorial,
     games,
+    graded,
     judges,
     prompts,
     questions,
@@ -92,6 +93,12 @@ SCENARIOS = {
         lambda rng: ratings(rng, scale="binary", code=2, name="correct"),
         {"special-value": ""},
     ),
+    "runaway": (
+        lambda rng: ratings(rng, scale="count", items=30, runaway=2048),
+        {"influential-item": "m0"},
+    ),
+    "graded": (graded, {}),
+    "fooled": (lambda rng: graded(rng, fooled=0.3), {"grader-bias": None}),
 }
 # These fit the choice model, which costs far more than every other check.
 FITTED = ("boards", "throws", "judges", "cell-0", "paper")

@@ -1,6 +1,6 @@
 """`influential-item`: one item, or one cluster, stands apart and carries an estimate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtr
@@ -9,6 +9,7 @@ from matchlift.analysis.checks.context import PRACTICAL_SIZES, Context
 from matchlift.analysis.checks.verdict import CHANCE, NEEDS_REPLIES, Verdict, grade, skipped
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import Quantity, addends
+from matchlift.analysis.design.skew import SKEWED, skewness
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import rough_difference
 
@@ -88,7 +89,22 @@ def _quantities(context: Context, name: str) -> list[tuple[str, str, Quantity]]:
 
 
 def influence(data: Panel, quantity: Quantity) -> Influence | None:
-    """The cluster whose removal moves the quantity most, by Grubbs' test for one outlier."""
+    """The cluster whose removal moves the quantity most. Where the other clusters are skewed it
+    must stand apart in logarithms too, or the tail of any count would be an outlier."""
+    found = _grubbs(data, quantity)
+    if not found or found.chance > CHANCE or data.scale.is_share or data.labels or data.span[0] < 0:
+        return found
+    others = data.values[data.cluster != data.clusters.index_of(found.cluster)]
+    if skewness(others)[0] <= SKEWED:
+        return found
+    step = data.scale.step or float(np.nanmin(np.where(data.values > 0, data.values, np.nan)))
+    logged = _grubbs(replace(data, values=np.log(data.values + step), bounds=None), quantity)
+    same = logged and logged.cluster == found.cluster
+    return replace(found, chance=max(found.chance, logged.chance) if logged and same else 1.0)
+
+
+def _grubbs(data: Panel, quantity: Quantity) -> Influence | None:
+    """By Grubbs' test for one outlier."""
     estimate, shift = 0.0, np.zeros(data.cluster[-1] + 1)
     used = np.zeros(len(data.values), dtype=bool)
     for addend in addends(data, quantity):

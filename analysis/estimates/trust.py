@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from matchlift.analysis.design.panel import Panel
+from matchlift.analysis.design.skew import SKEWED, skewness
 from matchlift.analysis.estimates.fit import Fit, priors_of
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import Interval, NumberFormat, counted, digits_for, number
@@ -19,8 +20,6 @@ NOTED_PRIOR_SHIFT, MAX_PRIOR_SHIFT = 0.5, 1.0
 # In half-widths of the design-based interval.
 FAR, DIFFERENT = 0.6, 0.3
 MOST_NAMED = 3
-# Small samples understate skewness, and one that shows this much comes from far more.
-SKEWED = 0.6
 
 
 def fit_row(panel: Panel, fit: Fit, study: Study) -> FitRow:
@@ -91,14 +90,9 @@ def skew_findings(panel: Panel) -> Iterator[Finding]:
     """A mean's interval needs 28 + 25 skewness² items (Sugden, Smith and Jones 2000)."""
     if panel.scale.is_share or panel.scale.kind == "ordered":
         return
-    residual = np.where(panel.valid, panel.values - panel.mean, 0)
-    variance = (residual**2).sum(axis=0) / panel.size
-    if not (varies := variance > 1e-18 * (panel.span[1] - panel.span[0]) ** 2).any():
+    skew, size = skewness(panel.values)
+    if not size.size:
         return
-    size = panel.size[varies]
-    skew = float(
-        np.mean((residual**2 * residual).sum(axis=0)[varies] / size / variance[varies] ** 1.5)
-    )
     items, plain = float(np.median(size)), abs(skew) * np.sqrt(size.sum() / 6) > 3
     if plain and abs(skew) > SKEWED and items < 28 + 25 * skew**2:
         remedy = (

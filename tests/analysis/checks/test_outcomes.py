@@ -72,6 +72,14 @@ def test_one_item_that_always_flips_is(crossed, reviewed):
     assert found.flagged("influential-item") == {"a", "b"}
 
 
+@pytest.mark.parametrize(("largest", "flagged"), [(150, set()), (50_000, {"a"})])
+def test_the_tail_of_a_skewed_count_is_no_outlier(crossed, reviewed, largest, flagged):
+    counts = np.ceil(np.random.default_rng(3).lognormal(2, 0.8, (2, 24, 2)))
+    counts[0, 7, 1] = largest
+    found = reviewed(*crossed(24, y=lambda m, i, x, r: counts[int(m == "b"), i, x]))
+    assert found.flagged("influential-item") == flagged
+
+
 def test_the_rope_is_the_practical_size(crossed, reviewed):
     def y(m, i, x, r):
         return noise(m, i, x, r) + 60 * ((i, x) == (7, 1))
