@@ -6,7 +6,6 @@ from dataclasses import replace
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, series
 from matchlift.data.study import ALL_MODELS
-from matchlift.reports.claims import quoted
 from matchlift.reports.document import Findings, Notice, Text
 from matchlift.reports.view import View
 
@@ -24,7 +23,8 @@ def notices(view: View, block: Findings) -> list[Notice]:
 def labelled(view: View, finding: Finding) -> Finding:
     """With the report's labels for its model, group, terms and cells."""
     label, message = view.model(finding.model), view.terms.in_words(finding.message)
-    message = message.replace(f" {ALL_MODELS}", f" {quoted(view.model(ALL_MODELS))}")
+    # Elsewhere in a sentence the name stands for a row of a result table.
+    message = re.sub(rf"(^|\. ){re.escape(ALL_MODELS)}", r"\1The mean over models", message)
     if finding.model and label != finding.model:
         whole = rf"(?<![\w.-]){re.escape(finding.model)}(?![\w-]|\.\w)"
         message = re.sub(whole, lambda _: label, message, count=1)

@@ -183,8 +183,10 @@ def intervals(
     # Few rows get more room each.
     roomy = len(grid.labels) * -(-len(grid.panels) // grid.columns) <= 10
     pitch = 7 if roomy else 5
+    # Series step aside only if they meet on a row.
+    meet = len({(value["label"], value["panel"]) for value in values}) < len(values)
     for value in values:
-        value["offset"] = pitch * (names.index(value["series"]) - (len(names) - 1) / 2)
+        value["offset"] = meet * pitch * (names.index(value["series"]) - (len(names) - 1) / 2)
 
     axis = alt.Axis(tickCount=max(4, grid.width // 55), labelFlush=False, labelSeparation=4)
     heading = grid.title(title)
@@ -219,7 +221,7 @@ def intervals(
         ),
     ]
     return grid.draw(
-        layers, values, grid.step(pitch * max(len(names), 1.6) + (10 if roomy else 7)), title
+        layers, values, grid.step(pitch * max(len(names) * meet, 1.6) + (10 if roomy else 7)), title
     )
 
 

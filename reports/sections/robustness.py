@@ -6,16 +6,18 @@ from typing import get_args
 
 from matchlift.data.conclusions import by_effect, sentence
 from matchlift.data.numbers import SHARE, counted, exact, number, series
+from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.robustness import Analysis, PredictiveRow, RobustnessRow, TrialFitRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import primary
-from matchlift.reports.blocks.effects import estimate_cell, noun, unit
+from matchlift.reports.blocks.effects import estimate_cell, model_label, noun, unit
 from matchlift.reports.blocks.figures import forests
 from matchlift.reports.blocks.headings import each_outcome, within
 from matchlift.reports.charts import plots, theme
 from matchlift.reports.claims import estimated, quoted
 from matchlift.reports.document import Block, Cell, Chart, Code, Findings, Paragraph, Table
 from matchlift.reports.sections import Writer
+from matchlift.reports.sections.effects import LONGEST_TABLE, answers
 from matchlift.reports.view import View
 
 LABELS: dict[Analysis, str] = {
@@ -47,7 +49,7 @@ def body(view: View) -> list[Block]:
     if len(effects) > MOST_PANELS:
         effects.sort(key=_interest)
         effects = effects[:MOST_PANELS]
-        caption += f", for {MOST_PANELS} of them: means over models, then any that are overturned"
+        caption += f", for {MOST_PANELS} of them: means over models first, then any in doubt"
     shown = [row for effect in effects for row in effect.values()]
     used = series([LABELS[name].lower() for name in _analyses(rows)[1:]], len(LABELS))
     said = f"A fixed list of other analyses was tried: {used}. {_sentence(view, rows)}"
@@ -77,11 +79,24 @@ def appendix(view: View) -> list[Block]:
 
 
 def cautions(view: View) -> list[str]:
-    """The sentence, if any analysis does not agree."""
+    """The sentence, if an analysis fails or overturns an effect that page one speaks of."""
     rows = _leading(view)
-    return (
-        [_sentence(view, rows, 2)] if any(r.state in ("overturns", "failed") for r in rows) else []
+    if not (against := [row for row in rows if row.state in ("overturns", "failed")]):
+        return []
+    told = [row for answer in answers(view) for row in answer.rows]
+    return [_sentence(view, rows, 2)] if any(_effect(view, row) in told for row in against) else []
+
+
+def _effect(view: View, row: RobustnessRow) -> EffectRow:
+    (effect,) = view.rows(
+        EffectRow, model=row.model, term=row.term, outcome=row.outcome, group=row.group
     )
+    return effect
+
+
+def _model(view: View, row: RobustnessRow) -> str:
+    is_mean = row.model == ALL_MODELS
+    return model_label(view, _effect(view, row)) if is_mean else view.model(row.model)
 
 
 def _leading(view: View) -> list[RobustnessRow]:
@@ -102,9 +117,14 @@ def _sampled(view: View, outcome: str) -> str:
     )
 
 
-def _interest(effect: dict[Analysis, RobustnessRow]) -> tuple[bool, bool, bool]:
+def _interest(effect: dict[Analysis, RobustnessRow]) -> tuple[bool, ...]:
     default, states = effect["default"], [row.state for row in effect.values()]
-    return default.model != ALL_MODELS, "overturns" not in states, default.conclusion == "undecided"
+    return (
+        default.model != ALL_MODELS,
+        "overturns" not in states,
+        "inconclusive" not in states,
+        default.conclusion == "undecided",
+    )
 
 
 def _analyses(rows: Sequence[RobustnessRow]) -> list[Analysis]:
@@ -115,7 +135,7 @@ def _analyses(rows: Sequence[RobustnessRow]) -> list[Analysis]:
 def _parts(view: View, rows: Sequence[RobustnessRow], row: RobustnessRow) -> list[str]:
     """An effect's model, and its term and group where these rows have several."""
     return [
-        view.model(row.model),
+        _model(view, row),
         *[view.terms.term(row.term)] * any(each.term != row.term for each in rows),
         *[view.group_label(row.group)] * any(each.group != row.group for each in rows),
     ]
@@ -185,18 +205,20 @@ def _outcome(view: View, outcome: str) -> list[Block]:
         [
             [
                 view.terms.term(effect["default"].term),
-                view.model(effect["default"].model),
+                _model(view, effect["default"]),
                 *(cell(effect.get(each)) for each in analyses),
             ]
-            for effect in by_effect(rows)
+            # The means come first, since a long table is cut short.
+            for effect in by_effect(sorted(rows, key=lambda row: row.model != ALL_MODELS))
         ],
         labels=2,
+        most=LONGEST_TABLE,
     )
     return [Paragraph(_sentence(view, rows)), table, *_predictive(view, outcome)]
 
 
 def _predictive(view: View, outcome: str) -> list[Block]:
-    panels = {"trials": "trials, by value", "pairs": "model-item means"}
+    kinds = {"trials": "Trials", "pairs": "Model-item means"}
     blocks: list[Block] = []
     for source in ("prior", "posterior"):
         rows = view.rows(PredictiveRow, outcome=outcome, source=source)
@@ -204,8 +226,8 @@ def _predictive(view: View, outcome: str) -> list[Block]:
         if sum(row.of == "trials" for row in rows) <= 2 and any(row.of == "pairs" for row in rows):
             rows = [row for row in rows if row.of == "pairs"]
         marks = [
-            plots.Mark(_bin(row), shown, panels[row.of].capitalize(), label)
-            for row in sorted(rows, key=lambda row: row.start + row.end)
+            plots.Mark(f"{kinds[row.of]}: {_bin(row)}", shown, series=label)
+            for row in sorted(rows, key=lambda row: (row.of == "pairs", row.start))
             for label, shown in (("Simulated", row), ("Observed", row.seen))
         ]
         caption = (

@@ -10,7 +10,7 @@ from scipy import stats
 import matchlift
 from matchlift.analysis.design import Design
 from matchlift.analysis.robustness import second_opinion, trial_level
-from matchlift.analysis.robustness.variations import Headline
+from matchlift.analysis.robustness.variations import Headline, row_of
 from matchlift.data.conclusions import sentence
 from matchlift.data.progress import ANNOUNCE
 from matchlift.data.results.estimates import EffectRow
@@ -111,6 +111,39 @@ def test_it_reaches_page_one_only_when_it_changes_the_answer(sound, lost):
 
     assert cautions(View(sound._results)) == []
     assert "lost trials" in cautions(View(lost[1]._results))[0]
+
+
+def test_an_overturned_effect_that_page_one_does_not_quote_is_no_caution():
+    from matchlift.data.results import Results
+    from matchlift.reports.sections.robustness import body, cautions
+    from matchlift.reports.view import View
+
+    # With three contrasts, page one gives the means over models. m2 has only the control.
+    pushed = SOUND.filter(pl.col("model") != "m2", condition="pushed")
+    frame = pl.concat(
+        [
+            SOUND.filter(condition="neutral"),
+            *(pushed.with_columns(condition=pl.lit(level)) for level in "abc"),
+        ]
+    )
+    plain = matchlift.analyze(frame, **OPTIONS)._results
+
+    def view(overturned):
+        rows = []
+        for effect in (each for each in plain.rows_of(EffectRow) if each.estimate is not None):
+            state = "overturns" if effect.model == overturned else "agrees"
+            rows.append(replace(row_of(effect, "default", effect), conclusion="positive"))
+            rows.append(replace(row_of(effect, "unpooled", effect), state=state))
+        tables = {**plain.tables, "robustness": RobustnessRow.to_frame(rows)}
+        return View(Results(plain.study, tables, plain.manifest))
+
+    assert cautions(view("m0")) == []
+    assert "overturns the mean effect" in cautions(view("(all)"))[0]
+    said, figure = body(view("m0"))
+    assert "overturns the effect on m0" in said.text
+    marks = figure.chart.data["values"]
+    assert "Default · Mean of 2 models · a" in {mark["name"] for mark in marks}
+    assert {mark["offset"] for mark in marks} == {0}
 
 
 def test_a_failed_fit_is_never_agreement(tmp_path):

@@ -185,7 +185,7 @@ def test_figures_flag_the_models_and_the_mean_that_tables_flag(factorial, edited
             "Lost: 3 in calm=1,loud=1, 2 in calm=0,loud=0.",
             "Lost: 3 in “calm + loud”, 2 in “control”.",
         ),
-        ("So (all) leaves it out.", "So “All models” leaves it out."),
+        ("It is lost. (all) lacks it.", "It is lost. The mean over models lacks it."),
         ("Give --term 'calm[1]', for becalm[1].", "Give --term 'calm[1]', for becalm[1]."),
     ],
 )
