@@ -19,7 +19,7 @@ import pytest
 
 from matchlift.analysis.design import observed
 from matchlift.analysis.design.panel import Panel
-from matchlift.analysis.estimates import estimate, fit, means, sharing
+from matchlift.analysis.estimates import comparisons, estimate, fit, means, sharing
 from matchlift.models import pooled
 
 PROPERTIES = Path(__file__).parents[1] / "tests/analysis/estimation/test_properties.py"
@@ -57,6 +57,7 @@ PARTS = {
         patch.object(sharing, "benchmark_shares", lambda _, member: 0.0 * member),
         "shared-error",
     ),
+    "bearing": (patch.object(comparisons, "_bearing", lambda *_: 1.0), "overlap"),
     "small-models": (patch.object(fit, "FEW", 0), "small-model"),
     "reconciling": (
         patch.object(estimate, "reconciled", lambda panel, *_: 0 * panel.mean),

@@ -316,6 +316,7 @@ PLANS = {
         twins=0.0,
     ),
     "shared-error": Plan("numeric, 12 items × 1; models' errors correlate at 0.86", alike, 12),
+    "overlap": Plan("the same with 60 items, of which one model has 20", alike, 60, fewest=20),
     "stubborn": Plan(
         "0 to 100, 20 items × 1; five models move by a few points, and two never do",
         stubborn,

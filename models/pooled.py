@@ -42,7 +42,7 @@ class Priors:
     def typical(self) -> float:
         """The probability that a model is typical. More would leave a lone responder outside its
         interval too often, and less would give up the gain of pooling."""
-        return 1 / (1 + 3 * self.spread)
+        return 1 / (1 + 5 * self.spread)
 
     def centre_sd(self, reach: float) -> float:
         """`reach` is the largest effect that the outcome's range allows."""

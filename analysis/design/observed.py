@@ -170,7 +170,7 @@ def _ranges(panel: Panel, blocks: Quantity) -> tuple[Range, Range]:
     for block in blocks:
         for column, weight in block.items():
             weights[column] = weights.get(column, 0) + weight
-    span, ends = panel.span_of(weights), panel.ends
+    span, ends = panel.ranges_of(weights)
     up, down = sum(w for w in weights.values() if w > 0), sum(w for w in weights.values() if w < 0)
     return summed([(up, span), (down, span)]), summed([(up, ends), (down, ends)])
 
@@ -191,7 +191,8 @@ def tie_floor(
     middle = np.array([(count - 1) // 2, count // 2])
     if times is not None:
         middle = (times.cumsum(axis=0) > middle[:, None]).argmax(axis=1)
-    median = np.take_along_axis(np.sort(means, axis=0), middle, axis=0).mean(axis=0)
+    ordered = np.sort(means, axis=0)
+    median = np.take_along_axis(ordered, middle, axis=0).mean(axis=0)
     distance = np.abs(np.where(np.isnan(means), 0, means - median))
     widest = np.maximum(median - spans[:, 0], spans[:, 1] - median)
 
@@ -200,16 +201,20 @@ def tie_floor(
 
     squares, total = over_clusters(distance**2), over_clusters(distance)
 
-    def share_tied(moved: Array | Mask) -> Array:
-        return np.asarray(np.maximum(1 - over_clusters(moved) / (count - 1), 0))
-
-    def size_of_move(ties: Array) -> Array:
-        unseen = ties**count * widest
-        return np.asarray(np.nan_to_num((squares + unseen * widest) / (total + unseen)))
-
-    exact = share_tied(distance > 1e-9 * widest)
-    near = np.maximum(size_of_move(exact) * NEAR, np.finfo(float).tiny)
-    ties = np.minimum(share_tied((np.minimum(distance, near) / near) ** 2), 2 * exact)
-    move = size_of_move(ties)
+    equal = _most_equal(ordered, 1e-9 * widest) if times is None else times.max(axis=0)
+    exact = (equal - 1) / (count - 1)
+    size = np.maximum(squares / np.where(total > 0, total, 1), exact**count * widest)
+    near = np.maximum(NEAR * size, 1e-9 * widest + np.finfo(float).tiny)
+    moved = over_clusters((np.minimum(distance, near) / near) ** 2)
+    ties = np.clip(1 - moved / (count - 1), 0, 2 * exact)
+    unseen = ties**count * widest
+    move = np.nan_to_num((squares + unseen * widest) / (total + unseen))
     bound = (1 - 0.025 ** (1 / (df + 1))) / np.array([t_quantile(each) for each in df.tolist()])
     return ties * (bound * move) ** 2, move
+
+
+def _most_equal(ordered: Array, tolerance: Array) -> Array:
+    """The longest run of one value in each sorted column."""
+    place = np.arange(1, len(ordered))[:, None]
+    starts = np.where(np.diff(ordered, axis=0) <= tolerance, 0, place)
+    return np.asarray((place - np.maximum.accumulate(starts)).max(axis=0) + 1)

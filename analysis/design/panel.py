@@ -114,35 +114,50 @@ class Panel:
         """What no mean can pass. Without known bounds an end lies beyond the extreme value, by ten
         times its distance from the third most extreme (after Robson and Whitlock 1964). So a value
         on which items pile up is an end, whatever the unit, and any other end is far away."""
-        low, high = self.span
         if self.scale.ends or not self.column:
-            return low, high
+            return self.span
+        return self._ends(self.span, _extremes(self.values[self.valid]))
+
+    def _ends(self, span: Range, extremes: Array) -> Range:
+        low, high = span
         if self.scale.is_change:
             return low - 10 * (high - low), high + 10 * (high - low)
-        values = self.values[self.valid]
-        third = min(2, len(values) - 1)
-        least, most = np.partition(values, [third, -1 - third])[[third, -1 - third]].tolist()
+        third = min(2, len(extremes) - 1)
+        least, most = extremes[[third, -1 - third]].tolist()
         return low - 10 * (least - low), high + 10 * (high - most)
 
     @cached_property
-    def _cell_spans(self) -> list[tuple[Key, Range]]:
-        """For each column, its cell and the range of all models' values there."""
-        lows, highs = np.nanmin(self.values, axis=0), np.nanmax(self.values, axis=0)
-        spans: dict[Key, Range] = {}
+    def _cells(self) -> tuple[dict[int, Key], dict[Key, Array]]:
+        """Each column's cell, and the extremes of all models' values in each cell."""
         key_of: dict[int, Key] = {}
+        columns: dict[Key, list[int]] = {}
         for (_, key), column in self.column.items():
-            low, high = spans.get(key, (np.inf, -np.inf))
-            spans[key] = min(low, float(lows[column])), max(high, float(highs[column]))
-            key_of.setdefault(column, key)
-        return [(key_of[column], spans[key_of[column]]) for column in range(len(key_of))]
+            if column not in key_of:
+                key_of[column] = key
+                columns.setdefault(key, []).append(column)
+        return key_of, {
+            key: _extremes(self.values[:, own][self.valid[:, own]]) for key, own in columns.items()
+        }
 
-    def span_of(self, columns: Iterable[int]) -> Range:
-        """The span for a sum of these columns. Without known bounds, that of a contrast comes from
-        its own cells, so that no other cell bears on it."""
-        if self.scale.ends or len(cells := dict(self._cell_spans[c] for c in columns)) < 2:
-            return self.span
-        low, high = min(low for low, _ in cells.values()), max(high for _, high in cells.values())
-        return (low, high) if low < high else self.span
+    @cached_property
+    def _ranges(self) -> dict[frozenset[Key], tuple[Range, Range]]:
+        return {}
+
+    def ranges_of(self, columns: Iterable[int]) -> tuple[Range, Range]:
+        """The span and the ends for a sum of these columns. Without known bounds, those of a
+        contrast come from its own cells, so that no other cell bears on it."""
+        if self.scale.ends:
+            return self.span, self.ends
+        key_of, extremes = self._cells
+        cells = frozenset(key_of[column] for column in columns)
+        if cells not in self._ranges:
+            own = _extremes(np.concatenate([extremes[key] for key in cells]))
+            span = float(own[0]), float(own[-1])
+            varied = len(cells) > 1 and span[0] < span[1]
+            self._ranges[cells] = (
+                (span, self._ends(span, own)) if varied else (self.span, self.ends)
+            )
+        return self._ranges[cells]
 
     def by_cluster(self, values: Array | Mask) -> Array:
         """Sums over the items of each cluster, along the first axis."""
@@ -197,6 +212,13 @@ class Panel:
             planned=(self.planned & inside)[:, kept],
             labels=self.labels and Labels(self.labels.label[:, kept], self.labels.grade[:, kept]),
         )
+
+
+def _extremes(values: Array) -> Array:
+    """The three lowest and the three highest, in order."""
+    if len(values) > 6:
+        values = np.partition(values, [2, -3])[[0, 1, 2, -3, -2, -1]]
+    return np.sort(values)
 
 
 def panel(trials: Trials, outcome: str) -> Panel:

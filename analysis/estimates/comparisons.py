@@ -92,9 +92,18 @@ def comparison_rows(
             (np.add.outer(np.diag(cov), np.diag(cov)) - 2 * cov).tolist()
             for cov in (np.cov(posterior.errors.T), np.cov(posterior.deviation.T))
         )
-    found = [(model, other, one and _without_items(one)) for model, other, one in pairs]
-    typical = float(np.median([one.move for *_, one in found if one] or [0]))
-    for model, other, one in found:
+    each = posterior.evidence.each if posterior else {}
+    found = [
+        (
+            model,
+            other,
+            one and _without_items(one),
+            _bearing(one, each[model], each[other]) if one and each else 0.0,
+        )
+        for model, other, one in pairs
+    ]
+    typical = float(np.median([one.move for _, _, one, _ in found if one] or [0]))
+    for model, other, one, bearing in found:
         if one is None:
             yield ComparisonRow(outcome=outcome, term=term, model=model, other=other)
             continue
@@ -102,10 +111,11 @@ def comparison_rows(
         centre, error = own.estimate, own.error
         if posterior and error:
             first, second = place[model], place[other]
-            centre += float(pull[first] - pull[second])
+            centre += bearing * float(pull[first] - pull[second])
             # Models that nearly always agree have an error that the draws of each do not show.
-            whole = max(before[first][second], error_sd(own) ** 2)
-            error *= math.sqrt(max(1 + (after[first][second] - before[first][second]) / whole, 0))
+            whole = max(bearing**2 * before[first][second], error_sd(own) ** 2)
+            change = bearing**2 * (after[first][second] - before[first][second])
+            error *= math.sqrt(max(1 + change / whole, 0))
         half, (low, high), observed = t_quantile(one.df) * error, one.limits, one.interval
         row = ComparisonRow(
             outcome=outcome,
@@ -122,6 +132,17 @@ def comparison_rows(
             n_items=one.n_items,
         )
         yield with_joint(row, one, tail)
+
+
+def _bearing(pair: Measured, first: Measured, second: Measured) -> float:
+    """The slope of the pair's error on the difference of the two models' own errors.
+
+    It is 1 where they have the same items. Otherwise pooling partly corrects for the items that
+    each happened to have, which the pair, on shared items, is free of already.
+    """
+    gap, unseen = first.influence - second.influence, first.unseen + second.unseen
+    variance = float(gap @ gap) + unseen
+    return min(max((float(pair.influence @ gap) + unseen) / variance, 0), 1) if variance else 1
 
 
 def _without_items(one: Measured) -> Measured:

@@ -52,7 +52,8 @@ class Errors:
         reached = np.quantile(errors, 0.975, axis=1, keepdims=True)
         wanted = error * [[t_quantile(q.df)] for q in quantities]
         errors *= wanted / np.where(reached > 0, reached, 1)
-        return errors.T, np.tile(ndtr(np.roll(normal, 1, axis=1)), 2)[:, : self._count].T
+        others = np.hstack([np.roll(normal, 1, axis=1), -np.roll(normal, 2, axis=1)])
+        return errors.T, ndtr(others[:, : self._count]).T
 
 
 def error_sd(one: Measured) -> float:

@@ -9,6 +9,7 @@ from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted
 from matchlift.data.results.estimates import ComparisonRow, LeaderboardRow
+from matchlift.data.study import ALL_MODELS
 
 type Effects = Mapping[str, Mapping[str, Effect]]
 
@@ -70,6 +71,25 @@ def few_items(panel: Panel, contrasts: Sequence[Evidence]) -> Iterator[Finding]:
             "interval. The column n_models counts the models in each (all).",
             _only(left_out),
         )
+    if heavy := sorted({model for one in contrasts if (model := _carrier(one))}):
+        yield Finding(
+            "few-items",
+            "warning",
+            f"Most of the error of (all) comes from {listing(heavy)}, with under a fifth of the "
+            "others' items, since each model weighs the same. Add items, or analyse again "
+            "without, using --where.",
+            ALL_MODELS,
+        )
+
+
+def _carrier(evidence: Evidence) -> str | None:
+    """A model whose few items give over half of the variance of the mean over models."""
+    members = {model: evidence.each[model] for model in evidence.members}
+    model, one = max(members.items(), key=lambda each: each[1].error)
+    few = one.n_items < max(each.n_items for each in members.values()) / 5
+    return (
+        model if few and (one.error / len(members)) ** 2 > evidence.overall.error**2 / 2 else None
+    )
 
 
 def effect_findings(panel: Panel, found: Effects) -> Iterator[Finding]:

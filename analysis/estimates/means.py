@@ -81,7 +81,13 @@ def levels(posterior: Posterior, shift: Array | float = 0.0) -> dict[str, Estima
     ratio = errors**2 / np.maximum(seen * (1 - seen), half * (1 - half))
     step = np.sign(errors) * np.sqrt(ratio * share * (1 - share) + ratio**2 / 4)
     draws = np.clip(centres + width * (ratio * (0.5 - share) + step) / (1 + ratio), low, high)
-    return dict(zip(measured, summarised(centres, draws), strict=True))
+    # However far a mean was moved, its interval holds what was observed, such as a rate of 0.
+    return {
+        model: replace(one, lower=min(one.lower, own), upper=max(one.upper, own))
+        for model, one, own in zip(
+            measured, summarised(centres, draws), posterior.observed.tolist(), strict=True
+        )
+    }
 
 
 def mean_rows(

@@ -38,4 +38,4 @@ def benchmark_shares(models: Sequence[Measured], member: Mask) -> Array:
     se, error = np.array([(one.se, one.error) for one in models]).T
     with_others = influence @ influence[member].sum(axis=0) - se**2
     share = (error**2 + np.maximum(with_others, 0)) * member
-    return np.asarray(share / share[member].mean()) if share.any() else member * 1.0
+    return np.asarray(share / share[member].mean() if share.any() else member, dtype=float)

@@ -40,7 +40,7 @@ def quantities(plan: Plan) -> Iterator[Quantity]:
         terms |= {cell: one[n] - one[0] for n, cell in enumerate(cells) if n}
     models = {f"m{n:02}": row for n, row in enumerate(np.eye(plan.models))}
     # A model with a few items beside others with many is no part of (all).
-    members = list(models)[: -1 if plan.fewest else None]
+    members = list(models)[: -1 if plan.fewest and plan.fewest < 5 else None]
     for name, named in (("effects", terms), ("means", dict(zip(cells, one, strict=True)))):
         for term, weights in named.items():
             each = {model: np.outer(row, weights) for model, row in models.items()}

@@ -12,41 +12,52 @@ from matchlift.reports.view import View
 
 MEASURING = """y, se   the mean of the items' values, and its standard error (CR2 with clusters)
 G       the number of items; with clusters, 1 + Bell and McCaffrey's degrees of freedom
-r, t    each one's distance from the median, and the share of the others with r = 0
-W       the furthest that one could lie from the median
-J       (Σr² + u W²) / (Σr + u W), with u = t to the power of their number;
-        then again with r < J/10 as 1 − (10 r/J)² of a tie, t at most doubling
+r, W    each one's distance from the median, and the furthest that one could lie from it
+x       the share of the others that equal the commonest value, among n in all
+t       the share of the others that tie with the median, and at most 2x;
+        r < d = max(Σr² / Σr, W x^n) / 10 counts as 1 − (r/d)² of a tie
+J       (Σr² + u W²) / (Σr + u W), with u = t^n
 h       the half-width: max(T(0.975, G − 1) se, (1 − 0.025^(1/G)) J √t)
 Parts on different items add their variances, with Welch's degrees of freedom.
 For a CrI, J is at most the median model's, or pair's. A mean has Wilson's interval
 on its effective number of trials. The mean over models leaves out one that has
-under five items if another has over twice as many."""
+under five items if another has over twice as many. Intervals stop at the ends of
+the scale; an unknown end is beyond the extreme value by ten times its distance
+from the third most extreme."""
 
 POOLING = """e       (h / T(0.975, G − 1)) √(ν / (ν − 2)), with ν = max(G − 1, 4)
 y       ~ Normal(θ, e)
 θ       ~ Normal(centre, √((e² + spread²) / λ − e²))
 λ       1 for a typical model, and otherwise ~ Beta(1/2, 1)
 B       λ e² / (e² + spread²)
-move    (√(1 − B) − 1) ε − B (y − centre), where ε is a joint t draw of the errors
+ε       a joint t draw of the errors, on ν, scaled so that 95% lie within h
+move    (√(1 − B) − 1) ε − B (y − centre)
 k       two models' error correlation, less 3 / √(G − 3) in Fisher's z, and at least 0
 A model's move goes the share max k of the way to the mean of all moves, weighted
 by k and its own by max k. A draw is y + ε + move, shifted so that its mean over
 models is that of y + ε: each model in proportion to its error's covariance with
-their sum, or its variance if that is more. A difference between models is its
-paired t interval, moved and narrowed as the draws were. Cell means move, by least
-squares, until they differ by the effects."""
+their sum, or its variance if that is more. A difference between models is
+its paired t interval, moved by b times the difference of the two estimates' moves,
+and with h times √(1 + b² (V′ − V) / max(b² V, e²)). V and V′ are the variance of
+the difference of draws before and after pooling, and b, from 0 to 1, is the slope
+of the pair's error on that difference. Cell means move, by least squares, until
+they differ by the effects."""
 
 
 def section(view: View) -> list[Block]:
     """The paragraph, then each distinct model."""
     fitted = models(view)
     heading = [Heading("Models as fitted")] if fitted else []
+    return [Paragraph(paragraph(view)), *heading, *fitted, *equations(view)]
+
+
+def equations(view: View) -> list[Listing]:
+    """Those of each stage that was used."""
     stages = max((row.stages or 0 for row in view.rows(FitRow)), default=0)
-    equations = [
+    return [
         Listing(MEASURING, "Measuring each contrast for each model"),
         Listing(POOLING, "Pooling each contrast over models"),
     ][:stages]
-    return [Paragraph(paragraph(view)), *heading, *fitted, *equations]
 
 
 def paragraph(view: View) -> list[Inline]:

@@ -231,3 +231,31 @@ def test_a_wider_spread_pools_less_and_a_narrower_one_more(fitted, long):
     )
     assert narrow < 0.9 * default
     assert default < 0.9 * wide
+
+
+def test_a_pair_on_shared_items_is_not_corrected_for_the_items_that_one_lacks(fitted, long):
+    rng = np.random.default_rng(3)
+    values = 0.2 * rng.normal(size=(60, 6, 2))
+    values[..., 1] += rng.normal(size=(60, 1)) + 0.6 * (np.arange(60) < 20)[:, None]
+    values[20:, 0] = np.nan
+    result = fitted(long(values))
+    own = result.row("effects", model="m0")
+    row = result.row("comparisons", term="condition[c1]", model="m0", other="m1")
+    assert own["observed"] - own["estimate"] > 0.2 * width(row, "observed_")
+    assert row["estimate"] == pytest.approx(row["observed"], abs=0.1 * width(row, "observed_"))
+    assert width(row) == pytest.approx(width(row, "observed_"), rel=0.1)
+
+
+def test_a_rate_that_was_never_seen_has_an_interval_from_zero(fitted, long):
+    values = np.zeros((30, 5, 2))
+    values[:6, 1:, 1] = 1
+    row = fitted(long(values)).row("means", model="m0", cell="condition=c1")
+    assert row["lower"] == 0 < row["estimate"] < row["upper"]
+
+
+@pytest.mark.parametrize(("items", "warned"), [(5, True), (100, False)])
+def test_a_small_model_that_carries_the_mean_over_models_is_named(fitted, long, items, warned):
+    values = np.random.default_rng(1).normal(size=(200, 5, 2))
+    values[items:, 4] = np.nan
+    found = fitted(long(values)).findings("few-items")
+    assert ["from m4" in each.message for each in found] == [True] * warned

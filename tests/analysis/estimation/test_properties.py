@@ -132,3 +132,20 @@ def test_practically_zero_needs_the_unpooled_interval(fitted, long):
     assert (pooled & ~unpooled).any()
     assert (pooled & unpooled).any()
     assert (effects["verdict"] == "practically zero").to_list() == (pooled & unpooled).to_list()
+
+
+@pytest.mark.parametrize(("items", "moves"), [(7, 3), (8, 3), (10, 4), (12, 5)])
+def test_a_nudge_is_small_when_it_becomes_the_median(fitted, long, items, moves):
+    values = np.full((items, 1, 2), 50.0)
+    values[:moves, 0, 1] += 1
+    before = fitted(long(values), outcomes={"y": {"bounds": [0, 100]}})
+    values[-1, 0, 1] += 0.001
+    after = fitted(long(values), outcomes={"y": {"bounds": [0, 100]}})
+    assert_close(numbers(after, "effects"), numbers(before, "effects"), 0.01)
+
+
+def test_an_unused_cell_does_not_move_the_ends_of_an_effect(fitted, long):
+    values = np.full((6, 1, 3), 3.0)
+    values[:5, 0, 1], values[:, 0, 2] = 4, [1, 5, 2, 5, 1, 4]
+    two, three = (fitted(long(values[..., :cells])) for cells in (2, 3))
+    assert_close(*(numbers(each, "effects", term="condition[c1]") for each in (three, two)), 0.01)
