@@ -214,7 +214,7 @@ def _priors(fit: Fit, study: Study) -> str:
         )
     if fit.samples:
         text += (
-            f" So is the centre of the models. A model is typical with probability "
+            f" So is the centre of the models. A model is normal around it with probability "
             f"{priors.typical:.3g}, and otherwise has Cauchy-like tails. The spread is log-normal "
             f"with log SD {priors.spread_sigma:g} and median {priors.spread / 10:.3g} e + "
             f"{priors.spread / 2:.3g} max(a − e, 0), where e is the median of the models' "

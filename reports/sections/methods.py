@@ -28,7 +28,7 @@ from the third most extreme."""
 POOLING = """e       (h / T(0.975, G − 1)) √(ν / (ν − 2)), with ν = max(G − 1, 4)
 y       ~ Normal(θ, e)
 θ       ~ Normal(centre, √((e² + spread²) / λ − e²))
-λ       1 for a typical model, and otherwise ~ Beta(1/2, 1)
+λ       1 with the probability given above, and otherwise ~ Beta(1/2, 1)
 B       λ e² / (e² + spread²)
 ε       a joint t draw of the errors, on ν, scaled so that 95% lie within h
 move    (√(1 − B) − 1) ε − B (y − centre)
