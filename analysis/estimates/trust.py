@@ -105,8 +105,8 @@ def skew_findings(panel: Panel) -> Iterator[Finding]:
             "warning",
             f"{panel.outcome} is skewed (skewness {number(skew, 1)} within cells), so with "
             f"{counted(round(items), 'item')} the interval of a mean is too often too "
-            f"{'low' if skew > 0 else 'high'}; differences suffer less. {remedy} the share past a "
-            "value (--threshold), or add items.",
+            f"{'low' if skew > 0 else 'high'}, and that of a large effect or difference too near "
+            f"zero. {remedy} the share past a value (--threshold), or add items.",
         )
 
 
