@@ -63,7 +63,7 @@ PARTS = {
         patch.object(estimate, "reconciled", lambda panel, *_: 0 * panel.mean),
         "test_control_plus_effect",
     ),
-    "score-intervals": (patch.object(means, "levels", _t_levels), "rare-events"),
+    "score-intervals": (patch.object(means, "levels", _t_levels), "test_a_rare_rate"),
     "ends": (patch.object(Panel, "ends", property(_far_ends)), "test_the_unit_changes"),
 }
 

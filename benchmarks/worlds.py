@@ -30,6 +30,7 @@ class Plan:
     `clusters` is their number, with sizes drawn at random, or else each one's size.
     With `unpaired` each item is in one cell. The last model has only the `fewest` items, if that is
     given. With `twins` the first two models are alike, and give one reply to that share of items.
+    The comparisons of a `pair` are also judged by themselves.
     """
 
     about: str
@@ -45,6 +46,7 @@ class Plan:
     unpaired: bool = False
     fewest: int | None = None
     twins: float | None = None
+    pair: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -308,15 +310,23 @@ PLANS = {
         models=5,
         responding=1,
         twins=0.8,
+        pair=("m00", "m01"),
     ),
     "checkpoints": Plan(
         "numeric, 40 items × 1; two models differ by a twentieth of the noise",
         checkpoints,
         40,
         twins=0.0,
+        pair=("m00", "m01"),
     ),
     "shared-error": Plan("numeric, 12 items × 1; models' errors correlate at 0.86", alike, 12),
-    "overlap": Plan("the same with 60 items, of which one model has 20", alike, 60, fewest=20),
+    "overlap": Plan(
+        "the same with 60 items, of which one model has 20",
+        alike,
+        60,
+        fewest=20,
+        pair=("m05", "m06"),
+    ),
     "stubborn": Plan(
         "0 to 100, 20 items × 1; five models move by a few points, and two never do",
         stubborn,

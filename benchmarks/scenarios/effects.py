@@ -102,8 +102,8 @@ def analysed(plan: Plan, simulated: Simulated, rng: Generator) -> Iterator[Score
             kinds = ["(all)" if name == "effects" else "(all) means"]
         elif name == "effects" and plan.responding and plan.twins is None:
             kinds.append("responding" if int(key[0][1:]) < plan.responding else "null")
-        elif name == "comparisons" and plan.twins is not None and key[:2] == ("m00", "m01"):
-            kinds.append("twins")
+        elif name == "comparisons" and key[:2] == plan.pair:
+            kinds.append("pair")
         yield from (Scored(kind, *numbers, skewed and name == "means", failed) for kind in kinds)
 
 
@@ -116,7 +116,7 @@ SCENARIOS = {
         plan.about,
         partial(_study, plan),
         {"responding": 0.9 * (plan.responding == 1)},
-        no_worse=("twins",) if name == "checkpoints" else (),
+        no_worse=("pair",) if name in ("checkpoints", "overlap") else (),
     )
     for name, plan in PLANS.items()
 }

@@ -149,3 +149,10 @@ def test_an_unused_cell_does_not_move_the_ends_of_an_effect(fitted, long):
     values[:5, 0, 1], values[:, 0, 2] = 4, [1, 5, 2, 5, 1, 4]
     two, three = (fitted(long(values[..., :cells])) for cells in (2, 3))
     assert_close(*(numbers(each, "effects", term="condition[c1]") for each in (three, two)), 0.01)
+
+
+def test_a_rare_rate_has_an_interval_inside_the_scale(fitted, long):
+    values = np.zeros((20, 1, 1))
+    values[0] = 1
+    row = fitted(long(values).drop("condition")).row("means", model="m0")
+    assert 0 < row["lower"] < row["estimate"] == 0.05 < row["upper"] < 0.3
