@@ -16,7 +16,13 @@ TRUTHS = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "falsch", "faux", "falso"), 0.0),
 }
+# An outcome may also be written in these words.
+PASSES = {
+    **dict.fromkeys(("correct", "pass", "passed"), 1.0),
+    **dict.fromkeys(("incorrect", "wrong", "fail", "failed"), 0.0),
+}
 _WIDE = dict(zip("０１２３４５６７８９．，－−＋％", "0123456789.,--+%", strict=True))
+_NARROWED = str.maketrans(_WIDE)
 _SPACE = " \0\t\r\n\v\f\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+(%s\d+)?$"
 
@@ -141,7 +147,8 @@ def match_level(wanted: str, levels: Sequence[str]) -> str | None:
 
 def natural_key(label: str) -> tuple[int, float, list[tuple[int, str]], str]:
     """Sorts numbers by value, and `prompt2` before `prompt10`."""
-    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", label):
-        return 0, float(label), [], label
+    plain = label.translate(_NARROWED).removesuffix("%").rstrip(_SPACE)
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", plain):
+        return 0, float(plain) / (100 if label.endswith(("%", "％")) else 1), [], label
     parts = re.findall(r"([0-9]{1,18})|([^0-9]+)", label.casefold())
     return 1, 0.0, [(int(digits or -1), word) for digits, word in parts], label

@@ -48,11 +48,17 @@ class Priors:
         """`reach` is the largest effect that the outcome's range allows."""
         return 5 * reach * self.effect
 
+    @property
+    def spread_weights(self) -> tuple[float, float]:
+        """What the spread's median takes of the usual error, and of the scatter beyond it."""
+        return self.spread / 10, self.spread / 2
+
     def spread_median(self, observed: Array, error: Array) -> float:
         """A tenth of an error where models agree, and wider where they differ: a prior that held
         the spread small there would give the centre a mode at each camp."""
         usual = float(np.median(error))
-        return (usual / 10 + max(_scatter(observed) - usual, 0) / 2) * self.spread
+        of_error, of_scatter = self.spread_weights
+        return of_error * usual + of_scatter * max(_scatter(observed) - usual, 0)
 
 
 def _scatter(observed: Array) -> float:

@@ -7,11 +7,11 @@ from functools import cached_property
 from matchlift.data.results import Results
 from matchlift.data.study import Study
 from matchlift.data.terms import Levels
+from matchlift.data.values import TRUTHS
 
 ABSENCE = "its absence"
 ALL_CONTROL = "the all-control cell"
-SWITCHES = ({"0", "1"}, {"false", "true"}, {"no", "yes"}, {"off", "on"})
-ON = {"1", "true", "yes", "on"}
+_SWITCHED = TRUTHS | {"1": 1.0, "0": 0.0, "on": 1.0, "off": 0.0}
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Terms:
         """A level's label, which names the factor where the level alone says too little."""
         if label := self.study.report.labels.levels.get(factor, {}).get(level):
             return label
-        if self._is_switch(factor) and level.casefold() in ON:
+        if self._is_switch(factor) and _SWITCHED.get(level.casefold()):
             return self.factor(factor)
         if len(self.study.factors) == 1 and level[:1].isalpha() and not self._is_switch(factor):
             return level
@@ -147,4 +147,5 @@ class Terms:
         return [*self.study.report.order.levels.get(factor, ()), *self.levels[factor]]
 
     def _is_switch(self, factor: str) -> bool:
-        return {level.casefold() for level in self.levels.get(factor, ())} in SWITCHES
+        states = [_SWITCHED.get(level.casefold()) for level in self.levels.get(factor, ())]
+        return states in ([0, 1], [1, 0])

@@ -213,11 +213,12 @@ def _priors(fit: Fit, study: Study) -> str:
             f"{priors.centre_sd(1):g} times the largest effect that the outcome's range allows."
         )
     if fit.samples:
+        of_error, of_scatter = priors.spread_weights
         text += (
             f" So is the centre of the models. A model is normal around it with probability "
             f"{priors.typical:.3g}, and otherwise has Cauchy-like tails. The spread is log-normal "
-            f"with log SD {priors.spread_sigma:g} and median {priors.spread / 10:.3g} e + "
-            f"{priors.spread / 2:.3g} max(a − e, 0), where e is the median of the models' "
+            f"with log SD {priors.spread_sigma:g} and median {of_error:.3g} e + "
+            f"{of_scatter:.3g} max(a − e, 0), where e is the median of the models' "
             "errors and a is the mean distance of their observed effects from the median one."
         )
     return text

@@ -14,7 +14,7 @@ from matchlift.analysis.design.contrasts import Contrast
 from matchlift.analysis.power.pilot import Pilot, read_pilot
 from matchlift.analysis.power.simulation import Binary, Numeric, Size, Truth, simulate
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.numbers import PERCENT, counted, exact_percent, rough_difference, rough_percent
+from matchlift.data.numbers import counted, exact_percent, percent, rough_difference, rough_percent
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results.planning import ENOUGH_POWER, PowerRow
 from matchlift.data.scale import Scale
@@ -281,7 +281,7 @@ def _advice(rows: Sequence[PowerRow], now: Size, is_share: bool, seen: Pilot | N
 
     def gives(one: PowerRow) -> str:
         width = rough_difference(one.width, is_share).lstrip("+")
-        return f"{width} wide with {100 * one.power:.0f}{PERCENT} power"
+        return f"{width} wide with {percent(one.power, 0)} power"
 
     plan, items, repetitions = row(1, 1), row(2, 1), row(1, 2)
     # Twice the items is never worse than twice the repetitions; the question is by how much.

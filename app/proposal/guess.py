@@ -10,6 +10,7 @@ import polars as pl
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import match_column, snake_case
 from matchlift.data.values import (
+    PASSES,
     as_text,
     labels,
     natural_key,
@@ -36,7 +37,6 @@ MODEL_FAMILY = (
     r"(?i)(?<![a-z])(gpt|chatgpt|o[1-9](?!\d)|claude|sonnet|opus|haiku|llama|gemini|gemma|mi[sx]tral"
     r"|qwen|deepseek|phi(?![a-z])|grok|kimi|glm|olmo|falcon|palm|pythia|vicuna|davinci|command-r)"
 )
-_PASSES = ["correct", "incorrect", "wrong", "pass", "passed", "fail", "failed"]
 
 
 def named(pattern: str, names: Iterable[str]) -> list[str]:
@@ -96,7 +96,7 @@ def kind_of(column: pl.Series) -> Kind:
         return "empty"
     if column.n_unique() == 1:
         return "constant"
-    if not parse_truths(values).has_nulls() or values.str.to_lowercase().is_in(_PASSES).all():
+    if not parse_truths(values).has_nulls() or values.str.to_lowercase().is_in([*PASSES]).all():
         return "binary"
     is_number = parse_numbers(values).is_not_null() | parse_numbers(values, ",").is_not_null()
     return "number" if is_number.all() else "text"

@@ -8,6 +8,7 @@ from matchlift.data.trials import invalid_column, outcome_column, value_column
 from matchlift.data.trials.columns import Rows, match_column
 from matchlift.data.trials.missing import emptied
 from matchlift.data.values import (
+    PASSES,
     TRUTHS,
     as_text,
     blank_out,
@@ -17,11 +18,7 @@ from matchlift.data.values import (
     without_missing,
 )
 
-_WORDS = {
-    **TRUTHS,
-    **dict.fromkeys(("correct", "pass", "passed"), 1.0),
-    **dict.fromkeys(("incorrect", "wrong", "fail", "failed"), 0.0),
-}
+_WORDS = TRUTHS | PASSES
 # Squares and sums of squares must stay finite.
 _LARGEST = 1e100
 

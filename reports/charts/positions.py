@@ -8,7 +8,7 @@ from typing import Any
 
 import altair as alt
 
-from matchlift.data.numbers import SHARE, Estimated, percent
+from matchlift.data.numbers import PERCENT, SHARE, Estimated, percent
 from matchlift.data.results.review import PositionRow
 from matchlift.reports.charts import theme
 from matchlift.reports.charts.labels import HEADER_LINES, fitted
@@ -58,7 +58,7 @@ def boards(width: int, board: Board, panels: Mapping[str, Mapping[str, float]]) 
             "column": board[position][1],
             "share": share,
             "dark": share > 0.62 * top,
-            "text": f"{100 * share:.0f}" if step >= 18 else "",
+            "text": percent(share, 0).removesuffix(PERCENT) if step >= 18 else "",
             "cell": printable(position) if step >= 30 else "",
             "name": printable(f"{panel} · {position}"),
             "detail": percent(share),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
-from matchlift.data.numbers import SHARE, Interval, counted, number, percent, series
+from matchlift.data.numbers import PERCENT, SHARE, Interval, counted, number, percent, series
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.protocol import ThrowRow
 from matchlift.data.results.review import (
@@ -231,7 +231,9 @@ def _spell(kind: str, position: str) -> str:
 
 
 def _tile(label: str, column: str, share: float, panel: str = "") -> Tile:
-    return Tile(label, column, 100 * share, f"{100 * share:.0f}", percent(share), panel)
+    return Tile(
+        label, column, 100 * share, percent(share, 0).removesuffix(PERCENT), percent(share), panel
+    )
 
 
 def _heat(view: View, name: str, caption: str, tiles: Sequence[Tile]) -> list[Block]:

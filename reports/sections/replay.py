@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from matchlift.data.numbers import counted, percent, series
+from matchlift.data.numbers import counted, exact, percent, series
 from matchlift.data.results.replay import (
     HOWS,
     CallRow,
@@ -169,7 +169,7 @@ def _rule(view: View, name: str, rule: CallOutcome) -> Iterator[Inline]:
     bounds = view.study.outcomes[name].bounds
     if bounds and not rule.equals:
         fate = "clipped" if rule.out_of_range == "clip" else "invalid"
-        yield f" A value outside {bounds[0]:g} to {bounds[1]:g} is {fate}."
+        yield f" A value outside {exact(bounds[0])} to {exact(bounds[1])} is {fate}."
     if rule.several == "invalid":
         yield " Calls that disagree are invalid."
     yield " Arguments are never repaired."

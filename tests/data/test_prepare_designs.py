@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from matchlift.data.study.file import build_study
+from matchlift.data.values import natural_key
 
 
 def outcome(trials, name="y"):
@@ -91,6 +92,13 @@ def test_several_by_columns_make_a_group_of_each_pair_in_natural_order(prepared)
     trials = prepared(columns, outcomes=["y"], columns={"by": ["a", "b"]})
     assert [name for name, _ in trials.groups()] == ["a=x,b=2", "a=x,b=10"]
     assert build_study({"columns": {"by": ["a"]}}).columns.by == "a"
+
+
+@pytest.mark.parametrize(
+    "ordered", [["−2", "−1", "0", "1"], ["0.25%", "0.5%", "1 %", "0.5"], ["p2", "p10", "q1"]]
+)
+def test_labels_that_are_numbers_sort_by_value_however_they_are_typed(ordered):
+    assert sorted(set(ordered), key=natural_key) == ordered
 
 
 RETRY = {

@@ -268,3 +268,10 @@ def test_a_group_with_no_estimate_is_named(unpaired, read):
     effects = results.tables["effects"].with_columns(estimate=pl.when(group="g0").then("estimate"))
     said = read(replace(results, tables={**results.tables, "effects": effects}))["answer"]
     assert "There is no estimate of an effect in “g1”: too few items" in said
+
+
+@pytest.mark.parametrize("levels", [["no", "yes"], ["N", "Y"], ["FALSCH", "WAHR"], ["off", "on"]])
+def test_a_yes_or_no_factor_goes_by_its_own_name(unpaired, levels):
+    switched = Results(unpaired.study, {}, {**unpaired.manifest, "levels": {"arm": levels}})
+    terms = View(switched).terms
+    assert [terms.level("arm", level) for level in levels] == [f"arm = {levels[0]}", "arm"]

@@ -1,5 +1,6 @@
 """What the reasoning says about the effects."""
 
+from matchlift.data.numbers import exact
 from matchlift.data.results.trails import FailureRow, QuoteRow, ShrinkageRow, TagRow
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import (
@@ -89,10 +90,10 @@ def _quotes(view: View) -> list[Block]:
 def _source(view: View, row: QuoteRow) -> str:
     where = [view.model(row.model), *([view.terms.cell(row.cell)] if row.cell else [])]
     where.append(f"item {row.item}")
-    if outcome := row.outcome:
+    if (outcome := row.outcome) and row.value is not None:
         change = " change" if view.is_change(outcome) else ""
-        value = f"{row.value:+g}" if change and row.value else f"{row.value:g}"
-        where.append(f"{view.outcome(outcome)}{change} {value.replace('-', '−')}")
+        sign = "+" if change and row.value > 0 else ""
+        where.append(f"{view.outcome(outcome)}{change} {sign}{exact(row.value)}")
     which = f"one of its {row.n_tagged:,} trails" if row.n_tagged > 1 else "its only trail"
     return f"{', '.join(where)}: {which} tagged {quoted(view.outcome(row.tag))}"
 

@@ -1,6 +1,6 @@
 """The failure map."""
 
-from matchlift.data.numbers import SHARE, exact_percent, probability, series
+from matchlift.data.numbers import SHARE, exact, exact_percent, probability, series
 from matchlift.data.results.trails import (
     NEVER,
     NO_CHANGE,
@@ -35,7 +35,7 @@ def blocks(view: View) -> list[Block]:
     rule, first = spec.failure, rows[0]
     tag, prompt = quoted(view.outcome(first.tag)), quoted(view.terms.term(first.term))
     fmt, outcome = view.format(first.outcome), quoted(view.outcome(first.outcome))
-    rope = f"{(first.rope or 0) * fmt.factor:g} {fmt.unit}".strip()
+    rope = f"{exact((first.rope or 0) * fmt.factor)} {fmt.unit}".strip()
     low, high = exact_percent(rule.unprompted), exact_percent(rule.prompted)
     meanings = {
         ONLY_PROMPTED: f"under {low} of trails are tagged without the prompt, and {high} or more "
