@@ -1,12 +1,14 @@
 """`selected-on-outcome`: a level was run only on items with a certain control outcome."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
-from scipy.special import chdtrc, gammaln, logsumexp
+import polars as pl
+from scipy.special import chdtrc
 
 from matchlift.analysis.checks.context import PRACTICAL_SIZES, Context
 from matchlift.analysis.checks.verdict import (
@@ -17,18 +19,19 @@ from matchlift.analysis.checks.verdict import (
     grade_difference,
     skipped,
 )
-from matchlift.analysis.design.observed import measure_values
+from matchlift.analysis.design import Design
+from matchlift.analysis.design.observed import measure, measure_values
 from matchlift.analysis.design.panel import Array, Mask, Panel
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, rough_difference, rough_value, series
 from matchlift.data.terms import cells_of
-from matchlift.data.trials import term_name
+from matchlift.data.trials import invalid_column, outcome_column, term_name
+from matchlift.data.trials.retries import carried
+from matchlift.data.trials.selection import Split
 
 NAME = "selected-on-outcome"
 FEWEST = 3
-# The share of items that may break the rule by which the others were chosen.
-STRAYS = 0.05
 # With no sharp rule, the items that were run must differ from the rest by this many SDs.
 SIZE = 0.5
 # A control that never varies on so many items is worth a word.
@@ -61,17 +64,15 @@ class Pair:
 
     def chance(self, side: int) -> float:
         """The chance of keeping only such low (1) or high (-1) values; 1 if no rule shows."""
-        kept, rest = side * self.first[self.kept], side * self.first[~self.kept]
-        if not len(rest):
+        split = Split(side * self.first[self.kept], side * self.first[~self.kept])
+        # Hard items also lose more trials, so empty rows need a rule that none breaks.
+        if (
+            self.had_rows
+            and not split.parted
+            and (split.strays or split.beyond < len(split.rest) / 2)
+        ):
             return 1.0
-        cut = np.sort(kept)[int((1 - STRAYS) * (len(kept) - 1) + 0.999)]
-        strays, beyond = int((kept > cut).sum()), int((rest > cut).sum())
-        parted = beyond >= (1 - STRAYS) * len(rest)
-        # Only some of the failures may have been retried. Hard items also lose more trials.
-        alike = kept.min() == cut and not self.had_rows
-        if not (parted or alike) or strays / len(kept) >= STRAYS * beyond / len(rest) * 1.001:
-            return 1.0
-        return _hypergeometric_tail(strays, strays + beyond, len(kept), len(self.first))
+        return split.chance()
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def selections(context: Context) -> list[Selection]:
     """Each level that was selected by a rule, on the outcome that shows it most plainly."""
     if not context.outcomes or context.trials.study.data.carry_control:
         return []
-    compared = context.once(_compared)
+    compared = context.once(_compared_as_run)
     # An error stops a strict run, so it needs more proof than a warning.
     level_of_chance = CHANCE / 10 / (max(len(compared), 1) * context.groups)
     found: dict[str, tuple[float, Selection]] = {}
@@ -179,6 +180,18 @@ def _compared(context: Context) -> dict[tuple[str, str, str, bool], list[Pair]]:
     }
 
 
+def _compared_as_run(context: Context) -> dict[tuple[str, str, str, bool], list[Pair]]:
+    """The same without the scores that `--invalid` gives, which would hide what was not run."""
+    trials = context.trials
+    scored = [name for name in context.outcomes if trials.study.outcomes[name].invalid is not None]
+    if not scored:
+        return context.once(_compared)
+    frame = trials.frame.with_columns(
+        pl.when(~pl.col(invalid_column(name))).then(outcome_column(name)) for name in scored
+    )
+    return _compared(Context(Design(replace(trials, frame=frame), context.group)))
+
+
 def _pairs(data: Panel, term: str, mirrored: bool) -> Iterator[Pair]:
     for stratum in data.strata[term]:
         keys = sorted(stratum, key=stratum.__getitem__, reverse=mirrored)
@@ -192,17 +205,6 @@ def _pairs(data: Panel, term: str, mirrored: bool) -> Iterator[Pair]:
                 had_rows = bool(data.planned[lacking, second].sum() > lacking.sum() / 2)
                 values = data.values[items, first], data.values[items, second]
                 yield Pair(model, items, *values, had_rows)
-
-
-def _hypergeometric_tail(most: int, marked: int, drawn: int, total: int) -> float:
-    """The chance of at most `most` marked ones in the draw: Fisher's exact test."""
-
-    def ways(n: int, k: Array | int) -> Array:
-        return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
-
-    hits = np.arange(max(0, drawn - total + marked), most + 1, dtype=float)
-    logs = ways(marked, hits) + ways(total - marked, drawn - hits) - ways(total, drawn)
-    return min(float(np.exp(logsumexp(logs))), 1.0)
 
 
 def _errors(context: Context, selected: Sequence[Selection]) -> Iterator[Finding]:
@@ -234,16 +236,18 @@ def _message(context: Context, alike: Sequence[Selection], model: str) -> str:
         )
         rule = f"was {'low' if first.side > 0 else 'high'} ({there}, against {elsewhere})"
 
-    def changes(size: Callable[[Pair], int]) -> str:
-        means = {
-            level: np.mean([np.nansum(pair.second - pair.first) / size(pair) for pair in own])
-            for level, own in pairs.items()
-        }
-        spelled = {level: rough_difference(float(mean), share) for level, mean in means.items()}
-        return series(
-            (text + f" for {level}" * (len(alike) > 1) for level, text in spelled.items()), 3
+    def spelled(means: Mapping[str, float]) -> str:
+        each = (
+            rough_difference(mean, share) + f" for {level}" * (len(alike) > 1)
+            for level, mean in means.items()
         )
+        return series(each, 3)
 
+    changes = {
+        level: fmean(float(np.nanmean(pair.second - pair.first)) for pair in own)
+        for level, own in pairs.items()
+    }
+    gains = _gains(context, first, pairs)
     flags = "--carry-control"
     if first.first != context.trials.levels[factor][0]:
         flags = f"--factor {shlex.quote(f'{factor}={first.first}')} and {flags}"
@@ -251,12 +255,33 @@ def _message(context: Context, alike: Sequence[Selection], model: str) -> str:
         f"{factor}={series(pairs, 3)} {'have' if alike[1:] else 'has'} results"
         f"{model and f' for {model}'} only on items where {name} {rule} at {factor}={first.first} "
         f"({kept.sum():,} of {len(kept):,}). So the change "
-        f"({changes(lambda pair: int(pair.kept.sum()))}) is for those items alone and includes "
+        f"({spelled(changes)}) is for those items alone and includes "
         f"what a second try would {'gain' if first.side > 0 else 'lose'} by chance, and the "
-        "levels' means cannot be compared. If the other items keep their first outcome, the "
-        f"change is {changes(lambda pair: len(pair.first))}: give {flags} for that, or run every "
+        "levels' means cannot be compared. If the other items keep the outcome that they had, "
+        f"the change is {spelled(gains)}: give {flags} for that, or run every "
         "item at every level."
     )
+
+
+def _gains(
+    context: Context, selection: Selection, pairs: Mapping[str, Sequence[Pair]]
+) -> dict[str, float]:
+    """Each level's effect as `--carry-control` would give it, averaged over the pairs' models."""
+    trials, factor, name = context.trials, selection.factor, selection.outcome
+    order = tuple(dict.fromkeys([selection.first, *trials.levels[factor]]))
+    levels = {**trials.levels, factor: order}
+    found = carried(trials.frame, levels, context.outcomes)
+    study = trials.study.model_copy(update={"contrasts": {}})
+    frame = pl.concat([found.run, found.added])
+    design = Design(replace(trials, frame=frame, levels=levels, study=study), context.group)
+    gains = {}
+    for level, own in pairs.items():
+        effects = design.effects(name, term_name({factor: level}))
+        models = {pair.model for pair in own}
+        gains[level] = fmean(
+            measure(design.panel(name), effects[m].quantity).estimate for m in models
+        )
+    return gains
 
 
 def _untypical(

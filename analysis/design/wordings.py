@@ -12,7 +12,9 @@ from matchlift.data.trials import level_column
 def by_wording(design: Design, factor: str) -> Iterator[tuple[str, Design]]:
     """Each template of the factor's treated levels, with its trials and their controls."""
     is_control = pl.col(level_column(factor)) == design.trials.levels[factor][0]
-    for template in design.trials.frame.filter(~is_control)["template"].unique().sort():
+    for template in (
+        design.trials.frame.filter(~is_control)["template"].drop_nulls().unique().sort()
+    ):
         yield template, _worded(design, template, ~is_control, is_control)
 
 
@@ -27,5 +29,9 @@ def _worded(design: Design, template: str, treated: pl.Expr, control: pl.Expr) -
     """An item's control is the one in the same wording if it has one, and otherwise any."""
     same = pl.col("template").eq(template)
     partnered = same.any().over("model", "item", "cell")
-    frame = design.trials.frame.filter(same | ~(treated | (control & partnered)))
+    # An item that was not tried again was spared every wording of the retry.
+    carried = pl.col("copy") & pl.col("template").is_null() & same.any().over("model", "cell")
+    frame = design.trials.frame.filter(
+        same | (carried & treated) | ~(treated | (control & partnered))
+    )
     return Design(replace(design.trials, frame=frame), design.group)

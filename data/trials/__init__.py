@@ -2,8 +2,8 @@
 
 `prepare` makes them from a table, in this order: `missing` empties codes, `where` keeps rows,
 `design` places each in a model, item and cell, `status` tells which are valid, `choices` reads
-options, `outcomes` gives the numbers, and `controls` copies a shared or carried control. `columns`
-finds headers and words the messages for them all.
+options, `outcomes` gives the numbers, `controls` copies a shared control, and `retries` a carried
+one. `columns` finds headers and words the messages for them all.
 """
 
 from collections.abc import Iterator, Mapping
@@ -43,6 +43,11 @@ def value_column(outcome: str) -> str:
 def label_column(outcome: str) -> str:
     """Float: a trusted score in place of the outcome's, or null. Only with a `label` setting."""
     return f"label:{outcome}"
+
+
+def drawn_column(outcome: str) -> str:
+    """Boolean: the trial is in the labelled sample, even if it left nothing to label."""
+    return f"drawn:{outcome}"
 
 
 def term_name(treated: Mapping[str, str]) -> str:

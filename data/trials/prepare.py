@@ -12,7 +12,7 @@ from matchlift.data.trials.applicable import check_applicable
 from matchlift.data.trials.choices import read_choices
 from matchlift.data.trials.columns import Rows, match_column, named_columns
 from matchlift.data.trials.composite import resolve_composite
-from matchlift.data.trials.controls import carry_control, share_control
+from matchlift.data.trials.controls import share_control
 from matchlift.data.trials.design import read_design, resolve_contrasts
 from matchlift.data.trials.failures import recorded_failures
 from matchlift.data.trials.labels import read_labels
@@ -22,6 +22,7 @@ from matchlift.data.trials.outcomes import (
     read_outcome,
 )
 from matchlift.data.trials.questions import check_comparisons, check_trends, with_trend_factors
+from matchlift.data.trials.retries import carry_control
 from matchlift.data.trials.status import read_status
 from matchlift.data.trials.where import keep_rows
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy.stats import hypergeom
 
-from matchlift.analysis.checks.selected_on_outcome import _hypergeometric_tail
+from matchlift.data.trials.selection import hypergeometric_tail
 
 NAME = "selected-on-outcome"
 
@@ -52,6 +52,16 @@ def test_rows_that_are_empty_where_nothing_was_retried(retried, reviewed):
     assert [(f.check, f.severity) for f in found.findings] == [(NAME, "error")]
 
 
+@pytest.mark.parametrize("invalid", [None, 0])
+def test_empty_rows_with_some_invalid_retries_scored_or_not(retried, reviewed, invalid):
+    frame, study = retried()
+    passed = pl.col("score").first().over("model", "item") == 1
+    empty = (pl.col("retry") == 1) & (passed | (pl.col("item") % 5 == 0))
+    study |= {"outcomes": {"score": {"invalid": invalid}}}
+    [finding] = reviewed(frame.with_columns(score=pl.when(~empty).then("score")), study).of(NAME)
+    assert (finding.severity, "was 0 at retry=0" in finding.message) == ("error", True)
+
+
 def test_the_selected_level_named_as_the_control(retried, reviewed):
     frame, study = retried(rule="failed")
     [finding] = reviewed(frame, study | {"factors": {"retry": "1"}}).findings
@@ -84,7 +94,7 @@ def test_a_random_part_of_the_items_is_no_selection(retried, reviewed):
 
 
 def test_the_tail_is_fishers():
-    assert _hypergeometric_tail(2, 30, 25, 80) == pytest.approx(hypergeom.cdf(2, 80, 30, 25))
+    assert hypergeometric_tail(2, 30, 25, 80) == pytest.approx(hypergeom.cdf(2, 80, 30, 25))
 
 
 def test_the_self_reflection_data(datasets, reviewed):
