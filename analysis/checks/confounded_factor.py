@@ -14,7 +14,7 @@ from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, Verdict, ski
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
 from matchlift.data.trials import level_column, term_name
-from matchlift.data.trials.columns import snake_case
+from matchlift.data.trials.columns import match_column, snake_case
 from matchlift.data.trials.names import NUISANCE
 
 NAME = "confounded-factor"
@@ -135,6 +135,10 @@ def _columns(context: Context, frame: pl.DataFrame) -> Iterator[tuple[str, str, 
         yield "the number of options", "design", frame["n_options"]
     if context.has("correct_positions"):
         yield "the right answer's position", "design", frame["correct_positions"].list.min()
+    # Paired items are in every level alike, but independent runs of a kind may heap in one.
+    for name in dict.fromkeys(study.subgroup or ()):
+        if column := match_column(context.trials.table.columns, name):
+            yield column, "design", context.trials.table[column].gather(frame["row"])
     for values in columns.few_valued(context, frame):
         # A column with no role may be a result or a label of the level, so its name decides.
         words = snake_case(values.name)

@@ -229,3 +229,14 @@ def test_the_column_that_factors_were_mapped_from_is_no_confound(crossed, review
     frame, study = crossed(y=mixed, colour=lambda m, i, x, r: "red" if x else "blue")
     study["data"] = {"map": {"colour": {"red": {"x": "1"}, "blue": {"x": "0"}}}}
     assert not reviewed(frame, study).of("confounded-factor")
+
+
+@pytest.mark.parametrize("subgroup", [None, ["task"]])
+def test_runs_that_heap_in_one_task_are_confounded_with_it(reviewed, subgroup):
+    run = np.arange(400)
+    treated, hard = run % 2, (run % 2 == 1) ^ (run % 20 < 2)
+    y = np.random.default_rng(0).random(400) < 0.7 - 0.5 * hard + 0.1 * treated
+    frame = pl.DataFrame({"model": "m", "x": treated, "task": np.where(hard, "b", "a"), "y": y})
+    study = {"factors": {"x": "0"}, "outcomes": {"y": {}}, "data": {"independent": True}}
+    [finding] = reviewed(frame, study | {"subgroup": subgroup}).of("confounded-factor")
+    assert (finding.severity, "predicted by task" in finding.message) == ("warning", True)
