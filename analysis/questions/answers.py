@@ -11,6 +11,7 @@ from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured, combine, t_quantile
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.design.quantities import Effect, Quantity, effects
+from matchlift.analysis.design.scores import Key
 from matchlift.analysis.estimates.fit import Evidence, Posterior, fit
 from matchlift.analysis.estimates.trust import fit_findings, fit_row
 from matchlift.data.findings import Finding
@@ -58,6 +59,14 @@ def by_model(panel: Panel, term: str) -> dict[str, Quantity]:
     if term == MEAN:
         return {model: [{own[0]: 1.0}] for model, own in panel.columns_of.items()}
     return quantities(effects(panel, term))
+
+
+def cells_by_model(panel: Panel, term: str) -> dict[str, frozenset[Key]]:
+    """The cells that each model's effect rests on. They differ where a model lacks some."""
+    return {
+        model: frozenset(key for parts in effect.strata.values() for part in parts for key in part)
+        for model, effect in ({} if term == MEAN else effects(panel, term)).items()
+    }
 
 
 def quantities(found: Mapping[str, Effect]) -> dict[str, Quantity]:

@@ -61,6 +61,7 @@ def curves(design: Design) -> Part:
             }
             rows += (row for each in own.values() for row in each)
             findings += _uneven_ranges(design, outcome, term, found)
+            findings += _uneven_settings(design, outcome, term)
             findings += _lack_of_fit(design, panel, term, found, own)
     return Part(rows=rows, findings=tuple(findings))
 
@@ -85,13 +86,20 @@ def _curves(design: Design, panel: Panel, term: Contrast) -> dict[str, _Curve]:
 
 
 def _means(panel: Panel, effect: Effect, level_of: Mapping[str, str]) -> dict[str, Quantity]:
-    """Averaged over the other factors, each on the items that the slope uses."""
+    """Averaged over the other factors, each on the items that the slope uses.
+
+    A level that some of their settings lack is left out: it would step by their difference.
+    """
     strata: dict[str, list[Quantity]] = {}
     for part in (part for parts in effect.strata.values() for part in parts):
         for key in part:
             block = {panel.column[effect.model, other]: float(other == key) for other in part}
             strata.setdefault(level_of[key[0]], []).append([block])
-    return {level: average(blocks) for level, blocks in strata.items()}
+    return {
+        level: average(blocks)
+        for level, blocks in strata.items()
+        if len(blocks) == len(effect.strata)
+    }
 
 
 def _rows(
@@ -129,6 +137,25 @@ def _uneven_ranges(
         text = (
             f"The slopes cover different ranges of {term.factor} ({each}), so their mean is the "
             "slope over no one range. Keep the levels that all models have with --where."
+        )
+        yield Finding(CHECK, "warning", text, "", outcome, term.name, group=design.group)
+
+
+def _uneven_settings(design: Design, outcome: str, term: Contrast) -> Iterator[Finding]:
+    cells, lacking = cells_of(design.trials.levels), dict[str, set[str]]()
+    for model, effect in design.effects(outcome, term.name).items():
+        levels = [
+            {cells[cell][term.factor] for part in parts for cell, _ in part}
+            for parts in effect.strata.values()
+        ]
+        if some := set.union(*levels) - set.intersection(*levels):
+            lacking[model] = some
+    if lacking:
+        doses = [level for level in term.doses if any(level in own for own in lacking.values())]
+        text = (
+            f"For {listing(lacking, 3)}, only some settings of the other factors have "
+            f"{term.factor}={listing(doses, 4)}. The slope averages lines over different levels, "
+            "and the curve leaves those out. Keep the levels that all settings have with --where."
         )
         yield Finding(CHECK, "warning", text, "", outcome, term.name, group=design.group)
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured, combine
+from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.estimates.fit import FEW, Evidence, Posterior
 from matchlift.analysis.estimates.gaps import blank_parts
 from matchlift.analysis.estimates.spread import spread_of
 from matchlift.analysis.questions.answers import (
     by_model,
+    cells_by_model,
     columns,
     evidence,
     mean_over,
@@ -22,7 +24,7 @@ from matchlift.analysis.questions.answers import (
     term_names,
 )
 from matchlift.analysis.questions.properties import Subgroups
-from matchlift.data.errors import listing
+from matchlift.data.errors import listing, quoted
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import Interval
 from matchlift.data.results import Part
@@ -54,6 +56,10 @@ def _of_column(design: Design, kinds: Subgroups) -> Part:
             for model in by_model(whole, term):
                 rows += _of_model(partial(row, model=model), model, kinds.levels, posteriors)
             rows += _of_all(partial(row, model=ALL_MODELS), kinds.levels, found)
+            findings += (
+                Finding("attribute", "warning", text, "", outcome, term, group=design.group)
+                for text in _unlike(kinds.name, term, panels, found)
+            )
             spreads += (
                 SubgroupSpreadRow(
                     group=design.group,
@@ -96,14 +102,47 @@ def _of_model(
         yield row(level=level, against=against, n_models=1, **columns(measured, gap))
 
 
+def _members(found: Mapping[str, Evidence]) -> dict[str, list[str]]:
+    """The models in each level's mean. One with a single level would move that and no other."""
+    counts = Counter(model for each in found.values() for model in each.members)
+    members = {level: [m for m in each.members if counts[m] > 1] for level, each in found.items()}
+    return {level: models for level, models in members.items() if models}
+
+
+def _unlike(
+    column: str, term: str, panels: Mapping[str, Panel], found: Mapping[str, Evidence]
+) -> Iterator[str]:
+    """What else differs between the levels' effects: their models, or their cells."""
+    members = _members(found)
+    models = sorted({model for own in members.values() for model in own})
+    if some := [model for model in models if any(model not in own for own in members.values())]:
+        yield (
+            f"Some values of {quoted(column)} have no estimate for {listing(some, 3)}, so their "
+            "means are over different models. Quote the differences, each of which is over the "
+            "models that have both values."
+        )
+    cells: dict[str, set[frozenset[str]]] = {}
+    for level in found:
+        for model, own in cells_by_model(panels[level], term).items():
+            cells.setdefault(model, set()).add(frozenset(cell for cell, _ in own))
+    if uneven := {model: own for model, own in cells.items() if len(own) > 1}:
+        lacking = {
+            c
+            for own in uneven.values()
+            for c in frozenset.union(*own) - frozenset.intersection(*own)
+        }
+        yield (
+            f"For {listing(uneven, 3)}, only some values of {quoted(column)} have "
+            f"{listing(sorted(lacking), 4)}, so a difference between values may be one between "
+            "cells. Keep the cells that all have with --where."
+        )
+
+
 def _of_all(
     row: partial[SubgroupRow], levels: Sequence[str], found: Mapping[str, Evidence]
 ) -> Iterator[SubgroupRow]:
-    """A model with only one level is left out: it would move that level's mean and no other."""
-    counts = Counter(model for each in found.values() for model in each.members)
-    for level, each in found.items():
-        if models := [model for model in each.members if counts[model] > 1]:
-            yield row(level=level, n_models=len(models), **columns(mean_over(each, models)))
+    for level, models in _members(found).items():
+        yield row(level=level, n_models=len(models), **columns(mean_over(found[level], models)))
     for level, against in pairs_of(levels):
         if level not in found or against not in found:
             continue

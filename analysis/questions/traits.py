@@ -3,7 +3,8 @@
 The regression is on unpooled effects: pooling draws models together, and would flatten it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,15 @@ import numpy as np
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured, measure
 from matchlift.analysis.design.panel import Array
-from matchlift.analysis.questions.answers import Regression, by_model, columns, pairs_of, term_names
+from matchlift.analysis.design.scores import Key
+from matchlift.analysis.questions.answers import (
+    Regression,
+    by_model,
+    cells_by_model,
+    columns,
+    pairs_of,
+    term_names,
+)
 from matchlift.analysis.questions.properties import Trait
 from matchlift.data.errors import listing, quoted
 from matchlift.data.findings import Finding
@@ -25,12 +34,26 @@ CHECK = "trait"
 def traits(design: Design, asked: Sequence[Trait]) -> Part:
     """For each trait, outcome and term: a slope, or each level's mean and their differences."""
     rows: list[TraitRow] = []
+    findings: list[Finding] = []
     for outcome in design.trials.study.outcomes if asked else ():
         panel = design.panel(outcome)
         for term in term_names(design, outcome) if panel.has_range else ():
-            found = {model: measure(panel, each) for model, each in by_model(panel, term).items()}
             row = partial(TraitRow, group=design.group, outcome=outcome, term=term)
-            rows += (each for trait in asked for each in _rows(row, trait, found))
+            cells = cells_by_model(panel, term)
+            for trait in asked:
+                uneven = _uneven({own for model, own in cells.items() if model in trait.values})
+                kept = {place: at for place, at in panel.column.items() if place[1] not in uneven}
+                even = replace(panel, column=kept) if uneven else panel
+                found = {m: measure(even, each) for m, each in by_model(even, term).items()}
+                rows += _rows(row, trait, found)
+                if uneven:
+                    names = listing(sorted({cell for cell, _ in uneven}), 4)
+                    text = (
+                        f"Not every model's {term} has the cells {names}, so "
+                        f"{quoted(trait.name)} is set against the effects without them."
+                    )
+                    note = Finding(CHECK, "note", text, "", outcome, term, group=design.group)
+                    findings.append(note)
     values = [
         TraitValueRow(
             group=design.group, trait=t.name, model=m, value=t.values[m], number=t.numbers.get(m)
@@ -39,8 +62,15 @@ def traits(design: Design, asked: Sequence[Trait]) -> Part:
         for m in design.models
         if m in t.values
     ]
-    findings = tuple(finding for trait in asked for finding in _gaps(design, trait, rows))
-    return Part(rows=[*rows, *values], findings=findings, always=(TraitRow,) if asked else ())
+    findings += (finding for trait in asked for finding in _gaps(design, trait, rows))
+    return Part(
+        rows=[*rows, *values], findings=tuple(findings), always=(TraitRow,) if asked else ()
+    )
+
+
+def _uneven(cells: Set[frozenset[Key]]) -> set[Key]:
+    """Those that only some models have, whose own effect would be put down to the trait."""
+    return {key for own in cells for key in own if not all(key in other for other in cells)}
 
 
 def _rows(

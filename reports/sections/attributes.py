@@ -91,16 +91,23 @@ def _name(view: View, column: str, outcome: str, *more: str) -> str:
 
 
 def _marks(view: View, rows: Sequence[SubgroupRow], terms: Sequence[str]) -> list[Mark]:
+    levels = [row for row in rows if row.model == whole(view) and not row.against]
     return [
         Mark(
-            row.level + f" ({row.n_items:,})" * (not terms[1:]),
+            row.level + f" ({row.n_items:,}){_of_fewer(row, levels)}" * (not terms[1:]),
             row,
             term_label(view, term) if terms[1:] else "",
         )
         for term in terms
-        for row in rows
-        if row.term == term and row.model == whole(view) and not row.against
+        for row in levels
+        if row.term == term
     ]
+
+
+def _of_fewer(row: SubgroupRow, levels: Sequence[SubgroupRow]) -> str:
+    """Says so where a kind's mean is over fewer models than another's."""
+    most = max(each.n_models or 0 for each in levels if each.term == row.term)
+    return f", for {row.n_models} of {most} models" * ((row.n_models or most) < most)
 
 
 def _caption(view: View, outcome: str, column: str, terms: Sequence[str], whose: str = "") -> str:
@@ -117,7 +124,9 @@ def _answer(view: View, outcome: str, column: str, term: str) -> Answer | None:
     about = {"outcome": outcome, "column": column, "term": term, "model": whole(view)}
     spread, fmt = next(iter(view.rows(SubgroupSpreadRow, **about)), None), view.format(outcome)
     each = "; ".join(
-        f"{quoted(row.level)} {with_interval(fmt, row, signed=term != MEAN)}" for row in levels
+        f"{quoted(row.level)} {with_interval(fmt, row, signed=term != MEAN)}"
+        + _of_fewer(row, levels)
+        for row in levels
     )
     if spread and len(levels) > 3:
         above = sum((row.lower or 0) > 0 for row in levels)

@@ -102,6 +102,45 @@ def test_a_trait_is_least_squares_on_unpooled_effects(sized, design_of):
     assert ends(only(rows, level="old", against="new")) == pytest.approx(tuple(expected), abs=0.02)
 
 
+def test_a_trait_is_not_credited_with_a_cell_that_only_large_models_have(grid, design_of):
+    frame = grid(model=range(6), item=range(30), c=[0, 1], hot=[0, 1]).with_columns(
+        size=pl.col("model"), y=pl.col("y") + 5 * pl.col("c") * pl.col("hot")
+    )
+    study = {"factors": {"c": "0", "hot": "0"}, "trait": ["size"]}
+    uneven = answer(design_of(frame.filter((pl.col("size") > 2) | (pl.col("hot") == 0)), **study))
+    effects = gaps(frame.filter(hot=0)).mean(axis=1)
+    slope = only(uneven.tables["traits"], term="c[1]")["estimate"]
+    assert slope == pytest.approx(np.polyfit(range(6), effects, 1)[0])
+    assert any("c=0,hot=1, c=1,hot=1" in one.message for one in uneven.findings)
+
+
+def test_a_curve_leaves_out_a_dose_that_one_setting_lacks(grid, design_of):
+    frame = grid(model=["m"], item=range(20), t=range(4), b=[0, 1])
+    frame = frame.with_columns(y=pl.col("y") + pl.col("t") + 20 * pl.col("b"))
+    part = frame.filter((pl.col("t") < 3) | (pl.col("b") == 0))
+    found = answer(design_of(part, trend="t", factors={"b": "0"}))
+    means = frame["y"].to_numpy().reshape(20, 4, 2).mean(axis=(0, 2))
+    assert found.tables["curves"].filter(model="m")["observed"].to_list() == pytest.approx(
+        means[:3]
+    )
+    (finding,) = found.findings
+    assert (finding.severity, "other factors have t=3" in finding.message) == ("warning", True)
+
+
+@pytest.mark.parametrize(
+    ("lacking", "words"),
+    [({"model": "a"}, "means are over different models"), ({"hot": 1}, "one between cells")],
+)
+def test_subgroups_on_other_models_or_cells_get_a_warning(grid, design_of, lacking, words):
+    frame = grid(model=["a", "b"], item=range(30), c=[0, 1], hot=[0, 1])
+    frame = frame.with_columns(task=pl.col("item") % 3)
+    study = {"factors": {"c": "0", "hot": "0"}, "subgroup": ["task"]}
+    assert not answer(design_of(frame, **study)).findings
+    found = answer(design_of(frame.remove(task=2, **lacking), **study)).findings
+    (finding,) = (one for one in found if one.term == "c[1]")
+    assert (finding.severity, words in finding.message) == ("warning", True)
+
+
 def test_a_model_without_the_trait_is_left_out_of_it(sized, design_of):
     frame = sized.with_columns(size=pl.when(pl.col("model") != "f").then("size"))
     part = answer(design_of(frame, **TREATED, trait="size"))
