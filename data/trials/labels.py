@@ -1,18 +1,28 @@
 """Trusted labels for a graded outcome, on the trials that have one."""
 
+import numpy as np
 import polars as pl
 
 from matchlift.data.errors import InputError, quoted
 from matchlift.data.numbers import counted, exact
 from matchlift.data.scale import Scale
 from matchlift.data.study import Outcome
-from matchlift.data.trials import invalid_column, label_column, outcome_column, value_column
+from matchlift.data.trials import (
+    drawn_column,
+    invalid_column,
+    label_column,
+    outcome_column,
+    value_column,
+)
 from matchlift.data.trials.columns import Rows
 from matchlift.data.trials.outcomes import as_numbers
 
+# What may have been drawn whole for labelling, the largest first.
+_UNITS = (("item",), ("item", "model"), ("item", "cell"), ("item", "model", "cell"))
 
-def read_labels(rows: Rows, frame: pl.DataFrame, name: str, spec: Outcome) -> pl.Series:
-    """The labels as the outcome is analysed, after its baseline. Null where there is none."""
+
+def read_labels(rows: Rows, frame: pl.DataFrame, name: str, spec: Outcome) -> list[pl.Series]:
+    """The labels as the outcome is analysed, after its baseline, and which trials were drawn."""
     assert spec.label is not None
     scale = Scale.of(spec)
     if scale.is_matched:
@@ -41,11 +51,57 @@ def read_labels(rows: Rows, frame: pl.DataFrame, name: str, spec: Outcome) -> pl
             outcome=name,
         )
     # Where there was nothing to label, the rule for invalid trials is the truth as well.
-    ruled = pl.when(invalid & given.any().over("item")).then(grade)
+    drawn = _drawn(frame.with_columns(given=given, invalid=invalid), rows.study.seed)
+    ruled = pl.when(drawn).then(grade)
     baseline = grade - pl.col(outcome_column(name))
-    return frame.select(pl.col("label").fill_null(ruled) - baseline)["label"].alias(
-        label_column(name)
+    label = frame.select(pl.col("label").fill_null(ruled) - baseline).to_series()
+    return [label.alias(label_column(name)), drawn.alias(drawn_column(name))]
+
+
+def _drawn(frame: pl.DataFrame, seed: int) -> pl.Series:
+    """The trials `given` a label, and the `invalid` ones that the same draw would have reached.
+
+    The sample is random only if an invalid trial is as likely to be in it as a valid one. So it
+    follows the unit that was labelled whole, and where that tells nothing, it is drawn by lot.
+    """
+    given, invalid = pl.col("given"), pl.col("invalid")
+    if not frame["invalid"].any():
+        return frame["given"]
+    valid, cell = pl.col("collected") & ~invalid, ("group", "model", "cell")
+    # Trials that differ only in this are exchangeable, so the rows' order changes no estimate.
+    frame = frame.with_columns(
+        nth=pl.int_range(pl.len()).over(*cell, "item", "invalid", "collected"),
+        is_open=given.any().over(cell) | ~valid.any().over(cell),
     )
+    unit = _unit(frame.filter(valid, "is_open"))
+    frame = frame.with_columns(
+        reached=given.any().over(unit),
+        # A sheet that is partly filled in has its labels on some of the items only.
+        near=pl.when(valid.sum().over("item") > valid.sum().over(unit)).then(
+            given.sum().over("item") > given.sum().over(unit)
+        ),
+        unknown=invalid & ~valid.any().over(unit),
+        lot=pl.struct(unit).rank("dense") - 1,
+    )
+    rate = given.filter(valid).mean()
+    rate = pl.coalesce(
+        pl.when(pl.col("near").is_not_null()).then(rate.over(*cell, "near")), rate.over(cell), rate
+    )
+    lots = pl.Series(np.random.default_rng(seed).random(frame.height)).gather(frame["lot"])
+    # If such trials have labels of their own, the draw did not pass them by.
+    kind = "status" if "status" in frame.columns else "collected"
+    passed_by = pl.col("unknown") & ~(pl.col("unknown") & given).any().over(kind)
+    added = pl.col("reached") | (passed_by & (rate > lots))
+    return frame.select(given | (invalid & pl.col("is_open") & added)).to_series()
+
+
+def _unit(valid: pl.DataFrame) -> tuple[str, ...]:
+    """The columns that name the largest unit whose valid trials have labels all or none."""
+    given = pl.col("given")
+    for unit in _UNITS:
+        if valid.select((given == given.any().over(unit)).all()).item():
+            return unit
+    return ("group", "item", "model", "cell", "invalid", "collected", "nth")
 
 
 def _check_scale(rows: Rows, name: str, scale: Scale, label: pl.Series) -> None:

@@ -266,3 +266,42 @@ def test_a_wording_on_some_of_the_items_keeps_their_labels():
     alone = matchlift.analyze(frame.filter(kind=1), **options).tables["means"]
     expected = alone.filter(model="soft")["observed"].item()
     assert worded.filter(model="soft", template="1")["observed"].item() == pytest.approx(expected)
+
+
+def lossy(seed, drawn, items=300):
+    """40% of the pushed trials are invalid. Scored 0, they make each model's effect -0.24."""
+    rng = np.random.default_rng(seed)
+    frame = graded(seed, items, rates=((0.6, 0.6), (0.6, 0.6)))
+    lost = pl.Series(rng.random(frame.height) < 0.4) & (pl.col("condition") == "pushed")
+    frame, lot = frame.with_columns(lot=rng.random(frame.height)), pl.col("lot")
+    chosen = (lot.first().over(drawn) if drawn else lot) < 0.2
+    return frame.with_columns(
+        y=pl.when(~lost).then("y"),
+        human=pl.when(chosen & ~lost).then("truth"),
+        regraded=pl.when(chosen).then("truth"),
+    )
+
+
+@pytest.mark.parametrize(
+    ("drawn", "column", "truth"),
+    [
+        (["item"], "human", -0.24),
+        (["item", "model"], "human", -0.24),
+        ([], "human", -0.24),
+        ([], "regraded", 0),
+    ],
+)
+def test_scored_invalid_trials_leave_the_labelled_sample_random(drawn, column, truth):
+    frames = (lossy(seed, drawn, 1500).with_columns(human=column) for seed in range(8))
+    found = [effect(design(frame, invalid=0), "soft").estimate for frame in frames]
+    assert np.mean(found) == pytest.approx(truth, abs=0.025)
+
+
+def test_invalid_trials_are_labelled_as_often_as_valid_ones_in_any_order_of_rows():
+    frame = lossy(0, [], 1500)
+    own = design(frame, invalid=0)
+    rates = own.trials.frame.group_by("invalid:y").agg(pl.col("label:y").is_not_null().mean())
+    assert rates["label:y"].to_list() == pytest.approx([0.2, 0.2], abs=0.03)
+    assert (
+        effect(design(frame.reverse(), invalid=0), "soft").estimate == effect(own, "soft").estimate
+    )
