@@ -42,12 +42,10 @@ def biases(design: Design, outcome: str) -> Design:
     The grades of the unlabelled items tell of the errors too: if every label is no, they are them.
     """
     trials, grade = design.trials, pl.col(outcome_column(outcome))
-    error = trials.frame.select(grade - pl.col(label_column(outcome))).to_series()
+    error = grade - pl.col(label_column(outcome))
     label = trials.study.outcomes[outcome].label
     spec = _error_spec(design, outcome).model_copy(update={"label": label})
-    graded = trials.with_value(trials.frame, outcome, grade, spec)
-    frame = graded.frame.with_columns(error.alias(label_column(outcome)))
-    return Design(replace(graded, frame=frame))
+    return Design(trials.with_value(trials.frame, outcome, grade, spec, error))
 
 
 def _error_spec(design: Design, outcome: str) -> Outcome:

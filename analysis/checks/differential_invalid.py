@@ -16,7 +16,7 @@ from matchlift.analysis.checks.verdict import (
     skipped,
 )
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.bounds import Bounds
+from matchlift.analysis.design.bounds import Bounds, extremes
 from matchlift.analysis.design.observed import measure
 from matchlift.analysis.design.quantities import Quantity, side
 from matchlift.data.findings import Finding, Severity
@@ -147,13 +147,14 @@ def _finding(
         effects, *panels = filled[name].panels(term)
         if effect := effects.get(model):
             scale = context.trials.scale(name)
-            ends = (measure(panel, effect.quantity).estimate for panel in panels)
+            ends = (end.estimate for end in extremes(panels, effect.quantity))
             lower, upper = (
                 rough_difference(end, context.trials.scale(name).is_share) for end in ends
             )
             known = "" if scale.ends else " in the range seen"
+            which = "corrected" if name in context.trials.labelled else "observed"
             message += (
-                f" Whatever they would have been{known}, the observed effect on {name} lies "
+                f" Whatever they would have been{known}, the {which} effect on {name} lies "
                 f"between {lower} and {upper} (worst-case bounds)."
             )
     if severity == "warning":

@@ -1,15 +1,23 @@
 """Worst-case bounds (Manski 1990): every invalid trial at one end of the scale or the other."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.panel import Panel
-from matchlift.analysis.design.quantities import Effect, weights
-from matchlift.data.trials import invalid_column, outcome_column, value_column
+from matchlift.analysis.design.correction import Labels
+from matchlift.analysis.design.observed import Measured, measure
+from matchlift.analysis.design.panel import Mask, Panel
+from matchlift.analysis.design.quantities import Effect, Quantity, weights
+from matchlift.data.trials import (
+    drawn_column,
+    invalid_column,
+    label_column,
+    outcome_column,
+    value_column,
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +30,7 @@ class Bounds:
 
     @classmethod
     def of(cls, design: Design, outcome: str) -> "Bounds":
-        """The ends are those of the scale, or else of the values seen."""
+        """The ends are those of the scale, or else of the values seen. Labels correct the rest."""
         trials, scale = design.trials, design.trials.scale(outcome)
         frame = trials.frame.filter("collected")
         column, span = pl.col(outcome_column(outcome)), design.panel(outcome).span
@@ -40,7 +48,11 @@ class Bounds:
             settings = {"invalid": end, "bounds": span, "baseline": None}
             spec = trials.study.outcomes[outcome].model_copy(update=settings)
             value = pl.when(lost).then(end).otherwise(column)
-            return Design(trials.with_value(frame, outcome, value, spec))
+            label = None
+            if outcome in trials.labelled:
+                own = pl.col(label_column(outcome)) + (column - pl.col(outcome_column(outcome)))
+                label = pl.when(drawn_column(outcome)).then(pl.when(lost).then(end).otherwise(own))
+            return Design(trials.with_value(frame, outcome, value, spec, label))
 
         return cls(outcome, filled(span[0]), filled(span[1]))
 
@@ -49,8 +61,20 @@ class Bounds:
         low, high = self.low.panel(self.outcome), self.high.panel(self.outcome)
         effects = self.low.effects(self.outcome, term)
         adds = weights(low, [block for each in effects.values() for block in each.quantity]) > 0
-        least, most = (
-            np.where(adds, low.values, high.values),
-            np.where(adds, high.values, low.values),
+        return effects, _mixed(adds, low, high), _mixed(adds, high, low)
+
+
+def extremes(panels: Iterable[Panel], quantity: Quantity) -> list[Measured]:
+    """The least and the most. Each has its own correction by labels, so close ones can cross."""
+    return sorted((measure(panel, quantity) for panel in panels), key=lambda one: one.estimate)
+
+
+def _mixed(columns: Mask, first: Panel, second: Panel) -> Panel:
+    """These columns of the first panel, and the others of the second."""
+    labels = None
+    if first.labels and second.labels:
+        labels = Labels(
+            np.where(columns, first.labels.label, second.labels.label),
+            np.where(columns, first.labels.grade, second.labels.grade),
         )
-        return effects, replace(low, values=least), replace(low, values=most)
+    return replace(first, values=np.where(columns, first.values, second.values), labels=labels)

@@ -7,7 +7,7 @@ import numpy as np
 
 from matchlift.analysis.checks.influential_item import FEWEST, influence
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.bounds import Bounds
+from matchlift.analysis.design.bounds import Bounds, extremes
 from matchlift.analysis.design.observed import measure
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import Effect, Quantity, addends, average
@@ -114,7 +114,7 @@ def _worst_case(headline: Headline) -> Iterator[RobustnessRow]:
     """From the lower end of the least effect to the upper end of the most. The estimate is the
     value between the two bounds that is nearest to zero."""
     trials, outcome = headline.design.trials, headline.outcome
-    if not trials.frame[invalid_column(outcome)].any() or outcome in trials.labelled:
+    if not trials.frame[invalid_column(outcome)].any():
         return
     bounds = Bounds.of(headline.design, outcome)
     panels = {term: bounds.panels(term) for term in headline.evidence}
@@ -122,7 +122,7 @@ def _worst_case(headline: Headline) -> Iterator[RobustnessRow]:
     note = f"invalid trials at the ends of {ends}; not pooled"
     for effect in headline.effects:
         effects, *filled = panels[effect.term]
-        least, most = (measure(panel, headline.quantity(effect, effects)) for panel in filled)
+        least, most = extremes(filled, headline.quantity(effect, effects))
         nearest = min(max(0.0, least.estimate), most.estimate)
         found = Interval(nearest, least.interval[0], most.interval[1])
         yield row_of(effect, "worst-case", found, nearest, note)

@@ -137,12 +137,23 @@ class Trials:
             model=pl.when("shared").then(pl.lit(SHARED_CONTROL)).otherwise("model")
         )
 
-    def with_value(self, frame: pl.DataFrame, name: str, value: pl.Expr, spec: Outcome) -> "Trials":
-        """These trials with `value` in place of the outcome, and no other."""
+    def with_value(
+        self,
+        frame: pl.DataFrame,
+        name: str,
+        value: pl.Expr,
+        spec: Outcome,
+        label: pl.Expr | None = None,
+    ) -> "Trials":
+        """These trials with `value` in place of the outcome, and no other. `label` corrects it."""
+        labels = (
+            [] if label is None else frame.select(label.alias(label_column(name))).get_columns()
+        )
         frame = frame.with_columns(
             value.alias(outcome_column(name)), value.alias(value_column(name))
         )
-        return self.with_outcomes(frame, {name: spec})
+        trials = self.with_outcomes(frame, {name: spec})
+        return replace(trials, frame=trials.frame.with_columns(labels))
 
     def with_outcomes(self, frame: pl.DataFrame, outcomes: Mapping[str, Outcome]) -> "Trials":
         """These trials with only `outcomes`, which were worked out into `frame`, and no labels."""

@@ -8,7 +8,9 @@ from scipy import stats
 import matchlift
 from matchlift.analysis.checks import review
 from matchlift.analysis.design import Design
+from matchlift.analysis.design.bounds import Bounds, extremes
 from matchlift.analysis.design.observed import measure
+from matchlift.data.numbers import rough_difference
 from matchlift.data.study import Columns, Outcome, Study
 from matchlift.data.trials.prepare import prepare
 
@@ -305,3 +307,38 @@ def test_invalid_trials_are_labelled_as_often_as_valid_ones_in_any_order_of_rows
     assert (
         effect(design(frame.reverse(), invalid=0), "soft").estimate == effect(own, "soft").estimate
     )
+
+
+def worst_case(design):
+    effects, *panels = Bounds.of(design, "y").panels(TERM)
+    return [end.estimate for end in extremes(panels, effects["soft"].quantity)]
+
+
+@pytest.mark.parametrize("drawn", [["item"], []])
+@pytest.mark.parametrize("settings", [{}, {"invalid": 1}, {"baseline": "start", "bounds": (0, 1)}])
+def test_worst_case_bounds_are_corrected(drawn, settings):
+    frame = lossy(0, drawn, 4000).with_columns(start=pl.col("item") % 3 * 0.4)
+    assert worst_case(design(frame, **settings)) == pytest.approx([-0.24, 0.16], abs=0.04)
+
+
+def test_the_check_on_invalid_trials_quotes_corrected_bounds():
+    frame = lossy(0, ["item"])
+    (said,) = (
+        each.message
+        for each in review(design(frame)).findings
+        if (each.check, each.model) == ("differential-invalid", "soft")
+    )
+    least, most = (
+        rough_difference(effect(design(frame, invalid=end), "soft").estimate, True)
+        for end in (0, 1)
+    )
+    assert f"the corrected effect on y lies between {least} and {most}" in said
+
+
+def test_the_worst_case_can_overturn_a_corrected_effect():
+    frame = graded(items=400, rates=((0.3, 0.6), (0.3, 0.6)))
+    lost = (pl.col("condition") == "pushed") & (pl.col("item") % 2 == 0)
+    frame = frame.with_columns(pl.when(~lost).then(pl.col("y", "human")))
+    rows = analyze(frame, label={"y": "human"}, robust=True).tables["robustness"]
+    assert rows.filter(analysis="default")["conclusion"].to_list() == ["positive"] * 3
+    assert rows.filter(analysis="worst-case")["state"].to_list() == ["overturns"] * 3
