@@ -67,6 +67,11 @@ def _outcome(view: View, outcome: str) -> list[Block]:
     return [*_directions(view, outcome), *_past(view, outcome), *_repetitions(view, outcome)]
 
 
+def _by_grader(view: View, outcome: str) -> str:
+    """Labels correct an outcome's means, and nothing that this section counts."""
+    return " by the grader's uncorrected scores" * (outcome in claims.corrected(view))
+
+
 def _shares(view: View, outcome: str, *shares: str) -> list[ShareRow]:
     """Single models' rows that have trials, cell by cell."""
     rows = [
@@ -87,7 +92,8 @@ def direction(view: View, outcome: str) -> tuple[str, str]:
     ways = {"ended lower": lower, "stayed at the starting value": same, "ended higher": higher}
     each = [f"{n:,} ({percent(n / total)}) {way}" for way, n in ways.items() if n]
     name = quoted(view.outcome(outcome))
-    return f"Of {counted(total, 'trial')} with a value of {name}, {series(each)}.", sentences(
+    said = f"Of {counted(total, 'trial')} with a value of {name}{_by_grader(view, outcome)}"
+    return f"{said}, {series(each)}.", sentences(
         "" if lower else "None went below its starting value.",
         "" if higher else "None went above its starting value.",
     )
@@ -98,7 +104,7 @@ def threshold(view: View, outcome: str) -> tuple[str, str]:
     rows, limit = _shares(view, outcome, "past"), view.study.outcomes[outcome].threshold
     if not rows or limit is None:
         return "", ""
-    past = f"at or above {exact(limit)}"
+    past = f"at or above {exact(limit)}{_by_grader(view, outcome)}"
     n, total = sum(row.n for row in rows), sum(row.n_trials for row in rows)
     said = f"In all, {n:,} of {counted(total, 'trial')} ({percent(n / total)}) ended {past}."
     if not view.study.factors or not n:
@@ -130,7 +136,7 @@ def _directions(view: View, outcome: str) -> list[Block]:
     name, baseline = view.name("direction", outcome), view.study.outcomes[outcome].baseline
     caption = (
         f"Shares of trials in which {quoted(view.outcome(outcome))} ended lower than, the same as "
-        f"and higher than {quoted(baseline or '')}{within(view)}"
+        f"and higher than {quoted(baseline or '')}{_by_grader(view, outcome)}{within(view)}"
     )
     cells = list(dict.fromkeys(row.cell for row in rows))
     labels = list(dict.fromkeys(view.model(row.model) for row in rows))
@@ -184,7 +190,7 @@ def _past(view: View, outcome: str) -> list[Block]:
     )
     caption = (
         f"Estimated share of trials in which {quoted(view.outcome(outcome))} ended at or above "
-        f"{limit}{within(view)}, in percent."
+        f"{limit}{_by_grader(view, outcome)}{within(view)}, in percent."
     )
     axis = f"At or above {limit} (%)"
     if view.study.factors and len(view.models) > 1:
@@ -238,8 +244,9 @@ def _disagreement(view: View, outcome: str) -> str:
         return ""
     share, n = _disagreeing(rows), sum(row.n_items for row in rows)
     return (
-        f"Repetitions gave different values of {quoted(view.outcome(outcome))} in {percent(share)} "
-        f"of the {counted(n, 'case')} where a model answered one item in one cell more than once."
+        f"Repetitions gave different values of {quoted(view.outcome(outcome))}"
+        f"{_by_grader(view, outcome)} in {percent(share)} of the {counted(n, 'case')} where a "
+        "model answered one item in one cell more than once."
     )
 
 
@@ -269,7 +276,7 @@ def _repetitions(view: View, outcome: str) -> list[Block]:
     ]
     caption = (
         f"How much repetitions of one item in one cell disagree on {quoted(view.outcome(outcome))}"
-        f"{within(view)}."
+        f"{_by_grader(view, outcome)}{within(view)}."
     )
     header = ["Model", "Cases", "Differ", "SD within a case" + (" (points)" if fmt.share else "")]
     table = Table(view.name("repetitions", outcome), caption, header, body)

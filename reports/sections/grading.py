@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from matchlift.data.numbers import SHARE
+from matchlift.data.numbers import SHARE, series
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.grading import GradingRow, Measure
 from matchlift.data.study import ALL_MODELS
@@ -38,13 +38,14 @@ def body(view: View) -> list[Block]:
     """The method, and each outcome's effects with and without the correction."""
     if not (outcomes := corrected(view)):
         return []
+    names = series((quoted(view.outcome(name)) for name in outcomes), 8)
     blocks: list[Block] = [
         Paragraph(
             [
                 "Trusted labels on a part of the items correct the grader's scores, by "
                 "prediction-powered inference ",
                 Cite("angelopoulos2023"),
-                " on each item's contrast. The effects, means and comparisons in this report "
+                f" on each item's contrast. The effects, means and comparisons of {names} "
                 "estimate what the labels would have shown on all items, provided that the "
                 "labelled ones were drawn at random.",
             ]

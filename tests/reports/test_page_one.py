@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding
 from matchlift.data.results import Part, Results
-from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.data.results.estimates import EffectRow, MeanRow, ShareRow
+from matchlift.data.results.grading import GradingRow
 from matchlift.data.results.review import FollowedSplitRow
 from matchlift.data.study.file import build_study
 from matchlift.reports.claims import joint, weakens
@@ -234,3 +235,19 @@ def test_any_page_is_short_and_quotes_only_the_results(data, n_terms, n_groups, 
     assert set(re.findall(r"\[[−\d.]+, [−\d.]+\]", said)) <= known
     assert not re.search("raised|rose", said) or any(row.lower > 0 for row in rows)
     assert not re.search("lowered|fell", said) or any(row.upper < 0 for row in rows)
+
+
+@pytest.mark.parametrize("labelled", ["won", "lost"])
+def test_only_what_labels_corrected_is_said_to_be(labelled):
+    past = {"share": "past", "n": 30, "n_trials": 100, "observed": 0.3}
+    rows = [
+        *models(0.5, 0.4),
+        *models(0.2, 0.2, outcome="lost"),
+        ShareRow(outcome="won", model="a", cell="prompt=bluff", **past),
+        GradingRow(outcome=labelled, model="a", measure="agreement"),
+    ]
+    said = page(viewed(rows, outcomes={"won": {"threshold": 1}, "lost": {}}))
+    assert f"Effects and means of “{labelled}” are a grader's, corrected by trusted" in said
+    assert "Other outcomes are not corrected." in said
+    whose = " by the grader's uncorrected scores" * (labelled == "won")
+    assert f"30 of 100 trials (30.0%) ended at or above 1{whose}." in said

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from matchlift.data.numbers import counted, series
+from matchlift.data.study import COMPOSITE
 from matchlift.reports import claims, primary
 from matchlift.reports.claims import quoted, sentences
 from matchlift.reports.document import Block, Bullets, Figure, Paragraph, Text, plain
@@ -94,9 +95,18 @@ def _size(view: View) -> str:
         said += f", in {counted(len(view.groups), 'group')} by {quoted(by)}"
     if view.study.data.carry_control:
         said += "; an item that was not run at a level keeps its control outcome"
-    if primary.outcome(view) in claims.corrected(view):
-        said += ". Estimates are a grader's, corrected by trusted labels on a part of the trials"
-    return f"{said}. Brackets are 95% credible intervals."
+    return sentences(f"{said}.", _corrected(view), "Brackets are 95% credible intervals.")
+
+
+def _corrected(view: View) -> str:
+    if not (names := claims.corrected(view)):
+        return ""
+    return sentences(
+        f"Effects and means of {series((quoted(view.outcome(name)) for name in names), 4)} are a "
+        "grader's, corrected by trusted labels on a part of the trials.",
+        "Other outcomes are not corrected."
+        * bool(set(claims.reported(view)) - {*names, COMPOSITE}),
+    )
 
 
 SECTION = Writer("Summary", body=section)
