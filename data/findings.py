@@ -37,6 +37,13 @@ class Finding(Row):
         """A sort key that puts errors first and notes last."""
         return ("error", "warning", "note").index(self.severity)
 
+    def without(self, *names: str) -> str:
+        """The message with these names taken out, to tell whether another says the same."""
+        words = self.message
+        for name in filter(None, names):
+            words = re.sub(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", "", words)
+        return words
+
     @classmethod
     def conform(cls, stored: pl.DataFrame) -> pl.DataFrame:
         """Release 0.1.0 said only in its message that a finding stands for several."""
@@ -61,9 +68,8 @@ def said_once(findings: Iterable[Finding]) -> list[Finding]:
     """
     alike: dict[tuple[str, ...], list[Finding]] = {}
     for one in findings:
-        name = rf"(?<![\w.-]){re.escape(one.model)}(?![\w-])"
-        words = re.sub(name, "", one.message) if one.model else one.message
-        alike.setdefault((one.check, one.severity, one.group, words), []).append(one)
+        key = (one.check, one.severity, one.group, one.without(one.model))
+        alike.setdefault(key, []).append(one)
     once = []
     for first, *rest in alike.values():
         models = dict.fromkeys(one.model for one in rest if one.message != first.message)

@@ -251,3 +251,28 @@ def test_only_what_labels_corrected_is_said_to_be(labelled):
     assert "Other outcomes are not corrected." in said
     whose = " by the grader's uncorrected scores" * (labelled == "won")
     assert f"30 of 100 trials (30.0%) ended at or above 1{whose}." in said
+
+
+def test_likewise_is_only_for_the_same_words_and_numbers():
+    def lost(model, share, outcome="won"):
+        return Finding("invalid-outputs", "warning", f"{model} failed {share}%.", model, outcome)
+
+    rows = [*models(0.5, 0.4, 0.4), *models(0.2, 0.2, 0.2, outcome="lost")]
+    findings = [lost("a", 40), lost("b", 40), lost("c", 9), lost("c", 40, "lost")]
+    said = page(viewed(rows, findings, outcomes={"won": {}, "lost": {}}))
+    assert said.endswith(
+        "a failed 40%. Likewise for b on “won” and c on “lost”. "
+        "This check has other findings for c on “won”."
+    )
+
+
+def test_no_other_caution_crowds_out_a_grader_without_labels():
+    checks = ("invalid-outputs", "truncation", "duplicate-trials", "influential-item")
+    findings = [Finding(check, "error", f"Seen by {check}.", "a") for check in checks]
+    findings += [
+        Finding("grader-bias", "warning", "Labels are not random.", outcome="lost"),
+        Finding("grader-bias", "warning", "No labels check won.", outcome="won"),
+    ]
+    rows = [*models(0.5, 0.4), *models(0.2, 0.2, outcome="lost")]
+    said = page(viewed(rows, findings, outcomes={"won": {}, "lost": {}}))
+    assert "Labels are not random. No labels check won. Seen by invalid-outputs. Also flag" in said

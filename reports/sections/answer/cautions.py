@@ -10,7 +10,7 @@ from matchlift.data.results.protocol import UsageRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims, primary
 from matchlift.reports.blocks.callouts import labelled, notices
-from matchlift.reports.claims import Estimate, quoted
+from matchlift.reports.claims import Estimate, quoted, sentences
 from matchlift.reports.document import Block, Findings, Notice, See, Text
 from matchlift.reports.sections import Answer, writers
 from matchlift.reports.view import View
@@ -32,18 +32,30 @@ def after(view: View, told: Sequence[Answer]) -> list[Block]:
     """Models and groups with no estimate, what the sections add, and then the checks."""
     first = _of_design(view, told)
     # What a check says of the whole study is not what it says of a model.
-    checks: dict[tuple[str, bool], list[Finding]] = {}
+    checks: dict[tuple[str, bool, str], list[Finding]] = {}
     for finding in sorted(_bearing(view, told), key=lambda each: each.severity != "error"):
         # The protocol's section offers its own caution about the plan.
         if finding not in first and finding.check != "unplanned-analysis":
-            checks.setdefault((finding.check, not finding.model), []).append(finding)
+            own = _words(finding) if _doubts_grades(finding) else ""
+            checks.setdefault((finding.check, not finding.model, own), []).append(finding)
     items: list[Text] = [*_mute(view, told), *_unestimated(view)]
     items += [said for writer in writers().values() for said in writer.cautions(view)]
-    room = max(1, MOST - len(items))
-    items += [_brief(view, alike) for alike in list(checks.values())[:room]]
-    if rest := dict.fromkeys(check for check, _ in list(checks)[room:]):
+    always = [alike for alike in checks.values() if _doubts_grades(alike[0])]
+    others = [alike for alike in checks.values() if alike not in always]
+    room = max(1, MOST - len(items) - len(always))
+    items += [_brief(view, alike) for alike in (*always, *others[:room])]
+    if rest := dict.fromkeys(alike[0].check for alike in others[room:]):
         items.append([f"Also flagged: {series(rest)} (", See("sec", "limits"), ")."])
     return [Notice("warning", "Caution", items)]
+
+
+def _doubts_grades(finding: Finding) -> bool:
+    """Always told: with no labels, or unsound ones, a whole effect may be the grader's."""
+    return finding.check == "grader-bias" and not finding.model
+
+
+def _words(finding: Finding) -> str:
+    return finding.without(finding.model, finding.outcome)
 
 
 def _of_design(view: View, told: Sequence[Answer]) -> list[Finding]:
@@ -89,9 +101,36 @@ def _brief(view: View, alike: Sequence[Finding]) -> str:
     said = re.split(r"(?<=\.) (?=[A-Z])", first.message)
     text = " ".join(said[:2] if len(said) > 2 else said)
     where = [name for name in (first.group, first.model) if name not in text]
-    others = dict.fromkeys(view.model(each.model) for each in alike if each.model != alike[0].model)
-    also = f" Likewise {series(filter(None, others), 2)}." if any(others) else ""
-    return f"{'; '.join(where)}: " * bool(where) + text + also
+    return sentences(f"{'; '.join(where)}: " * bool(where) + text, *_others(view, alike))
+
+
+def _others(view: View, alike: Sequence[Finding]) -> list[str]:
+    """Only a finding with the first's words and numbers is told as "likewise"."""
+    first, names = alike[0], _names(view, alike)
+    same: dict[str, None] = {}
+    different: dict[str, None] = {}
+    for each, name in zip(alike, names, strict=True):
+        if name and name != names[0]:
+            equal = (each.term, _words(each)) == (first.term, _words(first))
+            (same if equal else different)[name] = None
+    return [
+        f"Likewise for {series(same, 2)}." * bool(same),
+        f"This check has other findings for {series(different, 2)}." * bool(different),
+    ]
+
+
+def _names(view: View, alike: Sequence[Finding]) -> list[str]:
+    """Each finding by its model, outcome and group, as far as those tell them apart."""
+    fields = {
+        "": [view.model(each.model) for each in alike],
+        " on ": [each.outcome and quoted(view.outcome(each.outcome)) for each in alike],
+        " in ": [view.group_label(each.group) for each in alike],
+    }
+    names = [""] * len(alike)
+    for link, values in fields.items():
+        if len(set(values)) > 1:
+            names = [link.join(filter(None, pair)) for pair in zip(names, values, strict=True)]
+    return names
 
 
 def _mute(view: View, told: Sequence[Answer]) -> list[str]:
