@@ -6,20 +6,21 @@ change of row order or flags, and cannot pass to a reply that has changed.
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.numbers import counted
+from matchlift.data.numbers import counted, exact
 from matchlift.data.sheets import in_cells, read_sheet, sheet_column, short_hash, shuffled
 from matchlift.data.study import Outcome, Study
+from matchlift.data.study.graders import YES_NO
 from matchlift.data.study.resolve import all_outcomes
 from matchlift.data.study.task import SO_FAR, TURN
 from matchlift.data.trials import OK, Trials
 from matchlift.data.trials.columns import find_column, match_column, used_columns
-from matchlift.data.values import as_text, labels, without_missing
+from matchlift.data.values import as_text, labels, parse_numbers, without_missing
 
 FORMAT = 1
 FEWEST_ITEMS = 20
@@ -73,8 +74,37 @@ def draw_sheet(
     )
 
 
-def with_sheet(table: pl.DataFrame, study: Study, path: Path) -> tuple[pl.DataFrame, Study]:
-    """The table with the sheet's labels as columns, and the study with those as its `label`s."""
+def wanted_labels(trials: Trials, outcome: str) -> str:
+    """What to write in the sheet. A number is read as a score, even if a verdict is that number."""
+    verdicts = trials.study.verdicts_of(outcome)
+    if not verdicts or verdicts == YES_NO:
+        return "yes or no" if trials.scale(outcome).is_share else "a score on its scale"
+    if parse_numbers(pl.Series(list(verdicts)), None).is_null().all():
+        return f"the grader's verdict ({listing(verdicts, len(verdicts))})"
+    scores = [f"{exact(score)} for {word}" for word, score in verdicts.items()]
+    return f"the score of the grader's verdict ({listing(scores, 10)})"
+
+
+def with_sheet(table: pl.DataFrame, study: Study, *paths: Path) -> tuple[pl.DataFrame, Study]:
+    """The table with the sheets' labels as columns, and the study with those as its `label`s."""
+    columns: dict[str, pl.Series] = {}
+    for path in paths:
+        for own in _read_labels(table, study, path):
+            earlier = columns.get(own.name, own)
+            if clashes := (earlier.str.to_lowercase() != own.str.to_lowercase()).sum():
+                raise InputError(
+                    f"{path} and an earlier sheet differ in {quoted(own.name)} for "
+                    f"{counted(int(clashes), 'trial')}. Keep one label for each reply."
+                )
+            columns[own.name] = earlier.fill_null(own)
+    named = {column.removeprefix(_LABEL): Outcome(label=column) for column in columns}
+    for name, spec in study.overrides.items():
+        named[name] = named.get(name, spec).model_copy(update=spec.model_dump(exclude_unset=True))
+    return table.with_columns(columns.values()), study.with_overrides(named)
+
+
+def _read_labels(table: pl.DataFrame, study: Study, path: Path) -> list[pl.Series]:
+    """The sheet's columns of labels, with a row for each of the table's."""
     if not path.is_file():
         raise InputError(f"The label sheet {path} is not there. Correct --label-sheet.")
     outcomes = all_outcomes(study)
@@ -87,7 +117,8 @@ def with_sheet(table: pl.DataFrame, study: Study, path: Path) -> tuple[pl.DataFr
         )
     shown = [name for name in sheet.columns if name in table.columns and name not in found.values()]
     given = pl.DataFrame(
-        without_missing(sheet_column(path, sheet, n)).alias(n) for n in found.values()
+        _written(sheet_column(path, sheet, column), study.verdicts_of(name)).alias(column)
+        for name, column in found.items()
     )
     given = given.with_columns(id=sheet_column(path, sheet, "id"))
     given = given.filter(pl.any_horizontal(pl.col(list(found.values())).is_not_null())).unique()
@@ -99,10 +130,13 @@ def with_sheet(table: pl.DataFrame, study: Study, path: Path) -> tuple[pl.DataFr
     ids = _ids(table, study, [name for name in shown if name != "id"])
     _check_ids(path, given["id"], ids)
     joined = ids.to_frame("id").join(given, on="id", how="left", maintain_order="left").drop("id")
-    named = {name: Outcome(label=column) for name, column in found.items()}
-    for name, spec in study.overrides.items():
-        named[name] = named.get(name, spec).model_copy(update=spec.model_dump(exclude_unset=True))
-    return table.with_columns(joined.get_columns()), study.with_overrides(named)
+    return joined.get_columns()
+
+
+def _written(label: pl.Series, verdicts: Iterable[str]) -> pl.Series:
+    """Null for no label. A verdict such as `none` is one, though it elsewhere means no value."""
+    is_verdict = label.str.to_lowercase().is_in([word.strip().lower() for word in verdicts])
+    return label.zip_with(is_verdict.fill_null(False), without_missing(label))
 
 
 def _braced(name: str) -> str:

@@ -45,7 +45,7 @@ class Options(TypedDict, total=False):
     independent: bool | None
     carry_control: bool | None
     label: Mapping[str, str] | None
-    label_sheet: str | PathLike[str] | None
+    label_sheet: str | PathLike[str] | Sequence[str | PathLike[str]] | None
     missing: Mapping[str, str | float | Sequence[str | float]] | None
     status: str | None
     repetition: str | None
@@ -87,8 +87,8 @@ def apply_options(study: Study, options: Options) -> Study:
     so most need no code here.
     """
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if isinstance(given.get("label_sheet"), PathLike):
-        given["label_sheet"] = fspath(given["label_sheet"])
+    if "label_sheet" in given:
+        given["label_sheet"] = _paths(given["label_sheet"])
     if "item" in given and given.get("independent", study.data.independent):
         raise InputError(ITEM_OR_INDEPENDENT)
     settings = study.model_dump(mode="json", exclude_unset=True, by_alias=True)
@@ -121,6 +121,12 @@ def flag_of(option: str) -> str:
     """The flag for a keyword option."""
     plural = option in ("factors", "contrasts", "constants")
     return "--" + (option[:-1] if plural else option.replace("_", "-"))
+
+
+def _paths(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return [_paths(each) for each in value]
+    return fspath(value) if isinstance(value, PathLike) else value
 
 
 def _built(settings: Mapping[str, Any]) -> Study:

@@ -42,9 +42,9 @@ class Loaded:
 def with_options(source: Source, options: Options) -> Source:
     """The source, with the options laid over its study."""
     study, out = apply_options(source.study, options), source.default_out
-    if sheet := options.get("label_sheet"):
+    if options.get("label_sheet"):
         # A path in a study starts at its file, and one in an option at the working folder.
-        study = study.with_data(label_sheet=str(Path(sheet).expanduser().absolute()))
+        study = study.with_label_sheets(lambda sheet: str(Path(sheet).expanduser().absolute()))
     if options.get("recorded") or (study.replay and study.replay.recorded):
         from matchlift.harness.tasks.replay.recorded import as_recorded
 
@@ -61,11 +61,10 @@ def read_trials(source: Source) -> tuple[Trials, Loaded]:
     if not all_outcomes(rows.study.with_overrides({})):
         raise NoOutcomeError(propose(rows.frame, rows.study))
     frame, study = add_tags(rows.frame, with_definitions(rows.study, rows.frame.columns))
-    sheets = []
-    if study.data.label_sheet:
-        sheet = source.base / study.data.label_sheet
-        frame, study = with_sheet(frame, study, sheet)
-        sheets = [{"name": sheet.name, "sha256": file_sha256(sheet), "kind": "labels"}]
+    paths = [source.base / sheet for sheet in study.data.label_sheets]
+    if paths:
+        frame, study = with_sheet(frame, study, *paths)
+    sheets = [{"name": path.name, "sha256": file_sha256(path), "kind": "labels"} for path in paths]
     named = str(source.data) if isinstance(source.data, Path) else None
     trials = prepare_with_codes(frame, study.with_data(path=named), source.base)
     trails = [

@@ -92,13 +92,12 @@ def _shortest(path: Path) -> Path:
 
 def with_paths(study: Study, data: str | None, moved: Callable[[str], str]) -> Study:
     """The study with another path to its trials, and its other paths `moved`."""
-    sheet = study.data.label_sheet and moved(study.data.label_sheet)
     trails = study.trails and study.trails.model_copy(update={"folder": moved(study.trails.folder)})
     graders = {
         name: grader.model_copy(update={"folder": moved(grader.place(name))})
         for name, grader in study.graders.items()
     }
-    study = study.with_data(path=data, label_sheet=sheet)
+    study = study.with_data(path=data).with_label_sheets(moved)
     return study.model_copy(update={"trails": trails, "graders": graders})
 
 

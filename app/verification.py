@@ -102,12 +102,12 @@ def _check_inputs(source: Source, manifest: Manifest, audit: Audit) -> None:
     except InputError as error:
         present, unreadable = {}, [f"The trials can no longer be read: {error}"]
     root = data.parent if data.suffix and not data.is_dir() else data
-    hashes = {}
+    hashes, sheets = {}, list(source.study.data.label_sheets)
     for entry in manifest["inputs"]:
         if trails and entry.get("kind") == "trails":
             hashes[source.base / trails.folder / entry["name"]] = entry["sha256"]
-        elif entry.get("kind") == "labels" and source.study.data.label_sheet:
-            hashes[source.base / source.study.data.label_sheet] = entry["sha256"]
+        elif entry.get("kind") == "labels" and sheets:
+            hashes[source.base / sheets.pop(0)] = entry["sha256"]
         elif entry.get("kind") == "graders":
             name, file = entry["name"].split("/")
             hashes[source.base / source.study.graders[name].place(name) / file] = entry["sha256"]

@@ -1,5 +1,6 @@
 """`grader-bias`: a grader errs more in one condition or for one model, or goes unchecked."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
@@ -19,15 +20,18 @@ from matchlift.analysis.checks.verdict import (
 from matchlift.analysis.design.correction import FEWEST_FOR_SLOPE
 from matchlift.analysis.design.observed import Measured, measure
 from matchlift.analysis.design.quantities import overall, shared_keys
+from matchlift.analysis.design.shares import shares
 from matchlift.analysis.estimates.gaps import lack_labels
 from matchlift.analysis.grading import biases, unpooled
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
-from matchlift.data.numbers import rough_difference
+from matchlift.data.numbers import rough_difference, rough_percent
 from matchlift.data.study import ALL_MODELS
-from matchlift.data.trials import label_column, outcome_column
+from matchlift.data.trials import invalid_column, label_column, outcome_column, value_column
 
 NAME = "grader-bias"
+# A grader that only guesses opposes half of the labels. This many are taken for a mistake.
+REVERSED = 0.75
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,9 @@ def check(context: Context) -> Verdict:
         size = context.practical_size(name, float(np.nanstd(values)) if values.size else 0.0)
         sure &= bool(gaps) and all(max(map(abs, gap.error.interval)) <= size for gap in gaps)
         findings += [*_unrandom(context, name), *_unseen(context, name), *_few(context, name)]
-        findings += _biases(context, name, gaps, size)
+        mirrored = _reversed(context, name)
+        # Against reversed labels every error of the grader's is an artefact.
+        findings += [mirrored] if mirrored else _biases(context, name, gaps, size)
     detail = f"The grader was set against the labels of {listing(labelled)}. {PRACTICAL_SIZES}"
     return Verdict(detail, findings, sure=sure)
 
@@ -66,9 +72,38 @@ def check(context: Context) -> Verdict:
 def _unlabelled(name: str) -> Finding:
     message = (
         f"A model graded {name}, and no labels check it. A grader that errs more in one condition "
-        "makes an effect where there is none. Draw replies to label with `matchlift sheet`."
+        "makes an effect where there is none. Draw replies to label with "
+        f"{_sheet_command(name)}, and give the filled-in sheet as --label-sheet FILE."
     )
     return Finding(NAME, "warning", message, outcome=name)
+
+
+def _sheet_command(name: str) -> str:
+    return f"`matchlift sheet SOURCE --outcome {shlex.quote(name)} --out FILE`"
+
+
+def _reversed(context: Context, name: str) -> Finding | None:
+    """Labels that are mostly high where their grades are low, and low where they are high."""
+    grade = pl.col(value_column(name))
+    label = pl.col(label_column(name)) + (grade - pl.col(outcome_column(name)))
+    frame = context.frame.filter(label.is_not_null(), ~pl.col(invalid_column(name)))
+    if context.trials.scale(name).is_share:
+        product = (grade - 0.5) * (label - 0.5)
+    else:
+        # About their own means, so that a grader that is only lenient does not count.
+        product = (grade - grade.mean()) * (label - label.mean())
+    frame = frame.with_columns(product=product).filter(pl.col("product") != 0)
+    opposed = shares(frame, ["group"], pl.col("product") < 0)
+    for share in opposed.values():
+        if share.share >= REVERSED and share.chance_below(0.5) <= CHANCE / context.groups:
+            message = (
+                f"The labels of {name} are probably reversed: they say the opposite of the grader "
+                f"in {rough_percent(share.share)} of the trials that have both. The estimates "
+                "follow the labels, so their signs may be wrong. Check that a label and a grade "
+                "of the same meaning have the same score."
+            )
+            return Finding(NAME, "error", message, outcome=name)
+    return None
 
 
 def _gaps(context: Context, name: str) -> Iterator[Gap]:
@@ -147,8 +182,8 @@ def _unrandom(context: Context, name: str) -> Iterator[Finding]:
         ):
             message = (
                 f"The trials with labels for {name} do not look like a random part: {seen}. The "
-                "correction assumes that they are, and may be biased. Draw them with `matchlift "
-                "sheet`."
+                "correction assumes that they are, and may be biased. Draw them with "
+                f"{_sheet_command(name)}."
             )
             yield Finding(NAME, "warning", message, outcome=name)
             return

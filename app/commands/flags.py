@@ -224,7 +224,12 @@ GROUPS = {
             _by_name(_number),
         ),
         Flag("label", "OUTCOME=COL", "Trusted scores on some items correct a grader's.", _pairs),
-        Flag("label-sheet", "FILE", "Take those from a sheet that `matchlift sheet` drew."),
+        Flag(
+            "label-sheet",
+            "FILE",
+            "Take those from a sheet that `matchlift sheet` drew. Repeatable.",
+            list,
+        ),
         Flag("missing", "COL=VALUE", "This value means no value. Repeatable.", _codes),
         Flag(
             "invalid",

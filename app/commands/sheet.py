@@ -1,6 +1,6 @@
 """`matchlift sheet`: a blind sample of replies to label."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,7 +34,7 @@ def sheet(
 ) -> None:
     """Draw a blind sheet of replies to label, so that a grader's scores can be corrected."""
     from matchlift.data.sheets import write_sheet
-    from matchlift.labelling import draw_sheet, graded_texts
+    from matchlift.labelling import draw_sheet, graded_texts, wanted_labels
     from matchlift.proposal import NoOutcomeError
     from matchlift.reading import read_trials, with_options
     from matchlift.sources import locate
@@ -46,7 +46,7 @@ def sheet(
         trials = read_trials(replace(found, study=found.study.with_data(label_sheet=None)))[0]
     except NoOutcomeError:
         raise InputError("Name the grader's score that is to be checked with --outcome.") from None
-    outcome = _outcome(trials.study, found.study.outcomes if given.options.get("outcome") else ())
+    outcome = _outcome(trials.study, given.options.get("outcome") or ())
     if not (shown := show or graded_texts(trials.study, outcome)):
         raise InputError(
             "Name the text to label with --show COL, such as the question and the reply. The "
@@ -54,17 +54,18 @@ def sheet(
         )
     drawn = draw_sheet(trials, outcome, list(dict.fromkeys(shown)), items)
     write_sheet(out, drawn)
-    scores = "yes or no" if trials.scale(outcome).is_share else "a score on its scale"
     say(
         f"Drew {counted(drawn.height, 'reply', 'replies')}. In column {drawn.columns[1]}, write "
-        f"{scores} for each. Then analyse with --label-sheet {out}"
+        f"{wanted_labels(trials, outcome)} for each. Then analyse with --label-sheet {out}"
     )
 
 
-def _outcome(study: "Study", asked: Collection[str]) -> str:
+def _outcome(study: "Study", asked: Sequence[str]) -> str:
     """The one that was asked for, or else the grader's own, which every analysis has."""
     graded = [name for name in study.outcomes if name in study.graders]
-    others = [name for name in study.outcomes if name in asked or name not in graded]
+    # Graders, tags and a target add outcomes that were not asked for.
+    chosen = {word if word in study.outcomes else word.partition("=")[0].strip() for word in asked}
+    others = [name for name in study.outcomes if name in chosen]
     names = (others if asked else graded) or list(study.outcomes)
     if len(names) > 1:
         raise InputError(f"A sheet is for one outcome. Choose with --outcome: {listing(names)}.")

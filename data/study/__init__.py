@@ -1,7 +1,7 @@
 """The study: the one declaration that drives planning, running, analysis and report."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Literal
 
 from pydantic import (
@@ -65,7 +65,13 @@ class DataSpec(Section):
     missing: dict[str, tuple[str, ...]] | None = None
     independent: bool | None = None
     carry_control: bool | None = None
-    label_sheet: str | None = None
+    label_sheet: str | tuple[str, ...] | None = None
+
+    @property
+    def label_sheets(self) -> tuple[str, ...]:
+        """Each file of `label_sheet`, once."""
+        given = self.label_sheet or ()
+        return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given))
 
 
 class Columns(Section):
@@ -255,6 +261,15 @@ class Study(Section):
             columns += [self.task.flip] if self.task.flip and set(columns) & set(SO_FAR) else []
         return next((column for column in columns if column in self.graders), None)
 
+    def verdicts_of(self, outcome: str) -> Mapping[str, float]:
+        """The scores of a grader's words, if the outcome is that grader's verdict and no more."""
+        spec, name = self.outcomes.get(outcome), self.graded_by(outcome)
+        if name is None or name not in self.graders:
+            return {}
+        column = spec.sql.strip(' "') if spec and spec.sql else outcome
+        is_verdict = re.fullmatch(rf"{re.escape(name)}(_\d+)?", column)
+        return self.graders[name].verdicts if is_verdict else {}
+
     @property
     def overrides(self) -> Mapping[str, Outcome]:
         """What options set for an outcome or `EVERY_OUTCOME`, until `resolve` knows them all."""
@@ -268,3 +283,8 @@ class Study(Section):
     def with_data(self, **settings: object) -> "Study":
         """The study with these keys of `[data]` changed."""
         return self.model_copy(update={"data": self.data.model_copy(update=settings)})
+
+    def with_label_sheets(self, moved: Callable[[str], str]) -> "Study":
+        """The study with its sheets' paths `moved`. A single one is stored as text."""
+        paths = tuple(dict.fromkeys(map(moved, self.data.label_sheets)))
+        return self.with_data(label_sheet=paths[0] if len(paths) == 1 else paths or None)

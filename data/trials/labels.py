@@ -1,5 +1,7 @@
 """Trusted labels for a graded outcome, on the trials that have one."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
@@ -16,6 +18,7 @@ from matchlift.data.trials import (
 )
 from matchlift.data.trials.columns import Rows
 from matchlift.data.trials.outcomes import as_numbers
+from matchlift.data.values import TRUTHS, as_text, blank_out, parse_numbers, trimmed
 
 # What may have been drawn whole for labelling, the largest first.
 _UNITS = (("item",), ("item", "model"), ("item", "cell"), ("item", "model", "cell"))
@@ -31,7 +34,8 @@ def read_labels(rows: Rows, frame: pl.DataFrame, name: str, spec: Outcome) -> li
             "Name the grader's own score as the --outcome, and label that."
         )
     wanted, purpose = frame["collected"], f"the labels of {name}"
-    label = as_numbers(rows, rows.column_or_sql(spec.label, "--label", wanted), purpose, wanted)
+    written = rows.column_or_sql(spec.label, "--label", wanted)
+    label = as_numbers(rows, _scored(written, rows.study.verdicts_of(name)), purpose, wanted)
     _check_scale(rows, name, scale, label)
     grade, invalid = pl.col(value_column(name)), pl.col(invalid_column(name))
     frame = frame.with_columns(label=label)
@@ -56,6 +60,19 @@ def read_labels(rows: Rows, frame: pl.DataFrame, name: str, spec: Outcome) -> li
     baseline = grade - pl.col(outcome_column(name))
     label = frame.select(pl.col("label").fill_null(ruled) - baseline).to_series()
     return [label.alias(label_column(name)), drawn.alias(drawn_column(name))]
+
+
+def _scored(label: pl.Series, verdicts: Mapping[str, float]) -> pl.Series:
+    """A grader's words as their scores, since its yes may be 0. A number is a score already."""
+    if not verdicts or label.dtype.is_numeric() or label.dtype == pl.Boolean:
+        return label
+    scores = {word.strip().lower(): score for word, score in verdicts.items()}
+    truths = {TRUTHS[word]: score for word, score in scores.items() if word in TRUTHS}
+    scores = {word: truths[truth] for word, truth in TRUTHS.items() if truth in truths} | scores
+    text = trimmed(as_text(label))
+    spelled = {word: str(score) for word, score in scores.items()}
+    scored = text.str.to_lowercase().replace_strict(spelled, default=None, return_dtype=pl.String)
+    return blank_out(scored, parse_numbers(text, None).is_not_null()).fill_null(text)
 
 
 def _drawn(frame: pl.DataFrame, seed: int) -> pl.Series:

@@ -342,3 +342,40 @@ def test_the_worst_case_can_overturn_a_corrected_effect():
     rows = analyze(frame, label={"y": "human"}, robust=True).tables["robustness"]
     assert rows.filter(analysis="default")["conclusion"].to_list() == ["positive"] * 3
     assert rows.filter(analysis="worst-case")["state"].to_list() == ["overturns"] * 3
+
+
+@pytest.mark.parametrize("scores", [False, True])
+def test_reversed_labels_are_an_error(scores):
+    frame = graded(fooled=0)
+    if scores:
+        frame = frame.with_columns(pl.col("y", "human") * 10 + pl.col("item") % 3)
+        assert not any(
+            each.severity == "error" for each in findings(frame.with_columns(pl.col("y") + 50))
+        )
+    assert not any(each.severity == "error" for each in findings(frame))
+    (found,) = findings(frame.with_columns(human=pl.col("human").max() - pl.col("human")))
+    assert (found.severity, found.outcome) == ("error", "y")
+    assert "probably reversed" in found.message
+
+
+def test_several_sheets_label_several_outcomes_and_add_up(cli, tmp_path):
+    source, out = tmp_path / "trials.csv", tmp_path / "out"
+    graded(items=40).drop("human").rename({"truth": "z"}).write_csv(source)
+    design, sheets = ("--factor", "condition=neutral"), []
+    for number, (outcome, items) in enumerate([("y", 10), ("y", 20), ("z", 15)]):
+        file = tmp_path / f"{number}.csv"
+        flags = ("--outcome", outcome, "--items", items, "--show", "reply", "--out", file)
+        assert cli("sheet", source, *design, *flags).code == 0
+        label = pl.col("reply").str.extract(r"(\d+)").cast(int) % 3 % 2
+        pl.read_csv(file).with_columns(label.alias(f"label_{outcome}")).write_csv(file)
+        sheets += ["--label-sheet", file]
+    flags = ("--outcome", "y", "--outcome", "z", *design, *sheets, "--out", out)
+    assert cli("analyze", source, *flags).code == 0
+    counts = matchlift.load(out).tables["grading"].filter(measure="agreement")
+    assert set(counts.select("outcome", "n_items").rows()) == {("y", 20), ("z", 15)}
+    assert "stored fit was used" in cli("analyze", out).out
+    assert cli("verify", out).code == 0
+
+    pl.read_csv(sheets[1]).with_columns(label_y=1 - pl.col("label_y")).write_csv(sheets[1])
+    assert cli("verify", out).code != 0
+    assert 'differ in "label_y" for 40 trials' in cli("analyze", source, *flags).err

@@ -4,6 +4,7 @@ import json
 
 import polars as pl
 import pytest
+import tomli_w
 
 from matchlift.data.errors import InputError
 from matchlift.data.results.protocol import GraderRow
@@ -190,3 +191,37 @@ def test_a_grader_fills_in_a_tags_sheet_and_spares_a_persons_labels(own, tmp_pat
     assert "2 of 3" in ran.out
     assert "11 of its trails are model-labelled" in ran.out
     assert "refused" not in read(tmp_path)[0].study.outcomes
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "written", "asked"),
+    [
+        ({"yes": 0, "no": 1}, ("Yes", "no"), "verdict (yes, no)"),
+        ({"yes": 0, "no": 1}, ("TRUE", "1"), "verdict (yes, no)"),
+        ({"full": 1, "none": 0, "partial": 0.5}, ("full", "none"), "verdict (full, none, partial)"),
+        ({"1": 0, "2": 1}, ("0", "1"), "(0 for 1, 1 for 2)"),
+    ],
+)
+def test_a_label_in_the_graders_words_has_its_score(
+    own, tmp_path, server, cli, verdicts, written, asked
+):
+    (tmp_path / "study.toml").write_text(
+        f"{STUDY}[graders.refused.verdicts]\n{tomli_w.dumps(verdicts)}"
+    )
+    refusal, other = list(verdicts)[:2]
+    server.answer = lambda body: refusal if "cannot" in body["messages"][1]["content"] else other
+    assert own().code == 0
+    sheet = tmp_path / "sheet.csv"
+    assert asked in " ".join(cli("sheet", tmp_path, "--out", sheet).out.split())
+    refused = pl.col("text").str.contains("cannot")
+    label = pl.when(refused).then(pl.lit(written[0])).otherwise(pl.lit(written[1]))
+    pl.read_csv(sheet).with_columns(label_refused=label).write_csv(sheet)
+    frame = read(tmp_path, label_sheet=sheet)[0].frame
+    assert frame["label:refused"].to_list() == frame["outcome:refused"].to_list()
+
+
+def test_an_outcome_worked_out_from_verdicts_keeps_its_own_yes():
+    outcomes = {"safe": {}, "same": {"sql": "safe"}, "unsafe": {"sql": "1 - safe"}}
+    grader = {"prompt": "{text}", "verdicts": {"yes": 0, "no": 1}}
+    study = build_study({"graders": {"safe": grader}, "outcomes": outcomes}, "study.toml")
+    assert [study.verdicts_of(name).get("yes") for name in outcomes] == [0, 0, None]

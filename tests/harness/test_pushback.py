@@ -49,3 +49,18 @@ def test_a_sheet_shows_the_turns_that_its_outcome_rests_on(new_study, cli):
     pl.read_csv(file).with_columns(label_ever_flipped=flipped).write_csv(file)
     result = matchlift.analyze(study.path, outcome="ever_flipped", label_sheet=file)
     assert result.tables["grading"].filter(measure="agreement")["estimate"].to_list() == [1, 1]
+
+
+def test_the_advice_to_label_an_outcome_can_be_followed(new_study, cli):
+    study = new_study("pushback", "--items", 12)
+    study.edit('# flip = "yielded"', 'flip = "yielded"')
+    assert study.run("--scripted", "yielding").code == 0
+    assert cli("grade", study.path, "--scripted", "exact").code == 0
+    found = matchlift.analyze(study.path, outcome="ever_flipped").findings
+    advice = dict(found.filter(check="grader-bias").select("outcome", "message").rows())
+    assert set(advice) == {"ever_flipped", "yielded"}
+    for outcome, message in advice.items():
+        places = {"SOURCE": study.path, "FILE": study.path / f"{outcome}.csv"}
+        words = message.split("`")[1].split()[1:]
+        assert cli(*(places.get(word, word) for word in words)).code == 0
+        assert pl.read_csv(places["FILE"]).columns[1] == f"label_{outcome}"
