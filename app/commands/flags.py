@@ -174,7 +174,7 @@ GROUPS = {
         Flag("independent", None, "Each row is a run of its own: there is no item."),
         Flag("cluster", "COL", "Items that belong together."),
         Flag("repetition", "COL", "Which repetition a trial is."),
-        Flag("carry-control", None, "An item not run at a level keeps its control outcome."),
+        Flag("carry-control", None, "What was not tried again keeps its latest outcome."),
         Flag("where", "SQL", "Keep the rows that meet this condition.", _all_of),
     ),
     "Further questions": (

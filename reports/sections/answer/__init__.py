@@ -94,7 +94,7 @@ def _size(view: View) -> str:
     if by and not view.detailed():
         said += f", in {counted(len(view.groups), 'group')} by {quoted(by)}"
     if view.study.data.carry_control:
-        said += "; an item that was not run at a level keeps its control outcome"
+        said += "; what was not tried again at a level keeps its latest outcome"
     return sentences(f"{said}.", _corrected(view), "Brackets are 95% credible intervals.")
 
 
