@@ -28,7 +28,7 @@ from matchlift.data.numbers import counted, rough_difference, rough_value, serie
 from matchlift.data.terms import cells_of
 from matchlift.data.trials import invalid_column, outcome_column, term_name
 from matchlift.data.trials.retries import carried
-from matchlift.data.trials.selection import Split
+from matchlift.data.trials.retries.selection import Split
 
 NAME = "selected-on-outcome"
 FEWEST = 3

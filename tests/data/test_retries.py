@@ -85,9 +85,10 @@ def test_the_order_of_the_factors_does_not_matter(order):
     assert means(trials)[both] == pytest.approx(rates(parts[1])["attempt=1"])
 
 
-def worded():
+def worded(repetitions=1):
     """One first try, and a retry of each failure in three wordings."""
-    frame = attempts().with_columns(first=pl.col("y").first().over("model", "item"))
+    first = pl.col("y").first().over("model", "item", "rep")
+    frame = attempts(repetitions=repetitions).with_columns(first=first)
     return frame.with_columns(
         w=pl.format("w{}", "attempt"),
         attempt=pl.col("attempt").clip(0, 1),
@@ -96,8 +97,9 @@ def worded():
     ).drop("first")
 
 
-def test_each_wording_of_a_retry_gains_over_all_items():
-    frame = worded()
+@pytest.mark.parametrize("repetitions", [1, 4])
+def test_each_wording_of_a_retry_gains_over_all_items(repetitions):
+    frame = worded(repetitions)
     trials = trials_of(frame.filter("run"), columns={"template": "w"})
     found = answer(Design(trials)).tables["wordings"].filter(model="(all)")
     gains = dict(frame.filter(attempt=1).group_by("w").agg(pl.mean("so_far")).rows())
@@ -109,3 +111,66 @@ def test_wordings_that_share_out_the_failures_are_refused():
     own = (pl.col("attempt") == 0) | (pl.col("w") == pl.format("w{}", pl.col("item") % 3 + 1))
     with pytest.raises(InputError, match="Leave out --template"):
         trials_of(worded().filter("run", own), columns={"template": "w"})
+
+
+def latest(frame, run):
+    """With `run` as given, and `so_far` the outcome of the last attempt that was."""
+    last = pl.when("run").then("y").forward_fill().over("model", "item", "rep")
+    return frame.with_columns(run=run).with_columns(so_far=last)
+
+
+def scored(mark, seed, **shape):
+    """Scores from 0 to 100, tried again while they are under the mark."""
+    frame = attempts(**shape)
+    frame = frame.with_columns(y=np.random.default_rng(seed).uniform(0, 100, frame.height).round(1))
+    best = pl.col("y").cum_max().shift(fill_value=0).over("model", "item", "rep")
+    return latest(frame, best < mark)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("repetitions", [1, 3])
+def test_the_few_items_at_the_end_of_a_chain_follow_the_same_mark(seed, repetitions):
+    frame = scored(50, seed, tries=6, items=50, repetitions=repetitions)
+    found = means(trials_of(frame.filter("run")))
+    assert len(found) > 4
+    assert found == pytest.approx({cell: rates(frame)[cell] for cell in found})
+
+
+def test_each_group_has_its_own_mark():
+    parts = {mark: scored(mark, 0).with_columns(task=mark) for mark in (40, 80)}
+    trials = trials_of(pl.concat(parts.values()).filter("run"), columns={"by": "task"})
+    for mark, own in trials.groups():
+        assert means(own) == pytest.approx(rates(parts[int(mark)]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("lost", [0.1, 0.3])
+def test_a_failed_trial_whose_retry_was_lost_stays_failed(seed, lost):
+    frame = attempts(tries=2, repetitions=5, rate=0.7, seed=seed)
+    kept = pl.Series(np.random.default_rng([seed, 1]).random(frame.height) > lost)
+    frame = latest(frame, pl.col("run") & ((pl.col("attempt") == 0) | kept))
+    assert means(trials_of(frame.filter("run"))) == pytest.approx(rates(frame))
+
+
+def test_two_chains_from_one_first_attempt():
+    first = attempts().filter(attempt=0)
+    strands = [pl.concat([first, attempts(seed=s).filter(pl.col("attempt") > 0)]) for s in (1, 2)]
+    unsolved = pl.col("y").cum_max().shift(fill_value=0).over("model", "item") == 0
+    plain, hint = (latest(one, unsolved).with_columns(hint=h) for h, one in enumerate(strands))
+    table = pl.concat([plain, hint.filter(pl.col("attempt") > 0)]).filter("run")
+    found = means(trials_of(table, factors={"hint": "0", "attempt": "0"}))
+    for h, strand in enumerate((plain, hint)):
+        assert found[f"hint={h},attempt=3"] == pytest.approx(rates(strand)["attempt=3"])
+
+
+def test_a_model_with_no_failure_left_stays_in_the_chain():
+    frame = attempts()
+    frame = frame.with_columns(y=pl.when(model=0, attempt=1).then(1).otherwise("y"))
+    frame = latest(frame, pl.col("y").cum_max().shift(fill_value=0).over("model", "item") == 0)
+    assert means(trials_of(frame.filter("run"))) == pytest.approx(rates(frame))
+
+
+def test_one_absent_row_among_empty_ones():
+    frame = attempts(tries=2).with_columns(y=pl.when("run").then("y")).with_row_index()
+    table = frame.remove(index=frame.filter(~pl.col("run"))["index"][0]).drop("index")
+    assert means(trials_of(table)) == pytest.approx(rates(frame))

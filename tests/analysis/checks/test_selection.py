@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy.stats import hypergeom
 
-from matchlift.data.trials.selection import hypergeometric_tail
+from matchlift.data.trials.retries.selection import hypergeometric_tail
 
 NAME = "selected-on-outcome"
 

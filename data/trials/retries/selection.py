@@ -42,6 +42,13 @@ class Split:
         """Whether the kept have one value, though some of the rest may have it too."""
         return bool(self.kept.min() == self.cut)
 
+    @property
+    def limit(self) -> float:
+        """The lowest of the rest above the cut that parts them best, by Youden's index."""
+        kept, rest = np.sort(self.kept), np.sort(self.rest)
+        below = [np.searchsorted(part, rest) / len(part) for part in (kept, rest)]
+        return float(rest[np.argmax(below[0] - below[1])])
+
     def chance(self) -> float:
         """The chance of keeping only such low values; 1 if no rule shows."""
         kept, rest = len(self.kept), len(self.rest)
