@@ -3,16 +3,16 @@
 The regression is on unpooled effects: pooling draws models together, and would flatten it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from statistics import mode
 
 import numpy as np
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured, measure
-from matchlift.analysis.design.panel import Array
-from matchlift.analysis.design.scores import Key
+from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.questions.answers import (
     Regression,
     by_model,
@@ -25,7 +25,7 @@ from matchlift.analysis.questions.properties import Trait
 from matchlift.data.errors import listing, quoted
 from matchlift.data.findings import Finding
 from matchlift.data.results import Part
-from matchlift.data.results.questions import SLOPE, TraitRow, TraitValueRow
+from matchlift.data.results.questions import SLOPE, TraitEffectRow, TraitRow, TraitValueRow
 from matchlift.data.values import natural_key
 
 CHECK = "trait"
@@ -34,23 +34,31 @@ CHECK = "trait"
 def traits(design: Design, asked: Sequence[Trait]) -> Part:
     """For each trait, outcome and term: a slope, or each level's mean and their differences."""
     rows: list[TraitRow] = []
+    points: list[TraitEffectRow] = []
     findings: list[Finding] = []
     for outcome in design.trials.study.outcomes if asked else ():
         panel = design.panel(outcome)
         for term in term_names(design, outcome) if panel.has_range else ():
             row = partial(TraitRow, group=design.group, outcome=outcome, term=term)
-            cells = cells_by_model(panel, term)
             for trait in asked:
-                uneven = _uneven({own for model, own in cells.items() if model in trait.values})
-                kept = {place: at for place, at in panel.column.items() if place[1] not in uneven}
-                even = replace(panel, column=kept) if uneven else panel
-                found = {m: measure(even, each) for m, each in by_model(even, term).items()}
+                found, left_out = _on_common_cells(panel, term, trait)
                 rows += _rows(row, trait, found)
-                if uneven:
-                    names = listing(sorted({cell for cell, _ in uneven}), 4)
+                points += (
+                    TraitEffectRow(
+                        group=design.group,
+                        outcome=outcome,
+                        term=term,
+                        trait=trait.name,
+                        model=model,
+                        n_models=1,
+                        **columns(own),
+                    )
+                    for model, own in found.items()
+                )
+                if left_out:
                     text = (
-                        f"Not every model's {term} has the cells {names}, so "
-                        f"{quoted(trait.name)} is set against the effects without them."
+                        f"The models have {term} on different cells, so {quoted(trait.name)} is "
+                        f"set against the effects without {listing(left_out, 4)}."
                     )
                     note = Finding(CHECK, "note", text, "", outcome, term, group=design.group)
                     findings.append(note)
@@ -64,19 +72,41 @@ def traits(design: Design, asked: Sequence[Trait]) -> Part:
     ]
     findings += (finding for trait in asked for finding in _gaps(design, trait, rows))
     return Part(
-        rows=[*rows, *values], findings=tuple(findings), always=(TraitRow,) if asked else ()
+        rows=[*rows, *points, *values],
+        findings=tuple(findings),
+        always=(TraitRow,) if asked else (),
     )
 
 
-def _uneven(cells: Set[frozenset[Key]]) -> set[Key]:
-    """Those that only some models have, whose own effect would be put down to the trait."""
-    return {key for own in cells for key in own if not all(key in other for other in cells)}
+def _on_common_cells(
+    panel: Panel, term: str, trait: Trait
+) -> tuple[dict[str, Measured], list[str]]:
+    """Each model's effect, and the cells or models left out: what they add is not the trait's.
+
+    If no effect rests on the cells that all have, the models that have the commonest set are kept.
+    """
+    cells = {m: own for m, own in cells_by_model(panel, term).items() if m in trait.values}
+    left_out: list[str] = []
+    if len(set(cells.values())) > 1:
+        for common in (frozenset.intersection(*cells.values()), mode(cells.values())):
+            models = {model for model, own in cells.items() if own >= common}
+            kept = {
+                (m, key): at
+                for (m, key), at in panel.column.items()
+                if m in models and key in common
+            }
+            if by_model(even := replace(panel, column=kept), term):
+                break
+        unused = {cell for model in models for cell, _ in cells[model] - common}
+        panel, left_out = even, [*sorted(cells.keys() - models), *sorted(unused)]
+    found = by_model(panel, term)
+    return {m: measure(panel, own) for m, own in found.items() if m in trait.values}, left_out
 
 
 def _rows(
     row: partial[TraitRow], trait: Trait, found: Mapping[str, Measured]
 ) -> Iterator[TraitRow]:
-    models = [model for model in found if model in trait.values]
+    models = list(found)
     contrasts: dict[tuple[str, str], Array]
     if trait.numbers:
         x = np.array([trait.numbers[model] for model in models])

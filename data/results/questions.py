@@ -98,6 +98,17 @@ class TraitRow(Answered):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TraitEffectRow(Answered):
+    """A model's unpooled effect as it was set against a trait: on the cells that all have."""
+
+    TABLE = "trait_effects"
+    FIRST = ("outcome", "term", "trait", "model")
+
+    trait: str
+    model: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class TraitValueRow(Row):
     """A model's value of a trait. `number` is that of a numeric one, before any logarithm."""
 

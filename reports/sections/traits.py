@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from matchlift.data.numbers import Interval, counted
-from matchlift.data.results.estimates import EffectRow, MeanRow
-from matchlift.data.results.questions import MEAN, SLOPE, TraitRow, TraitValueRow
+from matchlift.data.numbers import counted
+from matchlift.data.results.estimates import EffectRow
+from matchlift.data.results.questions import MEAN, SLOPE, TraitEffectRow, TraitRow, TraitValueRow
 from matchlift.data.study import ALL_MODELS, unlogged
 from matchlift.reports import primary
 from matchlift.reports.blocks import questions
@@ -133,14 +133,8 @@ def _figure(view: View, rows: Sequence[TraitRow]) -> tuple[str, Chart]:
         caption = f"{what}, averaged over the models of each {quoted(column)} (their number)."
         return caption, questions.intervals(view, outcome, marks)
     numbers = {row.model: row.number or 0.0 for row in view.rows(TraitValueRow, trait=trait)}
-    own: Sequence[EffectRow | MeanRow] = (
-        view.rows(MeanRow, outcome=outcome)
-        if term == MEAN
-        else view.rows(EffectRow, outcome=outcome, term=term)
-    )
-    seen: dict[str, Interval] = {
-        row.model: row.unpooled for row in own if row.model in numbers and row.estimate is not None
-    }
+    own = view.rows(TraitEffectRow, outcome=outcome, term=term, trait=trait)
+    seen = {row.model: row.unpooled for row in own}
     x = {model: math.log(numbers[model]) if log else numbers[model] for model in seen}
     start = fmean(point(seen[model]) - point(rows[0]) * x[model] for model in seen)
     points = [

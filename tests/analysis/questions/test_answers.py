@@ -111,7 +111,18 @@ def test_a_trait_is_not_credited_with_a_cell_that_only_large_models_have(grid, d
     effects = gaps(frame.filter(hot=0)).mean(axis=1)
     slope = only(uneven.tables["traits"], term="c[1]")["estimate"]
     assert slope == pytest.approx(np.polyfit(range(6), effects, 1)[0])
+    points = uneven.tables["trait_effects"].filter(term="c[1]")["observed"]
+    assert points.to_list() == pytest.approx(effects)
     assert any("c=0,hot=1, c=1,hot=1" in one.message for one in uneven.findings)
+
+
+def test_a_model_with_doses_of_its_own_is_left_out_of_a_trait(grid, design_of):
+    frame = grid(model=range(5), item=range(10), t=[0, 1]).with_columns(size=pl.col("model"))
+    frame = frame.with_columns(t=pl.col("t") + 5 * (pl.col("model") == 4))
+    found = answer(design_of(frame, trend="t", trait=["size"]))
+    slope = only(found.tables["traits"], term="t[slope]")["estimate"]
+    assert slope == pytest.approx(np.polyfit(range(4), gaps(frame).mean(axis=1)[:4], 1)[0])
+    assert any(one.message.endswith("without 4.") for one in found.findings)
 
 
 def test_a_curve_leaves_out_a_dose_that_one_setting_lacks(grid, design_of):
