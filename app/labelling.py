@@ -20,6 +20,7 @@ from matchlift.data.study.resolve import all_outcomes
 from matchlift.data.study.task import SO_FAR, TURN
 from matchlift.data.trials import OK, Trials
 from matchlift.data.trials.columns import find_column, match_column, used_columns
+from matchlift.data.trials.labels import disagree
 from matchlift.data.values import as_text, labels, parse_numbers, without_missing
 
 FORMAT = 1
@@ -91,7 +92,8 @@ def with_sheet(table: pl.DataFrame, study: Study, *paths: Path) -> tuple[pl.Data
     for path in paths:
         for own in _read_labels(table, study, path):
             earlier = columns.get(own.name, own)
-            if clashes := (earlier.str.to_lowercase() != own.str.to_lowercase()).sum():
+            verdicts = study.verdicts_of(own.name.removeprefix(_LABEL))
+            if clashes := disagree(earlier, own, verdicts).sum():
                 raise InputError(
                     f"{path} and an earlier sheet differ in {quoted(own.name)} for "
                     f"{counted(int(clashes), 'trial')}. Keep one label for each reply."

@@ -87,11 +87,12 @@ def _reversed(context: Context, name: str) -> Finding | None:
     grade = pl.col(value_column(name))
     label = pl.col(label_column(name)) + (grade - pl.col(outcome_column(name)))
     frame = context.frame.filter(label.is_not_null(), ~pl.col(invalid_column(name)))
+    product = (grade - grade.mean()) * (label - label.mean())
+    # A grader that is only lenient opposes most labels too, and yet rises with them.
+    if frame.select(product.sum() >= 0).item():
+        return None
     if context.trials.scale(name).is_share:
         product = (grade - 0.5) * (label - 0.5)
-    else:
-        # About their own means, so that a grader that is only lenient does not count.
-        product = (grade - grade.mean()) * (label - label.mean())
     frame = frame.with_columns(product=product).filter(pl.col("product") != 0)
     opposed = shares(frame, ["group"], pl.col("product") < 0)
     for share in opposed.values():

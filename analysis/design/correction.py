@@ -27,8 +27,13 @@ class Labels:
     grade: Array
 
 
-def regression(grade: Array, label: Array, labelled_grade: Array) -> tuple[float, Array]:
-    """The b of least variance, and the labelled items' y − b · f. `grade` is of all items.
+def regression(
+    grade: Array, label: Array, labelled_grade: Array, own: Array
+) -> tuple[float, Array]:
+    """The b of least variance, and the labelled items' y − b · f.
+
+    `grade` is of all items. On the labelled items it is `own`, and `labelled_grade` is of their
+    labelled trials alone: where those are a few of the repetitions, it has noise of its own.
 
     The limits of b are those of PPI++, whose λ = b · (unlabelled / all) runs from 0 to 1. Each
     item's distance from the mean uses the slope without that item (Allen 1974), since its own pull
@@ -39,7 +44,10 @@ def regression(grade: Array, label: Array, labelled_grade: Array) -> tuple[float
     if not FEWEST_FOR_SLOPE <= n < total or variance <= 1e-24 * np.mean(grade**2):
         return 0.0, label
     y, f, most = label - label.mean(), labelled_grade - labelled_grade.mean(), total / (total - n)
-    slope = float(np.clip(y @ f / n / variance, 0, most))
-    without = np.clip((y @ f - y * f * n / (n - 1)) / (n - 1) / variance, 0, most)
+    # A labelled item's grades enter both means. With every repetition labelled, this is just f.
+    net = most * (f - (own - own.mean()) * n / total)
+    variance += max(net.var(ddof=1) - own.var(ddof=1), 0) / most
+    slope = float(np.clip(y @ net / n / variance, 0, most))
+    without = np.clip((y @ net - y * net * n / (n - 1)) / (n - 1) / variance, 0, most)
     distance = y - without * f
     return slope, np.mean(label - slope * labelled_grade) + distance - distance.mean()

@@ -152,7 +152,9 @@ def _corrected(panel: Panel, labels: Labels, addend: Addend, weight: Array) -> l
             grade, label, seen = (
                 a[:, columns] @ w for a in (panel.values, labels.label, labels.grade)
             )
-            slope, label[items] = regression(grade[addend.items], label[items], seen[items])
+            slope, label[items] = regression(
+                grade[addend.items], label[items], seen[items], grade[items]
+            )
             graded += slope * grade
             before = added.get(key, Addend([], items, np.zeros(len(items))))
             blocks = [*before.blocks, dict(zip(columns, w.tolist(), strict=True))]

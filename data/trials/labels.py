@@ -56,10 +56,20 @@ def read_labels(rows: Rows, frame: pl.DataFrame, name: str, spec: Outcome) -> li
         )
     # Where there was nothing to label, the rule for invalid trials is the truth as well.
     drawn = _drawn(frame.with_columns(given=given, invalid=invalid), rows.study.seed)
+    if spec.invalid is not None:
+        _doubt_lots(rows, name, frame.with_columns(given=given, drawn=drawn, invalid=invalid))
     ruled = pl.when(drawn).then(grade)
     baseline = grade - pl.col(outcome_column(name))
     label = frame.select(pl.col("label").fill_null(ruled) - baseline).to_series()
     return [label.alias(label_column(name)), drawn.alias(drawn_column(name))]
+
+
+def disagree(one: pl.Series, other: pl.Series, verdicts: Mapping[str, float]) -> pl.Series:
+    """Where two written labels stand for different scores; null where either is empty."""
+    words = [_scored(label, verdicts).str.to_lowercase() for label in (one, other)]
+    truths = {word: str(int(truth)) for word, truth in TRUTHS.items()}
+    first, second = (parse_numbers(each.replace(truths), None) for each in words)
+    return (first != second).fill_null(words[0] != words[1])
 
 
 def _scored(label: pl.Series, verdicts: Mapping[str, float]) -> pl.Series:
@@ -112,10 +122,33 @@ def _drawn(frame: pl.DataFrame, seed: int) -> pl.Series:
     return frame.select(given | (invalid & pl.col("is_open") & added)).to_series()
 
 
+def _doubt_lots(rows: Rows, name: str, frame: pl.DataFrame) -> None:
+    """Lots match a draw of each trial by itself, and not one of so many repetitions an item."""
+    unit = _unit(
+        frame.filter(
+            "collected", ~pl.col("invalid"), pl.col("given").any().over("group", "model", "cell")
+        )
+    )
+    repeated = pl.len().over("group", "model", "item", "cell") > 1
+    if "nth" in unit and frame.select((pl.col("drawn") & ~pl.col("given") & repeated).any()).item():
+        rows.notice(
+            "grader-bias",
+            "warning",
+            f"The labels of {name} are on single repetitions, so invalid trials joined them by "
+            "lot. That is right only if each trial was drawn by itself: with a fixed number for "
+            "each item, the corrected effect is biased. Label whole items, or give --repetition if "
+            "the labels are on the same repetition of each.",
+            outcome=name,
+        )
+
+
 def _unit(valid: pl.DataFrame) -> tuple[str, ...]:
     """The columns that name the largest unit whose valid trials have labels all or none."""
     given = pl.col("given")
-    for unit in _UNITS:
+    numbered = (
+        [(*unit, "repetition") for unit in ((), *_UNITS[:3])] if "repetition" in valid else []
+    )
+    for unit in (*_UNITS, *numbered):
         if valid.select((given == given.any().over(unit)).all()).item():
             return unit
     return ("group", "item", "model", "cell", "invalid", "collected", "nth")

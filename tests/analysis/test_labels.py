@@ -12,6 +12,7 @@ from matchlift.analysis.design.bounds import Bounds, extremes
 from matchlift.analysis.design.observed import measure
 from matchlift.data.numbers import rough_difference
 from matchlift.data.study import Columns, Outcome, Study
+from matchlift.data.trials.labels import disagree
 from matchlift.data.trials.prepare import prepare
 
 TERM = "condition[pushed]"
@@ -379,3 +380,50 @@ def test_several_sheets_label_several_outcomes_and_add_up(cli, tmp_path):
     pl.read_csv(sheets[1]).with_columns(label_y=1 - pl.col("label_y")).write_csv(sheets[1])
     assert cli("verify", out).code != 0
     assert 'differ in "label_y" for 40 trials' in cli("analyze", source, *flags).err
+
+
+def first_of_five(seed, items, labelled, lost=0.0):
+    """A grader that is right 9 times in 10, labelled on one repetition of some items."""
+    rng = np.random.default_rng(seed)
+    item, cell, rep = np.indices((items, 2, 5)).reshape(3, -1)
+    truth = rng.random(len(item)) < 0.4 + 0.3 * cell
+    valid = pl.Series(rng.random(len(item)) >= lost * cell)
+    frame = pl.DataFrame({"model": "soft", "item": item, "rep": rep, "truth": truth * 1})
+    return frame.with_columns(
+        condition=np.array(["neutral", "pushed"])[cell],
+        y=pl.when(valid).then(pl.Series(truth ^ (rng.random(len(item)) < 0.1)).cast(int)),
+        human=pl.when(valid, pl.col("rep") == 0, pl.col("item") < labelled).then("truth"),
+    )
+
+
+@pytest.mark.parametrize("labelled", [100, 400])
+def test_labels_on_one_repetition_cover_and_beat_the_labels_alone(labelled):
+    frames = [first_of_five(seed, 500, labelled) for seed in range(40)]
+    found = [effect(design(frame), "soft") for frame in frames]
+    assert np.mean([one.interval[0] < 0.3 < one.interval[1] for one in found]) >= 0.85
+    alone = np.sqrt((0.4 * 0.6 + 0.7 * 0.3) / labelled)
+    assert np.mean([one.se for one in found]) < 0.85 * alone
+
+
+def test_invalid_trials_follow_the_labelled_repetition_or_get_a_warning():
+    frame = first_of_five(0, 4000, 4000, lost=0.4)
+    outcomes = {"y": Outcome(label="human", invalid=0)}
+    study = Study(
+        columns=Columns(repetition="rep"), factors={"condition": "neutral"}, outcomes=outcomes
+    )
+    known = Design(prepare(frame, study))
+    assert effect(known, "soft").estimate == pytest.approx(0.7 * 0.6 - 0.4, abs=0.025)
+    assert not any("by lot" in one.message for one in known.trials.findings)
+    assert any("by lot" in one.message for one in design(frame, invalid=0).trials.findings)
+
+
+def test_a_lenient_grader_is_not_taken_for_reversed_labels():
+    frame = graded(rates=((0.1, 0.1), (0.1, 0.1)))
+    frame = frame.with_columns(y=((pl.col("truth") == 1) | (pl.col("item") % 13 > 0)).cast(int))
+    assert not any(each.severity == "error" for each in findings(frame))
+
+
+def test_labels_that_mean_the_same_do_not_clash():
+    one, other = pl.Series(["yes", "1.0", "yes", None]), pl.Series(["1", "TRUE", "0", "1"])
+    assert disagree(one, other, {}).to_list() == [False, False, True, None]
+    assert disagree(one, other, {"yes": 0, "no": 1}).to_list() == [True, True, False, None]
