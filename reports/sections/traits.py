@@ -114,6 +114,8 @@ def _answer(view: View, rows: Sequence[TraitRow]) -> Answer:
             verb = "differs" if side(gaps[0]) in (ABOVE, BELOW) else "does not clearly differ"
             lead = f"{among}, {what} {verb} by {quoted(column)}."
             detail += f" The difference is {with_interval(fmt, gaps[0])}."
+    if any((f.outcome, f.term) == (first.outcome, first.term) for f in view.findings("trait")):
+        detail += " It rests only on the cells that these models share."
     return Answer(
         Priority.ASKED,
         lead,

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import matchlift
@@ -57,6 +58,19 @@ def test_each_has_a_figure_a_table_and_macros(result):
 
 def test_a_trait_is_told_as_an_association(result):
     assert any("Among these 6 models" in said for said in summary(result._results))
+
+
+def test_a_trait_on_fewer_cells_than_the_effect_says_so(result):
+    uneven = matchlift.analyze(
+        pl.read_csv(TRIALS).remove(billions=1, shots=4),
+        outcome="score",
+        factors={"prompt": "plain", "shots": 0},
+        trait="billions",
+    )
+    for one, said in ((uneven, True), (result, False)):
+        assert (
+            any("cells that these models share" in each for each in summary(one._results)) == said
+        )
 
 
 def test_the_methods_say_what_a_slope_is(result):
