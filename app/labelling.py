@@ -91,7 +91,9 @@ def with_sheet(table: pl.DataFrame, study: Study, *paths: Path) -> tuple[pl.Data
     columns: dict[str, pl.Series] = {}
     for path in paths:
         for own in _read_labels(table, study, path):
-            earlier = columns.get(own.name, own)
+            if (earlier := columns.get(own.name)) is None:
+                columns[own.name] = own
+                continue
             verdicts = study.verdicts_of(own.name.removeprefix(_LABEL))
             if clashes := disagree(earlier, own, verdicts).sum():
                 raise InputError(

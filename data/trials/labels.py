@@ -55,9 +55,9 @@ def read_labels(rows: Rows, frame: pl.DataFrame, name: str, spec: Outcome) -> li
             outcome=name,
         )
     # Where there was nothing to label, the rule for invalid trials is the truth as well.
-    drawn = _drawn(frame.with_columns(given=given, invalid=invalid), rows.study.seed)
-    if spec.invalid is not None:
-        _doubt_lots(rows, name, frame.with_columns(given=given, drawn=drawn, invalid=invalid))
+    drawn, by_trial = _drawn(frame.with_columns(given=given, invalid=invalid), rows.study.seed)
+    if by_trial and spec.invalid is not None:
+        _doubt_lots(rows, name, frame.with_columns(added=~given & drawn))
     ruled = pl.when(drawn).then(grade)
     baseline = grade - pl.col(outcome_column(name))
     label = frame.select(pl.col("label").fill_null(ruled) - baseline).to_series()
@@ -85,15 +85,16 @@ def _scored(label: pl.Series, verdicts: Mapping[str, float]) -> pl.Series:
     return blank_out(scored, parse_numbers(text, None).is_not_null()).fill_null(text)
 
 
-def _drawn(frame: pl.DataFrame, seed: int) -> pl.Series:
+def _drawn(frame: pl.DataFrame, seed: int) -> tuple[pl.Series, bool]:
     """The trials `given` a label, and the `invalid` ones that the same draw would have reached.
 
     The sample is random only if an invalid trial is as likely to be in it as a valid one. So it
     follows the unit that was labelled whole, and where that tells nothing, it is drawn by lot.
+    Also whether that unit is the single trial.
     """
     given, invalid = pl.col("given"), pl.col("invalid")
     if not frame["invalid"].any():
-        return frame["given"]
+        return frame["given"], False
     valid, cell = pl.col("collected") & ~invalid, ("group", "model", "cell")
     # Trials that differ only in this are exchangeable, so the rows' order changes no estimate.
     frame = frame.with_columns(
@@ -119,18 +120,13 @@ def _drawn(frame: pl.DataFrame, seed: int) -> pl.Series:
     kind = "status" if "status" in frame.columns else "collected"
     passed_by = pl.col("unknown") & ~(pl.col("unknown") & given).any().over(kind)
     added = pl.col("reached") | (passed_by & (rate > lots))
-    return frame.select(given | (invalid & pl.col("is_open") & added)).to_series()
+    return frame.select(given | (invalid & pl.col("is_open") & added)).to_series(), "nth" in unit
 
 
 def _doubt_lots(rows: Rows, name: str, frame: pl.DataFrame) -> None:
     """Lots match a draw of each trial by itself, and not one of so many repetitions an item."""
-    unit = _unit(
-        frame.filter(
-            "collected", ~pl.col("invalid"), pl.col("given").any().over("group", "model", "cell")
-        )
-    )
     repeated = pl.len().over("group", "model", "item", "cell") > 1
-    if "nth" in unit and frame.select((pl.col("drawn") & ~pl.col("given") & repeated).any()).item():
+    if frame.select((pl.col("added") & repeated).any()).item():
         rows.notice(
             "grader-bias",
             "warning",

@@ -322,6 +322,14 @@ def test_worst_case_bounds_are_corrected(drawn, settings):
     assert worst_case(design(frame, **settings)) == pytest.approx([-0.24, 0.16], abs=0.04)
 
 
+def test_worst_case_bounds_take_labels_from_a_baseline_that_differs_by_cell():
+    frame = lossy(0, ["item"]).with_columns(human="y", start=(pl.col("condition") == "pushed") / 2)
+    settings = {"baseline": "start", "bounds": (0, 1)}
+    study = Study(factors={"condition": "neutral"}, outcomes={"y": Outcome(**settings)})
+    unlabelled = worst_case(Design(prepare(frame, study)))
+    assert worst_case(design(frame, **settings)) == pytest.approx(unlabelled)
+
+
 def test_the_check_on_invalid_trials_quotes_corrected_bounds():
     frame = lossy(0, ["item"])
     (said,) = (

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -37,6 +38,7 @@ class Cell:
         group = group.with_columns(unit=pl.struct("model", "item").rank("dense") - 1)
         models = group.unique("unit").sort("unit")["model"].rank("dense").to_numpy()
         cells = [Cell(part["cell"][0], part, models) for part in group.partition_by("cell")]
+        # Sorted letters break a tie in the same way whatever the order of the factors.
         cells.sort(key=lambda cell: (cell.size, sorted(cell.name)), reverse=True)
         return {cell.name: cell for cell in cells}
 
@@ -66,6 +68,14 @@ class Cell:
         return values
 
 
+class Tally(NamedTuple):
+    """For each unit of a cell: the score that is judged, and its failed and invalid trials."""
+
+    score: NDArray[np.float64]
+    failures: NDArray[np.float64]
+    invalid: NDArray[np.float64]
+
+
 @dataclass(frozen=True, eq=False)
 class Rule:
     """A failure has a `value` under the `limit`: a trial's if `by_trial`, or an item's mean."""
@@ -73,24 +83,25 @@ class Rule:
     value: pl.Expr
     limit: float
     by_trial: bool
-    _scores: dict[Cell, NDArray[np.float64]] = field(default_factory=dict, init=False)
+    _tallies: dict[Cell, Tally] = field(default_factory=dict, init=False)
 
-    def score(self, cell: Cell) -> NDArray[np.float64]:
-        if cell not in self._scores:
-            self._scores[cell] = cell.each(self.value.min() if self.by_trial else self.value.mean())
-        return self._scores[cell]
+    def tally(self, cell: Cell) -> Tally:
+        if cell not in self._tallies:
+            score = self.value.min() if self.by_trial else self.value.mean()
+            summaries = score, (self.value < self.limit).sum(), self.value.null_count()
+            self._tallies[cell] = Tally(*map(cell.each, summaries))
+        return self._tallies[cell]
 
     def failed(self, cell: Cell) -> NDArray[np.bool_]:
-        return self.score(cell) < self.limit
+        return self.tally(cell).score < self.limit
 
     def source_of(self, cell: Cell, earlier: Sequence[Cell]) -> Cell | None:
         """The one whose failures are most nearly this cell's items, if they include them."""
         fits = {}
         for source in earlier:
             # An invalid trial may have counted as a failure.
-            invalid = source.has & np.isnan(self.score(source))
-            if self.by_trial:
-                invalid = source.each(self.value.null_count()) > 0
+            tally = self.tally(source)
+            invalid = tally.invalid > 0 if self.by_trial else source.has & np.isnan(tally.score)
             failed = self.failed(source) & cell.within | invalid & cell.has
             if (both := (failed & cell.has).sum()) >= (1 - STRAYS) * cell.has.sum():
                 fits[source] = both / (failed | cell.has).sum()
@@ -110,15 +121,16 @@ class Rule:
         equal = (tries == mode(tries)).sum()
         fits = fitting >= len(tries) / 2 and (fitting > equal or (fitting == equal and times == 1))
         # Where many retries were lost, their numbers still vary and never pass the failures.
-        within = tries <= source.each((self.value < self.limit).fill_null(True).sum())[cell.has]
+        tally = self.tally(source)
+        within = tries <= (tally.failures + tally.invalid)[cell.has]
         if within.mean() >= 1 - STRAYS and equal < EQUAL * len(tries):
             return 1
         return times if fits or as_before else 0
 
     def proportional(self, source: Cell, cell: Cell) -> tuple[int, int]:
         """The usual number of retries for each failed trial, and how many items have just that."""
-        failures = source.each((self.value < self.limit).sum())[cell.has]
-        invalid, tries = source.each(self.value.null_count())[cell.has], cell.tries[cell.has]
+        tally, tries = self.tally(source), cell.tries[cell.has]
+        failures, invalid = tally.failures[cell.has], tally.invalid[cell.has]
         ratios = np.ceil(tries[failures > 0] / (failures + invalid)[failures > 0])
         times = int(mode(ratios)) if len(ratios) else 1
         fitting = (tries == times * failures) | (tries == times * (failures + invalid))
@@ -139,8 +151,9 @@ def find_rule(pairs: Sequence[tuple[Cell, Cell]], outcomes: Collection[str]) -> 
             return max(rules, key=lambda rule: rule.proportional(control, cell)[1])
         splits = [_split(control.each(value.mean()), cell) for value in values]
         value, split = min(zip(values, splits, strict=True), key=lambda each: each[1].chance())
-        exact = split.chance() < 1 and split.alike and split.parted and not split.strays
-        if exact or split.chance() < CHANCE:
+        chance = split.chance()
+        exact = chance < 1 and split.alike and split.parted and not split.strays
+        if exact or chance < CHANCE:
             return Rule(value, split.limit, by_trial=False)
     return None
 
