@@ -17,9 +17,9 @@ from matchlift.data.results.manifest import TRIALS, holds_results
 from matchlift.data.study import Study
 from matchlift.data.study.resolve import all_outcomes, with_definitions
 from matchlift.data.trials import Trials
+from matchlift.first_run import NoOutcomeError
 from matchlift.labelling import with_sheet
 from matchlift.options import Options, apply_options
-from matchlift.proposal import NoOutcomeError, propose
 from matchlift.sources import Source
 
 
@@ -59,7 +59,7 @@ def read_trials(source: Source) -> tuple[Trials, Loaded]:
     """The trials of a source whose study `with_options` has completed."""
     rows = _read_rows(source)
     if not all_outcomes(rows.study.with_overrides({})):
-        raise NoOutcomeError(propose(rows.frame, rows.study))
+        raise NoOutcomeError(rows.frame, rows.study)
     frame, study = add_tags(rows.frame, with_definitions(rows.study, rows.frame.columns))
     paths = [source.base / sheet for sheet in study.data.label_sheets]
     if paths:

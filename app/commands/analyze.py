@@ -63,7 +63,7 @@ def analyze(
 ) -> None:
     """Estimate the effects, review the design and write the tables.
 
-    With no flags, list the table's columns and propose a command.
+    With no flags, list the table's columns and show the command to fill in.
     """
     _run(
         source,
@@ -94,7 +94,7 @@ def report(
 ) -> None:
     """Analyze, then write a version of the report.
 
-    With no flags, list the table's columns and propose a command.
+    With no flags, list the table's columns and show the command to fill in.
     """
     from matchlift.workflow import chosen_formats
 
@@ -127,7 +127,7 @@ def _run(
     scheduler: str | None,
 ) -> None:
     from matchlift import summary, workflow
-    from matchlift.proposal import NoOutcomeError, command_line
+    from matchlift.first_run import NoOutcomeError
     from matchlift.reading import with_options
     from matchlift.sources import locate
 
@@ -149,9 +149,8 @@ def _run(
             )
             workflow.save(analysis, out, progress)
     except NoOutcomeError as unnamed:
-        command += [*unnamed.proposal.flags(), *given.words]
-        command += [*(["--study", str(study)] if study else []), "--out", str(out or "out")]
-        terminal.say(unnamed.proposal.message(command_line(command)), error=True)
+        places = [*(["--study", str(study)] if study else []), "--out", str(out or "out")]
+        terminal.say(unnamed.for_command(command, [*given.words, *places]), error=True)
         raise typer.Exit(exits.BAD_INPUT) from None
     summary.show(analysis.results)
     terminal.say(f"\n{analysis.note}\nTables: {out}" if analysis.note else f"\nTables: {out}")

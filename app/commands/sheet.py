@@ -34,8 +34,8 @@ def sheet(
 ) -> None:
     """Draw a blind sheet of replies to label, so that a grader's scores can be corrected."""
     from matchlift.data.sheets import write_sheet
+    from matchlift.first_run import NoOutcomeError
     from matchlift.labelling import draw_sheet, graded_texts, wanted_labels
-    from matchlift.proposal import NoOutcomeError
     from matchlift.reading import read_trials, with_options
     from matchlift.sources import locate
 

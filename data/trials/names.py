@@ -1,7 +1,7 @@
-"""What a column's name or an answer suggests, for reading, the checks and a first run's guess.
+"""What a column's name or an answer suggests, for reading and the checks.
 
-Each pattern is for a whole name in `snake_case`. A guess must pick one column, so its patterns are
-narrow. A check only asks whether a column could matter, so its patterns find a word anywhere.
+Each pattern is for a whole name in `snake_case`. A check only asks whether a column could matter,
+so its patterns find a word anywhere.
 """
 
 
@@ -29,22 +29,7 @@ SCORE = (
     r"|success|solved|resolved|outcome|won|win|rating|preference|refused|refusal|jailbroken"
 )
 
-# For the guess.
-FACTOR = rf"(\w+_)?({_TREATMENT})(_(name|id|\d))?|cond"
-DOSE = rf"{_SAMPLING}|(n|num|k|max)_\w+|\w*shots?|k|dose|\w*budget|\w+_(length|size|level)"
-TIME = rf"{_STEP}|iteration|period|attempt"
-# Collections that may each number their items from 1.
-COLLECTION = rf"({_COLLECTION})(_name)?"
-# What was varied to be averaged over.
-AVERAGED = rf"{_COMPANY}|player|side|persona|participant"
-# What is recorded about a trial, and is neither its design nor its outcome.
-BOOKKEEPING = (
-    rf"(\w+_)?({_STAMP})|.*(tokens?|cost|time|seconds|_ms|latency|duration|index|idx|options?"
-    r"|position)|(\w+_)?(valid|cached|truncated)|seed|created_at|row_name|column_\d+|unnamed_\d+"
-    r"|(price|cost|time)_\w+|(n|num)_choices|(\w+_)?(finish|stop)_reason"
-)
-
-# For the checks. What an experimenter sets:
+# What an experimenter sets:
 SETTING = _with_word(
     f"{_TREATMENT}|{_SAMPLING}|shot|fewshot|cot|persona|framing|strategy|method|effort|experiment"
     "|setting|quantization|prompt_(type|style|name|format|version)"

@@ -171,13 +171,13 @@ def test_ctrl_c_leaves_the_earlier_results(cli, project, contents, monkeypatch):
     assert contents("out") == before
 
 
-def test_a_first_run_proposes_a_command_that_works(cli, project):
+def test_a_first_run_shows_the_command_with_blanks(cli, project):
     shutil.copy("trials.csv", "my trials.csv")
     ran = cli("analyze", "my trials.csv", "--seed", "3")
     assert ran.code == 2
-    assert "neutral, bluff, notice" in ran.err
+    assert "bluff, neutral, notice" in ran.err
     assert ran.err.splitlines()[-1].strip() == (
-        "matchlift analyze 'my trials.csv' --outcome followed --factor condition=neutral "
+        "matchlift analyze 'my trials.csv' --outcome COLUMN --factor COLUMN=CONTROL "
         "--repetition repetition --seed 3 --out out"
     )
 
