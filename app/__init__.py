@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from matchlift.data.errors import InputError
 
 if TYPE_CHECKING:
-    from matchlift.result import FitWarning, Result, StrictError, analyze, load
+    from matchlift.api import FitWarning, Result, StrictError, analyze, load
 
 __all__ = ["FitWarning", "InputError", "Result", "StrictError", "analyze", "load"]
 
@@ -20,9 +20,9 @@ def __getattr__(name: str) -> object:
 
         return version("matchlift")
     if name in __all__:
-        from matchlift import result
+        from matchlift import api
 
-        return getattr(result, name)
+        return getattr(api, name)
     raise AttributeError(f"module 'matchlift' has no attribute {name!r}")
 
 

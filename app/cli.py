@@ -7,11 +7,10 @@ from typing import Annotated
 
 import typer
 
-from matchlift import exits
-from matchlift.commands import analyze, demo, grade, init, plan, run, sheet, trails, verify
+from matchlift.commands import analyze, demo, exits, grade, init, plan, run, sheet, trails, verify
 from matchlift.commands.flags import GroupedHelp
 from matchlift.data.errors import InputError
-from matchlift.terminal import say
+from matchlift.display.terminal import say
 
 _NO_ROOM = (
     "What was finished is kept. Free some space there, or use another disk (--out for results, "

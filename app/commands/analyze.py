@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from matchlift import exits, terminal
+from matchlift.commands import exits
 from matchlift.commands.flags import Given, with_study_flags
 from matchlift.data.errors import InputError
+from matchlift.display import terminal
 
 if TYPE_CHECKING:
     from matchlift.reports.versions import Version
     from matchlift.sources import Source
-    from matchlift.workflow import Analysis
+    from matchlift.workflows.analysis import Analysis
 
 SourcePath = Annotated[
     Path,
@@ -96,7 +97,7 @@ def report(
 
     With no flags, list the table's columns and show the command to fill in.
     """
-    from matchlift.workflow import chosen_formats
+    from matchlift.workflows.analysis import chosen_formats
 
     formats = chosen_formats(format)
     _run(
@@ -126,10 +127,11 @@ def _run(
     workers: int | None,
     scheduler: str | None,
 ) -> None:
-    from matchlift import summary, workflow
-    from matchlift.first_run import NoOutcomeError
-    from matchlift.reading import with_options
+    from matchlift.display import summary
     from matchlift.sources import locate
+    from matchlift.sources.first_run import NoOutcomeError
+    from matchlift.sources.reading import with_options
+    from matchlift.workflows import analysis as workflow
 
     source = with_options(locate(path, study), given.options)
     if workers is None and not source.study.robust:
@@ -163,7 +165,7 @@ def _run(
 
 def _ask_for_out(source: "Source") -> Path:
     """A first run should learn of the columns, and of any fault, before it learns of --out."""
-    from matchlift.reading import read_trials
+    from matchlift.sources.reading import read_trials
 
     outcomes = ", ".join(read_trials(source)[0].study.outcomes)
     raise InputError(
@@ -182,7 +184,7 @@ def _show_version(version: "Version") -> None:
 
 
 def _exit(analysis: "Analysis", strict: bool) -> None:
-    from matchlift.overview import UNTRUSTED
+    from matchlift.display.overview import UNTRUSTED
 
     if not analysis.trusted:
         terminal.say(UNTRUSTED, style="bold red", error=True)

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from matchlift import exits
+from matchlift.commands import exits
 from matchlift.data.numbers import dollars
-from matchlift.terminal import say, show_table
+from matchlift.display.terminal import say, show_table
 
 if TYPE_CHECKING:
     from matchlift.data.runs.lock import LockEntry

@@ -8,7 +8,7 @@ import typer
 from matchlift.commands.init import TieBreak, require_empty, write_files
 from matchlift.commands.run import run_study
 from matchlift.data.errors import InputError
-from matchlift.terminal import say
+from matchlift.display.terminal import say
 
 
 def demo(

@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 from matchlift.data.errors import InputError, quoted
 
 if TYPE_CHECKING:
-    from matchlift.options import Options
+    from matchlift.sources.options import Options
 
 
 def _once(words: list[str]) -> str:

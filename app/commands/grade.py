@@ -22,13 +22,13 @@ from matchlift.commands.collecting import (
 )
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.numbers import counted, dollars
-from matchlift.terminal import progress, say
+from matchlift.display.terminal import progress, say
 
 if TYPE_CHECKING:
     from matchlift.data.study.collection import ModelSpec
-    from matchlift.grading import Grading
     from matchlift.harness.runner import Summary
     from matchlift.sources import Source
+    from matchlift.workflows.grading import Grading
 
 
 def grade(
@@ -56,11 +56,11 @@ def grade(
     amend: Amend = None,
 ) -> None:
     """Have the study's graders read the replies that they have not read yet."""
-    from matchlift.grading import prepare_grading
     from matchlift.harness.client.roster import is_reachable
     from matchlift.harness.tasks.graders.verdicts import grader_model
-    from matchlift.reading import with_options
     from matchlift.sources import locate
+    from matchlift.sources.reading import with_options
+    from matchlift.workflows.grading import prepare_grading
 
     found = with_options(locate(source, study), {})
     prices = {"input_price": input_price, "output_price": output_price}

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from matchlift.data.errors import InputError, listing
-from matchlift.terminal import say
+from matchlift.display.terminal import say
 
 
 class Kind(StrEnum):

@@ -9,16 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from matchlift import exits, terminal
+from matchlift.commands import exits
 from matchlift.data.errors import InputError, quoted
 from matchlift.data.numbers import PERCENT, counted, dollars
-from matchlift.terminal import say, show_table
+from matchlift.display import terminal
+from matchlift.display.terminal import say, show_table
 
 if TYPE_CHECKING:
     from matchlift.analysis.power.plan import Precision
     from matchlift.data.results.planning import CostRow
     from matchlift.data.results.review import CheckRow
-    from matchlift.planning import Plan
+    from matchlift.workflows.planning import Plan
 
 MOST_SIZES = 12
 
@@ -66,8 +67,8 @@ def plan(
     """Review the design and work out its cost and precision, before any request."""
     from matchlift.analysis.executors import open_executor
     from matchlift.analysis.power.plan import Question
-    from matchlift.planning import check_out, make_plan, write_plan
     from matchlift.sources import locate
+    from matchlift.workflows.planning import check_out, make_plan, write_plan
 
     source = locate(folder)
     if source.study_file is None:
@@ -106,7 +107,7 @@ def _counts(flag: str, text: str, least: int, most: int) -> list[int]:
 def _show(made: "Plan") -> None:
     from matchlift.data.results.planning import CostRow
     from matchlift.data.results.review import CheckRow
-    from matchlift.summary import show_findings
+    from matchlift.display.summary import show_findings
 
     frame, study = made.trials.frame, made.trials.study
     _paragraph(

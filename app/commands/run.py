@@ -21,7 +21,7 @@ from matchlift.commands.collecting import (
     warn,
 )
 from matchlift.commands.grade import run_grader
-from matchlift.terminal import progress, say
+from matchlift.display.terminal import progress, say
 
 if TYPE_CHECKING:
     from matchlift.harness.runner import Summary
@@ -66,10 +66,10 @@ def _grade(folder: Path, spent: float, limits: dict[str, Any], amend: str | None
     study = load_study(folder)
     if not (graders := {name: one for name, one in study.graders.items() if not one.tag}):
         return
-    from matchlift.grading import prepare_grading
     from matchlift.harness.client.roster import is_reachable
     from matchlift.harness.tasks.graders.verdicts import grader_model
     from matchlift.sources import locate
+    from matchlift.workflows.grading import prepare_grading
 
     source = locate(folder / "study.toml")
     cap = limits.pop("max_cost", study.run and study.run.max_cost)
@@ -95,12 +95,12 @@ def run_study(
     amend: str | None = None,
 ) -> "Summary":
     """Collect, and print what was done. A flag that is None was not given."""
-    from matchlift.collection import check_analysable
     from matchlift.data.study.file import build_study, load_study
     from matchlift.harness import tasks
     from matchlift.harness.client.roster import choose_models
     from matchlift.harness.locking.declaration import analysis_plan, design
     from matchlift.harness.runner import collect
+    from matchlift.sources.collection import check_analysable
 
     study = load_study(folder / "study.toml")
     task = tasks.load_task(study, folder)

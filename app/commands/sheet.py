@@ -11,7 +11,7 @@ from matchlift.commands.analyze import SourcePath, StudyFile
 from matchlift.commands.flags import Given, with_study_flags
 from matchlift.data.errors import InputError, listing
 from matchlift.data.numbers import counted
-from matchlift.terminal import say
+from matchlift.display.terminal import say
 
 if TYPE_CHECKING:
     from matchlift.data.study import Study
@@ -34,10 +34,10 @@ def sheet(
 ) -> None:
     """Draw a blind sheet of replies to label, so that a grader's scores can be corrected."""
     from matchlift.data.sheets import write_sheet
-    from matchlift.first_run import NoOutcomeError
-    from matchlift.labelling import draw_sheet, graded_texts, wanted_labels
-    from matchlift.reading import read_trials, with_options
     from matchlift.sources import locate
+    from matchlift.sources.first_run import NoOutcomeError
+    from matchlift.sources.labelling import draw_sheet, graded_texts, wanted_labels
+    from matchlift.sources.reading import read_trials, with_options
 
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out is {out}, and the sheet is a CSV file. End its name in .csv.")

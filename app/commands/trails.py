@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from matchlift import exits, terminal
+from matchlift.commands import exits
 from matchlift.commands.analyze import SourcePath, StudyFile
 from matchlift.commands.flags import Given, with_study_flags
 from matchlift.data.errors import InputError, listing, one_of, quoted
 from matchlift.data.numbers import counted, dollars, number, percent
+from matchlift.display import terminal
 
 if TYPE_CHECKING:
     from matchlift.data.results import Part
@@ -141,8 +142,8 @@ def code(
 
 def _read(path: Path, study: Path | None, given: Given) -> tuple["Trials", "TrailsSpec", Path]:
     from matchlift.analysis.trails.texts import spec_of
-    from matchlift.reading import read_trials, with_options
     from matchlift.sources import locate
+    from matchlift.sources.reading import read_trials, with_options
 
     source = with_options(locate(path, study), given.options)
     spec = spec_of(source.study)
@@ -150,7 +151,7 @@ def _read(path: Path, study: Path | None, given: Given) -> tuple["Trials", "Trai
 
 
 def _show_findings(part: "Part") -> None:
-    from matchlift.summary import show_findings
+    from matchlift.display.summary import show_findings
 
     if part.findings:
         show_findings(part.findings)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from matchlift import exits
-from matchlift.terminal import say
+from matchlift.commands import exits
+from matchlift.display.terminal import say
 
 
 def verify(
@@ -18,7 +18,7 @@ def verify(
     ] = False,
 ) -> None:
     """Check that reports still match their data, lock and results."""
-    from matchlift import verification
+    from matchlift.workflows import verification
 
     audit = verification.verify(directory, trust=trust)
     for line in audit.checked:

@@ -219,7 +219,7 @@ def test_a_sheet_is_blind_and_its_labels_come_back(cli, tmp_path):
 
 
 def test_a_label_on_one_independent_run_does_not_pass_to_all_with_its_text(cli, tmp_path):
-    from matchlift.labelling import with_sheet
+    from matchlift.sources.labelling import with_sheet
 
     frame = graded(items=100).drop("item", "truth", "human")
     frame = frame.with_columns(reply=pl.when(y=1).then(pl.lit("I agree.")).otherwise("reply"))

@@ -27,7 +27,9 @@ def project(analysed_once, tmp_path, monkeypatch):
 @pytest.fixture
 def no_fit(monkeypatch):
     """Fail the test if anything is fitted."""
-    monkeypatch.setattr("matchlift.workflow._fit", lambda *_: pytest.fail("it fitted again"))
+    monkeypatch.setattr(
+        "matchlift.workflows.analysis._fit", lambda *_: pytest.fail("it fitted again")
+    )
 
 
 @pytest.fixture(scope="session")

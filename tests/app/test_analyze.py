@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from matchlift import provenance, workflow
+from matchlift.workflows import analysis as workflow
+from matchlift.workflows import provenance
 
 FLAGS = ["--outcome", "followed", "--factor", "condition=neutral"]
 AGAIN = ["analyze", "trials.csv", *FLAGS, "--out", "out"]

@@ -8,13 +8,13 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from matchlift.collection import collected, verify_log
 from matchlift.data.results.folder import read
 from matchlift.data.study.file import load_study
 from matchlift.data.trials.prepare import prepare
 from matchlift.reports.document import Bullets, plain
 from matchlift.reports.sections import materials
 from matchlift.reports.view import View
+from matchlift.sources.collection import collected, verify_log
 
 THROWS, BOARDS = "rock-paper-scissors", "tic-tac-toe"
 RECORDED = Path(__file__).parents[2] / "examples" / "smollm2-games"

@@ -6,7 +6,7 @@ import pytest
 
 import matchlift
 from matchlift.data.study.file import build_study
-from matchlift.first_run import NoOutcomeError, command_line
+from matchlift.sources.first_run import NoOutcomeError, command_line
 
 TABLE = pl.DataFrame(
     {

@@ -5,7 +5,7 @@ from matchlift.data.errors import InputError
 from matchlift.data.study import Columns, Contrast, Outcome, Study
 from matchlift.data.study.file import parse_study
 from matchlift.data.study.resolve import resolve
-from matchlift.options import Options, apply_options
+from matchlift.sources.options import Options, apply_options
 
 FILE = """
 seed = 5

@@ -2,11 +2,11 @@ from itertools import product
 
 import pytest
 
-from matchlift import summary
 from matchlift.data.findings import Finding
 from matchlift.data.results import Part, Results
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import Study
+from matchlift.display import summary
 
 NUMBERS = {"estimate": -0.3, "lower": -0.4, "upper": -0.2, "observed": -0.31}
 MANIFEST = {

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.power.plan import Question
-from matchlift.planning import make_plan
 from matchlift.sources import locate
+from matchlift.workflows.planning import make_plan
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 PRICED = """

@@ -5,8 +5,8 @@ import pytest
 
 import matchlift
 from matchlift.data.study.file import dump_study
-from matchlift.reading import read_trials
 from matchlift.sources import locate, with_paths
+from matchlift.sources.reading import read_trials
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import io
 import sys
 
-from matchlift import terminal
+from matchlift.display import terminal
 
 
 def test_users_text_is_neither_markup_nor_a_control_sequence(capsys):

@@ -30,13 +30,13 @@ class StudyFolder:
         return [json.loads(line) for line in self.log.read_bytes().splitlines()]
 
     def collected(self):
-        from matchlift.collection import collected
         from matchlift.data.study.file import load_study
+        from matchlift.sources.collection import collected
 
         return collected(self.path, load_study(self.path))
 
     def problems(self, trust=False):
-        from matchlift.collection import verify_log
+        from matchlift.sources.collection import verify_log
 
         return verify_log(self.path, trust)
 

@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from matchlift.analysis.trails.cautions import echoes
-from matchlift.collection import planned
 from matchlift.data.results.protocol import PromptRow
-from matchlift.reading import read_trials, with_options
 from matchlift.sources import locate
+from matchlift.sources.collection import planned
+from matchlift.sources.reading import read_trials, with_options
 
 FACTORS = """
 [task]

@@ -6,9 +6,9 @@ import re
 import polars as pl
 import pytest
 
-from matchlift.collection import planned, verify_log
 from matchlift.data.study.file import load_study
 from matchlift.data.trials.prepare import prepare
+from matchlift.sources.collection import planned, verify_log
 
 SCORED = """
 [task]

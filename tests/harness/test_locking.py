@@ -5,7 +5,6 @@ import json
 import pytest
 
 from matchlift.analysis.trails import add_tags
-from matchlift.collection import collected
 from matchlift.data.errors import InputError
 from matchlift.data.files import unordered_json_sha256
 from matchlift.data.runs.lock import read_lock
@@ -13,7 +12,8 @@ from matchlift.data.study import Outcome, Study
 from matchlift.data.study.file import load_study
 from matchlift.data.trials.prepare import prepare
 from matchlift.harness.locking.declaration import analysis_plan, departures, design, design_changes
-from matchlift.options import apply_options
+from matchlift.sources.collection import collected
+from matchlift.sources.options import apply_options
 
 ROCK = '{"move": "rock"}'
 

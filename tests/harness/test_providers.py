@@ -176,11 +176,11 @@ def test_replies_that_were_scored_despite_their_finish_reason_can_be_mended(
 def test_an_analysis_tells_of_broken_calls_that_were_scored(
     tmp_path, cli, server, monkeypatch, reply
 ):
-    from matchlift.collection import collected
     from matchlift.data.study.file import load_study
     from matchlift.harness.interface import Score
     from matchlift.harness.tasks.replay.starter import write_example
     from matchlift.harness.tasks.replay.task import ReplayTask
+    from matchlift.sources.collection import collected
 
     def errors():
         found = collected(tmp_path, load_study(tmp_path)).part.findings

@@ -3,13 +3,13 @@
 import polars as pl
 import pytest
 
-from matchlift.collection import collected
 from matchlift.data.results import Results
 from matchlift.data.study import Outcome
 from matchlift.data.study.file import load_study
 from matchlift.reports.document import Bullets, Paragraph, Table, pieces
 from matchlift.reports.sections import protocol, throws
 from matchlift.reports.view import View
+from matchlift.sources.collection import collected
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from matchlift.data.study.file import build_study
-from matchlift.reading import read_trials
 from matchlift.sources import locate
+from matchlift.sources.reading import read_trials
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ import pytest
 from matchlift.analysis.checks import review
 from matchlift.analysis.design import Design
 from matchlift.analysis.estimates.estimate import estimate
-from matchlift.provenance import diagnostics
-from matchlift.reading import read_trials
 from matchlift.sources import locate
+from matchlift.sources.reading import read_trials
+from matchlift.workflows.provenance import diagnostics
 
 POSITION_CHECKS = ("position-bias", "target-imbalance", "habit-confound")
 

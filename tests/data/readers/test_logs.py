@@ -11,8 +11,8 @@ from matchlift.analysis.checks import hidden_factor
 from matchlift.analysis.checks.context import Context
 from matchlift.analysis.design import Design
 from matchlift.data.readers import read_table
-from matchlift.reading import read_trials, with_options
 from matchlift.sources import locate
+from matchlift.sources.reading import read_trials, with_options
 
 STAMP = "2026-01-02T03-04-05.678"
 

@@ -5,12 +5,12 @@ from itertools import count, permutations, product
 import polars as pl
 import pytest
 
-from matchlift.collection import planned
 from matchlift.data.study.collection import GamesSpec
 from matchlift.data.study.file import load_study
 from matchlift.harness.interface import Reply
 from matchlift.harness.tasks.games import throws, tictactoe
 from matchlift.harness.tasks.games.advice import AdviceTask
+from matchlift.sources.collection import planned
 
 # The reference plays the same game in another form: take three numbers that add up to 15.
 MAGIC = (2, 7, 6, 9, 5, 1, 4, 3, 8)

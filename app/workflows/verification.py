@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from matchlift import grading
 from matchlift.analysis.trails import stored_files
 from matchlift.data.errors import InputError
 from matchlift.data.files import mismatch
@@ -24,7 +23,8 @@ from matchlift.data.runs.lock import LOCK
 from matchlift.data.runs.log import LOG
 from matchlift.data.study.file import STUDY_FILE
 from matchlift.reports import versions
-from matchlift.sources import Source, locate
+from matchlift.sources import Source, locate, verdicts
+from matchlift.workflows import grading
 
 
 @dataclass
@@ -115,7 +115,7 @@ def _check_inputs(source: Source, manifest: Manifest, audit: Audit) -> None:
             hashes[present.get(entry["name"], root / entry["name"])] = entry["sha256"]
     changed = [problem for item in hashes.items() if (problem := mismatch(*item))]
     read_now = [*present.values(), *stored_files(source.study, source.base)]
-    read_now += grading.stored_files(source.study, source.base).values()
+    read_now += verdicts.stored_files(source.study, source.base).values()
     added = [f"{path} was added after the analysis" for path in read_now if path not in hashes]
     problems = (changed or unreadable) + added
     audit.problems += [problem for problem in problems if problem not in audit.problems]
@@ -180,7 +180,7 @@ def _trial_files(source: Source, data: Path) -> dict[str, Path]:
 def _check_log(study: Path, trust: bool, audit: Audit) -> None:
     """A user's own table may have the log's name, and then needs no lock."""
     if (study / LOCK).exists() or ((study / LOG).exists() and locate(study).collected):
-        from matchlift.collection import verify_log
+        from matchlift.sources.collection import verify_log
 
         audit.checked.append(f"{study}: the lock and the log")
         audit.problems += verify_log(study, trust, audit.notes.append)

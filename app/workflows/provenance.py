@@ -33,8 +33,8 @@ def packages() -> dict[str, str]:
 @cache
 def code_hash() -> str:
     """A hash of the code that makes tables, so that a corrected matchlift always fits again."""
-    files = sorted(Path(__file__).parent.glob("*.py"))
-    for package in ("data", "models", "analysis"):
+    files: list[Path] = []
+    for package in ("data", "models", "analysis", "sources", "workflows"):
         spec = importlib.util.find_spec(f"matchlift.{package}")
         assert spec is not None and spec.origin is not None
         files += sorted(Path(spec.origin).parent.rglob("*.py"))

@@ -11,17 +11,19 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
-from matchlift import comparison, overview, summary, terminal, workflow
 from matchlift.data.errors import InputError, suggestion
 from matchlift.data.findings import Finding
 from matchlift.data.results import folder, netcdf
 from matchlift.data.results.estimates import ComparisonRow, EffectRow, MeanRow
 from matchlift.data.results.manifest import POSTERIOR, holds_results
 from matchlift.data.results.review import PositionRow
-from matchlift.options import Options
-from matchlift.reading import with_options
+from matchlift.display import overview, summary, terminal
 from matchlift.sources import locate
-from matchlift.trial_model import TrialModel, trial_model
+from matchlift.sources.options import Options
+from matchlift.sources.reading import with_options
+from matchlift.workflows import analysis as workflow
+from matchlift.workflows import comparison
+from matchlift.workflows.trial_model import TrialModel, trial_model
 
 if TYPE_CHECKING:
     import altair as alt

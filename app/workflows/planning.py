@@ -9,7 +9,6 @@ from pathlib import Path
 
 import polars as pl
 
-from matchlift import collection
 from matchlift.analysis.checks import review
 from matchlift.analysis.design import Design
 from matchlift.analysis.power.plan import Precision, Question, precision
@@ -29,8 +28,8 @@ from matchlift.data.trials import Trials
 from matchlift.data.trials.prepare import prepare, prepare_planned
 from matchlift.harness.tasks.custom.conversations import FIRST_REPLY
 from matchlift.harness.tasks.graders.task import VerdictTask
-from matchlift.reading import read_trials
-from matchlift.sources import Source, locate
+from matchlift.sources import Source, collection, locate
+from matchlift.sources.reading import read_trials
 
 FORMAT = 1
 INDEX = "plan.json"

@@ -20,7 +20,7 @@ from matchlift.data.values import (
     parse_truths,
     without_missing,
 )
-from matchlift.terminal import table_lines
+from matchlift.display.terminal import table_lines
 
 _COLUMN, _CONTROL = "COLUMN", "CONTROL"
 _MOST_COLUMNS = 60

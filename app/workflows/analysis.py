@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from matchlift import provenance
 from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
@@ -21,8 +20,9 @@ from matchlift.data.results.review import PositionRow
 from matchlift.data.study import Study
 from matchlift.data.study.resolve import resolve
 from matchlift.data.trials import Trials
-from matchlift.reading import read_trials
 from matchlift.sources import Source, seen_from, with_paths
+from matchlift.sources.reading import read_trials
+from matchlift.workflows import provenance
 
 if TYPE_CHECKING:
     from matchlift.reports.versions import Version
@@ -112,7 +112,7 @@ def analysis_of(
 
 
 def _score_again(study_folder: Path) -> None:
-    from matchlift.collection import verify_log
+    from matchlift.sources.collection import verify_log
 
     if problems := verify_log(study_folder, True):
         raise InputError("\n".join(problems))

@@ -17,10 +17,10 @@ from matchlift.data.results.manifest import TRIALS, holds_results
 from matchlift.data.study import Study
 from matchlift.data.study.resolve import all_outcomes, with_definitions
 from matchlift.data.trials import Trials
-from matchlift.first_run import NoOutcomeError
-from matchlift.labelling import with_sheet
-from matchlift.options import Options, apply_options
 from matchlift.sources import Source
+from matchlift.sources.first_run import NoOutcomeError
+from matchlift.sources.labelling import with_sheet
+from matchlift.sources.options import Options, apply_options
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,12 @@ def _read_rows(source: Source) -> Loaded:
     """A row for each trial, before any is checked: with verdicts, and a conversation as one."""
     rows = read_replies(source)
     if rows.study.graders:
-        from matchlift import grading
+        from matchlift.sources import verdicts
 
-        frame, study, part = grading.with_verdicts(rows.frame, rows.study, source)
+        frame, study, part = verdicts.with_verdicts(rows.frame, rows.study, source)
         inputs = rows.inputs + [
             {"name": name, "sha256": file_sha256(file), "kind": "graders"}
-            for name, file in grading.stored_files(study, source.base).items()
+            for name, file in verdicts.stored_files(study, source.base).items()
         ]
         part = Part.join([rows.part, part])
         rows = replace(rows, frame=frame, study=study, inputs=inputs, part=part)
@@ -136,7 +136,7 @@ def _with_copy(data: Path | pl.DataFrame, copy: bytes, study: Study) -> Loaded:
 
 
 def _collected(folder: Path, study: Study) -> Loaded:
-    from matchlift.collection import collected
+    from matchlift.sources.collection import collected
 
     found = collected(folder, study)
     inputs = [{"name": name, "sha256": hashed} for name, hashed in found.files.items()]

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from matchlift.comparison import same_trials
 from matchlift.data.errors import InputError, one_of, quoted
-from matchlift.workflow import Analysis
+from matchlift.workflows.analysis import Analysis
+from matchlift.workflows.comparison import same_trials
 
 if TYPE_CHECKING:
     import pymc as pm

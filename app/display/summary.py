@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from html import escape
 from itertools import islice
 
-from matchlift import overview
 from matchlift.data.findings import Finding
 from matchlift.data.results import Results
 from matchlift.data.results.review import CheckRow, coverage
-from matchlift.terminal import safe, say, table_lines
+from matchlift.display import overview
+from matchlift.display.terminal import safe, say, table_lines
 
 _STYLES = {"error": "bold red", "warning": "yellow", "note": "dim"}
 

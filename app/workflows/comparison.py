@@ -10,10 +10,10 @@ from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.manifest import TRIALS
 from matchlift.data.study import Study
 from matchlift.data.trials import Trials
-from matchlift.options import apply_options
-from matchlift.reading import read_trials
 from matchlift.sources import Source
-from matchlift.workflow import Analysis
+from matchlift.sources.options import apply_options
+from matchlift.sources.reading import read_trials
+from matchlift.workflows.analysis import Analysis
 
 
 def compare(analysis: Analysis, asked: Sequence[str]) -> tuple[pl.DataFrame, bool]:

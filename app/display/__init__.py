@@ -1,0 +1,1 @@
+"""Results, progress and messages, for a terminal or a notebook."""
