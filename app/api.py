@@ -371,7 +371,7 @@ def load(out: Place) -> Result:
 def _errors(result: Result) -> str:
     findings = result._results.rows_of(Finding)
     shown, _ = overview.chosen_findings(each for each in findings if each.severity == "error")
-    return "\n".join(f"{overview.finding_title(found)}: {found.message}" for found in shown)
+    return "\n".join(f"{overview.finding_title(found)}: {found.text}" for found in shown)
 
 
 def _warn_if_untrusted(result: Result) -> None:

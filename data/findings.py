@@ -1,78 +1,253 @@
-"""What a check says about the design or the fit."""
+"""What a check saw, which numbers that touches, what follows for them, and what to do.
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Literal
+The file that can see a thing declares it once, as a `FindingKind`, and calls that with the numbers:
+
+    CODE = FindingKind(
+        "special-value",
+        "withhold",
+        "{n:#score} {n:is/are} {code}, and the rest run from {low} to {high}.",
+        readings={"If it means no score": "--missing {outcome}={code}"},
+    )
+    finding = CODE(outcome="score", n=40, code=-1, low=3, high=10)
+
+`messages` describes the templates, and is the only code that fills them in.
+"""
+
+import json
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar, Literal, Self
 
 import polars as pl
 
-from matchlift.data.numbers import series
+from matchlift.data import messages
+from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.rows import Row
 
 Severity = Literal["note", "warning", "error"]
+Consequence = Literal["repair", "widen", "withhold", "qualify"]
+
+_TEXTS = ("group", "check", "severity", "model", "message", "outcome", "term", "consequence")
+_SCOPE = ("cells", "tables", "keys")
+_TEMPLATES = ("reason", "meaning", "remedy", "readings")
 
 
 @dataclass(frozen=True)
 class Finding(Row):
-    """What was seen, what that does to the claims, and what to do.
+    """One thing that a check saw. Make it by calling a `FindingKind`.
 
-    `group`, `model`, `outcome` and `term` name the claim that it weakens; empty means every one.
-    `n_merged` counts the findings that this one stands for, if it stands for several.
+    It touches the estimates of its `group`, `outcome`, `model` and `term` that rest on one of its
+    `cells`, stand in one of its `tables` and have its other `keys`, such as a subgroup's column.
+    Whichever of these is empty does not narrow it. `seen` holds the numbers, and `accepted` says
+    that the user overruled its withholding. The templates travel with it, so that stored results
+    can be worded anew.
     """
 
     TABLE = "findings"
-    FIRST = ("check", "severity", "model")
 
     check: str
     severity: Severity
-    message: str
+    reason: str
     model: str = ""
     outcome: str = ""
     term: str = ""
-    n_merged: int = 0
+    _: KW_ONLY
+    cells: tuple[str, ...] = ()
+    tables: tuple[str, ...] = ()
+    keys: Mapping[str, str] = field(default_factory=dict, hash=False)
+    consequence: Consequence = "qualify"
+    accepted: bool = False
+    seen: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    meaning: str = ""
+    remedy: str = ""
+    readings: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # Until every finding has a kind: false where `reason` is a finished sentence.
+    declared: bool = False
+
+    def __hash__(self) -> int:
+        return hash((self.check, self.group, self.model, self.outcome, self.term, repr(self.seen)))
+
+    def touches(
+        self,
+        *,
+        group: str = "",
+        outcome: str = "",
+        models: Collection[str] = (),
+        cells: Collection[str] = (),
+        term: str = "",
+        table: str = "",
+        keys: Mapping[str, object] | None = None,
+    ) -> bool:
+        """Whether it bears on an estimate.
+
+        The estimate rests on the trials of these `models` in these `cells`; none means all of
+        them, and so does an empty `group` or `outcome`. `term` is its contrast, if it has one,
+        `table` the table that it stands in, and `keys` its other keys.
+        """
+        return (
+            (not group or self.group in ("", group))
+            and (not outcome or self.outcome in ("", outcome))
+            and (not models or not self.model or self.model in models)
+            and (not cells or not self.cells or any(cell in cells for cell in self.cells))
+            and self.term in ("", term)
+            and (not self.tables or table in self.tables)
+            and self.keys.items() <= (keys or {}).items()
+        )
 
     @property
-    def gravity(self) -> int:
-        """A sort key that puts errors first and notes last."""
-        return ("error", "warning", "note").index(self.severity)
+    def withholds(self) -> bool:
+        """Whether the numbers that it touches must not be printed."""
+        return self.consequence == "withhold" and not self.accepted
 
-    def without(self, *names: str) -> str:
-        """The message with these names taken out, to tell whether another says the same."""
-        words = self.message
-        for name in filter(None, names):
-            words = re.sub(rf"(?<![\w.-]){re.escape(name)}(?![\w-])", "", words)
-        return words
+    @property
+    def gravity(self) -> tuple[int, bool]:
+        """A sort key: errors first and notes last, and within each what changes a number."""
+        changes = self.consequence in ("withhold", "widen")
+        return ("error", "warning", "note").index(self.severity), not changes
+
+    @property
+    def message(self) -> str:
+        """The whole finding in words, for a person. No code reads it."""
+        return messages.word(self).text
+
+    def to_record(self) -> dict[str, Any]:
+        """Its row of findings.csv, which is also how a lock keeps it."""
+        scope = {name: getattr(self, name) for name in _SCOPE if getattr(self, name)}
+        templates = {name: getattr(self, name) for name in _TEMPLATES if getattr(self, name)}
+        nested = {"seen": self.seen, "scope": scope, "templates": templates}
+        if not self.declared:
+            nested |= {"seen": {"text": self.reason}, "templates": {"reason": "{text:verbatim}"}}
+        record = {name: getattr(self, name) for name in (*_TEXTS, "accepted")}
+        return record | {
+            name: json.dumps(value, ensure_ascii=False) for name, value in nested.items()
+        }
+
+    @classmethod
+    def from_record(cls, record: Mapping[str, Any]) -> Self:
+        """The finding that `to_record` stored. One with no templates keeps its message as it is."""
+        plain = {name: record[name] for name in (*_TEXTS, "accepted") if record.get(name)}
+        message = plain.pop("message", "")
+        if not record.get("templates"):
+            return cls(**plain, reason="{text:verbatim}", seen={"text": message}, declared=True)
+        scope = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in json.loads(record["scope"]).items()
+        }
+        templates = json.loads(record["templates"])
+        return cls(**plain, **scope, **templates, seen=json.loads(record["seen"]), declared=True)
+
+    @classmethod
+    def columns(cls) -> dict[str, pl.DataType]:
+        nested = dict.fromkeys(("seen", "scope", "templates"), pl.String())
+        return {**dict.fromkeys(_TEXTS, pl.String()), "accepted": pl.Boolean(), **nested}
+
+    @classmethod
+    def to_frame(cls, rows: Iterable[Self] = ()) -> pl.DataFrame:
+        return pl.DataFrame([finding.to_record() for finding in rows], schema=cls.columns())
+
+    @classmethod
+    def from_frame(cls, frame: pl.DataFrame, **constants: Any) -> list[Self]:
+        return [cls.from_record(record | constants) for record in frame.iter_rows(named=True)]
 
     @classmethod
     def conform(cls, stored: pl.DataFrame) -> pl.DataFrame:
-        """Release 0.1.0 said only in its message that a finding stands for several."""
-        if "n_merged" not in stored.columns:
-            said = r"(?s) This is one of (\d+) such findings.*review_details\.csv has each\.$"
-            count = pl.col("message").str.extract(said).cast(pl.Int64)
-            stored = stored.with_columns(n_merged=count.fill_null(0))
-        return super().conform(stored)
+        return stored if stored.schema == cls.columns() else cls.to_frame(cls.from_frame(stored))
 
 
 @dataclass(frozen=True)
-class MergedFinding(Finding):
-    """One of the findings that another stands for."""
+class FindingKind:
+    """One thing that can be seen, declared once beside the code that sees it.
 
-    TABLE = "review_details"
-
-
-def said_once(findings: Iterable[Finding]) -> list[Finding]:
-    """For print: findings with the same words, the model's name apart, as one.
-
-    The table keeps a row for each claim that a finding weakens.
+    `reason` says what was seen, in a sentence short enough to stand in a withheld number's place.
+    `meaning` says what that does to the numbers, and `remedy` what to do. `readings` gives the
+    flags for each way to read the data. All are templates. `tables` names the tables of estimates
+    that it touches, if not all. The `severity` is by default a note for a repair, else a warning.
     """
-    alike: dict[tuple[str, ...], list[Finding]] = {}
-    for one in findings:
-        key = (one.check, one.severity, one.group, one.without(one.model))
-        alike.setdefault(key, []).append(one)
-    once = []
-    for first, *rest in alike.values():
-        models = dict.fromkeys(one.model for one in rest if one.message != first.message)
-        also = f" The same holds for {series(models)}." if models else ""
-        once.append(replace(first, message=first.message + also))
-    return once
+
+    # The name of every check that has been declared, which is what `--accept` may name.
+    CHECKS: ClassVar[set[str]] = set()
+
+    check: str
+    consequence: Consequence
+    reason: str
+    meaning: str = ""
+    _: KW_ONLY
+    remedy: str = ""
+    readings: Mapping[str, str] = field(default_factory=dict, hash=False)
+    severity: Severity | None = None
+    tables: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        self.CHECKS.add(self.check)
+
+    def __call__(
+        self,
+        *,
+        group: str = "",
+        outcome: str = "",
+        model: str = "",
+        term: str = "",
+        cells: Iterable[str] = (),
+        keys: Mapping[str, str] | None = None,
+        severity: Severity | None = None,
+        matters: bool = True,
+        **seen: Any,
+    ) -> Finding:
+        """A finding that touches what is named, with the numbers `seen`, which JSON must hold.
+
+        Where a fault is too small to matter, `matters=False` makes it a note that changes no
+        number.
+        """
+        usual = self.severity or ("note" if self.consequence == "repair" else "warning")
+        return Finding(
+            self.check,
+            severity or (usual if matters else "note"),
+            self.reason,
+            model,
+            outcome,
+            term,
+            group=group,
+            cells=tuple(cells),
+            tables=self.tables,
+            keys=keys or {},
+            consequence=self.consequence if matters else "qualify",
+            seen=_plain(seen),
+            meaning=self.meaning,
+            remedy=self.remedy,
+            readings=self.readings,
+            declared=True,
+        )
+
+
+def _plain(value: Any) -> Any:
+    """As it will load back from JSON. Ten digits drop the noise of sums in varying order."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(value[key]) for key in sorted(value)}
+    if isinstance(value, set | frozenset):
+        return [_plain(part) for part in sorted(value)]
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return [_plain(part) for part in value]
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, float):
+        return float(f"{value:.10g}") if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else str(value)
+
+
+def accepting(findings: Iterable[Finding], accept: Collection[str] | None) -> tuple[Finding, ...]:
+    """The findings, of which those of the checks in `accept` withhold nothing, and record that."""
+    return tuple(
+        replace(finding, accepted=True)
+        if finding.withholds and finding.check in (accept or ())
+        else finding
+        for finding in findings
+    )
+
+
+def refuse_unknown_checks(accept: Iterable[str] | None) -> None:
+    """Raise an InputError for a name in `accept` that no imported module declares as a check."""
+    for name in accept or ():
+        if name not in FindingKind.CHECKS:
+            known = sorted(FindingKind.CHECKS)
+            hint = suggestion(name, known) or f" The checks are: {listing(known, len(known))}."
+            raise InputError(f"--accept names {quoted(name)}, which is not a check.{hint}")

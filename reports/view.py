@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import median
 from typing import Any, cast
 
-from matchlift.data.findings import Finding, MergedFinding
+from matchlift.data.findings import Finding
 from matchlift.data.numbers import SHARE, NumberFormat, digits_for
 from matchlift.data.results import Results
 from matchlift.data.results.estimates import EffectRow, LeaderboardRow, MeanRow
@@ -71,17 +71,17 @@ class View:
 
     def findings(self, *checks: str) -> list[Finding]:
         """What these checks (or all) found in this group or in the study as a whole."""
-        return [each for each in self._found(Finding) if not checks or each.check in checks]
+        return [
+            finding
+            for finding in self.results.rows_of(Finding)
+            if (self.group is None or finding.group in ("", self.group))
+            and (not checks or finding.check in checks)
+        ]
 
     @cached_property
     def warnings(self) -> list[Finding]:
-        """Warnings and errors; where the review merged many, each of those instead."""
-        single = [each for each in self._found(Finding) if not each.n_merged]
-        return [each for each in single + self._found(MergedFinding) if each.severity != "note"]
-
-    def _found(self, kind: type[Finding]) -> list[Finding]:
-        rows = self.results.rows_of(kind)
-        return [each for each in rows if self.group is None or each.group in ("", self.group)]
+        """The findings that are warnings or errors."""
+        return [finding for finding in self.findings() if finding.severity != "note"]
 
     @cached_property
     def estimated(self) -> set[tuple[str, str, str, str]]:

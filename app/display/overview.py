@@ -7,7 +7,8 @@ from statistics import median
 
 from matchlift.data.conclusions import sentence
 from matchlift.data.errors import listing
-from matchlift.data.findings import Finding, said_once
+from matchlift.data.findings import Finding
+from matchlift.data.messages import Message, merged
 from matchlift.data.numbers import NumberFormat, ascii_signs, counted, digits_for
 from matchlift.data.results import Results
 from matchlift.data.results.derived import (
@@ -372,22 +373,21 @@ def _rest(shown: int, total: int, table: str) -> str:
     return f"{shown:,} of {total:,} estimates; the {table} table has them all."
 
 
-def chosen_findings(findings: Iterable[Finding]) -> tuple[list[Finding], str]:
-    """The gravest findings, one of each check before a second of any, and a count of the rest."""
-    seen = Counter[tuple[str, str]]()
+def chosen_findings(findings: Iterable[Finding]) -> tuple[list[Message], str]:
+    """The gravest messages, one of each check before a second of any, and a count of the rest."""
+    seen = Counter[str]()
 
-    def rank(finding: Finding) -> tuple[int, int]:
-        seen[finding.check, finding.severity] += 1
-        return finding.gravity, seen[finding.check, finding.severity]
+    def rank(message: Message) -> tuple[tuple[int, bool], int]:
+        seen[finding_title(message)] += 1
+        return message.first.gravity, seen[finding_title(message)]
 
-    ranked = sorted(said_once(findings), key=rank)
-    shown = sorted(ranked[:MOST_FINDINGS], key=lambda finding: (finding.gravity, finding.check))
-    left = Counter(f"{finding.check} {finding.severity}" for finding in ranked[MOST_FINDINGS:])
+    ranked = sorted(merged(findings), key=rank)
+    shown = sorted(ranked[:MOST_FINDINGS], key=lambda top: (top.first.gravity, top.first.check))
+    left = Counter(f"{rest.first.check} {rest.first.severity}" for rest in ranked[MOST_FINDINGS:])
     kinds = ", ".join(counted(n, kind) for kind, n in left.items())
     return shown, f"Also in the findings table: {kinds}." if left else ""
 
 
-def finding_title(finding: Finding) -> str:
-    """`warning position-bias`, with the group where there is one."""
-    group = f" [{finding.group}]" if finding.group else ""
-    return f"{finding.severity} {finding.check}{group}"
+def finding_title(message: Message) -> str:
+    """`warning position-bias`."""
+    return f"{message.first.severity} {message.first.check}"

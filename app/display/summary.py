@@ -80,9 +80,9 @@ def _screen_width() -> int:
 
 def _finding_lines(findings: Iterable[Finding]) -> Iterator[Line]:
     shown, rest = overview.chosen_findings(findings)
-    for finding in shown:
-        text = f"{overview.finding_title(finding)}: {finding.message}"
-        yield _wrapped(text, indent="    "), _STYLES[finding.severity]
+    for message in shown:
+        text = f"{overview.finding_title(message)}: {message.text}"
+        yield _wrapped(text, indent="    "), _STYLES[message.first.severity]
     if rest or not shown:
         yield _wrapped(rest or "No findings."), ""
 
@@ -100,7 +100,7 @@ def as_html(results: Results) -> str:
     shown, rest = overview.chosen_findings(results.rows_of(Finding))
 
     findings = "".join(
-        f"<li><b>{escape(overview.finding_title(found))}</b>: {escape(found.message)}</li>"
+        f"<li><b>{escape(overview.finding_title(found))}</b>: {escape(found.text)}</li>"
         for found in shown
     )
     alarm = (

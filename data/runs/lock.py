@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import polars as pl
-from pydantic import Field, ValidationError
+from pydantic import Field, PlainSerializer, PlainValidator, ValidationError
 
 from matchlift.data.errors import InputError
 from matchlift.data.files import unordered_json_sha256, write_durably
@@ -67,6 +67,13 @@ class LockedTable(Section):
         return pl.DataFrame(self.rows, schema=schema, orient="row")
 
 
+def _finding(stored: Any) -> Finding:
+    return stored if isinstance(stored, Finding) else Finding.from_record(dict(stored))
+
+
+LockedFinding = Annotated[Finding, PlainValidator(_finding), PlainSerializer(Finding.to_record)]
+
+
 class LockedProtocol(Section):
     """The protocol at one moment.
 
@@ -84,7 +91,7 @@ class LockedProtocol(Section):
     settings: dict[str, Any]
     analysis: dict[str, Any]
     models: dict[str, LockedModel]
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[LockedFinding, ...] = ()
     tables: dict[str, LockedTable] = Field(default_factory=dict)
 
     def about(self) -> Part:

@@ -70,10 +70,3 @@ def test_names_lead_to_levels_whatever_signs_the_levels_hold():
     assert terms["a[1]:b[1]"].levels == {"a": "1]:b[1"}
     assert terms["a[1]:b[1]:b[2]"].levels == {"a": "1]:b[1", "b": "2"}
     assert cells_of(levels)["a=0,b=x,a=0"] == {"a": "0", "b": "x,a=0"}
-
-
-def test_a_merged_finding_of_the_first_release_is_known_by_its_field():
-    merged = "No room. This is one of 24 such findings, among models a, b. "
-    messages = [f"{merged}review_details.csv has each.", 'The model "review_details.csv" is mute.']
-    stored = Finding.to_frame(Finding("ceiling", "note", text) for text in messages)
-    assert Finding.conform(stored.drop("n_merged"))["n_merged"].to_list() == [24, 0]

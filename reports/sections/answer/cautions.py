@@ -1,6 +1,5 @@
 """The cautions of page one: only those that would change one of its conclusions."""
 
-import re
 from collections.abc import Sequence
 
 from matchlift.data.findings import Finding
@@ -9,7 +8,7 @@ from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.results.protocol import UsageRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims, primary
-from matchlift.reports.blocks.callouts import labelled, notices
+from matchlift.reports.blocks.callouts import messages, notices
 from matchlift.reports.claims import Estimate, quoted, sentences
 from matchlift.reports.document import Block, Findings, Notice, See, Text
 from matchlift.reports.sections import Answer, writers
@@ -36,7 +35,7 @@ def after(view: View, told: Sequence[Answer]) -> list[Block]:
     for finding in sorted(_bearing(view, told), key=lambda each: each.severity != "error"):
         # The protocol's section offers its own caution about the plan.
         if finding not in first and finding.check != "unplanned-analysis":
-            own = _words(finding) if _doubts_grades(finding) else ""
+            own = finding.reason if _doubts_grades(finding) else ""
             checks.setdefault((finding.check, not finding.model, own), []).append(finding)
     items: list[Text] = [*_mute(view, told), *_unestimated(view)]
     items += [said for writer in writers().values() for said in writer.cautions(view)]
@@ -52,10 +51,6 @@ def after(view: View, told: Sequence[Answer]) -> list[Block]:
 def _doubts_grades(finding: Finding) -> bool:
     """Always told: with no labels, or unsound ones, a whole effect may be the grader's."""
     return finding.check == "grader-bias" and not finding.model
-
-
-def _words(finding: Finding) -> str:
-    return finding.without(finding.model, finding.outcome)
 
 
 def _of_design(view: View, told: Sequence[Answer]) -> list[Finding]:
@@ -96,41 +91,20 @@ def _changes(view: View, finding: Finding, row: Estimate) -> bool:
 
 
 def _brief(view: View, alike: Sequence[Finding]) -> str:
-    """The first finding without its remedy, which is its last sentence, and who else has one."""
-    first = labelled(view, alike[0])
-    said = re.split(r"(?<=\.) (?=[A-Z])", first.message)
-    text = " ".join(said[:2] if len(said) > 2 else said)
-    where = [name for name in (first.group, first.model) if name not in text]
-    return sentences(f"{'; '.join(where)}: " * bool(where) + text, *_others(view, alike))
-
-
-def _others(view: View, alike: Sequence[Finding]) -> list[str]:
-    """Only a finding with the first's words and numbers is told as "likewise"."""
-    first, names = alike[0], _names(view, alike)
-    same: dict[str, None] = {}
-    different: dict[str, None] = {}
-    for each, name in zip(alike, names, strict=True):
-        if name and name != names[0]:
-            equal = (each.term, _words(each)) == (first.term, _words(first))
-            (same if equal else different)[name] = None
-    return [
-        f"Likewise for {series(same, 2)}." * bool(same),
-        f"This check has other findings for {series(different, 2)}." * bool(different),
-    ]
-
-
-def _names(view: View, alike: Sequence[Finding]) -> list[str]:
-    """Each finding by its model, outcome and group, as far as those tell them apart."""
-    fields = {
-        "": [view.model(each.model) for each in alike],
-        " on ": [each.outcome and quoted(view.outcome(each.outcome)) for each in alike],
-        " in ": [view.group_label(each.group) for each in alike],
-    }
-    names = [""] * len(alike)
-    for link, values in fields.items():
-        if len(set(values)) > 1:
-            names = [link.join(filter(None, pair)) for pair in zip(names, values, strict=True)]
-    return names
+    """The first message without its remedy, and where else the check found something."""
+    first, *others = messages(view, alike)
+    rest = [finding for message in others for finding in message.findings]
+    told = {(finding.group, finding.model, finding.outcome) for finding in first.findings}
+    names = dict.fromkeys(
+        view.model(each.model) or view.group_label(each.group) or view.outcome(each.outcome)
+        for each in rest
+        if (each.group, each.model, each.outcome) not in told
+    )
+    if not any(names):
+        return first.brief
+    return sentences(
+        first.brief, f"This check has other findings for {series(filter(None, names), 2)}."
+    )
 
 
 def _mute(view: View, told: Sequence[Answer]) -> list[str]:
