@@ -11,7 +11,7 @@ from matchlift.analysis.questions.derived import (
     recoded,
 )
 from matchlift.data.results import Part
-from matchlift.data.results.derived import DistributionRow, GradeRow
+from matchlift.data.results.questions import DistributionRow, GradeRow
 from matchlift.data.rows import Row
 from matchlift.data.trials import Trials, outcome_column
 

@@ -19,7 +19,7 @@ from matchlift.analysis.questions.derived import (
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted
 from matchlift.data.results import Part
-from matchlift.data.results.derived import Metric, PassEffectRow, PassRow
+from matchlift.data.results.questions import Metric, PassEffectRow, PassRow
 from matchlift.data.rows import Row
 from matchlift.data.trials import outcome_column
 

@@ -23,7 +23,7 @@ from matchlift.analysis.questions.derived import effect_columns, effect_evidence
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
 from matchlift.data.results import Part
-from matchlift.data.results.derived import RatioRow
+from matchlift.data.results.questions import RatioRow
 from matchlift.data.study import ALL_MODELS, Outcome, RatioScale
 from matchlift.data.trials import outcome_column
 

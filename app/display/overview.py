@@ -11,26 +11,22 @@ from matchlift.data.findings import Finding
 from matchlift.data.messages import Message, merged
 from matchlift.data.numbers import NumberFormat, ascii_signs, counted, digits_for
 from matchlift.data.results import Results
-from matchlift.data.results.derived import (
+from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.data.results.questions import (
+    MEAN,
+    POPULATION,
     RATIO_NAMES,
-    CellRate,
+    SLOPE,
     DistributionRow,
     GradeRow,
     PassEffectRow,
     PassRow,
     RatioRow,
-    pass_name,
-    ratio_format,
-)
-from matchlift.data.results.estimates import EffectRow, MeanRow
-from matchlift.data.results.questions import (
-    MEAN,
-    POPULATION,
-    SLOPE,
-    Answered,
     SubgroupRow,
     TraitRow,
     WordingRow,
+    pass_name,
+    ratio_format,
 )
 from matchlift.data.results.robustness import RobustnessRow
 from matchlift.data.study import ALL_MODELS
@@ -207,7 +203,7 @@ def _other_forms(results: Results) -> Iterator[Excerpt]:
     )
 
 
-def _crossed[R: RatioRow | GradeRow | PassEffectRow | CellRate](
+def _crossed[R: RatioRow | GradeRow | PassEffectRow | DistributionRow | PassRow](
     results: Results,
     caption: str,
     rows: Sequence[R],
@@ -252,7 +248,7 @@ def robustness(results: Results) -> str:
     return f"Other analyses (robustness.csv): {sentence(rows, name)}" if rows else ""
 
 
-def _answers[R: Answered](
+def _answers[R: CurveRow | SubgroupRow | TraitRow | WordingRow](
     results: Results, caption: str, rows: list[R], label: Callable[[R], str]
 ) -> Excerpt:
     leading = [MEAN, *(term.name for term in headline_terms(results.terms.values()))]
@@ -350,7 +346,9 @@ def _label(results: Results, row: Estimate, key: str) -> str:
     return f"{getattr(row, key)}{change}"
 
 
-def _formats(rows: Iterable[Estimate | Answered]) -> dict[str, NumberFormat]:
+def _formats(
+    rows: Iterable[Estimate | CurveRow | SubgroupRow | TraitRow | WordingRow],
+) -> dict[str, NumberFormat]:
     """Shares stay between 0 and 1 here, as in the tables that the overview is taken from."""
     widths: dict[str, list[float]] = {}
     for row in rows:
@@ -363,7 +361,12 @@ def _formats(rows: Iterable[Estimate | Answered]) -> dict[str, NumberFormat]:
     }
 
 
-def _estimate(written: NumberFormat, row: Estimate | Answered, *, signed: bool = True) -> str:
+def _estimate(
+    written: NumberFormat,
+    row: Estimate | CurveRow | SubgroupRow | TraitRow | WordingRow,
+    *,
+    signed: bool = True,
+) -> str:
     return "no estimate" if row.estimate is None else ascii_signs(written.cell(row, signed=signed))
 
 

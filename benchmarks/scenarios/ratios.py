@@ -11,7 +11,7 @@ from scipy.special import logit, ndtr
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.questions import answer
-from matchlift.data.results.derived import RatioRow
+from matchlift.data.results.questions import RatioRow
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 from scenarios import SAMPLER, Scenario, Scored

@@ -1,6 +1,6 @@
 """What an analysis hands to the results folder and the report.
 
-- The row types: `estimates`, `review`, `trails`, `replay`, `protocol` and `planning`.
+- The row types: `estimates`, `questions`, `review`, `trails`, `replay`, `protocol` and `planning`.
 - The store: `folder` writes and reads it, `manifest` holds its hashes, and `encoding`, `export`
   (CSV) and `netcdf` (draws) give its files' bytes.
 """
@@ -13,10 +13,16 @@ from typing import Any, cast
 import polars as pl
 
 from matchlift.data.findings import Finding
+from matchlift.data.results import estimates, grading, questions, robustness, trails  # noqa: F401
 from matchlift.data.rows import Row
 from matchlift.data.scale import Scale, stored_scale
 from matchlift.data.study import Study
 from matchlift.data.terms import Levels, Setting, Term, cells_of, terms_of
+
+
+def declared() -> list[type[estimates.Estimate]]:
+    """Every table of estimates, in the order of their declarations."""
+    return estimates.Estimate.__subclasses__()
 
 
 @dataclass(frozen=True, kw_only=True)

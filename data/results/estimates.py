@@ -1,42 +1,106 @@
-"""The rows of the tables that estimation writes."""
+"""`Estimate`, the row of every table of estimates, and the tables that every analysis writes."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
+
+import polars as pl
 
 from matchlift.data.numbers import Interval
 from matchlift.data.rows import Row
 
 EVERY_CELL = "(all)"
+# The term of an overall mean, and of any question in a study that has no factor.
+MEAN = "mean"
 DIRECTIONS = ("lower", "same", "higher")
 
 type Verdict = Literal["", "present", "practically zero", "undecided"]
 
+_NUMBERS = ("estimate", "lower", "upper")
+_OBSERVED = ("observed", "observed_lower", "observed_upper")
+_JOINT = ("joint_lower", "joint_upper", "observed_p")
+_RANKS = ("p_best", "mean_rank", "rank_lower", "rank_upper")
+
 
 @dataclass(frozen=True, kw_only=True)
-class EffectRow(Row):
-    """One term's effect on one model, or on `(all)`.
+class Estimate(Row):
+    """One number with its 95% interval. A subclass declares a question.
 
-    `verdict` and `p_rope` need a rope. `paired` is false where the levels have different items.
-    `control` and `treated` are the two posterior means whose difference is the effect; an
-    interaction has neither. The joint intervals of one outcome hold all at once, and `observed_p`
-    is the unpooled test of zero, unadjusted.
+    The subclass names its `TABLE`, and has a field for each of its `KEYS`, the columns that with
+    `group` tell its rows apart. The keys `outcome`, `model` and `term` mean the same in every
+    table. `FIRST` keeps the order of the columns that a release documented.
+
+    Attributes:
+        estimate, lower, upper: What is reported, pooled over models where the question is.
+        observed, observed_lower, observed_upper, observed_p: The model's own arithmetic, its t
+            interval and its unadjusted test of zero.
+        n_items, n_models: What the number rests on.
+        p_positive: The probability that it is above zero, or above 1 for a ratio.
+        joint_lower, joint_upper: Intervals that hold at once for the table's rows of one outcome.
+        p_best, mean_rank, rank_lower, rank_upper: The model's rank among the models; 1 is highest.
+        withheld: The check that withholds the number. Of the above, the row then has only
+            `observed` and the counts, and `observed` must not be shown.
+        widened: The check for which the intervals cover the worst case of the lost trials.
     """
 
-    TABLE = "effects"
+    KEYS: ClassVar[tuple[str, ...]]
 
-    outcome: str
-    model: str
-    term: str
-    kind: str
     estimate: float | None = None
     lower: float | None = None
     upper: float | None = None
-    p_positive: float | None = None
     observed: float | None = None
     observed_lower: float | None = None
     observed_upper: float | None = None
     n_items: int = 0
     n_models: int = 0
+    p_positive: float | None = None
+    joint_lower: float | None = None
+    joint_upper: float | None = None
+    observed_p: float | None = None
+    p_best: float | None = None
+    mean_rank: float | None = None
+    rank_lower: int | None = None
+    rank_upper: int | None = None
+    withheld: str = ""
+    widened: str = ""
+
+    @classmethod
+    def columns(cls) -> dict[str, pl.DataType]:
+        """The keys, the main numbers, the question's own columns, and then the other numbers."""
+        types = super().columns()
+        own = [name for name in types if name not in Estimate.__dataclass_fields__]
+        main = (*_NUMBERS, *_OBSERVED, "n_items", "n_models")
+        return {name: types[name] for name in ("group", *cls.KEYS, *cls.FIRST, *main, *own, *types)}
+
+    def key(self, name: str) -> str:
+        """The value of a key as text; empty if the question has no such key."""
+        return str(getattr(self, name)) if name in self.KEYS else ""
+
+    @property
+    def unpooled(self) -> Interval:
+        """The observed value and its interval."""
+        return Interval(self.observed, self.observed_lower, self.observed_upper)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EffectRow(Estimate):
+    """One term's effect on one model, or on `(all)`.
+
+    `verdict` and `p_rope` need a rope. `paired` is false where the levels have different items.
+    `control` and `treated` are the observed means on the effect's own items, so they differ by
+    `observed`; an interaction has neither. `ess` and `rhat` are empty where nothing was sampled.
+    """
+
+    TABLE = "effects"
+    KEYS = ("outcome", "model", "term")
+    FIRST = (
+        *("kind", *_NUMBERS, "p_positive", *_OBSERVED, "n_items", "n_models", "verdict", "p_rope"),
+        *("control", "treated", "ess", "rhat", "paired", *_JOINT),
+    )
+
+    outcome: str
+    model: str = ""
+    term: str
+    kind: str
     verdict: Verdict = ""
     p_rope: float | None = None
     control: float | None = None
@@ -44,104 +108,83 @@ class EffectRow(Row):
     ess: float | None = None
     rhat: float | None = None
     paired: bool | None = None
-    joint_lower: float | None = None
-    joint_upper: float | None = None
-    observed_p: float | None = None
-
-    @property
-    def unpooled(self) -> Interval:
-        """The observed value and its interval."""
-        return Interval(self.observed, self.observed_lower, self.observed_upper)
 
 
 @dataclass(frozen=True, kw_only=True)
-class MeanRow(Row):
-    """One model's mean in one cell.
+class MeanRow(Estimate):
+    """One model's mean in one cell, as it was observed.
 
     `against` is the cell whose target was used, for a matched outcome. `n_trials` counts the
     collected trials, `n_invalid` among them; `n_uncollected` is apart from both.
     """
 
     TABLE = "means"
+    KEYS = ("outcome", "model", "cell", "against")
+    FIRST = (*_NUMBERS, "observed", "n_trials", "n_invalid", *_OBSERVED, "n_uncollected")
 
     outcome: str
-    model: str
+    model: str = ""
     cell: str
     against: str = ""
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    observed: float | None = None
     n_trials: int = 0
     n_invalid: int = 0
-    observed_lower: float | None = None
-    observed_upper: float | None = None
     n_uncollected: int = 0
-    n_items: int = 0
-    n_models: int = 0
-
-    @property
-    def unpooled(self) -> Interval:
-        """The observed value and its interval."""
-        return Interval(self.observed, self.observed_lower, self.observed_upper)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ComparisonRow(Row):
-    """`model` minus `other`, once for each pair.
+class ComparisonRow(Estimate):
+    """An effect or the overall mean of `model` minus that of `other`, once for each pair.
 
     `cells` names those that a difference of overall means rests on, or is `EVERY_CELL`.
     """
 
     TABLE = "comparisons"
+    KEYS = ("outcome", "term", "model", "other")
+    FIRST = (*_NUMBERS, "p_positive", *_OBSERVED, "n_items", *_JOINT, "cells")
 
     outcome: str
     term: str
-    model: str
-    other: str
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    p_positive: float | None = None
-    observed: float | None = None
-    observed_lower: float | None = None
-    observed_upper: float | None = None
-    n_items: int = 0
-    joint_lower: float | None = None
-    joint_upper: float | None = None
-    observed_p: float | None = None
+    model: str = ""
+    other: str = ""
     cells: str = ""
-
-    @property
-    def unpooled(self) -> Interval:
-        """The observed value and its interval."""
-        return Interval(self.observed, self.observed_lower, self.observed_upper)
 
 
 @dataclass(frozen=True, kw_only=True)
-class LeaderboardRow(Row):
-    """The overall mean on the cells and items that all ranked models have; rank 1 is highest."""
+class DifferenceRow(Estimate):
+    """The same for any other question: its rows for `model` and `other` are set side by side.
+
+    `table` is the question's, and `keys` are its further keys, as in `column=task, level=math`.
+    Ratios are divided, and all else is subtracted.
+    """
+
+    TABLE = "differences"
+    KEYS = ("table", "outcome", "term", "keys", "model", "other")
+
+    table: str
+    outcome: str = ""
+    term: str = ""
+    keys: str = ""
+    model: str = ""
+    other: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeaderboardRow(Estimate):
+    """The overall mean on the cells that all ranked models have, with the model's rank."""
 
     TABLE = "leaderboard"
+    KEYS = ("outcome", "model")
+    FIRST = (*_NUMBERS, "observed", *_RANKS, "n_items", "n_cells", "cells")
 
     outcome: str
-    model: str
-    estimate: float
-    lower: float
-    upper: float
-    observed: float
-    p_best: float
-    mean_rank: float
-    rank_lower: int
-    rank_upper: int
-    n_items: int
+    model: str = ""
     n_cells: int
     cells: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RankRow(Row):
-    """The probability that a model has a rank."""
+    """The probability that a model has a rank on the leaderboard."""
 
     TABLE = "ranks"
 
@@ -152,38 +195,34 @@ class RankRow(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpreadRow(Row):
-    """The standard deviation of the models' own effects."""
+class SpreadRow(Estimate):
+    """The standard deviation of the models' true effects. `observed` includes their noise."""
 
     TABLE = "spread"
+    KEYS = ("outcome", "term")
+    FIRST = (*_NUMBERS, "n_models")
 
     outcome: str
     term: str
-    estimate: float
-    lower: float
-    upper: float
-    n_models: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShareRow(Row):
+class ShareRow(Estimate):
     """`n` of a cell's `n_trials` valid trials.
 
     `share` is lower, same or higher (than the baseline), or past (at or above the threshold).
     """
 
     TABLE = "shares"
+    KEYS = ("outcome", "model", "cell", "share")
+    FIRST = (*_NUMBERS, "observed", "n", "n_trials")
 
     outcome: str
-    model: str
+    model: str = ""
     cell: str
     share: str
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    observed: float
-    n: int
-    n_trials: int
+    n: int = 0
+    n_trials: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from matchlift.data.rows import Row
+from matchlift.data.results.estimates import Estimate
 
 type Measure = Literal["corrected", "uncorrected", "labels-only", "bias", "agreement", "error"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class GradingRow(Row):
+class GradingRow(Estimate):
     """A grader against the labels, for one term or one cell.
 
     For a term: its effect `corrected` by the labels, as in effects.csv; `uncorrected`; from the
@@ -19,16 +19,10 @@ class GradingRow(Row):
     """
 
     TABLE = "grading"
+    KEYS = ("outcome", "model", "term", "cell", "measure")
 
     outcome: str
-    model: str
+    model: str = ""
     term: str = ""
     cell: str = ""
     measure: Measure
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    observed: float | None = None
-    observed_lower: float | None = None
-    observed_upper: float | None = None
-    n_items: int = 0

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from matchlift.data.numbers import Interval
+from matchlift.data.results.estimates import Estimate
 from matchlift.data.rows import Row
 
 type Analysis = Literal[
@@ -22,7 +23,7 @@ type State = Literal["", "agrees", "overturns", "inconclusive", "failed"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class RobustnessRow(Row):
+class RobustnessRow(Estimate):
     """One effect under one analysis.
 
     `conclusion` is what its interval supports. `state` sets that against the default's: it
@@ -32,15 +33,13 @@ class RobustnessRow(Row):
     """
 
     TABLE = "robustness"
+    KEYS = ("outcome", "model", "term", "analysis")
+    FIRST = ("estimate", "lower", "upper", "observed", "conclusion", "state", "note")
 
     outcome: str
-    model: str
+    model: str = ""
     term: str
     analysis: Analysis
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    observed: float | None = None
     conclusion: Conclusion = ""
     state: State = ""
     note: str = ""

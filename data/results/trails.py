@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from matchlift.data.results.estimates import Estimate
 from matchlift.data.rows import Row
 
 # The `outcome` of a finding that bears on the trails and on no effect of the decision.
@@ -28,7 +29,7 @@ class TagRow(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValidationRow(Row):
+class ValidationRow(Estimate):
     """A tag's precision, recall or prevalence (corrected for its errors): the `measure`.
 
     The counts are the trails that the tag marks or not, those of each that were labelled, and those
@@ -36,13 +37,23 @@ class ValidationRow(Row):
     """
 
     TABLE = "validation"
+    KEYS = ("tag", "measure")
+    FIRST = (
+        "estimate",
+        "lower",
+        "upper",
+        "observed",
+        "n_tagged",
+        "n_untagged",
+        "labelled_tagged",
+        "labelled_untagged",
+        "yes_tagged",
+        "yes_untagged",
+        "n_model_labelled",
+    )
 
     tag: str
     measure: str
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    observed: float | None = None
     n_tagged: int
     n_untagged: int
     labelled_tagged: int
@@ -53,7 +64,7 @@ class ValidationRow(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShrinkageRow(Row):
+class ShrinkageRow(Estimate):
     """How much of an effect goes with a tag.
 
     `quantity` is effect, adjusted (with the tag held fixed), shrinkage (their difference) or share
@@ -61,17 +72,14 @@ class ShrinkageRow(Row):
     """
 
     TABLE = "shrinkage"
+    KEYS = ("outcome", "tag", "model", "term", "quantity")
+    FIRST = ("estimate", "lower", "upper", "n_items", "n_models", "reason")
 
     outcome: str
     tag: str
-    model: str
+    model: str = ""
     term: str
     quantity: str
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    n_items: int | None = None
-    n_models: int | None = None
     reason: str = ""
 
 
@@ -96,7 +104,7 @@ class FailureRow(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FailureEvidenceRow(Row):
+class FailureEvidenceRow(Estimate):
     """What a model's failures are judged from.
 
     `quantity` is unprompted or prompted (tag rates), effect (the prompt's, on the outcome) or
@@ -104,12 +112,10 @@ class FailureEvidenceRow(Row):
     """
 
     TABLE = "failure_evidence"
+    KEYS = ("model", "quantity")
 
-    model: str
+    model: str = ""
     quantity: str
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,39 +138,47 @@ class AttributeRow(Row):
 
 
 @dataclass(frozen=True, kw_only=True)
-class CodeRow(Row):
+class CodeRow(Estimate):
     """The weighted share of trails with a code."""
 
     TABLE = "codes"
+    KEYS = ("code", "model")
+    FIRST = ("labels", "estimate", "lower", "upper", "n_coded", "n_with")
 
     code: str
-    model: str
+    model: str = ""
     labels: str
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
     n_coded: int
     n_with: int
 
 
 @dataclass(frozen=True, kw_only=True)
-class CodeOutcomeRow(Row):
+class CodeOutcomeRow(Estimate):
     """The outcome with a code minus that without it, within model and cell.
 
     `adjusted` is the same from one regression on all the codes.
     """
 
     TABLE = "code_outcomes"
+    KEYS = ("outcome", "code")
+    FIRST = (
+        "labels",
+        "estimate",
+        "lower",
+        "upper",
+        "n_with",
+        "n_without",
+        "n_items",
+        "adjusted",
+        "adjusted_lower",
+        "adjusted_upper",
+    )
 
     outcome: str
     code: str
     labels: str
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
     n_with: int
     n_without: int
-    n_items: int | None = None
     adjusted: float | None = None
     adjusted_lower: float | None = None
     adjusted_upper: float | None = None

@@ -3,8 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from matchlift.data.numbers import MISSING, SHARE, counted
-from matchlift.data.results.derived import CellRate, GradeRow, PassEffectRow, RatioRow
-from matchlift.data.results.questions import MEAN, Answered
+from matchlift.data.results.questions import (
+    MEAN,
+    CurveRow,
+    DistributionRow,
+    GradeRow,
+    PassEffectRow,
+    PassRow,
+    RatioRow,
+    SubgroupRow,
+    TraitEffectRow,
+    TraitRow,
+    WordingRow,
+)
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import primary
 from matchlift.reports.blocks.effects import estimate_cell
@@ -31,7 +42,20 @@ def of_others(view: View, write: Write) -> list[Block]:
     return each_outcome(view, primary.outcomes(view)[1:], write)
 
 
-def shown_terms(view: View, outcome: str, rows: Sequence[Answered]) -> list[str]:
+def shown_terms(
+    view: View,
+    outcome: str,
+    rows: Sequence[
+        CurveRow
+        | SubgroupRow
+        | TraitRow
+        | WordingRow
+        | TraitEffectRow
+        | RatioRow
+        | GradeRow
+        | PassEffectRow
+    ],
+) -> list[str]:
     """The first terms that these rows estimate, the primary ones first."""
     names = [*primary.contrasts(view, outcome), *primary.terms(view, outcome), MEAN]
     found = {row.term for row in rows if row.estimate is not None}
@@ -86,7 +110,16 @@ def forest(
     return forests(view, name, caption, marks, lambda some: intervals(view, outcome, some))
 
 
-def table[R: Answered](
+def table[
+    R: CurveRow
+    | SubgroupRow
+    | TraitRow
+    | WordingRow
+    | TraitEffectRow
+    | RatioRow
+    | GradeRow
+    | PassEffectRow
+](
     view: View,
     name: str,
     caption: str,
@@ -114,31 +147,35 @@ def table[R: Answered](
     return [Table(name, caption, list(columns), body, len(kept), most)]
 
 
-def each_model[R: CellRate | RatioRow | GradeRow | PassEffectRow](rows: Sequence[R]) -> list[R]:
+def each_model[R: DistributionRow | PassRow | RatioRow | GradeRow | PassEffectRow](
+    rows: Sequence[R],
+) -> list[R]:
     """Without a mean over just one model."""
     several = len({row.model for row in rows} - {ALL_MODELS}) > 1
     return [row for row in rows if several or row.model != ALL_MODELS]
 
 
-def model_by_model[R: CellRate](view: View, rows: Sequence[R]) -> list[R]:
+def model_by_model[R: DistributionRow | PassRow](view: View, rows: Sequence[R]) -> list[R]:
     """Each model's conditions, and then those of the mean over models."""
     models = [*view.models, ALL_MODELS]
     return sorted(in_cells(view, rows), key=lambda row: models.index(row.model))
 
 
-def model_and_cell(view: View, row: CellRate) -> tuple[str, str]:
+def model_and_cell(view: View, row: DistributionRow | PassRow) -> tuple[str, str]:
     """The labels of a line. A mean over only some models says of how many."""
     some = row.model == ALL_MODELS and row.n_models != len(view.models)
     model = f"Mean of {counted(row.n_models, 'model')}" if some else view.model(row.model)
     return model, view.terms.cell(row.cell)
 
 
-def in_cells[R: CellRate](view: View, rows: Sequence[R]) -> list[R]:
+def in_cells[R: DistributionRow | PassRow](view: View, rows: Sequence[R]) -> list[R]:
     """In the report's order of conditions."""
     return sorted(rows, key=lambda row: view.terms.place(row.cell))
 
 
-def cell_label(view: View, row: CellRate, among: Sequence[CellRate]) -> str:
+def cell_label(
+    view: View, row: DistributionRow | PassRow, among: Sequence[DistributionRow | PassRow]
+) -> str:
     """A condition, with the number of its models where conditions differ in that."""
     label, alike = view.terms.cell(row.cell), len({each.n_models for each in among}) == 1
     return label if alike else f"{label} ({counted(row.n_models, 'model')})"
@@ -164,7 +201,7 @@ def crossed(
     return Table(name, caption, [*(heads[at] for at in kept), *columns], body, len(kept), most)
 
 
-def by_group[R: CellRate](
+def by_group[R: DistributionRow | PassRow](
     view: View, name: str, caption: str, rows: Sequence[R], column: Callable[[R], str]
 ) -> list[Block]:
     """For more groups than are gone through one by one: each one's rates, over all models."""

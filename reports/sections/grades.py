@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from matchlift.data.numbers import SHARE, exact, percent, series
-from matchlift.data.results.derived import DistributionRow, GradeRow
+from matchlift.data.results.questions import DistributionRow, GradeRow
 from matchlift.reports import primary
 from matchlift.reports.blocks import questions
 from matchlift.reports.blocks.effects import estimate_cell

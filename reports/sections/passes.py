@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from matchlift.data.numbers import SHARE, series
-from matchlift.data.results.derived import PassEffectRow, PassRow, pass_name
+from matchlift.data.results.questions import PassEffectRow, PassRow, pass_name
 from matchlift.reports import primary
 from matchlift.reports.blocks import questions
 from matchlift.reports.blocks.effects import estimate_cell

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from matchlift.data.numbers import series
-from matchlift.data.results.derived import RATIO_NAMES, RatioRow, ratio_format
+from matchlift.data.results.questions import RATIO_NAMES, RatioRow, ratio_format
 from matchlift.data.study import ALL_MODELS, RatioScale
 from matchlift.reports import primary
 from matchlift.reports.blocks import questions

@@ -15,15 +15,6 @@ from matchlift.data.numbers import (
     number,
     probability,
 )
-from matchlift.data.results.derived import (
-    CellRate,
-    DistributionRow,
-    GradeRow,
-    PassEffectRow,
-    PassRow,
-    RatioRow,
-    ratio_format,
-)
 from matchlift.data.results.estimates import (
     ComparisonRow,
     EffectRow,
@@ -36,12 +27,17 @@ from matchlift.data.results.grading import GradingRow
 from matchlift.data.results.questions import (
     MEAN,
     SLOPE,
-    Answered,
     CurveRow,
+    DistributionRow,
+    GradeRow,
+    PassEffectRow,
+    PassRow,
+    RatioRow,
     SubgroupRow,
     SubgroupSpreadRow,
     TraitRow,
     WordingRow,
+    ratio_format,
 )
 from matchlift.data.results.review import PositionRow
 from matchlift.data.results.robustness import RobustnessRow
@@ -205,7 +201,7 @@ def _name(about: Sequence[str], row: Named) -> str:
 
 def _is_level(view: View, row: Named) -> bool:
     """Whether the number is a mean or a share, and no difference or change."""
-    if isinstance(row, ShareRow | PositionRow | CellRate):
+    if isinstance(row, ShareRow | PositionRow | DistributionRow | PassRow):
         return True
     mean = isinstance(row, MeanRow | LeaderboardRow | CurveRow)
     if isinstance(row, SubgroupRow | TraitRow | WordingRow) and row.term == MEAN:
@@ -214,7 +210,9 @@ def _is_level(view: View, row: Named) -> bool:
 
 
 def _format(view: View, row: Named) -> NumberFormat:
-    if isinstance(row, ShareRow | PositionRow | CellRate | GradeRow | PassEffectRow):
+    if isinstance(
+        row, ShareRow | PositionRow | DistributionRow | PassRow | GradeRow | PassEffectRow
+    ):
         return SHARE
     return ratio_format(row) if isinstance(row, RatioRow) else view.format(row.outcome)
 
@@ -225,7 +223,21 @@ def _texts(view: View, row: Named) -> dict[str, str]:
     write = fmt.value if _is_level(view, row) else fmt.plain
     texts = {"": write(row.estimate)}
     intervals: dict[str, Estimated] = {"": row}
-    if isinstance(row, EffectRow | MeanRow | ComparisonRow | Answered | CellRate):
+    if isinstance(
+        row,
+        EffectRow
+        | MeanRow
+        | ComparisonRow
+        | CurveRow
+        | SubgroupRow
+        | TraitRow
+        | WordingRow
+        | RatioRow
+        | GradeRow
+        | PassEffectRow
+        | DistributionRow
+        | PassRow,
+    ):
         intervals["observed-"] = row.unpooled
     if isinstance(row, EffectRow | ComparisonRow):
         intervals["joint-"] = Interval(row.estimate, row.joint_lower, row.joint_upper)

@@ -10,7 +10,7 @@ from scipy import stats
 from matchlift.analysis.design import Design
 from matchlift.analysis.questions import answer
 from matchlift.data.errors import InputError
-from matchlift.data.results.derived import (
+from matchlift.data.results.questions import (
     DistributionRow,
     GradeRow,
     PassEffectRow,
