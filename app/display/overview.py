@@ -17,6 +17,7 @@ from matchlift.data.results.questions import (
     POPULATION,
     RATIO_NAMES,
     SLOPE,
+    CurveRow,
     DistributionRow,
     GradeRow,
     PassEffectRow,

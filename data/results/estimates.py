@@ -5,6 +5,7 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
+from matchlift.data.display import Display
 from matchlift.data.numbers import Interval
 from matchlift.data.rows import Row
 
@@ -27,7 +28,8 @@ class Estimate(Row):
 
     The subclass names its `TABLE`, and has a field for each of its `KEYS`, the columns that with
     `group` tell its rows apart. The keys `outcome`, `model` and `term` mean the same in every
-    table. `FIRST` keeps the order of the columns that a release documented.
+    table. `DISPLAYS` say how it is shown, and `FIRST` keeps the order of the columns that a release
+    documented.
 
     Attributes:
         estimate, lower, upper: What is reported, pooled over models where the question is.
@@ -43,6 +45,7 @@ class Estimate(Row):
     """
 
     KEYS: ClassVar[tuple[str, ...]]
+    DISPLAYS: ClassVar[tuple[Display, ...]] = ()
 
     estimate: float | None = None
     lower: float | None = None
