@@ -1,6 +1,6 @@
 """One outcome as an array of items by columns, a column being one model in one cell."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -143,10 +143,10 @@ class Panel:
     def _ranges(self) -> dict[frozenset[Key], tuple[Range, Range]]:
         return {}
 
-    def ranges_of(self, columns: Iterable[int]) -> tuple[Range, Range]:
+    def ranges_of(self, columns: Collection[int]) -> tuple[Range, Range]:
         """The span and the ends for a sum of these columns. Without known bounds, those of a
         contrast come from its own cells, so that no other cell bears on it."""
-        if self.scale.ends:
+        if self.scale.ends or not columns:
             return self.span, self.ends
         key_of, extremes = self._cells
         cells = frozenset(key_of[column] for column in columns)

@@ -435,3 +435,15 @@ def test_labels_that_mean_the_same_do_not_clash():
     one, other = pl.Series(["yes", "1.0", "yes", None]), pl.Series(["1", "TRUE", "0", "1"])
     assert disagree(one, other, {}).to_list() == [False, False, True, None]
     assert disagree(one, other, {"yes": 0, "no": 1}).to_list() == [True, True, False, None]
+
+
+def test_a_numeric_outcome_needs_no_bounds_to_be_corrected():
+    rng = np.random.default_rng(0)
+    frame = graded().with_columns(truth=pl.Series(rng.normal(5, 2, 800)))
+    pushed = pl.col("condition") == "pushed"
+    frame = frame.with_columns(pl.col("truth") + pushed).with_columns(
+        y=pl.col("truth") + 2 * pushed + pl.Series(rng.normal(0, 0.5, 800)),
+        human=pl.when(pl.col("human").is_not_null()).then("truth"),
+    )
+    lower, upper = effect(design(frame), "soft").interval
+    assert 0 < lower < 1 < upper < 2
