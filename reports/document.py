@@ -50,7 +50,21 @@ class See:
     name: str
 
 
-type Inline = str | Strong | Code | Cite | See
+@dataclass(frozen=True)
+class Behind:
+    """The trials behind an estimate or a finding, by their names in the data. Empty means any.
+
+    As a piece of text it is a link to them, which only the web page shows.
+    """
+
+    group: str = ""
+    outcome: str = ""
+    model: str = ""
+    term: str = ""
+    cell: str = ""
+
+
+type Inline = str | Strong | Code | Cite | See | Behind
 # Pieces are joined with nothing between them.
 type Text = Inline | Sequence[Inline]
 
@@ -95,11 +109,15 @@ class Listing:
 
 @dataclass(frozen=True)
 class Cell:
-    """An estimate in a table. Its interval goes beside it or under it, as there is room."""
+    """An estimate in a table. Its interval goes beside it or under it, as there is room.
+
+    On the web page it is a link to the trials `behind` it.
+    """
 
     estimate: str
     interval: str = ""
     best: bool = False
+    behind: Behind | None = None
 
     def __str__(self) -> str:
         return f"{self.estimate} {self.interval}".strip()
@@ -260,7 +278,7 @@ def rewritten(blocks: Sequence[Block], rewrite: Callable[[Block], Sequence[Block
 
 def pieces(text: Text) -> Sequence[Inline]:
     """Text as a sequence, however it was given."""
-    return [text] if isinstance(text, str | Strong | Code | Cite | See) else text
+    return [text] if isinstance(text, str | Strong | Code | Cite | See | Behind) else text
 
 
 def plain(text: Text) -> str:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 
 from matchlift.reports.document import (
+    Behind,
     Cell,
     Cite,
     Code,
@@ -83,6 +84,8 @@ def _piece(piece: Inline) -> str:
             return f"[@{key}]"
         case See(kind, name):
             return f"[@{kind}-{name}]"
+        case Behind():
+            return ""
         case _:
             # After a citation or a span, a bracket would make a link of it.
             return re.sub(r"^\(", _reference("("), escape(piece))

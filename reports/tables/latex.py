@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from matchlift.reports.document import (
+    Behind,
     Cell,
     Cite,
     Code,
@@ -76,6 +77,8 @@ def _piece(piece: Inline, prefix: str) -> str:
             return f"\\cite{{{key}}}"
         case See(kind, name):
             return f"\\ref{{{_label(kind, prefix, name)}}}"
+        case Behind():
+            return ""
         case _:
             return _breakable(piece)
 
