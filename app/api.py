@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -17,10 +17,10 @@ from matchlift.data.results import folder, netcdf
 from matchlift.data.results.estimates import ComparisonRow, EffectRow, MeanRow
 from matchlift.data.results.manifest import POSTERIOR, holds_results
 from matchlift.data.results.review import PositionRow
+from matchlift.data.study import SETTINGS
 from matchlift.display import overview, summary, terminal
 from matchlift.sources import locate
-from matchlift.sources.options import Options
-from matchlift.sources.reading import with_options
+from matchlift.sources.options import with_options
 from matchlift.workflows import analysis as workflow
 from matchlift.workflows import comparison
 from matchlift.workflows.trial_model import TrialModel, trial_model
@@ -260,7 +260,7 @@ def analyze(
     trust: bool = False,
     workers: int = 1,
     scheduler: str | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Result:
     """Estimate the effects and review the design.
 
@@ -311,8 +311,8 @@ def analyze(
     ... )
     >>> result.effects.filter(model="(all)")
     """
-    for name in options.keys() - Options.__annotations__.keys():
-        hint = suggestion(name, Options.__annotations__)
+    for name in options.keys() - SETTINGS.keys():
+        hint = suggestion(name, SETTINGS)
         raise TypeError(f"analyze() got an unexpected keyword argument {name!r}.{hint}")
     located = with_options(locate(source, study), options)
     place = None if out is None else Path(out).expanduser()

@@ -130,7 +130,7 @@ def _run(
     from matchlift.display import summary
     from matchlift.sources import locate
     from matchlift.sources.first_run import NoOutcomeError
-    from matchlift.sources.reading import with_options
+    from matchlift.sources.options import with_options
     from matchlift.workflows import analysis as workflow
 
     source = with_options(locate(path, study), given.options)

@@ -59,7 +59,7 @@ def grade(
     from matchlift.harness.client.roster import is_reachable
     from matchlift.harness.tasks.graders.verdicts import grader_model
     from matchlift.sources import locate
-    from matchlift.sources.reading import with_options
+    from matchlift.sources.options import with_options
     from matchlift.workflows.grading import prepare_grading
 
     found = with_options(locate(source, study), {})

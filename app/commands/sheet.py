@@ -37,7 +37,8 @@ def sheet(
     from matchlift.sources import locate
     from matchlift.sources.first_run import NoOutcomeError
     from matchlift.sources.labelling import draw_sheet, graded_texts, wanted_labels
-    from matchlift.sources.reading import read_trials, with_options
+    from matchlift.sources.options import with_options
+    from matchlift.sources.reading import read_trials
 
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out is {out}, and the sheet is a CSV file. End its name in .csv.")

@@ -7,7 +7,7 @@ import typer
 
 from matchlift.commands import exits
 from matchlift.commands.analyze import SourcePath, StudyFile
-from matchlift.commands.flags import Given, with_study_flags
+from matchlift.commands.flags import Given, GroupedHelp, with_study_flags
 from matchlift.data.errors import InputError, listing, one_of, quoted
 from matchlift.data.numbers import counted, dollars, number, percent
 from matchlift.display import terminal
@@ -24,7 +24,7 @@ app = typer.Typer(
 )
 
 
-@app.command()
+@app.command(cls=GroupedHelp)
 @with_study_flags
 def sample(
     source: SourcePath,
@@ -50,7 +50,7 @@ def sample(
     terminal.say(str(path))
 
 
-@app.command()
+@app.command(cls=GroupedHelp)
 @with_study_flags
 def validate(source: SourcePath, given: Given, study: StudyFile = None) -> None:
     """Give each tag's precision and recall from its labels."""
@@ -81,7 +81,7 @@ def validate(source: SourcePath, given: Given, study: StudyFile = None) -> None:
     _show_findings(part)
 
 
-@app.command()
+@app.command(cls=GroupedHelp)
 @with_study_flags
 def code(
     source: SourcePath,
@@ -143,7 +143,8 @@ def code(
 def _read(path: Path, study: Path | None, given: Given) -> tuple["Trials", "TrailsSpec", Path]:
     from matchlift.analysis.trails.texts import spec_of
     from matchlift.sources import locate
-    from matchlift.sources.reading import read_trials, with_options
+    from matchlift.sources.options import with_options
+    from matchlift.sources.reading import read_trials
 
     source = with_options(locate(path, study), given.options)
     spec = spec_of(source.study)

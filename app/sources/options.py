@@ -1,161 +1,113 @@
-"""What flags and keyword options say about a study. They override its file."""
+"""Lay flags, or the keywords of `analyze`, over a source's study."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike, fspath
-from typing import Any, TypedDict
+from pathlib import Path
+from typing import Any
 
 from matchlift.data.errors import InputError, quoted
 from matchlift.data.study import (
     EVERY_OUTCOME,
     FOLLOWED,
     ITEM_OR_INDEPENDENT,
+    SETTINGS,
     Coding,
-    Columns,
-    DataSpec,
     Outcome,
     Study,
     unlogged,
 )
 from matchlift.data.study.file import build_study, dotted_key
+from matchlift.data.study.flags import ANY_NAME, EVERY
+from matchlift.sources import Source
 
-type PerOutcome[T] = T | Mapping[str, T]
+# Values by the keywords of `SETTINGS`. `None` means not given.
+type Options = Mapping[str, Any]
 
-# In a setting by name, the key of the value for all that are not named.
-EVERY = ""
-_ORIGIN = "The options"
-# Top-level keys that an option does not simply replace.
-_MERGED = {"coding", "factors", "contrasts", "compare"}
+# These add to what the file says, or choose among it. Any other option replaces its key.
+_MERGED = {"outcome", "factors", "contrasts", "compare", "column", "coding", "recorded"}
 
 
-class Options(TypedDict, total=False):
-    """The keyword options of `analyze`, one for each flag. `None` means not given."""
+def with_options(source: Source, options: Options) -> Source:
+    """The source, with the options laid over its study."""
+    study, out = apply_options(source.study, options), source.default_out
+    if options.get("label_sheet"):
+        # A path in a study starts at its file, and one in an option at the working folder.
+        study = study.with_label_sheets(lambda sheet: str(Path(sheet).expanduser().absolute()))
+    declared = bool(study.replay and study.replay.recorded)
+    if declared or options.get("recorded"):
+        from matchlift.harness.tasks.replay.recorded import as_recorded
 
-    outcome: str | Sequence[str] | None
-    factors: Mapping[str, str | int | bool] | None
-    contrasts: Mapping[str, Mapping[str, Sequence[str | int]]] | None
-    compare: str | Sequence[str] | Mapping[str, str] | None
-    trend: str | Sequence[str] | None
-    subgroup: str | Sequence[str] | None
-    trait: str | Sequence[str] | None
-    robust: bool | None
-    model: str | None
-    item: str | Sequence[str] | None
-    cluster: str | None
-    by: str | Sequence[str] | None
-    independent: bool | None
-    carry_control: bool | None
-    label: Mapping[str, str] | None
-    label_sheet: str | PathLike[str] | Sequence[str | PathLike[str]] | None
-    missing: Mapping[str, str | float | Sequence[str | float]] | None
-    status: str | None
-    repetition: str | None
-    template: str | None
-    choice: str | None
-    target: str | None
-    correct: str | None
-    options: str | None
-    n_options: str | None
-    coding: str | Mapping[str, str] | None
-    baseline: PerOutcome[str] | None
-    bounds: PerOutcome[tuple[float, float]] | None
-    invalid: Mapping[str, float] | None
-    rope: PerOutcome[float] | None
-    threshold: PerOutcome[float] | None
-    scale: PerOutcome[str | Sequence[str]] | None
-    grades: str | Sequence[str] | None
-    pass_k: PerOutcome[int | Sequence[int]] | None
-    where: str | None
-    pattern: str | None
-    each: str | Sequence[str] | None
-    wide: Mapping[str, Sequence[str]] | None
-    map: Mapping[str, Mapping[str, Mapping[str, str | int]]] | None
-    constants: Mapping[str, str] | None
-    ok: str | Sequence[str] | None
-    sheet: str | None
-    encoding: str | None
-    decimal: str | None
-    simulated: bool | None
-    recorded: bool | None
-    seed: int | None
-    title: str | None
+        study = as_recorded(study)
+        if out and not declared:
+            # Its versions must not mix with those of the replay.
+            out = out.with_name(f"{out.name}-recorded")
+    return replace(source, study=study, default_out=out)
 
 
 def apply_options(study: Study, options: Options) -> Study:
-    """The study with every option laid over it.
-
-    An option goes to the key of its name under [columns], under [data] or at the top of the study,
-    so most need no code here.
-    """
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if "label_sheet" in given:
-        given["label_sheet"] = _paths(given["label_sheet"])
+    """The study with every option laid over it."""
+    given = {keyword: _plain(value) for keyword, value in options.items() if value is not None}
     if "item" in given and given.get("independent", study.data.independent):
         raise InputError(ITEM_OR_INDEPENDENT)
     settings = study.model_dump(mode="json", exclude_unset=True, by_alias=True)
-    for section, fields in (("columns", Columns.model_fields), ("data", DataSpec.model_fields)):
-        settings.setdefault(section, {}).update({n: given[n] for n in fields if n in given})
-    settings |= {name: given[name] for name in Study.model_fields if name in given.keys() - _MERGED}
+    for keyword in given.keys() - _MERGED:
+        match SETTINGS[keyword].key:
+            case [name]:
+                settings[name] = given[keyword]
+            case [section, name]:
+                settings.setdefault(section, {})[name] = given[keyword]
     if given.keys() & {"choice", "target", "correct", "options", "n_options"}:
         settings.pop("coding", None)  # it was worked out for the file's columns
     if "coding" in given:
         codes = _by_name(given["coding"], Coding.model_fields)
         settings["coding"] = settings.get("coding", {}) | codes
-    if "title" in given:
-        settings.setdefault("report", {})["title"] = given["title"]
     if "outcome" in given:
         _choose_outcomes(settings, given["outcome"], study)
     if "factors" in given:
-        _choose_factors(settings, given["factors"])
+        _choose_factors(settings, _mapping("factors", given["factors"]))
         if "trend" not in given and study.trend:
-            kept = [each for each in study.trend if unlogged(each)[0] in settings["factors"]]
+            kept = [trend for trend in study.trend if unlogged(trend)[0] in settings["factors"]]
             settings["trend"] = kept or None
-    if "compare" in given:
-        added = _built({"compare": given["compare"]}).compare
-        settings["compare"] = {**(study.compare or {}), **(added or {})} or None
+    for name in given.keys() & {"compare", "column"}:
+        added = getattr(_built({name: given[name]}), name)
+        settings[name] = ((getattr(study, name) or {}) | added) or None
     for name, contrast in _mapping("contrasts", given.get("contrasts", {})).items():
         settings.setdefault("contrasts", {})[name] = _contrast(name, contrast)
     return _built(settings).with_overrides(_overrides(given))
 
 
-def flag_of(option: str) -> str:
-    """The flag for a keyword option."""
-    plural = option in ("factors", "contrasts", "constants")
-    return "--" + (option[:-1] if plural else option.replace("_", "-"))
-
-
-def _paths(value: object) -> object:
-    if isinstance(value, list | tuple):
-        return [_paths(each) for each in value]
+def _plain(value: object) -> Any:
+    """Paths as text and ranges as lists, as a study file would have them."""
+    if isinstance(value, list | tuple | range):
+        return [_plain(element) for element in value]
     return fspath(value) if isinstance(value, PathLike) else value
 
 
 def _built(settings: Mapping[str, Any]) -> Study:
     """The file's own settings were checked when it was read, so a fault here is an option's."""
-    return build_study(settings, _ORIGIN, _as_flag)
+    return build_study(settings, "The options", _as_flag)
 
 
 def _as_flag(keys: Sequence[int | str]) -> str:
+    flags = {setting.key: setting.flag for setting in SETTINGS.values()}
     match keys:
-        case ["outcomes", outcome, str(option), *_] if option in Options.__annotations__:
-            return flag_of(option) + ("" if outcome == EVERY_OUTCOME else f" for {outcome}")
-        case ["columns" | "data" | "report", str(option), *_] | [str(option), *_] if (
-            option in Options.__annotations__
-        ):
-            return flag_of(option)
-    return dotted_key(keys)
+        case ["outcomes", outcome, str(name), *_] if ("outcomes", ANY_NAME, name) in flags:
+            flag = flags["outcomes", ANY_NAME, name]
+            return flag if outcome == EVERY_OUTCOME else f"{flag} for {outcome}"
+    key = tuple(map(str, keys))
+    return flags.get(key[:2]) or flags.get(key[:1]) or dotted_key(keys)
 
 
-def _overrides(given: Mapping[str, Any]) -> dict[str, Outcome]:
+def _overrides(given: Options) -> dict[str, Outcome]:
     """Each outcome's baseline, bounds and so on. A log may yet say which outcomes there are."""
     outcomes: dict[str, dict[str, Any]] = {}
     for setting in (name for name in Outcome.model_fields if name in given):
         value = _mapping(setting, given[setting]) if setting == "invalid" else given[setting]
-        if setting == "grades" and isinstance(value, str | list | tuple):
+        if setting == "grades" and isinstance(value, str | list):
             value = dict.fromkeys([value] if isinstance(value, str) else value, True)
-        elif isinstance(value, range):
-            value = list(value)
-        for name, each in _by_name(value, [EVERY_OUTCOME]).items():
-            outcomes.setdefault(name, {})[setting] = each
+        for name, chosen in _by_name(value, [EVERY_OUTCOME]).items():
+            outcomes.setdefault(name, {})[setting] = chosen
     return _built({"outcomes": outcomes}).outcomes
 
 
@@ -179,16 +131,13 @@ def _choose_outcomes(settings: dict[str, Any], chosen: str | Sequence[str], stud
     names = [chosen] if isinstance(chosen, str) else list(chosen)
     known = settings.get("outcomes", {})
     # A target and tags add their outcomes whatever is chosen.
-    added = [*([FOLLOWED] if settings["columns"].get("target") else []), *study.tags]
+    added = [*([FOLLOWED] if settings.get("columns", {}).get("target") else []), *study.tags]
     names += [name for name in added if known.get(name)]
+    defined = {name: name.partition("=")[0].strip() for name in names}
     settings["outcomes"] = {
-        name: known.get(name) or _redefined(known.get(name.partition("=")[0].strip(), {}))
-        for name in names
+        name: known.get(name) or _redefined(known.get(defined[name], {})) for name in names
     }
-    if not set((settings.get("composite") or {}).get("outcomes", ())) <= {
-        *names,
-        *(name.partition("=")[0].strip() for name in names),
-    }:
+    if study.composite and not study.composite.outcomes.keys() <= {*names, *defined.values()}:
         del settings["composite"]
 
 
@@ -197,8 +146,8 @@ def _redefined(outcome: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in outcome.items() if key not in ("sql", "kind")}
 
 
-def _choose_factors(settings: dict[str, Any], chosen: object) -> None:
-    settings["factors"] = factors = _mapping("factors", chosen)
+def _choose_factors(settings: dict[str, Any], factors: dict[str, Any]) -> None:
+    settings["factors"] = factors
     contrasts = settings.get("contrasts", {}).items()
     settings["contrasts"] = {name: spec for name, spec in contrasts if spec["factor"] in factors}
 

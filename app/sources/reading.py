@@ -20,7 +20,6 @@ from matchlift.data.trials import Trials
 from matchlift.sources import Source
 from matchlift.sources.first_run import NoOutcomeError
 from matchlift.sources.labelling import with_sheet
-from matchlift.sources.options import Options, apply_options
 
 
 @dataclass(frozen=True)
@@ -37,22 +36,6 @@ class Loaded:
     protocol: Mapping[str, Any] | None = None
     copy: bytes | None = None
     added: frozenset[str] = frozenset()
-
-
-def with_options(source: Source, options: Options) -> Source:
-    """The source, with the options laid over its study."""
-    study, out = apply_options(source.study, options), source.default_out
-    if options.get("label_sheet"):
-        # A path in a study starts at its file, and one in an option at the working folder.
-        study = study.with_label_sheets(lambda sheet: str(Path(sheet).expanduser().absolute()))
-    if options.get("recorded") or (study.replay and study.replay.recorded):
-        from matchlift.harness.tasks.replay.recorded import as_recorded
-
-        if out and not (source.study.replay and source.study.replay.recorded):
-            # Its versions must not mix with those of the replay.
-            out = out.with_name(f"{out.name}-recorded")
-        study = as_recorded(study)
-    return replace(source, study=study, default_out=out)
 
 
 def read_trials(source: Source) -> tuple[Trials, Loaded]:

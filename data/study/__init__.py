@@ -7,13 +7,16 @@ from typing import Annotated, Literal
 from pydantic import (
     BeforeValidator,
     Field,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     PrivateAttr,
     field_validator,
 )
 
+from matchlift.data.study import flags
 from matchlift.data.study.collection import GamesSpec, ModelSpec, RunSpec
+from matchlift.data.study.flags import Topic, flag
 from matchlift.data.study.graders import Grader
 from matchlift.data.study.replay import ReplaySpec
 from matchlift.data.study.report import ReportSpec
@@ -39,33 +42,94 @@ Code = Literal["label", "from0", "from1", "letter"]
 
 
 class DataSpec(Section):
-    """Where the trials are, how to read them and which rows count.
+    """Where the trials are, how to read them and which rows count."""
 
-    `pattern` takes columns from file names, `constants` adds columns of one value, and `map`
-    takes columns from another's values: column, then its value, then the new columns' values.
-    `each` names columns of lists, and `wide` a new column and the headers that are its values.
-    `missing` lists, by column, the codes that stand for no value. With `independent` each row is
-    an item of its own.
-    """
-
-    path: str | None = None
-    where: str | None = None
-    simulated: bool = False
-    pattern: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: Literal[".", ","] | None = None
-    constants: dict[str, str] | None = None
-    map: dict[str, dict[str, dict[str, str]]] | None = None
-    ok: tuple[str, ...] | None = None
-    merge_labels: tuple[str, ...] | None = None
-    distinct_labels: tuple[str, ...] | None = None
-    each: tuple[str, ...] | None = None
-    wide: dict[str, tuple[str, ...]] | None = None
-    missing: dict[str, tuple[str, ...]] | None = None
-    independent: bool | None = None
-    carry_control: bool | None = None
-    label_sheet: str | tuple[str, ...] | None = None
+    path: str | None = Field(
+        default=None, description="A table, a log or a folder. By default, the study's own folder."
+    )
+    where: str | None = flag(
+        Topic.COMMON,
+        "SQL",
+        'Keep only the rows that meet this condition, such as "round <= 5".',
+        flags.all_of,
+    )
+    simulated: bool = flag(
+        Topic.REPORT, None, "Label the data as simulated wherever results are shown.", default=False
+    )
+    pattern: str | None = flag(
+        Topic.READING,
+        "PATTERN",
+        'Take columns from the names of the files, as in "{condition}-{model}.csv".',
+    )
+    sheet: str | None = flag(Topic.READING, "NAME", "Read this sheet of a workbook.")
+    encoding: str | None = flag(
+        Topic.READING, "NAME", "The text encoding, such as gbk, if it cannot be told from the file."
+    )
+    decimal: Literal[".", ","] | None = flag(
+        Topic.READING, "MARK", "The decimal mark, a point or a comma, if the numbers do not tell."
+    )
+    constants: dict[str, str] | None = flag(
+        Topic.READING,
+        "COL=VALUE",
+        "Add a column that has one value in every row, such as a model's name. Repeatable.",
+        flags.pairs,
+        name="constant",
+    )
+    map: dict[str, dict[str, dict[str, str]]] | None = flag(
+        Topic.READING,
+        "COL=VALUE:A=1,B=0",
+        "Split a combined condition into factors: rows with this value get these new "
+        "columns. Repeatable.",
+        flags.columns_for_values,
+    )
+    ok: tuple[str, ...] | None = flag(
+        Topic.OUTCOMES,
+        "STATUS",
+        "A value of the status column that means a valid trial. Repeatable.",
+        list,
+    )
+    merge_labels: tuple[str, ...] | None = Field(
+        default=None,
+        description="Columns in which labels that differ only in case or spacing are one.",
+    )
+    distinct_labels: tuple[str, ...] | None = Field(
+        default=None, description="Columns in which such labels are different."
+    )
+    each: tuple[str, ...] | None = flag(
+        Topic.READING,
+        "COL",
+        "This column holds lists: make a row for each element. Repeatable.",
+        list,
+    )
+    wide: dict[str, tuple[str, ...]] | None = flag(
+        Topic.READING,
+        "NAME=COL,COL",
+        "The table has a column of outcomes for each condition. These headers become the "
+        "values of a new column NAME.",
+        flags.lists,
+    )
+    missing: dict[str, tuple[str, ...]] | None = flag(
+        Topic.OUTCOMES,
+        "COL=VALUE",
+        "This value is a code for no value, as in score=-1. Repeatable.",
+        flags.repeated_pairs,
+    )
+    independent: bool | None = flag(
+        Topic.DESIGN,
+        None,
+        "There are no items: each row is a run of its own, and nothing is paired.",
+    )
+    carry_control: bool | None = flag(
+        Topic.DESIGN,
+        None,
+        "Only some items were tried again. Each of the others keeps its latest outcome.",
+    )
+    label_sheet: str | tuple[str, ...] | None = flag(
+        Topic.OUTCOMES,
+        "FILE",
+        "Take trusted scores from a filled-in sheet that `matchlift sheet` drew. Repeatable.",
+        list,
+    )
 
     @property
     def label_sheets(self) -> tuple[str, ...]:
@@ -77,18 +141,58 @@ class DataSpec(Section):
 class Columns(Section):
     """The role of each column."""
 
-    model: str = "model"
-    item: tuple[str, ...] = Field(default=("item",), min_length=1)
-    cluster: str | None = None
-    by: str | tuple[str, ...] | None = None
-    status: str | None = None
-    repetition: str | None = None
-    template: str | None = None
-    choice: str | None = None
-    target: str | None = None
-    correct: str | None = None
-    options: str | None = None
-    n_options: str | None = None
+    model: str = flag(
+        Topic.COMMON,
+        "COL",
+        'The column that names the model. The default is "model".',
+        default="model",
+    )
+    item: Annotated[tuple[str, ...], Field(min_length=1)] = flag(
+        Topic.COMMON,
+        "COL",
+        'The column that says which question or task a trial was on. The default is "item". '
+        "Repeat it if several columns together name the item.",
+        list,
+        default=("item",),
+    )
+    cluster: str | None = flag(
+        Topic.COMMON,
+        "COL",
+        "The column that groups items which are not independent, such as the questions on "
+        "one passage.",
+    )
+    by: str | tuple[str, ...] | None = flag(
+        Topic.COMMON, "COL", "Analyse each value of this column separately. Repeatable.", list
+    )
+    status: str | None = flag(
+        Topic.OUTCOMES, "COL", "The column that says whether a trial was valid, and if not, why."
+    )
+    repetition: str | None = flag(
+        Topic.DESIGN, "COL", "The column that numbers the repeats of the same prompt."
+    )
+    template: str | None = flag(
+        Topic.QUESTIONS,
+        "COL",
+        "The column that says which wording a trial used. Adds each wording's effect.",
+    )
+    choice: str | None = flag(
+        Topic.CHOICES,
+        "COL",
+        "The column with the option that the model picked: its label, or its position.",
+    )
+    target: str | None = flag(
+        Topic.CHOICES,
+        "COL",
+        "The column with the option that the prompt pushed. With the choice, it adds the "
+        'outcome "followed".',
+    )
+    correct: str | None = flag(Topic.CHOICES, "COL", "The column with the right option or options.")
+    options: str | None = flag(
+        Topic.CHOICES, "COL", "The column with the options on offer, in the order shown."
+    )
+    n_options: str | None = flag(
+        Topic.CHOICES, "COL", "The column with the number of options, if they are not listed."
+    )
 
     @field_validator("by")
     @classmethod
@@ -129,25 +233,71 @@ class Coding(Section):
 
 
 class Outcome(Section):
-    """How one outcome is read and judged.
+    """How one outcome is read and judged. Its name is a column, unless `sql` is given."""
 
-    The kind `matched` is `followed` as derived from choice and target. `sql` works the outcome out
-    from the row, in place of a column. `bounds` and `threshold` are on the scale of the column;
-    `rope` is a half-width on the scale of the effect. `label` is a column or SQL with trusted
-    scores for some trials. `scale`, `grades` and `pass_k` ask for the outcome in further forms.
-    """
-
-    kind: Literal["binary", "numeric", "matched"] | None = None
-    sql: str | None = None
-    baseline: str | None = None
-    bounds: tuple[float, float] | None = None
-    invalid: float | None = None
-    rope: PositiveFloat | None = None
-    threshold: float | None = None
-    label: str | None = None
-    scale: tuple[RatioScale, ...] | None = None
-    grades: bool | None = None
-    pass_k: tuple[PositiveInt, ...] | None = None
+    kind: Literal["binary", "numeric", "matched"] | None = Field(
+        default=None, description='By default the values tell. "matched" is only for "followed".'
+    )
+    sql: str | None = Field(
+        default=None, description='Works the outcome out from the row, as in "turns_held >= 5".'
+    )
+    baseline: str | None = flag(
+        Topic.OUTCOMES,
+        "[OUTCOME=]COL",
+        "Analyse the outcome as its change from the starting value in this column.",
+        flags.by_name(str),
+    )
+    bounds: tuple[float, float] | None = flag(
+        Topic.OUTCOMES,
+        "[OUTCOME=]LOW,HIGH",
+        "The lowest and highest values that the outcome can take.",
+        flags.by_name(flags.two_numbers),
+    )
+    invalid: float | None = flag(
+        Topic.OUTCOMES,
+        "OUTCOME=NUMBER",
+        "Give invalid trials this score. By default they are counted and left out.",
+        flags.by_name(flags.number, needs_name=True),
+    )
+    rope: PositiveFloat | None = flag(
+        Topic.OUTCOMES,
+        "[OUTCOME=]NUMBER",
+        "An effect smaller than this is practically zero. For a rate, 0.05 is 5 points.",
+        flags.by_name(flags.number),
+    )
+    threshold: float | None = flag(
+        Topic.OUTCOMES,
+        "[OUTCOME=]NUMBER",
+        "Also give the share of trials at or above this value.",
+        flags.by_name(flags.number),
+    )
+    label: str | None = flag(
+        Topic.OUTCOMES,
+        "OUTCOME=COL",
+        "Correct a grader's scores with the trusted scores that this column has for a random "
+        "part of the trials.",
+        flags.pairs,
+    )
+    scale: tuple[RatioScale, ...] | None = flag(
+        Topic.QUESTIONS,
+        "[OUTCOME=]SCALE",
+        'Also give effects as ratios: of means ("ratio"), of odds ("odds") or of geometric '
+        'means ("log").',
+        flags.lists_by_name,
+    )
+    grades: bool | None = flag(
+        Topic.QUESTIONS,
+        "OUTCOME",
+        "For an ordered score, also give its distribution and the effect on reaching each grade.",
+        list,
+    )
+    pass_k: tuple[PositiveInt, ...] | None = flag(
+        Topic.QUESTIONS,
+        "[OUTCOME=]K,K",
+        "Also give the chance that at least one of k repetitions passes (pass@k), and that "
+        "all do (pass^k).",
+        flags.lists_by_name,
+    )
 
 
 class Contrast(Section):
@@ -177,27 +327,58 @@ def _by_name(given: object) -> object:
     return found
 
 
+def _definitions(given: object) -> object:
+    """Columns as the flag writes them, `NAME=SQL`."""
+    texts = [given] if isinstance(given, str) else given
+    return flags.pairs(list(map(str, texts))) if isinstance(texts, list | tuple) else given
+
+
+def _listed(given: object) -> object:
+    """A list as the flag writes it, `A,B`."""
+    return flags.between_commas(given) if isinstance(given, str) else given
+
+
+def _two_columns(given: object) -> object:
+    names = _listed(given)
+    if isinstance(names, list | tuple) and (len(names) != 2 or names[0] == names[1]):
+        raise ValueError("name two different columns, as in model_a,model_b")
+    return names
+
+
 type Comparisons = Annotated[dict[str, str], BeforeValidator(_by_name)]
+type Definitions = Annotated[dict[str, str], BeforeValidator(_definitions)]
+type Attempts = Annotated[tuple[str, ...], Field(min_length=2), BeforeValidator(_listed)]
+type Sides = Annotated[tuple[str, str], BeforeValidator(_two_columns)]
 
 
 class Composite(Section):
     """A weighted score for a leaderboard: over outcomes, and over the values of a task column."""
 
-    outcomes: dict[str, float] = Field(min_length=1)
-    task: str | None = None
-    tasks: dict[str, PositiveFloat] = Field(default_factory=dict)
+    outcomes: dict[str, float] = Field(min_length=1, description="Each outcome's weight.")
+    task: str | None = Field(
+        default=None, description="A column whose values are weighed, however many items each has."
+    )
+    tasks: dict[str, PositiveFloat] = Field(
+        default_factory=dict,
+        description="A weight for each of those values. By default they are equal.",
+    )
 
 
 class Priors(Section):
     """Multipliers of the default prior scales, which follow each outcome's own scale."""
 
     level: PositiveFloat = 1.0
-    effect: PositiveFloat = 1.0
-    spread: PositiveFloat = 1.0
+    effect: PositiveFloat = Field(
+        default=1.0, description="Multiplies the prior scale of the effects."
+    )
+    spread: PositiveFloat = Field(
+        default=1.0,
+        description="Multiplies the prior scale of how much models differ. More pools less.",
+    )
 
 
 class Sampler(Section):
-    """The length of the first run of each fit."""
+    """The length of the first run of each fit. A fit that fails its checks is run longer."""
 
     chains: int = Field(default=2, ge=2, le=16)
     tune: int = Field(default=400, ge=1, le=100_000)
@@ -205,21 +386,145 @@ class Sampler(Section):
 
 
 class Study(Section):
-    """Everything that study.toml or the flags can say. `factors` maps a column to its control."""
+    """Everything that study.toml, the flags or the keywords of `analyze` can say.
+
+    Locks and results hash only what differs from its default, so a new setting changes no hash.
+    """
 
     format: int = Field(default=FORMAT, ge=1)
-    seed: int = Field(default=1, ge=0)
+    seed: NonNegativeInt = flag(
+        Topic.REPORT,
+        "N",
+        "The random seed. The default is 1, so the same input gives the same output.",
+        default=1,
+    )
     data: DataSpec = DataSpec()
     columns: Columns = Columns()
-    coding: Coding = Coding()
-    factors: dict[str, str] = Field(default_factory=dict)
-    outcomes: dict[str, Outcome] = Field(default_factory=dict)
-    contrasts: dict[str, Contrast] = Field(default_factory=dict)
-    compare: Comparisons | None = None
-    trend: tuple[str, ...] | None = None
-    subgroup: tuple[str, ...] | None = None
-    trait: tuple[str, ...] | None = None
-    robust: bool | None = None
+    coding: Coding = flag(
+        Topic.CHOICES,
+        "[ROLE=]CODE",
+        "How the choice, target and correct columns name an option, if the values do not "
+        "tell: label, from0, from1 or letter.",
+        flags.by_name(str),
+        default=Coding(),
+    )
+    factors: dict[str, str] = flag(
+        Topic.COMMON,
+        "COL=CONTROL",
+        "The column that you varied, and the level that the others are compared with, as in "
+        "condition=neutral. Repeatable.",
+        flags.controls,
+        name="factor",
+        default={},
+    )
+    outcomes: dict[str, Outcome] = flag(
+        Topic.COMMON,
+        "COL|NAME=SQL",
+        'The column that you measured, or a way to work it out, as in "held=turns >= 5". '
+        "Repeatable.",
+        list,
+        keyword="outcome",
+        default={},
+    )
+    contrasts: dict[str, Contrast] = flag(
+        Topic.QUESTIONS,
+        "NAME=FACTOR:A,B",
+        "Compare levels A and B, taken together, with the control. Repeatable.",
+        flags.levels_of_factors,
+        name="contrast",
+        default={},
+    )
+    compare: Comparisons | None = flag(
+        Topic.QUESTIONS,
+        "COMPARISON",
+        'Compare any cells with any others, as in "NAME: a=1,b=0 vs a=0,b=0". Repeatable.',
+        list,
+    )
+    trend: tuple[str, ...] | None = flag(
+        Topic.QUESTIONS,
+        "FACTOR",
+        'Give the slope along a numeric factor, or along "log(FACTOR)". Repeatable.',
+        list,
+    )
+    subgroup: tuple[str, ...] | None = flag(
+        Topic.QUESTIONS,
+        "COL",
+        "Give each effect within each kind of item, and the differences. Repeatable.",
+        list,
+    )
+    trait: tuple[str, ...] | None = flag(
+        Topic.QUESTIONS,
+        "COL",
+        'Relate the effects to a property of the models, such as their size or "log(size)". '
+        "Repeatable.",
+        list,
+    )
+    robust: bool | None = flag(
+        Topic.QUESTIONS,
+        None,
+        "Also give the effects under other defensible analyses. This is slow.",
+    )
+    reference: tuple[str, ...] | None = flag(
+        Topic.DESIGN,
+        "MODEL",
+        "This model is people or a baseline. Each model is compared with it, and it is left "
+        "out of pooling, ranks and the mean over models. Repeatable.",
+        list,
+    )
+    column: Definitions | None = flag(
+        Topic.READING,
+        "NAME=SQL",
+        'Add a column that is worked out from the others, as in "long=tokens > 500". It can '
+        "take any role. Repeatable.",
+        flags.pairs,
+    )
+    retried: str | None = flag(
+        Topic.DESIGN,
+        "SQL",
+        'Which trials were meant to be tried again, as in "correct = 0". Each of the others '
+        "keeps its outcome.",
+    )
+    attempts: Attempts | None = flag(
+        Topic.DESIGN,
+        "A,B,C",
+        "These levels are attempts that follow one another, and do not each follow the control.",
+    )
+    formula: str | None = flag(
+        Topic.OTHER_ANALYSES,
+        "FORMULA",
+        'Fit a regression for each model, as in "log(y) ~ a * x + z". It names its own outcome.',
+    )
+    family: Literal["gaussian", "binomial", "poisson"] | None = flag(
+        Topic.OTHER_ANALYSES,
+        "FAMILY",
+        "The regression's family: gaussian, binomial or poisson. By default it follows the "
+        "kind of outcome.",
+    )
+    statistic: tuple[str, ...] | None = flag(
+        Topic.OTHER_ANALYSES,
+        "STATISTIC",
+        "Give a statistic for each model and cell, and its contrasts, as in "
+        '"auroc(confidence, correct)". Repeatable.',
+        list,
+    )
+    pairwise: Sides | None = flag(
+        Topic.OTHER_ANALYSES,
+        "LEFT,RIGHT",
+        "Rate the models from battles. These two columns name the models of each row, in the "
+        "order shown.",
+    )
+    winner: str | None = flag(
+        Topic.OTHER_ANALYSES,
+        "COL",
+        "The column that says who won a battle: a model's name, a side, or a tie.",
+    )
+    accept: tuple[str, ...] | None = flag(
+        Topic.REPORT,
+        "CHECK",
+        "Estimate the numbers that this check would withhold. The report says that you did. "
+        "Repeatable.",
+        list,
+    )
     composite: Composite | None = None
     priors: Priors = Priors()
     sampler: Sampler = Sampler()
@@ -288,3 +593,12 @@ class Study(Section):
         """The study with its sheets' paths `moved`. A single one is stored as text."""
         paths = tuple(dict.fromkeys(map(moved, self.data.label_sheets)))
         return self.with_data(label_sheet=paths[0] if len(paths) == 1 else paths or None)
+
+
+# By keyword, in the order of --help: by topic, and the top of the study before its tables.
+SETTINGS = {
+    setting.keyword: setting
+    for topic in Topic
+    for setting in sorted(flags.settings_in(Study), key=lambda setting: setting.key[:-1])
+    if setting.declared.topic is topic
+}

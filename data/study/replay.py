@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
+from matchlift.data.study.flags import Topic, flag
 from matchlift.data.study.section import Section
 
 type Place = Literal["system", "user", "assistant", "tool", "descriptions"]
@@ -154,7 +155,12 @@ class ReplaySpec(Section):
     tools: str | None = None
     id: Names = ()
     repetitions: int = Field(default=3, ge=1, le=1000)
-    recorded: bool = False
+    recorded: bool = flag(
+        Topic.READING,
+        None,
+        "Analyse the replies that a replay study's episodes already hold.",
+        default=False,
+    )
     reply: Literal["last", "turn"] = "last"
     selected_on_outcome: bool = False
     fields: dict[str, str] = Field(default_factory=dict)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from matchlift.data.study.flags import Topic, flag
 from matchlift.data.study.section import Section
 
 # The report's own sections, in order. reports/sections has a module for each.
@@ -82,7 +83,7 @@ class ReportSpec(Section):
     paper. `unpooled_marks` draws the unpooled intervals in forest plots.
     """
 
-    title: str | None = None
+    title: str | None = flag(Topic.REPORT, "TEXT", "The report's title.")
     authors: tuple[str | Author, ...] = ()
     abstract: str | None = None
     question: str | None = None

@@ -70,7 +70,7 @@ def test_help_imports_nothing_heavy():
     script = "import sys, matchlift.cli as c; c.main(['report', '--help']); print(*sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert "--factor COL=CONTROL" in printed
-    assert not {"polars", "numpy", "matchlift.data.study"} & set(printed.splitlines()[-1].split())
+    assert not {"polars", "numpy", "httpx2"} & set(printed.splitlines()[-1].split())
 
 
 def test_version(cli):

@@ -1,11 +1,13 @@
-import pytest
+import re
 
-from matchlift.commands.flags import FLAGS
+import pytest
+import tomli_w
+
 from matchlift.data.errors import InputError
-from matchlift.data.study import Columns, Contrast, Outcome, Study
+from matchlift.data.study import SETTINGS, Columns, Contrast, Outcome, Study
 from matchlift.data.study.file import parse_study
 from matchlift.data.study.resolve import resolve
-from matchlift.sources.options import Options, apply_options
+from matchlift.sources.options import apply_options
 
 FILE = """
 seed = 5
@@ -19,14 +21,56 @@ outcomes.valid = {}
 
 
 def study(text="", **flags):
-    by_keyword = {flag.name.replace("-", "_"): flag for flag in FLAGS}
-    options = {by_keyword[name].keyword: by_keyword[name].read(got) for name, got in flags.items()}
+    by_flag = {setting.flag[2:].replace("-", "_"): setting for setting in SETTINGS.values()}
+    options = {by_flag[name].keyword: by_flag[name].read(words) for name, words in flags.items()}
     return resolve(apply_options(parse_study(text), options))
 
 
-def test_every_flag_is_a_keyword_and_every_role_a_flag():
-    assert {flag.keyword for flag in FLAGS} == set(Options.__annotations__)
-    assert set(Columns.model_fields) <= set(Options.__annotations__)
+def test_every_role_of_a_column_is_a_flag():
+    assert set(Columns.model_fields) <= set(SETTINGS)
+
+
+def test_help_opens_with_the_eight_common_flags(cli):
+    common = cli("analyze", "--help").out.split("Common flags:\n")[1].split("\n\n")[0]
+    flags = re.findall(r"(?m)^  (--[\w-]+)", common)
+    assert set(flags) == {
+        *("--outcome", "--factor", "--model", "--item", "--cluster", "--by", "--where", "--out")
+    }
+
+
+def test_a_flag_a_keyword_and_a_key_have_one_name_and_meaning():
+    from_flags = study(
+        accept=["missing-codes"],
+        retried=["correct = 0"],
+        attempts=['1, 2,"3,last"'],
+        column=["long=tokens >= 500"],
+        reference=["human"],
+        formula=["y ~ a"],
+        family=["poisson"],
+        statistic=["auroc(confidence, correct)"],
+        pairwise=["a,b"],
+        winner=["won"],
+    )
+    keywords = {
+        "accept": "missing-codes",
+        "retried": "correct = 0",
+        "attempts": [1, 2, "3,last"],
+        "column": {"long": "tokens >= 500"},
+        "reference": "human",
+        "formula": "y ~ a",
+        "family": "poisson",
+        "statistic": "auroc(confidence, correct)",
+        "pairwise": ["a", "b"],
+        "winner": "won",
+    }
+    assert from_flags.attempts == ("1", "2", "3,last")
+    assert from_flags == apply_options(Study(), keywords) == parse_study(tomli_w.dumps(keywords))
+    as_typed = {"column": "long=tokens >= 500", "pairwise": "a,b"}
+    assert apply_options(Study(), keywords | as_typed) == from_flags
+
+
+def test_a_derived_column_is_added_to_those_of_the_file():
+    assert study("column.a = 'x + 1'", column=["b=a * 2"]).column == {"a": "x + 1", "b": "a * 2"}
 
 
 def test_flags_and_a_file_say_the_same():
@@ -133,6 +177,9 @@ def test_a_setting_for_all_spares_reasoning_tags():
         ({"coding": ["foo"]}, ': --coding is "foo"[^\n]*$'),
         ({"decimal": ["x"]}, ': --decimal is "x"'),
         ({"independent": True, "item": ["item"]}, "Give one of them"),
+        ({"pairwise": ["a"]}, '--pairwise is "a": name two different columns'),
+        ({"attempts": ["a"]}, "--attempts.*at least 2"),
+        ({"family": ["normal"]}, "--family.*gaussian"),
         ({"seed": ["-1"]}, "--seed.*greater than or equal to 0"),
         ({"contrast": ["urged=bluff,notice"]}, "NAME=FACTOR:A,B"),
     ],

@@ -10,7 +10,8 @@ from matchlift.analysis.trails.cautions import echoes
 from matchlift.data.results.protocol import PromptRow
 from matchlift.sources import locate
 from matchlift.sources.collection import planned
-from matchlift.sources.reading import read_trials, with_options
+from matchlift.sources.options import with_options
+from matchlift.sources.reading import read_trials
 
 FACTORS = """
 [task]

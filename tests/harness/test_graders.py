@@ -12,7 +12,8 @@ from matchlift.data.study.file import build_study
 from matchlift.harness.interface import Reply, Trial
 from matchlift.harness.tasks.graders.task import VerdictTask
 from matchlift.sources import locate
-from matchlift.sources.reading import read_trials, with_options
+from matchlift.sources.options import with_options
+from matchlift.sources.reading import read_trials
 
 STUDY = """
 [data]

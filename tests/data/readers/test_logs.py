@@ -12,7 +12,8 @@ from matchlift.analysis.checks.context import Context
 from matchlift.analysis.design import Design
 from matchlift.data.readers import read_table
 from matchlift.sources import locate
-from matchlift.sources.reading import read_trials, with_options
+from matchlift.sources.options import with_options
+from matchlift.sources.reading import read_trials
 
 STAMP = "2026-01-02T03-04-05.678"
 
