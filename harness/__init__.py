@@ -1,11 +1,9 @@
-"""Collecting trials. The core knows no particular task:
+"""Collecting trials. Read `core/` first: it stands alone, and the rest is built on it.
 
-interface.py   what a task provides: its trials, a request for each, a score for each reply
-locking/       the protocol is planned and frozen before the first request
-runner/        `collect` asks what the log lacks, side by side and within the budget
-client/        an endpoint, a Python function or a scripted player answers
-scoring.py     a raw reply becomes a status and values
+core/          plan a task's trials, ask for the missing ones, store each reply, resume
+client/        who answers: an endpoint, a Python function or a scripted player
+locking/       the plan is frozen before the first request, and later changes are recorded
+collect.py     joins those three
+tasks/         games, replay, users' own tasks with their conversations, and graders
 user_code.py   loads and hashes a study's own functions
-
-tasks/ builds on it: games, replay, users' own tasks with their conversations, and graders.
 """

@@ -10,7 +10,7 @@ from matchlift.display.terminal import say, show_table
 
 if TYPE_CHECKING:
     from matchlift.data.runs.lock import LockEntry
-    from matchlift.harness.runner import Summary
+    from matchlift.harness.core import Summary
 
 
 def _money_option(text: str) -> Any:

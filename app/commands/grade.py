@@ -26,7 +26,7 @@ from matchlift.display.terminal import progress, say
 
 if TYPE_CHECKING:
     from matchlift.data.study.collection import ModelSpec
-    from matchlift.harness.runner import Summary
+    from matchlift.harness.core import Summary
     from matchlift.sources import Source
     from matchlift.workflows.grading import Grading
 

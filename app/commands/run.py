@@ -24,7 +24,7 @@ from matchlift.commands.grade import run_grader
 from matchlift.display.terminal import progress, say
 
 if TYPE_CHECKING:
-    from matchlift.harness.runner import Summary
+    from matchlift.harness.core import Summary
 
 
 def run(
@@ -98,8 +98,8 @@ def run_study(
     from matchlift.data.study.file import build_study, load_study
     from matchlift.harness import tasks
     from matchlift.harness.client.roster import choose_models
+    from matchlift.harness.collect import collect
     from matchlift.harness.locking.declaration import analysis_plan, design
-    from matchlift.harness.runner import collect
     from matchlift.sources.collection import check_analysable
 
     study = load_study(folder / "study.toml")

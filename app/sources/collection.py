@@ -25,10 +25,10 @@ from matchlift.data.trials.columns import find_column, used_columns
 from matchlift.data.values import match_level
 from matchlift.harness import tasks
 from matchlift.harness.client.roster import known_models
-from matchlift.harness.interface import Task
+from matchlift.harness.core.interface import Task
+from matchlift.harness.core.plan import planned_trials
 from matchlift.harness.locking.declaration import design
 from matchlift.harness.locking.disclosure import disclose
-from matchlift.harness.locking.plan import planned_trials
 from matchlift.harness.locking.verify import log_problems
 from matchlift.harness.tasks.custom.conversations import conversations, with_history
 from matchlift.harness.tasks.games.counts import throw_counts

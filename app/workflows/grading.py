@@ -15,7 +15,8 @@ from matchlift.data.runs.lock import LOCK, differences, read_lock
 from matchlift.data.runs.log import LOG
 from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec
-from matchlift.harness.runner import Summary, collect
+from matchlift.harness.collect import collect
+from matchlift.harness.core import Summary
 from matchlift.harness.tasks.graders.task import VerdictTask
 from matchlift.harness.tasks.graders.verdicts import read_verdicts, texts_of
 from matchlift.sources import Source

@@ -21,12 +21,18 @@ from matchlift.harness.client.endpoint import (
     redacted,
     with_newer_limit,
 )
-from matchlift.harness.client.errors import Halt, NoReply
-from matchlift.harness.interface import CHARS_PER_TOKEN, Json, Player, Request, Task, Trial
+from matchlift.harness.core.interface import (
+    CHARS_PER_TOKEN,
+    Caller,
+    Halt,
+    Json,
+    NoReply,
+    Player,
+    Request,
+    Task,
+    Trial,
+)
 from matchlift.harness.user_code import describe, load_function
-
-# Gives the raw result: `message`, `finish_reason`, `model` and `usage`, or a `failure`.
-type Caller = Callable[[Trial, Request], Json]
 
 
 def request_body(model: str, spec: ModelSpec, settings: RunSpec, request: Request) -> Json:

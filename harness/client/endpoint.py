@@ -16,9 +16,9 @@ import httpx2
 
 from matchlift.data.errors import InputError
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.harness.client.errors import Halt, NoReply, OlderLimit, WrongKey, outcome_of_error
-from matchlift.harness.interface import Json
-from matchlift.harness.scoring import stopped_short
+from matchlift.harness.client.errors import OlderLimit, WrongKey, outcome_of_error
+from matchlift.harness.core.interface import Halt, Json, NoReply
+from matchlift.harness.core.scoring import stopped_short
 
 _LOCAL = ("localhost", "127.0.0.1", "::1")
 # The provider broke off; the model did not end its reply.

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from matchlift.harness.interface import Json
+from matchlift.harness.core.interface import Halt, Json, NoReply
 
 LONGEST_WAIT = 600.0  # seconds; a longer Retry-After is a spent quota by another name
 
@@ -44,20 +44,8 @@ _QUOTED = ("input", "body", "messages", "flagged_input")
 _QUOTED_IN_TEXT = re.compile(r"'input': .*|input_value=.*", re.DOTALL)
 
 
-class NoReply(Exception):
-    """The request brought no reply. It is sent again if `passing`, after at least `wait`."""
-
-    def __init__(self, cause: str, *, passing: bool = True, wait: float | None = None) -> None:
-        super().__init__(cause)
-        self.passing, self.wait = passing, wait
-
-
 class OlderLimit(NoReply):
     """The model wants `max_completion_tokens` in place of `max_tokens`."""
-
-
-class Halt(Exception):
-    """Nothing will work until the user acts. The message gives the cause and the remedy."""
 
 
 class WrongKey(Halt):

@@ -13,7 +13,7 @@ from matchlift.data.study import Outcome, Study
 from matchlift.data.study.collection import RunSpec
 from matchlift.data.study.file import build_study
 from matchlift.data.study.resolve import all_outcomes, with_graded
-from matchlift.harness.interface import Json
+from matchlift.harness.core.interface import Json
 
 TASKS = {"games", "task", "replay"}
 # The settings that go into a request.

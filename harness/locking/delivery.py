@@ -8,7 +8,7 @@ from matchlift.data.errors import listing
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted
 from matchlift.data.trials import OK
-from matchlift.harness.scoring import stopped_short
+from matchlift.harness.core.scoring import stopped_short
 
 # Prose has about four characters to a token. Under any tokenizer, few long texts pass these.
 _UNUSUAL, _IMPLAUSIBLE = 5.5, 8

@@ -21,9 +21,9 @@ from matchlift.data.runs.lock import (
 )
 from matchlift.data.runs.log import LOG, read_lines
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.harness.interface import Json, Task
+from matchlift.harness.core.interface import Json, Task
+from matchlift.harness.core.plan import Planner, kind_of
 from matchlift.harness.locking.declaration import SENT, departures, design_changes, locked_settings
-from matchlift.harness.locking.plan import Planner, kind_of
 from matchlift.harness.locking.rescoring import rescore
 from matchlift.harness.user_code import code_hash
 

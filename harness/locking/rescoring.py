@@ -8,9 +8,9 @@ from matchlift.data.errors import InputError
 from matchlift.data.runs import lock
 from matchlift.data.runs.lock import LockedProtocol, LockEntry, now
 from matchlift.data.runs.log import NOT_SCORED, LogReader, Record
-from matchlift.harness.interface import Json, Task, Trial
-from matchlift.harness.locking.plan import Histories
-from matchlift.harness.scoring import score_reply, stopped_short
+from matchlift.harness.core.interface import Json, Task, Trial
+from matchlift.harness.core.plan import Histories
+from matchlift.harness.core.scoring import score_reply, stopped_short
 
 
 def rescore(

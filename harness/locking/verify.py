@@ -8,10 +8,10 @@ from matchlift.data.errors import InputError, listing
 from matchlift.data.runs.lock import LockedProtocol, read_lock, read_plan
 from matchlift.data.runs.log import LOG, NOT_SCORED, LogReader, Record
 from matchlift.data.study.collection import RunSpec
-from matchlift.harness.interface import Json, Task, Value
+from matchlift.harness.core.interface import Json, Task, Value
+from matchlift.harness.core.plan import Histories
+from matchlift.harness.core.scoring import score_reply
 from matchlift.harness.locking.freeze import Protocol, collection_changes, drafted
-from matchlift.harness.locking.plan import Histories
-from matchlift.harness.scoring import score_reply
 
 
 def log_problems(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matchlift.data.errors import InputError
 from matchlift.data.study import Study
-from matchlift.harness.interface import Task
+from matchlift.harness.core.interface import Task
 from matchlift.harness.locking.declaration import TASKS
 
 

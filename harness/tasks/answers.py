@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from matchlift.harness.interface import Json
+from matchlift.harness.core.interface import Json
 
 # Stored in the lock. A rule that reads any reply differently needs a new name.
 LETTER_RULE = "letter-1"

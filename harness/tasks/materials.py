@@ -9,7 +9,7 @@ from matchlift.data.runs.lock import LOCK, LockedProtocol, read_plan
 from matchlift.data.study import Study
 from matchlift.data.study.file import build_study
 from matchlift.data.trials import cell_name
-from matchlift.harness.interface import Json
+from matchlift.harness.core.interface import Json
 from matchlift.harness.tasks import load_task
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from matchlift.data.results.folder import read
 from matchlift.data.study.file import load_study
-from matchlift.harness.interface import Score
+from matchlift.harness.core.interface import Score
 from matchlift.harness.tasks.graders.codebook import CodingTask, verify_coding
 from matchlift.reports import document as doc
 from matchlift.reports.sections import attributes, trails

@@ -9,7 +9,7 @@ import tomli_w
 from matchlift.data.errors import InputError
 from matchlift.data.results.protocol import GraderRow
 from matchlift.data.study.file import build_study
-from matchlift.harness.interface import Reply, Trial
+from matchlift.harness.core.interface import Reply, Trial
 from matchlift.harness.tasks.graders.task import VerdictTask
 from matchlift.sources import locate
 from matchlift.sources.options import with_options

@@ -6,8 +6,9 @@ from itertools import count
 
 import pytest
 
-from matchlift.harness import scoring
-from matchlift.harness.client.errors import Halt, NoReply, outcome_of_error
+from matchlift.harness.client.errors import outcome_of_error
+from matchlift.harness.core import scoring
+from matchlift.harness.core.interface import Halt, NoReply
 
 ROCK = '{"move": "rock"}'
 OLDER_LIMIT = (
@@ -177,7 +178,7 @@ def test_an_analysis_tells_of_broken_calls_that_were_scored(
     tmp_path, cli, server, monkeypatch, reply
 ):
     from matchlift.data.study.file import load_study
-    from matchlift.harness.interface import Score
+    from matchlift.harness.core.interface import Score
     from matchlift.harness.tasks.replay.starter import write_example
     from matchlift.harness.tasks.replay.task import ReplayTask
     from matchlift.sources.collection import collected

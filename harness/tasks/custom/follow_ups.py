@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from matchlift.data.errors import InputError
 from matchlift.data.study.task import TaskSpec
-from matchlift.harness.interface import Value
+from matchlift.harness.core.interface import Value
 from matchlift.harness.tasks.answers import json_answer
 from matchlift.harness.tasks.custom.conversations import answer_column
 from matchlift.harness.tasks.custom.items import Item, letter_of

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from random import Random
 
 from matchlift.data.study.task import TaskSpec
-from matchlift.harness.interface import Player, Request, Trial
+from matchlift.harness.core.interface import Player, Request, Trial
 from matchlift.harness.tasks.answers import json_answer, letter_answer
 from matchlift.harness.tasks.custom.items import letter_of
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from matchlift.data.errors import InputError, listing
 from matchlift.data.files import unordered_json_sha256
 from matchlift.data.study.task import SO_FAR, TURN, TaskSpec
-from matchlift.harness.interface import (
+from matchlift.harness.core.interface import (
     Json,
     LazyTrials,
     Player,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from matchlift.data.errors import InputError
 from matchlift.data.study.collection import GamesSpec
 from matchlift.data.templates import fill, placeholders
-from matchlift.harness.interface import (
+from matchlift.harness.core.interface import (
     Json,
     LazyTrials,
     Player,

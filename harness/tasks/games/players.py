@@ -4,7 +4,7 @@ import json
 import re
 from random import Random
 
-from matchlift.harness.interface import Player, Request, Trial
+from matchlift.harness.core.interface import Player, Request, Trial
 from matchlift.harness.tasks.games.throws import THROWS, beater
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from random import Random
 
 from matchlift.data.study.collection import RoundsSpec
-from matchlift.harness.interface import (
+from matchlift.harness.core.interface import (
     Json,
     LazyTrials,
     Player,

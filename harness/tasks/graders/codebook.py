@@ -20,8 +20,9 @@ from matchlift.data.runs.log import LOG, read_trials
 from matchlift.data.study.collection import ModelSpec
 from matchlift.data.study.trails import Codebook
 from matchlift.data.trials import NOT_COLLECTED, OK
-from matchlift.harness.interface import Json, Reply, Request, Score, Trial, Value
-from matchlift.harness.runner import Summary, collect
+from matchlift.harness.collect import collect
+from matchlift.harness.core import Summary
+from matchlift.harness.core.interface import Json, Reply, Request, Score, Trial, Value
 from matchlift.harness.tasks.graders.task import GradingTask, json_field
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from matchlift.data.runs.log import LogReader, locked_contents
 from matchlift.data.study.graders import Grader
 from matchlift.data.templates import fill
-from matchlift.harness.interface import (
+from matchlift.harness.core.interface import (
     CHARS_PER_TOKEN,
     Json,
     Player,
@@ -21,8 +21,8 @@ from matchlift.harness.interface import (
     Trial,
     Value,
 )
+from matchlift.harness.core.scoring import score_reply
 from matchlift.harness.locking.verify import log_problems
-from matchlift.harness.scoring import score_reply
 from matchlift.harness.tasks.answers import json_answer, json_schema, letter_answer
 
 _FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL | re.IGNORECASE)

@@ -20,9 +20,9 @@ from matchlift.data.results.replay import CallRow
 from matchlift.data.study import Study
 from matchlift.data.study.replay import CallOutcome
 from matchlift.data.trials import NOT_COLLECTED, OK
-from matchlift.harness.interface import Reply, Score, ToolCall, Value
+from matchlift.harness.core.interface import Reply, Score, ToolCall, Value
+from matchlift.harness.core.scoring import lost_call, stopped_short, tool_calls
 from matchlift.harness.locking.delivery import wrongly_valid
-from matchlift.harness.scoring import lost_call, stopped_short, tool_calls
 from matchlift.harness.tasks.replay.edits.passages import tool_names
 from matchlift.harness.tasks.replay.episodes.episode import Episode
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from matchlift.data.study import Study
 from matchlift.data.study.replay import ReplaySpec
-from matchlift.harness.interface import Json, Player, Request, Trial
+from matchlift.harness.core.interface import Json, Player, Request, Trial
 from matchlift.harness.tasks.replay.calls import Rule
 from matchlift.harness.tasks.replay.episodes.messages import text_of
 

@@ -15,8 +15,8 @@ from matchlift.data.results import Part
 from matchlift.data.results.replay import EpisodesRow, SelectionRow
 from matchlift.data.runs.replies import split_reply
 from matchlift.data.study import Study
-from matchlift.harness.interface import Value
-from matchlift.harness.scoring import stopped_short
+from matchlift.harness.core.interface import Value
+from matchlift.harness.core.scoring import stopped_short
 from matchlift.harness.tasks.replay.calls import call_counts, how_column, score_calls
 from matchlift.harness.tasks.replay.edits.passages import passages
 from matchlift.harness.tasks.replay.episodes.chosen import ChosenEpisodes, calls_of

@@ -20,7 +20,7 @@ from matchlift.data.results.replay import EditRow, EpisodesRow, PhraseRow, Selec
 from matchlift.data.study import Study
 from matchlift.data.study.replay import ReplaySpec
 from matchlift.data.trials import cell_name
-from matchlift.harness.interface import Json, Player, Reply, Request, Score, Task, Trial, Value
+from matchlift.harness.core.interface import Json, Player, Reply, Request, Score, Task, Trial, Value
 from matchlift.harness.tasks.replay.calls import (
     check_offered,
     check_unchanged,

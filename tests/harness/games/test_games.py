@@ -7,7 +7,7 @@ import pytest
 
 from matchlift.data.study.collection import GamesSpec
 from matchlift.data.study.file import load_study
-from matchlift.harness.interface import Reply
+from matchlift.harness.core.interface import Reply
 from matchlift.harness.tasks.games import throws, tictactoe
 from matchlift.harness.tasks.games.advice import AdviceTask
 from matchlift.sources.collection import planned

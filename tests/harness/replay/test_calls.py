@@ -4,7 +4,7 @@ import pytest
 
 from matchlift.data.errors import InputError
 from matchlift.data.study.replay import CallOutcome
-from matchlift.harness.interface import ToolCall
+from matchlift.harness.core.interface import ToolCall
 from matchlift.harness.tasks.replay.calls import Reading, Rule, score_calls
 
 KEEP = ToolCall("keep", "")

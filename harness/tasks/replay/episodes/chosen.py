@@ -10,7 +10,7 @@ from matchlift.data.numbers import counted
 from matchlift.data.results.replay import SelectionRow
 from matchlift.data.study import Study
 from matchlift.data.study.replay import ReplaySpec, Selection
-from matchlift.harness.interface import ToolCall, Value
+from matchlift.harness.core.interface import ToolCall, Value
 from matchlift.harness.tasks.replay.calls import Rule, how_column
 from matchlift.harness.tasks.replay.episodes.episode import (
     Episode,

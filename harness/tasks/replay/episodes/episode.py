@@ -11,7 +11,7 @@ from typing import Any
 from unicodedata import normalize
 
 from matchlift.data.errors import InputError, listing
-from matchlift.harness.interface import Value
+from matchlift.harness.core.interface import Value
 from matchlift.harness.tasks.replay.episodes.json_files import JsonObject, json_values, read_objects
 from matchlift.harness.tasks.replay.episodes.messages import (
     Message,

@@ -8,7 +8,7 @@ from matchlift.data.numbers import counted
 from matchlift.data.runs.log import LOG
 from matchlift.data.runs.replies import split_reply
 from matchlift.data.trials import OK
-from matchlift.harness.interface import Json, Reply, Task, ToolCall, Trial, Value
+from matchlift.harness.core.interface import Json, Reply, Task, ToolCall, Trial, Value
 
 # What servers call a reply that the model itself ended. Some give no reason at all.
 _CALLED = {"tool_calls", "tool_call", "tool_use", "function_call"}

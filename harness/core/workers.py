@@ -14,12 +14,20 @@ from matchlift.data.progress import Progress
 from matchlift.data.runs.lock import now
 from matchlift.data.runs.log import LOG, NOT_SCORED, UNANSWERED, Appender, Record, request_key
 from matchlift.data.study.collection import RunSpec
-from matchlift.harness.client.callers import Caller
-from matchlift.harness.client.errors import Halt, NoReply
-from matchlift.harness.interface import CHARS_PER_TOKEN, Json, Request, Task, Trial, Value
-from matchlift.harness.runner.budget import Budget
-from matchlift.harness.runner.schedule import Schedule
-from matchlift.harness.scoring import all_unusable, score_reply
+from matchlift.harness.core.budget import Budget
+from matchlift.harness.core.interface import (
+    CHARS_PER_TOKEN,
+    Caller,
+    Halt,
+    Json,
+    NoReply,
+    Request,
+    Task,
+    Trial,
+    Value,
+)
+from matchlift.harness.core.schedule import Schedule
+from matchlift.harness.core.scoring import all_unusable, score_reply
 
 # A model is left for this run when so many of its trials in a row bring no reply.
 PATIENCE = 8

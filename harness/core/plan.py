@@ -10,7 +10,7 @@ from matchlift.data.progress import Progress, silent
 from matchlift.data.runs.lock import Kind
 from matchlift.data.runs.log import RESERVED, Record, plan_frame
 from matchlift.data.runs.replies import split_reply
-from matchlift.harness.interface import CHARS_PER_TOKEN, Task, Value
+from matchlift.harness.core.interface import CHARS_PER_TOKEN, Task, Value
 
 
 def scored_values(record: Record, outputs: Iterable[str]) -> dict[str, Value]:

@@ -8,8 +8,8 @@ from random import Random
 
 from matchlift.data.runs.lock import LockedProtocol, read_plan
 from matchlift.data.runs.log import LogReader, Record, read_unanswered
-from matchlift.harness.interface import Value
-from matchlift.harness.locking.plan import scored_values
+from matchlift.harness.core.interface import Value
+from matchlift.harness.core.plan import scored_values
 
 
 class Schedule:

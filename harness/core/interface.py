@@ -1,4 +1,4 @@
-"""What the runner asks of a task: plan the trials, render a request, score a reply."""
+"""What the core asks of a task (plan, render, score), and of whatever reaches a model."""
 
 import json
 from abc import ABC, abstractmethod
@@ -96,6 +96,22 @@ class Score:
 
     status: Literal["ok", "malformed", "illegal"] = "ok"
     values: Mapping[str, Value] = field(default_factory=dict)
+
+
+# Asks one model, and gives the raw result: `message`, `finish_reason` and `usage`, or a `failure`.
+type Caller = Callable[[Trial, Request], Json]
+
+
+class NoReply(Exception):
+    """The request brought no reply. It is sent again if `passing`, after at least `wait`."""
+
+    def __init__(self, cause: str, *, passing: bool = True, wait: float | None = None) -> None:
+        super().__init__(cause)
+        self.passing, self.wait = passing, wait
+
+
+class Halt(Exception):
+    """Nothing will work until the user acts. The message gives the cause and the remedy."""
 
 
 # A scripted stand-in for a model. It returns the reply's text, or an OpenAI-style assistant message
