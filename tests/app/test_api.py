@@ -97,7 +97,7 @@ def test_an_untrusted_fit_cannot_be_missed(project):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({}, matchlift.InputError, r"outcome=\['followed'\], factors=\{'condition': 'neutral'\}"),
+        ({}, matchlift.InputError, "outcome='COLUMN'"),
         ({"factor": "condition"}, TypeError, 'Did you mean "factors"'),
         ({"factors": "condition"}, matchlift.InputError, "must be a dict"),
         (OPTIONS | {"invalid": 0}, matchlift.InputError, "must be a dict"),

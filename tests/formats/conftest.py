@@ -1,6 +1,6 @@
 """Folders that releases wrote, from simulated trials. Add to them, and never regenerate them.
 
-Those ending in -1 come from commit 91c8a84. Those ending in -2 hold what was added after it.
+Those ending in -1 come from release 0.1.0 (commit 91c8a84), and those in -2 from 0.2.0 (688e8ab).
 """
 
 import shutil

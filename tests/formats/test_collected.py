@@ -7,6 +7,7 @@ import pytest
 import matchlift
 
 TRIALS = {"games-1": 48, "rounds-1": 24, "replay-1": 384, "task-1": 24, "scorer-1": 72}
+TRIALS |= {"task-2": 24}
 
 
 def stored(folder):
@@ -29,7 +30,7 @@ def test_it_resumes_with_no_request_and_no_amendment(released, cli, name):
     assert stored(study) == before
 
 
-@pytest.mark.parametrize("name", ["games-1", "rounds-1", "replay-1"])
+@pytest.mark.parametrize("name", ["games-1", "rounds-1", "replay-1", "task-2"])
 def test_an_unfinished_one_is_asked_what_the_release_asked(released, cli, name):
     study = released(name)
     log, lock = study / "trials.jsonl", (study / "lock.json").read_bytes()

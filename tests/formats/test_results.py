@@ -31,8 +31,9 @@ def test_format_1_is_used_without_its_trials(study):
     assert matchlift.analyze(study / "results").effects.equals(matchlift.load(study).effects)
 
 
-def test_a_version_loads_and_verifies(released, cli):
-    study = released("report-1")
+@pytest.mark.parametrize("name", ["report-1", "report-2"])
+def test_a_version_loads_and_verifies(released, cli, name):
+    study = released(name)
     version = matchlift.load(study / "results/versions/v1")
     stored = pl.read_csv(study / "results/versions/v1/effects.csv")
     assert version.effects["estimate"].to_list() == stored["estimate"].to_list()

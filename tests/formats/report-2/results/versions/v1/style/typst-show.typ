@@ -1,0 +1,63 @@
+#set document(title: [$title$])
+#set page(paper: "a4", margin: (x: 0.88in, y: 0.95in))
+#set text(font: "Libertinus Serif", size: 10.5pt, lang: "en")
+#set par(justify: true, leading: 0.6em, spacing: 1em)
+#set list(spacing: 0.8em)
+#set heading(numbering: "1.1")
+#show heading.where(level: 3): set heading(numbering: none)
+#show heading: set block(above: 1.5em, below: 0.8em)
+#show heading: set par(justify: false)
+#show heading.where(level: 1): set text(size: 13.5pt)
+#show heading.where(level: 2): set text(size: 11.5pt)
+#show link: set text(fill: rgb("#08508A"))
+
+// An interval stays on one line.
+#show regex("\\[[−0-9.,]+, [−0-9.,]+\\]"): box
+
+// A long name may break anywhere, so that it never overprints its neighbour.
+#let breakable(word) = word.text.clusters().map(box).join()
+#show regex("[[!-~]--[/-]]{45,}"): breakable
+
+#set table(inset: (x: 4.5pt, y: 3.2pt), stroke: none)
+#set table.hline(stroke: 0.4pt)
+#show table: set text(size: 8.8pt, hyphenate: false)
+#show table: set par(justify: false, leading: 0.45em)
+#show table: it => block(stroke: (y: 0.8pt), it)
+#set table.cell(breakable: false)
+#show table.cell: it => {
+  show regex("[A-Za-z0-9_.=]{21,}"): breakable
+  it
+}
+#show figure: set block(above: 1.4em, below: 1.4em)
+// Under `quarto render`, a long table must run over pages, or it overprints itself; a short one is kept whole.
+#show figure.where(kind: "quarto-float-tbl"): set block(breakable: true)
+#show figure.where(kind: "quarto-float-tbl"): it => context {
+  block(width: 100%, breakable: measure(it, width: 6.5in).height > 2.8in, it)
+}
+#show figure.caption: it => block(sticky: it.position == top, width: 100%, align(left, text(size: 9.2pt)[
+  #strong[#it.supplement #context it.counter.display(it.numbering).] #it.body
+]))
+#show quote.where(block: true): it => block(
+  stroke: (left: 1.5pt + luma(200)), inset: (left: 10pt, y: 3pt), text(size: 9.6pt, it.body),
+)
+#let notice(severity, title, body) = context {
+  let colour = rgb((note: "#0072B2", warning: "#E69F00", error: "#C03A00").at(severity))
+  set text(size: 9.6pt)
+  set par(spacing: 0.95em)
+  block(
+    width: 100%, inset: (x: 9pt, y: 7pt), above: 1.1em, below: 1.1em,
+    breakable: measure(body, width: 6.2in).height > 3in,
+    fill: colour.lighten(93%), stroke: (left: 2pt + colour), title + body,
+  )
+}
+
+#align(center)[
+  #set par(justify: false)
+  #block(below: 1.1em, text(size: 18pt, weight: "bold", hyphenate: false)[$title$])
+$for(byline)$
+  #box(inset: (x: 0.7em, y: 0.1em))[$it$]
+$endfor$
+
+  #text(size: 9.6pt, fill: luma(80))[$subtitle$]
+]
+#v(0.6em)
