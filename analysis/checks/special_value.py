@@ -74,8 +74,11 @@ def _doubt(column: str, code: float, seen: str) -> str:
 
 def _named_values(context: Context, outcome: str) -> list[float]:
     """The numbers in a derived outcome's definition, which have been thought of."""
-    sql = context.trials.study.outcomes[outcome].sql or ""
-    return [float(number) for number in re.findall(r"(?<![\w.])-?\d+(?:\.\d+)?", sql)]
+    if not (sql := context.trials.study.outcomes[outcome].sql):
+        return []
+    from matchlift.data.trials.sql import Expression
+
+    return Expression(sql, "--outcome").numbers
 
 
 def _scores(context: Context) -> Iterator[tuple[str, str, pl.DataFrame]]:

@@ -1,6 +1,5 @@
 """A study folder as the other workflows see it: its trials, its plan, and whether it holds up."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -21,7 +20,7 @@ from matchlift.data.study.resolve import all_outcomes, implied_outcomes
 from matchlift.data.study.task import TURN
 from matchlift.data.terms import terms_of
 from matchlift.data.trials import NOT_COLLECTED
-from matchlift.data.trials.columns import find_column, used_columns
+from matchlift.data.trials.columns import find_column, source_columns, used_columns
 from matchlift.data.values import match_level
 from matchlift.harness import tasks
 from matchlift.harness.client.roster import known_models
@@ -141,12 +140,13 @@ def check_analysable(task: Task, study: Study) -> None:
     derived = implied_outcomes(study)
     derived += study.codes
     for name, spec in all_outcomes(study).items():
-        if spec.sql and set(re.findall(r"[^\W\d]\w*", spec.sql)) <= known:
-            continue  # The SQL parser is slow to load, and could find nothing missing.
         if spec.sql or "=" in name:
             needed |= dict.fromkeys(used_columns(name, spec), f"in the outcome {name}")
         elif name not in derived:
             needed[name] = "an outcome"
+    for name in study.column or ():
+        needed |= dict.fromkeys(source_columns(study, [name]), f"in the column {name}")
+        known.add(name)
     try:
         for name, purpose in needed.items():
             find_column(sorted(known), name, purpose)

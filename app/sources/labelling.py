@@ -21,6 +21,7 @@ from matchlift.data.study.task import SO_FAR, TURN
 from matchlift.data.trials import OK, Trials
 from matchlift.data.trials.columns import find_column, match_column, used_columns
 from matchlift.data.trials.labels import disagree
+from matchlift.data.trials.where import kept_rows
 from matchlift.data.values import as_text, labels, parse_numbers, without_missing
 
 FORMAT = 1
@@ -111,6 +112,8 @@ def _read_labels(table: pl.DataFrame, study: Study, path: Path) -> list[pl.Serie
     """The sheet's columns of labels, with a row for each of the table's."""
     if not path.is_file():
         raise InputError(f"The label sheet {path} is not there. Correct --label-sheet.")
+    if study.column:
+        table = kept_rows(table, study).table
     outcomes = all_outcomes(study)
     sheet = read_sheet(path, *(_LABEL + name for name in outcomes))
     found = {name: _LABEL + name for name in outcomes if match_column(sheet.columns, _LABEL + name)}

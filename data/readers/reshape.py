@@ -11,8 +11,15 @@ import polars as pl
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.readers.frames import from_records, stack
 from matchlift.data.readers.table import check_shape
-from matchlift.data.study import Outcome, Study
-from matchlift.data.trials.columns import find_column, match_column, named_columns, used_columns
+from matchlift.data.study import Study
+from matchlift.data.trials.columns import (
+    columns_in,
+    find_column,
+    match_column,
+    named_columns,
+    source_columns,
+    used_columns,
+)
 
 # The column of a wide table's cells, unless the study names one that the table lacks.
 VALUE = "value"
@@ -87,7 +94,7 @@ def _each(frame: pl.DataFrame, columns: Sequence[str], study: Study) -> pl.DataF
 
 def _mentioned(study: Study) -> list[str]:
     """The names in the study's roles and in its SQL."""
-    where = used_columns("", Outcome(sql=study.data.where))
+    where = columns_in(study.data.where)
     return [*named_columns(study), *(study.data.each or ()), *where]
 
 
@@ -135,6 +142,7 @@ def _cell_column(study: Study, wide: str, present: list[str], columns: list[str]
             for column in used_columns(name, spec) or [name]
         ),
     ]
+    wanted = source_columns(study, wanted)
     lacking = [name for name in wanted if not match_column(present, name)]
     if lacking and match_column(columns, lacking[0]):
         raise InputError(

@@ -557,8 +557,10 @@ class Study(Section):
 
     def graded_by(self, outcome: str) -> str | None:
         """The grader on whose verdicts the outcome rests, or `codebook` for a code."""
+        from matchlift.data.trials.columns import columns_in, source_columns
+
         spec = self.outcomes.get(outcome)
-        columns = re.findall(r"[\w-]+", spec.sql) if spec and spec.sql else [outcome]
+        columns = source_columns(self, columns_in(spec.sql) if spec and spec.sql else [outcome])
         if set(columns) & set(self.codes):
             return "codebook"
         if self.task and self.task.follow_ups:

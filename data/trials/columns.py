@@ -2,18 +2,45 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.findings import Finding, Severity
+from matchlift.data.findings import Finding, FindingKind
+from matchlift.data.messages import word
 from matchlift.data.numbers import counted
 from matchlift.data.study import Outcome, Study, unlogged
 from matchlift.data.values import folded, labels, scattered
 
 MISSING_LABELS = ("NA", "N/A", "NaN", "nan", "<NA>", "#N/A", "NULL", "null")
+
+FILLED = FindingKind(
+    "derived-outcome",
+    "qualify",
+    "{flag} {sql:quoted} has a value in {n:#row} where {column:quoted} is empty, such as "
+    "row {row}.",
+    "That value is used like any other.",
+    remedy="If it should be empty too, start with CASE WHEN {column:quoted} IS NULL THEN NULL.",
+)
+LOOKS_MISSING = FindingKind(
+    "labels",
+    "qualify",
+    "Column {column:quoted} ({purpose}) has what looks like a missing value, {label:quoted}, in "
+    "{n:#row}, such as row {row}.",
+    "It was read as a label like any other.",
+    remedy="If it is not one, fill it in or leave those rows out with --where.",
+)
+SPELLED_TWICE = FindingKind(
+    "labels",
+    "qualify",
+    "Column {column:quoted} has labels that differ only by case or spaces: {labels:quoted}.",
+    "They were kept apart.",
+    remedy="Spell them alike, or say under [data] in the study: merge_labels = [{column:quoted}] "
+    "if they are the same, distinct_labels = [{column:quoted}] if they are not.",
+)
 
 
 def header_key(name: str) -> str:
@@ -62,19 +89,34 @@ def named_columns(study: Study) -> list[str]:
     names += [unlogged(text)[0] for text in (*(study.trend or ()), *(study.trait or ()))]
     names += study.subgroup or ()
     names += [study.composite.task] if study.composite and study.composite.task else []
-    return list(dict.fromkeys(names))
+    names += study.column or ()
+    return list(dict.fromkeys([*names, *source_columns(study, names)]))
 
 
 def used_columns(outcome: str, spec: Outcome) -> list[str]:
-    """The columns that an outcome's definition uses. A fault in it is told when it is read."""
-    if not (sql := spec.sql or outcome.partition("=")[2]):
+    """The columns that an outcome's definition uses."""
+    return columns_in(spec.sql or outcome.partition("=")[2])
+
+
+def columns_in(sql: str | None) -> list[str]:
+    """The columns that a user's SQL names. A fault in it is told when it is evaluated."""
+    if not sql:
         return []
-    from matchlift.data.trials.sql import Expression
+    from matchlift.data.trials.sql import Expression  # slow to load, and seldom needed
 
     try:
-        return [mention.name for mention in Expression(sql, "--outcome").mentions]
+        return [mention.name for mention in Expression(sql, "").mentions]
     except InputError:
         return []
+
+
+def source_columns(study: Study, names: Iterable[str]) -> list[str]:
+    """These names, with the columns that it is worked out from in place of each `--column`."""
+    sources = list(names)
+    for derived, sql in reversed((study.column or {}).items()):
+        if kept := [name for name in sources if header_key(name) == header_key(derived)]:
+            sources = [name for name in sources if name not in kept] + columns_in(sql)
+    return list(dict.fromkeys(sources))
 
 
 @dataclass
@@ -119,13 +161,7 @@ class Rows:
         for column in () if expression.minds_empty else {c.name: c for c in columns}.values():
             filled = scattered(column.is_null() & values.is_not_null(), wanted)
             if filled.any():
-                self.notice(
-                    "derived-outcome",
-                    "warning",
-                    f"{flag} {quoted(text, 200)} has a value in {self.place(filled)} where "
-                    f"{quoted(column.name)} is empty, so those trials count as valid. If they are "
-                    f"not, start with CASE WHEN {quoted(column.name)} IS NULL THEN NULL.",
-                )
+                self.notice(FILLED(flag=flag, sql=text, column=column.name, **self.first(filled)))
         return scattered(values, wanted).alias(text)
 
     def _kept(self, header: str) -> pl.Series:
@@ -144,8 +180,12 @@ class Rows:
         ]
         return f"{counted(len(at), 'row')} ({', '.join(shown)}{', …' if len(at) > 3 else ''})"
 
-    def notice(self, check: str, severity: Severity, message: str, outcome: str = "") -> None:
-        finding = Finding(check, severity, message, outcome=outcome)
+    def first(self, bad: pl.Series) -> dict[str, Any]:
+        """For a finding: the count `n` of the rows that are `bad`, and the first one's `row`."""
+        at = bad.fill_null(False).arg_true()
+        return {"n": len(at), "row": self.index[at[0]] + 1}
+
+    def notice(self, finding: Finding) -> None:
         if finding not in self.findings:
             self.findings.append(finding)
 
@@ -158,13 +198,8 @@ class Rows:
             )
         absent = text.is_in(MISSING_LABELS)
         if absent.any() and self.study.factors.get(text.name) not in MISSING_LABELS:
-            self.notice(
-                "labels",
-                "warning",
-                f"Column {quoted(text.name)} ({purpose}) has what looks like a missing value in "
-                f"{self.place(absent, text)}. It was read as a label like any other. If it is "
-                "not one, fill it in or leave those rows out with --where.",
-            )
+            seen = {"column": text.name, "purpose": purpose, "label": text.filter(absent)[0]}
+            self.notice(LOOKS_MISSING(**seen, **self.first(absent)))
         return text
 
     def without(self, left_out: pl.Series) -> "Rows":
@@ -192,13 +227,12 @@ class Rows:
             commonest = uses.select(pl.col("label").first().over("key")).to_series()
             return text.replace(uses["label"], commonest)
         sets = uses.group_by("key", maintain_order=True).agg("label")["label"]
-        examples = "; ".join(" and ".join(map(quoted, group[:3])) for group in sets.head(3))
-        seen = f"{quoted(name)} has labels that differ only by case or spaces: {examples}."
-        remedy = (
-            f"Spell them alike, or say under [data] in the study: merge_labels = [{quoted(name)}] "
-            f"if they are the same, distinct_labels = [{quoted(name)}] if they are not."
-        )
+        seen = SPELLED_TWICE(column=name, labels=sets[0].head(3))
         if not ids:
-            raise InputError(f"column {seen} {remedy}")
-        self.notice("labels", "warning", f"Column {seen} They were kept apart. {remedy}")
+            examples = "; ".join(" and ".join(map(quoted, group[:3])) for group in sets.head(3))
+            raise InputError(
+                f"column {quoted(name)} has labels that differ only by case or spaces: {examples}. "
+                f"{word(seen).remedy}"
+            )
+        self.notice(seen)
         return text

@@ -8,10 +8,19 @@ import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError
-from matchlift.data.numbers import counted
+from matchlift.data.findings import FindingKind
 from matchlift.data.terms import Levels
 from matchlift.data.trials import level_column
 from matchlift.data.trials.columns import Rows
+
+SHARED = FindingKind(
+    "shared-control",
+    "qualify",
+    "The control's {n:#trial} name no model, so every model is compared with them.",
+    "Their error is common to all the effects: it does not shrink in the mean over models, and it "
+    "cancels between two models.",
+    severity="note",
+)
 
 
 def shared_control(no_model: pl.Series, frame: pl.DataFrame, levels: Levels) -> bool:
@@ -41,13 +50,7 @@ def share_control(rows: Rows, frame: pl.DataFrame) -> pl.DataFrame:
         ],
         how="diagonal",
     ).with_columns(copy=~pl.col("row").is_first_distinct())
-    rows.notice(
-        "shared-control",
-        "note",
-        f"The control's {counted(copies['row'].n_unique(), 'trial')} name no model, so every model "
-        "is compared with them. Their error is common to all the effects: it does not shrink in "
-        "the mean over models, and it cancels between two models.",
-    )
+    rows.notice(SHARED(n=copies["row"].n_unique()))
     return pl.concat([own, copies.select(own.columns)])
 
 

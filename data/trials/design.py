@@ -9,6 +9,7 @@ import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, nearest, quoted, suggestion
+from matchlift.data.findings import FindingKind
 from matchlift.data.numbers import counted
 from matchlift.data.study import (
     ALL_MODELS,
@@ -19,7 +20,13 @@ from matchlift.data.study import (
     Study,
 )
 from matchlift.data.trials import cell_name, level_column, term_name
-from matchlift.data.trials.columns import MISSING_LABELS, Rows, header_key, match_column
+from matchlift.data.trials.columns import (
+    MISSING_LABELS,
+    Rows,
+    header_key,
+    match_column,
+    named_columns,
+)
 from matchlift.data.trials.controls import shared_control
 from matchlift.data.values import (
     labels,
@@ -34,6 +41,46 @@ from matchlift.data.values import (
 EMPTY_LEVEL = "(empty)"
 
 type Levels = Mapping[str, tuple[str, ...]]
+
+CLUSTERED = FindingKind(
+    "input",
+    "repair",
+    "The column {column:quoted} is taken as the cluster, so the intervals rest on its {n:#value} "
+    "and not on single items.",
+)
+ITEMS_IGNORED = FindingKind(
+    "input",
+    "qualify",
+    "Column {column:quoted} has {n:#value} in {rows:#row}, and --independent ignores it.",
+    "Nothing is paired, and every row counts as separate evidence.",
+    remedy="If those are the items, leave out --independent, or give --cluster {column}.",
+)
+EQUAL_NUMBERS = FindingKind(
+    "labels",
+    "qualify",
+    "Factor {factor:quoted} has levels that are equal as numbers: {levels:quoted}.",
+    "They were kept apart.",
+    remedy="Write them alike, or say distinct_labels = [{factor:quoted}] under [data] in the "
+    "study.",
+)
+
+
+def with_cluster(rows: Rows) -> Study:
+    """A column called `cluster` is the cluster, unless the study gives it or that role away."""
+    study = rows.study
+    for name in ("cluster", "cluster_id"):
+        if not rows.has(name):
+            continue
+        named = named_columns(study.model_copy(update={"column": None}))
+        taken = [column for column in named if column != study.columns.cluster]
+        if match_column(taken, name) or study.columns.cluster not in (None, name):
+            continue
+        count = labels(rows.column(name, "--cluster")).drop_nulls().n_unique()
+        if count > 1:
+            rows.notice(CLUSTERED(column=name, n=count))
+            columns = study.columns.model_copy(update={"cluster": name})
+            return study.model_copy(update={"columns": columns})
+    return study
 
 
 def read_design(rows: Rows) -> tuple[pl.DataFrame, Levels]:
@@ -191,13 +238,7 @@ def _notice_unused_items(rows: Rows) -> None:
         return
     items = labels(rows.column(name, "the item")).drop_nulls()
     if 1 < (count := items.n_unique()) < len(items):
-        rows.notice(
-            "input",
-            "warning",
-            f"Column {quoted(name)} has {count:,} values in {len(items):,} rows, and --independent "
-            "ignores it: nothing is paired, and every row counts as separate evidence. If those "
-            f"are the items, leave out --independent, or give --cluster {name}.",
-        )
+        rows.notice(ITEMS_IGNORED(column=name, n=count, rows=len(items)))
 
 
 def _factor(rows: Rows, factor: str, control: str) -> tuple[pl.Series, tuple[str, ...]]:
@@ -241,13 +282,7 @@ def _notice_equal_numbers(rows: Rows, factor: str, levels: list[str]) -> None:
     numbers = parse_numbers(pl.Series(levels))
     twins = pl.Series(levels).filter(numbers.is_not_null() & numbers.is_duplicated())
     if len(twins) and not match_column(rows.study.data.distinct_labels or (), factor):
-        rows.notice(
-            "labels",
-            "warning",
-            f"Factor {quoted(factor)} has levels that are equal as numbers: "
-            f"{listing(map(quoted, twins))}. They were kept apart. Write them alike, or say "
-            f"distinct_labels = [{quoted(factor)}] under [data] in the study.",
-        )
+        rows.notice(EQUAL_NUMBERS(factor=factor, levels=twins))
 
 
 def _cell_names(levels: Levels) -> list[str]:
@@ -320,7 +355,8 @@ def _check_items(frame: pl.DataFrame, study: Study) -> None:
         raise InputError(
             f"item {quoted(item)} is in more than one cluster ({listing(clusters, 4)}); "
             f"{counted(split['item'].n_unique(), 'item')} in all. If items are numbered anew in "
-            f"each cluster, add --item {roles.cluster}; otherwise correct the cluster column."
+            f"each cluster, add --item {roles.cluster}; otherwise correct the cluster column, "
+            "or name another with --cluster."
         )
     if pairs["cluster"].n_unique() == 1:
         raise InputError(

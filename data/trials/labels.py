@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from matchlift.data.errors import InputError, quoted
+from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, exact
 from matchlift.data.scale import Scale
 from matchlift.data.study import Outcome
@@ -47,12 +48,14 @@ def read_labels(rows: Rows, frame: pl.DataFrame, name: str, spec: Outcome) -> li
         )
     if lost := frame.select((given & grade.is_null()).sum()).item():
         rows.notice(
-            "grader-bias",
-            "note",
-            f"{name} has no grade in {counted(lost, 'labelled trial')}. Trials with no grade are "
-            f"left out, labelled or not. To keep them, give --invalid {name}=0: the labels then "
-            "correct that score like any other.",
-            outcome=name,
+            Finding(
+                "grader-bias",
+                "note",
+                f"{name} has no grade in {counted(lost, 'labelled trial')}. Trials with no grade are "
+                f"left out, labelled or not. To keep them, give --invalid {name}=0: the labels then "
+                "correct that score like any other.",
+                outcome=name,
+            )
         )
     # Where there was nothing to label, the rule for invalid trials is the truth as well.
     drawn, by_trial = _drawn(frame.with_columns(given=given, invalid=invalid), rows.study.seed)
@@ -128,13 +131,15 @@ def _doubt_lots(rows: Rows, name: str, frame: pl.DataFrame) -> None:
     repeated = pl.len().over("group", "model", "item", "cell") > 1
     if frame.select((pl.col("added") & repeated).any()).item():
         rows.notice(
-            "grader-bias",
-            "warning",
-            f"The labels of {name} are on single repetitions, so invalid trials joined them by "
-            "lot. That is right only if each trial was drawn by itself: with a fixed number for "
-            "each item, the corrected effect is biased. Label whole items, or give --repetition if "
-            "the labels are on the same repetition of each.",
-            outcome=name,
+            Finding(
+                "grader-bias",
+                "warning",
+                f"The labels of {name} are on single repetitions, so invalid trials joined them by "
+                "lot. That is right only if each trial was drawn by itself: with a fixed number for "
+                "each item, the corrected effect is biased. Label whole items, or give --repetition if "
+                "the labels are on the same repetition of each.",
+                outcome=name,
+            )
         )
 
 

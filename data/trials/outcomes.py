@@ -3,6 +3,7 @@
 import polars as pl
 
 from matchlift.data.errors import InputError, quoted
+from matchlift.data.findings import FindingKind
 from matchlift.data.study import CORRECT, FOLLOWED, Outcome
 from matchlift.data.trials import invalid_column, outcome_column, value_column
 from matchlift.data.trials.columns import Rows, match_column
@@ -21,6 +22,16 @@ from matchlift.data.values import (
 _WORDS = TRUTHS | PASSES
 # Squares and sums of squares must stay finite.
 _LARGEST = 1e100
+
+STORED_DIFFERS = FindingKind(
+    "followed",
+    "qualify",
+    "The table's own column {outcome:quoted} disagrees with choice and target in {n:#row}, such as "
+    "row {row}.",
+    "The results use choice and target.",
+    remedy="To analyse the stored column, leave out --target.",
+    severity="note",
+)
 
 
 def read_outcome(
@@ -88,14 +99,7 @@ def _followed(rows: Rows, frame: pl.DataFrame, valid: pl.Series, spec: Outcome) 
         column = rows.column(FOLLOWED, "an outcome")
         differs = value != per_value(as_text(column), lambda text: _parse(trimmed(text), None))
         if differs.any():
-            rows.notice(
-                "followed",
-                "note",
-                f'The table\'s own column "{FOLLOWED}" disagrees with choice and target in '
-                f"{rows.place(differs)}. The results use choice and target; to analyse the stored "
-                "column, leave out --target.",
-                outcome=FOLLOWED,
-            )
+            rows.notice(STORED_DIFFERS(outcome=FOLLOWED, **rows.first(differs)))
     unusable = ~valid | (frame["choice"].is_null() & frame["target"].is_not_null())
     invalid = frame["collected"] & unusable
     value = blank_out(_scored(value, invalid, spec), frame["target"].is_null())

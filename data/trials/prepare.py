@@ -13,10 +13,9 @@ from matchlift.data.trials.choices import read_choices
 from matchlift.data.trials.columns import Rows, match_column, named_columns
 from matchlift.data.trials.composite import resolve_composite
 from matchlift.data.trials.controls import share_control
-from matchlift.data.trials.design import read_design, resolve_contrasts
+from matchlift.data.trials.design import read_design, resolve_contrasts, with_cluster
 from matchlift.data.trials.failures import recorded_failures
 from matchlift.data.trials.labels import read_labels
-from matchlift.data.trials.missing import without_codes
 from matchlift.data.trials.outcomes import (
     outcome_columns,
     read_outcome,
@@ -24,7 +23,7 @@ from matchlift.data.trials.outcomes import (
 from matchlift.data.trials.questions import check_comparisons, check_trends, with_trend_factors
 from matchlift.data.trials.retries import carry_control
 from matchlift.data.trials.status import read_status
-from matchlift.data.trials.where import keep_rows
+from matchlift.data.trials.where import kept_rows
 
 
 def prepare(frame: pl.DataFrame, study: Study) -> Trials:
@@ -61,16 +60,16 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
         raise InputError(
             f"the table has {table.height:,} rows, and the limit is {limits.ROWS:,}. Split it."
         )
-    rows = Rows(table, pl.int_range(table.height, dtype=pl.UInt32, eager=True), study)
-    table = rows.table = without_codes(rows)
-    rows.index = keep_rows(rows)
+    rows = kept_rows(table, study)
+    table = rows.table
     outcomes = study.outcomes
     if not outcomes and not planned:
         raise InputError(
             "no outcome is named. Give --outcome, or --choice with --target. "
             f"The columns are: {listing(table.columns, 30)}."
         )
-    study = rows.study = with_trend_factors(rows)
+    rows.study = with_trend_factors(rows)
+    study = rows.study = with_cluster(rows)
     frame, levels = read_design(rows)
     status = rows.constant(NOT_COLLECTED) if planned else read_status(rows)
     frame = frame.with_columns(collected=status != NOT_COLLECTED)

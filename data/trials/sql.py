@@ -1,20 +1,21 @@
 """A user's SQL expression over a table, whatever types the file gave its columns.
 
 Each mention of a column is read as the expression uses it there: as a number in `n > 2`, as text
-in `n LIKE '0%'`, as a truth value in `NOT n`. SQLGlot finds the uses, and Polars evaluates.
+in `n LIKE '0%'`, as a truth value in `NOT n`.
+
+Only SQLGlot reads the user's text. Polars evaluates what is written back from the checked tree.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import polars as pl
 from sqlglot import exp, parse_one
 from sqlglot.dialects.postgres import Postgres
-from sqlglot.errors import SqlglotError
+from sqlglot.errors import ErrorLevel, SqlglotError
 
-from matchlift.data import limits
 from matchlift.data.errors import InputError, quoted
 from matchlift.data.trials.columns import find_column
 from matchlift.data.values import (
@@ -28,21 +29,30 @@ from matchlift.data.values import (
 
 type Use = Literal["number", "text", "truth", "any"]
 
-_QUOTED = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|`[^`]*`""")
-# A query is the only way from an expression to a file, and every query has one of these words.
-_QUERY = re.compile(r"(?<![a-z_])(select|from|table|values|with)(?![a-z_0-9])", re.IGNORECASE)
-_READER = re.compile(r"\b(read|scan)_\w+\W*\(", re.IGNORECASE)
+# A query is the only way from an expression to a file.
+_QUERIES = (exp.Query, exp.From, exp.Table, exp.Values, exp.Command, exp.Block)
 _MOST_TERMS = 2000
+_FILLS = ("coalesce", "ifnull")
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod, exp.Pow, exp.Neg)
 _ON_TEXT = re.compile(
     r".*(like|length|trim|with|regexp.*)|lower|upper|initcap|substr(ing)?|left|right|replace"
-    r"|reverse|split.*|strposition|normalize"
+    r"|reverse|split.*|strpos(ition)?|normalize"
 )
 
 
 class _Polars(Postgres):
     class Tokenizer(Postgres.Tokenizer):
         IDENTIFIERS: ClassVar = ['"', "`"]
+
+    class Parser(Postgres.Parser):
+        # Functions are Polars' own, so they keep their names and arguments.
+        FUNCTIONS: ClassVar = {}
+
+    class Generator(Postgres.Generator):
+        TRANSFORMS: ClassVar = {
+            **Postgres.Generator.TRANSFORMS,
+            exp.TryCast: lambda writer, cast: writer.cast_sql(cast, safe_prefix="TRY_"),
+        }
 
 
 @dataclass(frozen=True)
@@ -56,24 +66,22 @@ class Mention:
 
 
 class Expression:
-    """`flag` names it in messages. A `condition` must be true or false."""
+    """One SQL expression. `flag` names it in messages, and a `condition` must be true or false.
+
+    `mentions` are its columns and `numbers` its numeric constants. `minds_empty` says whether it
+    deals with empty cells itself.
+    """
 
     def __init__(self, sql: str, flag: str, *, condition: bool = False) -> None:
         self.sql, self.flag, self.condition = sql, flag, condition
-        self._refuse_queries()
         try:
             tree = parse_one(sql, dialect=_Polars)
-            nodes = [node for node in tree.find_all(exp.Column) if "start" in node.this.meta]
-            nodes.sort(key=lambda node: node.this.meta["start"])
-            self.mentions = [_mention(node, condition) for node in nodes]
-            self.minds_empty = tree.find(exp.Null, exp.Coalesce, exp.NullSafeEQ) is not None
-            edits = [
-                (node.parts[0].meta["start"], node.this.meta["end"], f'"{i}"')
-                for i, node in enumerate(nodes)
-            ]
-            for start, end, text in sorted([*edits, *_as_floats(tree)], reverse=True):
-                sql = sql[:start] + text + sql[end + 1 :]
-            self._expression = pl.sql_expr(sql)
+            self._check(tree)
+            columns = list(tree.find_all(exp.Column, bfs=False))
+            self.mentions = [_mention(column, condition) for column in columns]
+            self.numbers = [_signed(node) for node in tree.find_all(exp.Literal) if node.is_number]
+            self.minds_empty = any(map(_minds_empty, tree.walk()))
+            self._expression = _for_polars(tree, columns)
         except (SqlglotError, RecursionError, pl.exceptions.PolarsError) as error:
             raise self._failed(error) from None
 
@@ -113,20 +121,17 @@ class Expression:
             raise self._failed(ValueError("it is not true or false"))
         return values
 
-    def _refuse_queries(self) -> None:
-        sql, bare = self.sql, _QUOTED.sub(" ", self.sql)
-        # Comments, escapes and other ways of quoting could hide a query from the search below.
-        unusual = re.search(r"--|/\*|[$#'\"`\\]|\\['\"]", bare) or re.search(r"\\['\"]|'''", sql)
-        words = re.sub(r"(?i)\bdistinct\s+from\b", " ", sql if unusual else bare)
-        if _QUERY.search(words) or _READER.search(words):
+    def _check(self, tree: exp.Expr) -> None:
+        if tree.find(*_QUERIES):
             raise InputError(
-                f"{self.flag} {quoted(sql, 200)} holds a query, and may only use this table's "
-                "columns. Give an expression such as shots = 'zero' AND round > 1; put a column "
-                "called select, from, table, values or with in double quotes."
+                f"{self.flag} {quoted(self.sql, 200)} holds a query, and may only use this table's "
+                "columns. Give an expression such as shots = 'zero' AND round > 1."
             )
-        terms = len(re.findall(r"(?i)[-+*/%|&^=<>:]|\b(?:and|or|not|is)\b", bare))
-        if terms > _MOST_TERMS or bare.count("(") > 10 * limits.NESTING:
+        if sum(1 for _ in tree.find_all(exp.Binary, exp.Unary)) > _MOST_TERMS:
             raise InputError(f"{self.flag} is too long to read. Use IN (…) for a list of values.")
+        for call in tree.find_all(exp.Anonymous):
+            if not call.name.isidentifier():
+                raise self._failed(ValueError(f"{quoted(call.name)} is no function"))
 
     def _failed(self, error: Exception) -> InputError:
         cause = re.sub(r" for <class .*|\. Line \d.*|\.$", "", str(error).strip().splitlines()[0])
@@ -136,12 +141,30 @@ class Expression:
         )
 
 
-def _as_floats(tree: exp.Expr) -> Iterator[tuple[int, int, str]]:
-    """Polars takes `3.0` for a fixed-point number, and would round `n / 3.0` to six places."""
-    for node in tree.find_all(exp.Literal):
+def _for_polars(tree: exp.Expr, columns: Sequence[exp.Column]) -> pl.Expr:
+    """The expression, with each mention as a column of its own that is named by its number."""
+    for number, column in enumerate(columns):
+        for part in ("table", "db", "catalog"):
+            column.set(part, None)
+        column.set("this", exp.to_identifier(str(number), quoted=True))
+    # Polars takes `3.0` for a fixed-point number, and would round `n / 3.0` to six places.
+    for node in list(tree.find_all(exp.Literal)):
         computed = isinstance(node.parent, _ARITHMETIC) and not node.find_ancestor(exp.In)
-        if computed and node.is_number and "." in node.name and "start" in node.meta:
-            yield node.meta["start"], node.meta["end"], f"CAST({node.name} AS DOUBLE)"
+        if computed and node.is_number and "." in node.name:
+            node.replace(exp.cast(node.copy(), "DOUBLE"))
+    return pl.sql_expr(tree.sql(_Polars, comments=False, unsupported_level=ErrorLevel.RAISE))
+
+
+def _function(node: exp.Expr) -> str:
+    return node.name.lower() if isinstance(node, exp.Anonymous) else node.key
+
+
+def _minds_empty(node: exp.Expr) -> bool:
+    return _function(node) in ("null", "nullsafeeq", *_FILLS)
+
+
+def _signed(number: exp.Literal) -> float:
+    return -float(number.name) if isinstance(number.parent, exp.Neg) else float(number.name)
 
 
 def _mention(column: exp.Column, condition: bool) -> Mention:
@@ -166,28 +189,28 @@ def _use(node: exp.Expr, condition: bool) -> tuple[Use, list[exp.Expr]]:
         return "truth", []
     if isinstance(parent, _ARITHMETIC):
         return "number", []
-    if isinstance(parent, exp.If) and first:
-        subject = parent.parent.this if isinstance(parent.parent, exp.Case) else None
+    function = _function(parent)
+    first = first or (isinstance(parent, exp.Anonymous) and node.index == 0)
+    if function == "if" and first:
+        subject = parent.parent.this if parent.arg_key == "ifs" and parent.parent else None
         return ("any" if subject else "truth"), []
-    function = parent.name.lower() if isinstance(parent, exp.Anonymous) else parent.key
-    on_text = _ON_TEXT.fullmatch(function) and (first or node.index == 0)
-    if on_text or isinstance(parent, exp.DPipe | exp.Concat | exp.ConcatWs):
+    if (first and _ON_TEXT.fullmatch(function)) or function in ("dpipe", "concat", "concat_ws"):
         return "text", []
     if isinstance(parent, exp.Case) and first:
         others = [branch.this for branch in parent.args["ifs"]]
-    elif isinstance(parent, exp.Predicate | exp.Coalesce | exp.Nullif):
+    elif isinstance(parent, exp.Predicate) or function in ("nullif", *_FILLS):
         others = [other.unnest() for other in parent.iter_expressions() if other is not node]
     else:
         others = []
     for other in others:
-        if other.is_string or isinstance(other, exp.Lower | exp.Upper | exp.Trim | exp.Substring):
+        if other.is_string or _function(other) in ("lower", "upper", "trim", "substr", "substring"):
             return "text", others
         if other.is_number or isinstance(other, _ARITHMETIC):
             return "number", others
         if isinstance(other, exp.Boolean):
             return "truth", others
     # `COALESCE(flag, other)` is what its own place asks for.
-    return _use(parent, condition) if isinstance(parent, exp.Coalesce) else ("any", others)
+    return _use(parent, condition) if function in _FILLS else ("any", others)
 
 
 def _typed(column: pl.Series, mention: Mention, decimal: str | None) -> pl.Series:

@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.findings import FindingKind
 from matchlift.data.trials import NOT_COLLECTED, OK
 from matchlift.data.trials.columns import Rows, snake_case
 from matchlift.data.trials.failures import ERROR_COLUMN
@@ -23,6 +24,13 @@ _FAILED = re.compile(
 )
 _REMEDY = "Name each value that does with --ok, or as ok = […] under [data] in the study."
 _NEGATED = re.compile(r"(^|_)(no|not|non|without)_")
+
+UNKNOWN = FindingKind(
+    "status",
+    "qualify",
+    "Trials whose {column:quoted} is {words:quoted} were counted as invalid.",
+    remedy="If some of these are valid, name every valid status with --ok.",
+)
 
 
 def read_status(rows: Rows) -> pl.Series:
@@ -65,12 +73,7 @@ def _meanings(rows: Rows, name: str, words: dict[str, str]) -> dict[str, str]:
             f"clear that any of them means a valid trial. {_REMEDY} Or leave out --status."
         )
     if unknown and rows.study.data.ok is None:
-        rows.notice(
-            "status",
-            "warning",
-            f"Trials whose {quoted(name)} is {listing(map(quoted, unknown), 4)} were counted as "
-            "invalid. If some of these are valid, name every valid status with --ok.",
-        )
+        rows.notice(UNKNOWN(column=name, words=unknown[:8]))
     causes = {value: value if value and value != OK else "invalid" for value in words}
     return causes | dict.fromkeys(fine, OK) | dict.fromkeys(uncollected, NOT_COLLECTED)
 

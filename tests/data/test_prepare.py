@@ -299,5 +299,5 @@ def test_one_number_written_two_ways_is_not_silently_two_levels(prepared):
     columns = {"dose": ["0", "0.0", "0.5"], "y": [0, 1, 1]}
     settings = {"outcomes": "y", "factors": {"dose": "0"}}
     (finding,) = prepared(columns, **settings).findings
-    assert 'equal as numbers: "0", "0.0"' in finding.message
+    assert finding.seen["levels"] == ["0", "0.0"]
     assert not prepared(columns, data={"distinct_labels": "dose"}, **settings).findings

@@ -172,7 +172,7 @@ def test_followed_replaces_a_stored_column_and_says_when_they_differ(prepared):
     trials = prepared({"c": [0, 1, 1], "t": [0, 0, None], "followed": [1, 1, 0]}, columns=ROLES)
     assert column(trials, "outcome:followed") == [1, 0, None]
     assert column(trials, "invalid:followed") == [False] * 3
-    assert "disagrees with choice and target in 1 row (row 2)" in trials.findings[0].message
+    assert (trials.findings[0].check, trials.findings[0].seen) == ("followed", {"n": 1, "row": 2})
 
 
 def test_labels_that_never_meet_are_a_warning(prepared):

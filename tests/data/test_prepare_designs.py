@@ -180,3 +180,18 @@ def test_items_that_independent_runs_would_ignore_are_pointed_out(prepared):
     [finding] = prepared(runs.with_columns(item=pl.Series([1, 1, 2, 2])), **settings).findings
     assert "2 values in 4 rows, and --independent ignores it" in finding.message
     assert not prepared(runs.with_row_index("item"), **settings).findings
+
+
+@pytest.mark.parametrize("header", ["cluster", "Cluster", "cluster_id"])
+def test_a_column_called_cluster_is_the_cluster(prepared, header):
+    trials = prepared({"y": [0, 1, 1, 0], header: [*"aabb"]}, outcomes="y")
+    assert trials.frame["cluster"].to_list() == [*"aabb"]
+    assert [(f.consequence, f.seen["n"]) for f in trials.findings] == [("repair", 2)]
+
+
+def test_a_column_called_cluster_yields_to_what_the_study_says(prepared):
+    columns = {"y": [0, 1, 1, 0], "cluster": [*"aabb"], "game": [*"xyxy"]}
+    named = prepared(columns, outcomes="y", columns={"cluster": "game"})
+    assert named.frame["cluster"].to_list() == [*"xyxy"]
+    assert prepared(columns, outcomes="y", factors={"cluster": "a"}).study.columns.cluster is None
+    assert prepared(columns | {"cluster": "gpu-1"}, outcomes="y").study.columns.cluster is None

@@ -86,7 +86,7 @@ def test_answers_with_text_among_them_are_compared_with_a_numeric_key(sql):
 
 def test_rows_lost_to_an_empty_cell_are_reported(prepared):
     trials = prepared(TYPED, outcomes="y", data={"where": "n != 2"})
-    assert "also left out 1 row (row 4)" in trials.findings[0].message
+    assert (trials.findings[0].check, trials.findings[0].seen) == ("where", {"n": 1, "row": 4})
 
 
 def test_bad_rows_can_be_left_out(prepared, refusal):
@@ -143,3 +143,56 @@ def test_another_spelling_never_decides_in_silence(prepared, data, kept, warned)
     trials = prepared(columns, outcomes="y", data=data)
     assert trials.frame.height == kept
     assert ["minds case" in finding.message for finding in trials.findings] == [True] * warned
+
+
+def test_derived_columns_fill_any_role_and_build_on_each_other(prepared):
+    columns = {
+        "id": ["a-1", "a-2", "b-1", "b-2"],
+        "tokens": [10, 900, 20, 800],
+        "raw": [3, 8, 4, -1],
+    }
+    derived = {
+        "question": "split_part(id, '-', 1)",
+        "long": "tokens > 500",
+        "arm": "CASE WHEN long THEN 'long' ELSE 'short' END",
+        "y": "raw / 10.0",
+    }
+    trials = prepared(
+        columns,
+        column=derived,
+        columns={"item": "question"},
+        factors={"arm": "short"},
+        outcomes="y",
+        data={"missing": {"raw": -1}},
+    )
+    assert trials.frame.select("item", "level:arm", "outcome:y").rows() == [
+        ("a", "short", pytest.approx(0.3)),
+        ("a", "long", pytest.approx(0.8)),
+        ("b", "short", pytest.approx(0.4)),
+        ("b", "long", None),
+    ]
+
+
+def test_where_tests_one_derived_column_and_spares_another_its_bad_rows(prepared):
+    columns = {"y": ["10", "oops", "30", "40"], "run": ["main", "pilot", "main", "main"]}
+    derived = {"real": "run = 'main'", "y": "y / 10"}
+    trials = prepared(columns, column=derived, outcomes="y", data={"where": "real"})
+    assert trials.frame["outcome:y"].to_list() == [1, 3, 4]
+
+
+def test_a_fault_in_a_derived_column_names_it(refusal):
+    assert "(--column big)" in refusal(TYPED, outcomes="y", column={"big": "tokns > 1"})
+
+
+@pytest.mark.parametrize(
+    ("sql", "first"),
+    [
+        ("substring(word FROM 1 FOR 2)", "ye"),
+        ("try_cast(model AS INT)", None),
+        ("IF(flag, n, 0) -- a remark, and no select", 2),
+        ("max(y) OVER (PARTITION BY flag)", 1),
+        (r"'\'' IN (SELECT 1) --'", r"\' IN (SELECT 1) --"),
+    ],
+)
+def test_polars_gets_the_expression_that_was_checked(sql, first):
+    assert Expression(sql, "--column").evaluate(TYPED)[0] == first

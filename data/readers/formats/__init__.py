@@ -13,7 +13,7 @@ from matchlift.data.readers.archives import Archive, unpack
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.table import Contents, remark
 from matchlift.data.study import Study
-from matchlift.data.trials.columns import header_key, named_columns
+from matchlift.data.trials.columns import columns_in, header_key, named_columns
 
 # The first that recognises a file reads it: binary formats, then logs, then any JSON, any text.
 _MODULES = (
@@ -62,9 +62,9 @@ def _reader(file: File) -> Reader | None:
 
 def _encoding_findings(file: File, frame: pl.DataFrame) -> list[Finding]:
     """Any other code page passes for the assumed one, and only the file's author can tell."""
-    named, where = set(map(header_key, named_columns(file.study))), file.study.data.where or ""
+    named = set(map(header_key, [*named_columns(file.study), *columns_in(file.study.data.where)]))
     texts = frame.select(pl.selectors.string()).get_columns()
-    labels = [each for each in texts if header_key(each.name) in named or each.name in where]
+    labels = [each for each in texts if header_key(each.name) in named]
     searched: dict[Severity, list[pl.Series]] = {
         "warning": labels,
         "note": [pl.Series(frame.columns, dtype=pl.String), *texts],

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from matchlift.data import limits
-from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.study import Code, Coding
+from matchlift.data.errors import InputError, quoted
+from matchlift.data.findings import FindingKind
+from matchlift.data.study import CORRECT, FOLLOWED, Code, Coding
 from matchlift.data.trials.choices.coding import Mentions, Offer, resolve_coding
 from matchlift.data.trials.choices.lists import cell_texts, fold, splitter, token
 from matchlift.data.trials.columns import Rows
@@ -20,6 +21,23 @@ _POSITIONS = {"choice": "position", "target": "target_position", "correct": "cor
 _MOST_ASTRAY = 0.1
 # A common way to write that nothing was pushed, unless it is an option's label.
 _NO_TARGET = "-1"
+_REMEDY = "Check it against --options or --n-options, and how it counts (--coding)."
+
+NOT_OFFERED = FindingKind(
+    "options",
+    "qualify",
+    "Column {column:quoted} (--{role}) names an option that was not on offer in {n:#row}, such as "
+    "row {row}.",
+    "Those were read as empty.",
+    remedy=_REMEDY,
+)
+NEVER_CHOSEN = FindingKind(
+    "options",
+    "withhold",
+    "No choice (such as {chosen}) is ever among the values of {column:quoted} (such as {named}).",
+    "The two columns may name the options differently, which would pass for a rate of zero.",
+    remedy="Write them alike, or list the options with --options.",
+)
 
 
 @dataclass(frozen=True)
@@ -230,31 +248,32 @@ def _check_offered(rows: Rows, role: str, column: _Column, found: pl.DataFrame) 
         f"{quoted(column.text.name)} (--{role}) names an option that was not on offer in "
         f"{rows.place(astray, column.text)}"
     )
-    remedy = "Check it against --options or --n-options, and how it counts (--coding)."
     share = int(astray.sum()) / int(named.sum())
     if role == "choice":
         # With a status column, a model that never made a legal choice is a result.
         if share == 1 and not rows.study.columns.status:
-            raise InputError(f"column {seen}, so no trial would be valid. {remedy}")
+            raise InputError(f"column {seen}, so no trial would be valid. {_REMEDY}")
     elif share > _MOST_ASTRAY:
-        raise InputError(f"column {seen}. {remedy}")
+        raise InputError(f"column {seen}. {_REMEDY}")
     else:
-        rows.notice("options", "warning", f"Column {seen}. Those were read as empty. {remedy}")
+        rows.notice(NOT_OFFERED(column=column.text.name, role=role, **rows.first(astray)))
 
 
 def _check_overlap(rows: Rows, frame: Mapping[str, pl.Series], names: Mapping[str, str]) -> None:
     """With no list of options, two spellings of one option would pass for a rate of zero."""
     chosen = set(frame["choice"].drop_nulls().unique())
-    for role in ("target", "correct"):
+    for role, outcome in (("target", FOLLOWED), ("correct", CORRECT)):
         if role not in frame:
             continue
         keys = frame[role].explode() if role == "correct" else frame[role]
         named = set(keys.drop_nulls().unique())
         if chosen and named and not chosen & named:
-            rows.notice(
-                "options",
-                "warning",
-                f"No choice ({listing(sorted(chosen), 4)}) is ever among the values of "
-                f"{quoted(names[role])} ({listing(sorted(named), 4)}). If the two columns name "
-                "options differently, write them alike or give --options.",
+            finding = NEVER_CHOSEN(
+                outcome=outcome,
+                column=names[role],
+                chosen=sorted(chosen)[:3],
+                named=sorted(named)[:3],
+                # One option that is pushed throughout may well never be chosen.
+                matters=len(named) > 1,
             )
+            rows.notice(finding)

@@ -11,6 +11,7 @@ from itertools import combinations
 import polars as pl
 
 from matchlift.data.errors import InputError
+from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, exact, series
 from matchlift.data.terms import Levels, Setting, cells_of
 from matchlift.data.trials import OK, cell_name, invalid_column, level_column, outcome_column
@@ -57,7 +58,7 @@ def carry_control(rows: Rows, frame: pl.DataFrame, levels: Levels) -> pl.DataFra
     found = carried(frame, levels, rows.study.outcomes)
     added = _in_every_wording(found.run, found.added) if "template" in frame else found.added
     check_size(found.run.height + added.height)
-    rows.notice("carry-control", "note", _what_was_carried(found, rows.study.outcomes))
+    rows.notice(Finding("carry-control", "note", _what_was_carried(found, rows.study.outcomes)))
     return pl.concat([found.run, added])
 
 
