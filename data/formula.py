@@ -1,0 +1,184 @@
+"""A user's formula, read without running any of it.
+
+formulaic parses the terms. It would hand a piece such as `log(x)` to Python, so each piece is
+turned here into a Polars expression, from a short list of functions, and formulaic is only ever
+asked to look up columns.
+"""
+
+import ast
+import operator
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from matchlift.data.errors import InputError, listing, quoted
+
+if TYPE_CHECKING:
+    from formulaic import ModelSpec
+
+MOST_CHARACTERS = 2000
+MOST_TERMS = 200
+FUNCTIONS: Mapping[str, Callable[[pl.Expr], pl.Expr]] = {
+    "log": pl.Expr.log,
+    "log2": lambda x: x.log(2),
+    "log10": pl.Expr.log10,
+    "log1p": pl.Expr.log1p,
+    "exp": pl.Expr.exp,
+    "sqrt": pl.Expr.sqrt,
+    "abs": pl.Expr.abs,
+    "center": lambda x: x - x.mean(),
+    "scale": lambda x: (x - x.mean()) / x.std(),
+    "I": lambda x: x,
+}
+_OPERATORS: Mapping[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One piece of a formula, such as `x` or `log(x)`, and the `columns` that it is made from.
+
+    `value` is None for a column as it stands. `function` is the outermost one, where that is
+    applied to a column as it stands; `C` makes the column categorical.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    value: pl.Expr | None = None
+    function: str = ""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The `outcome`, the `predictors` by name, and each term as the predictors that it multiplies.
+    The intercept is the term that has none."""
+
+    outcome: Variable
+    predictors: Mapping[str, Variable]
+    terms: tuple[tuple[str, ...], ...]
+
+    @property
+    def columns(self) -> list[str]:
+        """Every column that the right side uses."""
+        return list(dict.fromkeys(c for each in self.predictors.values() for c in each.columns))
+
+    def coding(self, values: Any) -> "ModelSpec":
+        """How the terms become columns of numbers, from a pandas frame of the predictors."""
+        from formulaic import ModelSpec, SimpleFormula
+        from formulaic.parser.types import Factor, Term
+
+        terms = [
+            Term([Factor(name, eval_method="lookup") for name in names])
+            if names
+            else Term([Factor("1", eval_method="literal")])
+            for names in self.terms
+        ]
+        spec = ModelSpec(formula=SimpleFormula(terms), output="numpy")
+        return spec.get_model_matrix(values).model_spec  # type: ignore[return-value]
+
+
+@cache
+def parse_formula(text: str) -> Formula:
+    """`log(y) ~ a * x + z`. Anything but columns, numbers, arithmetic and `FUNCTIONS` is refused."""
+    import formulaic
+
+    example = 'Write one outcome and its predictors, as in "log(minutes) ~ condition + length".'
+    if len(text) > MOST_CHARACTERS or text.count("*") > 12:
+        raise _refusal(text, f"is too long. The limit is {MOST_TERMS} terms.")
+    if "|" in re.sub(r"`[^`]*`", "", text):
+        raise _refusal(
+            text,
+            "has a random effect. Leave it out: coefficients are pooled over models anyway, and "
+            "--item or --cluster names what else the trials share.",
+        )
+    try:
+        parsed: Any = formulaic.Formula(text)
+    except (formulaic.errors.FormulaicError, SyntaxError, ValueError, RecursionError) as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise _refusal(text, f"cannot be read: {cause}. {example}") from None
+    left = [factor for term in getattr(parsed, "lhs", ()) for factor in term.factors]
+    if len(left) != 1 or left[0].eval_method.value == "literal" or not len(parsed.rhs):
+        raise _refusal(text, f"needs one outcome before the ~, and terms after it. {example}")
+    terms = [
+        [_variable(text, factor) for factor in term.factors if factor.expr != "1"]
+        for term in parsed.rhs
+    ]
+    return Formula(
+        _variable(text, left[0]),
+        {variable.name: variable for term in terms for variable in term},
+        tuple(tuple(variable.name for variable in term) for term in terms),
+    )
+
+
+def _refusal(text: str, cause: str) -> InputError:
+    return InputError(f"--formula {quoted(text, 200)} {cause}")
+
+
+def _variable(text: str, factor: Any) -> Variable:
+    source: str = factor.expr
+    if factor.eval_method.value == "lookup":
+        return Variable(source, (source,))
+    backticked = {name: f"_column_{n}" for n, name in enumerate(re.findall(r"`([^`]*)`", source))}
+    names = {alias: name for name, alias in backticked.items()}
+    columns: list[str] = []
+    refusal = _refusal(
+        text,
+        f"has {quoted(source)}. A formula may use columns, numbers, arithmetic inside I(), C() "
+        f"for a categorical column, and {listing([n for n in FUNCTIONS if n != 'I'], 20)}. Work "
+        'out anything else with --column "NAME=SQL".',
+    )
+
+    def expression(node: ast.expr) -> pl.Expr:
+        match node:
+            case ast.Name(id=name):
+                columns.append(names.get(name, name))
+                return pl.col(columns[-1])
+            case ast.Constant(value=int(number) | float(number)):
+                return pl.lit(float(number))
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return -expression(operand)
+            case (
+                ast.BinOp(left=left, op=op, right=right)
+                | ast.Compare(left=left, ops=[op], comparators=[right])
+            ) if type(op) in _OPERATORS:
+                value: pl.Expr = _OPERATORS[type(op)](expression(left), expression(right))
+                return value.cast(pl.Float64)
+            case ast.Call(func=ast.Name(id=name), args=[inner], keywords=[]) if name in FUNCTIONS:
+                return FUNCTIONS[name](expression(inner))
+        raise refusal
+
+    # R writes a power as x^2, which Python would bind less tightly than a sum.
+    python = re.sub(r"`([^`]*)`", lambda match: backticked[match[1]], source).replace("^", "**")
+    try:
+        tree = ast.parse(python, mode="eval").body
+    except SyntaxError:
+        raise refusal from None
+    function = ""
+    match tree:
+        case ast.Call(func=ast.Name(id=function), args=[ast.Name(id=name)], keywords=[]) if (
+            function in ("C", "factor")
+        ):
+            return Variable(names.get(name, name), (names.get(name, name),), function="C")
+        case ast.Call(args=[ast.Name()]):
+            pass
+        case _:
+            function = ""
+    value = expression(tree)
+    if not columns:
+        raise refusal
+    return Variable(source, tuple(dict.fromkeys(columns)), value, function)
