@@ -9,7 +9,9 @@ from matchlift.analysis.statistics import functions
 
 
 def calibration_error(confidence, correct):
-    accuracy, mean = calibration.calibration_curve(correct, confidence, n_bins=10)
+    accuracy, mean = calibration.calibration_curve(
+        correct, confidence, n_bins=10, strategy="uniform"
+    )
     sizes = np.bincount(np.searchsorted(np.linspace(0, 1, 11)[1:-1], confidence))
     return np.average(np.abs(accuracy - mean), weights=sizes[sizes > 0])
 
