@@ -94,7 +94,7 @@ class Formula:
 
 @cache
 def parse_formula(text: str) -> Formula:
-    """`log(y) ~ a * x + z`. Anything but columns, numbers, arithmetic and `FUNCTIONS` is refused."""
+    """`log(y) ~ a * x + z`. All but columns, numbers, arithmetic and `FUNCTIONS` is refused."""
     import formulaic
 
     example = 'Write one outcome and its predictors, as in "log(minutes) ~ condition + length".'
