@@ -1,7 +1,8 @@
 """The design review: runs every check on every group.
 
-A check is a file named after it, with `NAME` and `check(context) -> Verdict`, and a line in
-`CHECKS`.
+A check is a file named after it, which declares its kinds of finding and has a function
+`check(context) -> Verdict`, and a line in `CHECKS`. `mending` decides for them all whether a fault
+is large enough to change a number.
 """
 
 from dataclasses import replace
@@ -10,7 +11,7 @@ from importlib import import_module
 from matchlift.analysis.checks.context import Context
 from matchlift.analysis.checks.verdict import Verdict
 from matchlift.analysis.design import Design
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, accepting, refuse_unknown_checks
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part
 from matchlift.data.results.review import CheckRow
@@ -40,23 +41,23 @@ CHECKS = (
 def review(design: Design, progress: Progress = silent) -> Part:
     """Every check on every group, of collected trials or of planned ones.
 
-    No check rests on the estimates, so that a fit which fails cannot hide a fault of the design.
+    It comes before the estimates, which obey its findings.
     """
-    groups = design.groups
+    checks = {name: import_module(f"{__name__}.{name.replace('-', '_')}") for name in CHECKS}
+    study, groups = design.trials.study, design.groups
+    refuse_unknown_checks(study.accept)
     planned = not design.trials.frame["collected"].any()
     rows: list[Row] = []
     always: dict[type[Row], None] = {}
-    found: dict[str, list[Finding]] = {name: [] for name in CHECKS}
-    for done, own in enumerate(groups):
+    findings: list[Finding] = []
+    for done, group in enumerate(groups):
         progress("Reviewing the design", done, len(groups))
-        context = Context(own, len(groups), planned)
-        for check in CHECKS:
-            verdict: Verdict = import_module(f"{__name__}.{check.replace('-', '_')}").check(context)
-            summary = CheckRow(check=check, state=verdict.state, detail=verdict.summary)
-            rows += [replace(row, group=own.group) for row in (*verdict.rows, summary)]
-            found[check] += [replace(one, group=own.group) for one in verdict.findings]
+        context = Context(group, len(groups), planned)
+        for name, module in checks.items():
+            verdict: Verdict = module.check(context)
+            summary = CheckRow(check=name, state=verdict.state, detail=verdict.summary)
+            rows += [replace(row, group=group.group) for row in (*verdict.rows, summary)]
+            findings += [replace(finding, group=group.group) for finding in verdict.findings]
             always |= dict.fromkeys(verdict.always)
     progress("Reviewing the design", len(groups), len(groups))
-
-    findings = tuple(finding for of_check in found.values() for finding in of_check)
-    return Part(rows=rows, findings=findings, always=tuple(always))
+    return Part(rows=rows, findings=accepting(findings, study.accept), always=tuple(always))
