@@ -125,11 +125,9 @@ class Finding(Row):
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """The finding that `to_record` stored. One with no templates keeps its message as it is."""
+        """The finding that `to_record` stored."""
         plain = {name: record[name] for name in (*_TEXTS, "accepted") if record.get(name)}
-        message = plain.pop("message", "")
-        if not record.get("templates"):
-            return cls(**plain, reason="{text:verbatim}", seen={"text": message}, declared=True)
+        plain.pop("message", None)
         scope = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in json.loads(record["scope"]).items()
@@ -149,10 +147,6 @@ class Finding(Row):
     @classmethod
     def from_frame(cls, frame: pl.DataFrame, **constants: Any) -> list[Self]:
         return [cls.from_record(record | constants) for record in frame.iter_rows(named=True)]
-
-    @classmethod
-    def conform(cls, stored: pl.DataFrame) -> pl.DataFrame:
-        return stored if stored.schema == cls.columns() else cls.to_frame(cls.from_frame(stored))
 
 
 @dataclass(frozen=True)

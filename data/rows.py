@@ -1,7 +1,7 @@
 """Typed rows. A result table is a frozen dataclass, from which its file and columns follow."""
 
 from collections.abc import Iterable
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass, fields
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Self, TypeAliasType, Union, get_args, get_origin
 
@@ -15,7 +15,7 @@ class Row:
     """One row of `<TABLE>.csv`. The fields are its columns, in order.
 
     Text that does not apply is empty, and a number that does not is None. A field added after a
-    release goes last and needs a default, which stands in for it in results stored before.
+    release goes last, so that the documented columns keep their places.
     """
 
     TABLE: ClassVar[str]
@@ -45,17 +45,6 @@ class Row:
     def from_frame(cls, frame: pl.DataFrame, **constants: Any) -> list[Self]:
         """A row for each line of a frame, whose columns must all be fields."""
         return [cls(**line, **constants) for line in frame.iter_rows(named=True)]
-
-    @classmethod
-    def conform(cls, stored: pl.DataFrame) -> pl.DataFrame:
-        """A table that another release wrote, with the columns of this one."""
-        columns = cls.columns()
-        later = [
-            pl.lit(field.default, columns[field.name]).alias(field.name)
-            for field in fields(cls)
-            if field.name not in stored.columns and field.default is not MISSING
-        ]
-        return stored.with_columns(later).select(list(columns))
 
 
 def _series(name: str, values: list[Any], kind: pl.DataType) -> pl.Series:

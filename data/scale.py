@@ -72,7 +72,7 @@ class Scale:
 
 
 def stored_scale(manifest: Mapping[str, Any], spec: Outcome | None, outcome: str) -> Scale:
-    """An outcome's scale in stored results. Those of 0.1.0 have only the outcome's settings."""
+    """An outcome's scale in stored results. One with no entry has only its settings."""
     entry = manifest.get("scales", {}).get(outcome)
     if entry is None:
         return Scale.of(spec or Outcome())

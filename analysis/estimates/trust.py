@@ -78,12 +78,6 @@ def fit_findings(row: FitRow, study: Study) -> Iterator[Finding]:
             f"{row.prior_shift:.1f} posterior SDs, so it rests partly on them. Add items, or "
             "fit again with other scales under [priors] in the study and report both.",
         )
-    if study.priors.level != 1:
-        text = (
-            "level under [priors] scales the prior of the means. That prior is flat, so the "
-            "setting changes nothing and can be removed."
-        )
-        yield Finding("prior-sensitivity", "note", text)
 
 
 def skew_findings(panel: Panel) -> Iterator[Finding]:

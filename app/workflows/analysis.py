@@ -1,6 +1,6 @@
 """The main job: read, fit unless nothing has changed, review, and store."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from matchlift.data.errors import InputError
+from matchlift.data.files import mismatch
 from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part, Results, folder, netcdf
@@ -18,6 +19,7 @@ from matchlift.data.results.estimates import ComparisonRow, EffectRow, MeanRow
 from matchlift.data.results.manifest import POSTERIOR, TRIALS, holds_results, read_manifest
 from matchlift.data.results.review import PositionRow
 from matchlift.data.study import Study
+from matchlift.data.study.file import STUDY_FILE, load_study
 from matchlift.data.study.resolve import resolve
 from matchlift.data.trials import Trials
 from matchlift.sources import Source, seen_from, with_paths
@@ -137,11 +139,18 @@ def _without_trials(source: Source) -> Analysis | None:
         return None
     study = resolve(source.study)
     with folder.reading(source.home):
-        fingerprint = read_manifest(source.home)[0].get("fingerprint", {})
-        if fingerprint.get("settings") != provenance.settings_hash(study):
+        if provenance.settings_hash(study) not in _settings_hashes(source.home):
             return None
         note = f"The trials are not at {source.data}, so the stored results were used unchecked."
         return analysis_of(source, *folder.read(source.home, study), note)
+
+
+def _settings_hashes(home: Path) -> Iterator[str | None]:
+    """Of the study behind stored results: as recorded, and as its file reads now if unedited."""
+    manifest = read_manifest(home)[0]
+    yield manifest.get("fingerprint", {}).get("settings")
+    if not mismatch(home / STUDY_FILE, manifest["files"][STUDY_FILE]):
+        yield provenance.settings_hash(load_study(home))
 
 
 def _fit(

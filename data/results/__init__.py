@@ -77,9 +77,9 @@ class Results:
         return cast(Sequence[R], self._rows[kind])
 
     def frame_of(self, kind: type[Row]) -> pl.DataFrame:
-        """The same as a frame, which has every column of its type."""
+        """The same as a frame, with the columns of its type."""
         stored = self.tables.get(kind.TABLE)
-        return kind.to_frame() if stored is None else kind.conform(stored)
+        return kind.to_frame() if stored is None else stored.select(list(kind.columns()))
 
     def scale(self, outcome: str) -> Scale:
         """What kind of number the outcome is."""

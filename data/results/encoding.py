@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from matchlift.data import upgrade
 from matchlift.data.results import Results
 from matchlift.data.results.export import from_csv, to_csv
-from matchlift.data.results.manifest import Manifest
+from matchlift.data.results.manifest import FORMAT, Manifest
 from matchlift.data.study import Study
 from matchlift.data.study.file import STUDY_FILE, dump_study, parse_study
 
@@ -51,4 +52,6 @@ def decode(files: Mapping[str, bytes], manifest: Manifest, study: Study | None =
         name: from_csv(files[f"{name}.csv"], {key: _TYPES[kind] for key, kind in columns.items()})
         for name, columns in manifest["tables"].items()
     }
+    tables = upgrade.tables(tables)
+    manifest = {**manifest, "format": FORMAT, "tables": table_types(tables)}
     return Results(study or parse_study(files[STUDY_FILE].decode(), STUDY_FILE), tables, manifest)

@@ -8,7 +8,7 @@ from typing import Any
 from matchlift.data.errors import InputError
 from matchlift.data.files import mismatch, read_checksummed_json
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 POSTERIOR = "posterior.nc"
 TRIALS = "trials.parquet"  # only where the trials came as a frame, and so exist nowhere else
@@ -33,10 +33,11 @@ def read_manifest(folder: Path) -> tuple[Manifest, bool]:
             f"{folder} is not a results folder: it has no readable {MANIFEST} from matchlift. "
             "Name the folder that was given as --out."
         )
-    if manifest.get("format") != FORMAT:
+    if manifest.get("format") not in range(1, FORMAT + 1):
         raise InputError(
             f"{path} has format {manifest.get('format')}, written by matchlift "
-            f"{manifest['matchlift']}; this matchlift reads format {FORMAT}. Upgrade matchlift."
+            f"{manifest['matchlift']}; this matchlift reads up to format {FORMAT}. "
+            "Upgrade matchlift."
         )
     files = manifest.get("files")
     if not isinstance(files, dict) or not all(map(_FILE_NAME.fullmatch, files)):

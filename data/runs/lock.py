@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationError
 
+from matchlift.data import upgrade
 from matchlift.data.errors import InputError
 from matchlift.data.files import unordered_json_sha256, write_durably
 from matchlift.data.findings import Finding
@@ -122,7 +123,7 @@ class LockEntry(Section):
 
 def read_lock(folder: Path) -> list[LockEntry]:
     """The entries, oldest first, each checked against its hash; none if there is no lock."""
-    return [LockEntry.model_validate(entry) for entry in _stored(folder / LOCK)]
+    return [LockEntry.model_validate(upgrade.lock_entry(entry)) for entry in _stored(folder / LOCK)]
 
 
 def _stored(path: Path) -> list[dict[str, Any]]:
@@ -138,7 +139,7 @@ def _stored(path: Path) -> list[dict[str, Any]]:
                 entry | {"sha256": ""}
             ):
                 raise InputError(f"{path}: entry {number} no longer matches its hash. {RESTORE}")
-            previous = LockEntry.model_validate(entry).sha256
+            previous = LockEntry.model_validate(upgrade.lock_entry(entry)).sha256
         if not entries:
             raise InputError(f"{path} has no entry. {RESTORE}")
     except InputError:

@@ -197,7 +197,7 @@ class Columns(Section):
     @field_validator("by")
     @classmethod
     def _one_is_text(cls, by: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
-        """As locks and results have always held one column."""
+        """One column is the same setting whether or not it is typed as a list."""
         if not isinstance(by, tuple):
             return by
         names = tuple(dict.fromkeys(by))
@@ -367,7 +367,6 @@ class Composite(Section):
 class Priors(Section):
     """Multipliers of the default prior scales, which follow each outcome's own scale."""
 
-    level: PositiveFloat = 1.0
     effect: PositiveFloat = Field(
         default=1.0, description="Multiplies the prior scale of the effects."
     )

@@ -12,7 +12,7 @@ import tomli_w
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from matchlift.data import limits
+from matchlift.data import limits, upgrade
 from matchlift.data.errors import InputError, listing, nearest, quoted
 from matchlift.data.study import FORMAT, Study
 from matchlift.data.text import decode, read_bytes
@@ -61,6 +61,7 @@ def build_study(
             "Upgrade matchlift."
         )
     settings = copy.deepcopy(dict(settings))
+    upgrade.study(settings)
     while True:
         try:
             return Study.model_validate(settings)

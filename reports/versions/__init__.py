@@ -96,8 +96,8 @@ def verify_versions(out: Path) -> list[str]:
 def is_current(results: Results, out: Path) -> bool | None:
     """Whether the latest version reports these results; None if there is no readable one."""
     found = list(records.numbered(out / VERSIONS).values())
-    record = records.read(found[-1] / RECORD, Record) if found else None
-    return None if record is None else record.key == key(results)
+    reported = _stored(found[-1]) if found else None
+    return None if reported is None else key(reported) == key(results)
 
 
 def key(results: Results) -> str:

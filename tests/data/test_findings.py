@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from matchlift.data import upgrade
 from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding, FindingKind, accepting, refuse_unknown_checks
 from matchlift.data.messages import merged, word
@@ -52,7 +53,7 @@ def test_a_finding_loads_back_from_its_file_as_it_was():
 
 def test_a_stored_message_with_no_template_is_kept_as_it_is():
     stored = pl.DataFrame({"check": "ceiling", "severity": "note", "message": "No {room}."})
-    assert Finding.conform(stored)["message"].to_list() == ["No {room}."]
+    assert upgrade.tables({"findings": stored})["findings"]["message"].to_list() == ["No {room}."]
 
 
 def test_a_finding_touches_only_what_it_names():

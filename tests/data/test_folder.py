@@ -137,9 +137,9 @@ def edit_manifest(out, **changes):
 
 def test_a_newer_format_is_neither_read_nor_overwritten(tmp_path):
     save(tmp_path, 1)
-    edit_manifest(tmp_path, format=2, matchlift="9.0")
+    edit_manifest(tmp_path, format=3, matchlift="9.0")
     for action in (folder.read, lambda out: save(out, 2)):
-        with pytest.raises(InputError, match=r"format 2, written by matchlift 9\.0.*Upgrade"):
+        with pytest.raises(InputError, match=r"format 3, written by matchlift 9\.0.*Upgrade"):
             action(tmp_path)
 
 

@@ -1,5 +1,4 @@
 import csv
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from matchlift.data.findings import Finding
 from matchlift.data.results import Part, folder
 from matchlift.data.results.estimates import EffectRow, RankRow, ShareRow
 from matchlift.data.results.trails import QuoteRow
-from matchlift.data.rows import Row
 from matchlift.data.study import Study
 from matchlift.data.terms import cells_of, terms_of
 
@@ -46,22 +44,10 @@ def test_a_part_writes_the_tables_that_have_rows_and_those_that_it_always_writes
     assert part.rows_of(RankRow) == [rank, rank]
 
 
-def test_released_results_load_without_a_later_table_or_column():
-    @dataclass(frozen=True, kw_only=True)
-    class Later(RankRow):
-        note: str = "none"
-
-    @dataclass(frozen=True, kw_only=True)
-    class NoDefault(Row):
-        TABLE = "ranks"
-        absent: float
-
+def test_released_results_load_without_a_later_table():
     results, _ = folder.read(RELEASED)
-    assert [row.note for row in results.rows_of(Later)] == ["none"] * 4
     assert results.rows_of(QuoteRow) == ()
     assert all(results.terms[row.term].kind == row.kind for row in results.rows_of(EffectRow))
-    with pytest.raises(pl.exceptions.ColumnNotFoundError):
-        results.rows_of(NoDefault)
 
 
 def test_names_lead_to_levels_whatever_signs_the_levels_hold():

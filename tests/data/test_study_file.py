@@ -68,7 +68,7 @@ def test_a_written_study_reads_back_in_order():
         ("[composite]\noutcomes = {y = 1}\ntaks = 'g'", 'in [composite]. Did you mean "task'),
         ("[columns]\nwhere = 'a'", "It belongs in [data]."),
         ("[sampler]\nseed = 1", "It belongs in the top of the file"),
-        ("[priors]\nzzz = 1", "The keys are: level, effect, spread."),
+        ("[priors]\nzzz = 1", "The keys are: effect, spread."),
         ("format = 2\nnovelty = 1", "has format 2, and this matchlift reads up to format 1"),
         ("format = 0", "format"),
         ("[contrasts.c]\nfactor = 'f'", '[contrasts.c] needs the key "levels"'),

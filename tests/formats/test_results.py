@@ -4,6 +4,9 @@ import polars as pl
 import pytest
 
 import matchlift
+from matchlift.data import upgrade
+from matchlift.data.results.export import to_csv
+from matchlift.data.results.questions import SubgroupRow
 
 
 @pytest.fixture
@@ -26,9 +29,34 @@ def test_format_1_verifies(study, cli):
     assert cli("verify", study).out.endswith("Everything matches.\n")
 
 
-def test_format_1_is_used_without_its_trials(study):
+@pytest.mark.parametrize("name", ["results-1", "report-1", "report-2", "task-2"])
+def test_every_stored_value_loads(released, name):
+    study = released(name)
+    result = matchlift.load(study)
+    for path in (study / "results").glob("*.csv"):
+        stored = pl.read_csv(path, infer_schema=False).drop("n_merged", strict=False)
+        loaded = result.tables[path.stem].select(stored.columns)
+        assert pl.read_csv(to_csv(loaded), infer_schema=False).equals(stored), path.name
+    assert result.means["withheld"].to_list() == [""] * result.means.height
+    assert repr(result)
+
+
+@pytest.mark.parametrize("name", ["results-1", "report-2"])
+def test_results_without_their_trials_are_reported_as_stored(released, cli, name):
+    study = released(name)
+    effects = matchlift.load(study).effects
     (study / "trials.csv").unlink()
-    assert matchlift.analyze(study / "results").effects.equals(matchlift.load(study).effects)
+    ran = cli("report", study / "results", "--format", "html")
+    assert ran.code == 0, ran.err
+    assert matchlift.analyze(study / "results").effects.equals(effects)
+    assert "other results" not in cli("verify", study / "results").out
+
+
+def test_subgroups_of_the_first_release_arrive_in_their_table():
+    keys = {"outcome": "y", "attribute": "kind", "model": "m", "term": "t", "level": "a"}
+    old = pl.DataFrame({"group": "", **keys, "against": "", "estimate": 0.25})
+    [row] = SubgroupRow.from_frame(upgrade.tables({"attributes": old})["subgroups"])
+    assert (row.column, row.level, row.estimate, row.withheld) == ("kind", "a", 0.25, "")
 
 
 @pytest.mark.parametrize("name", ["report-1", "report-2"])
