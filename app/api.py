@@ -21,6 +21,7 @@ from matchlift.data.study import SETTINGS
 from matchlift.display import overview, summary, terminal
 from matchlift.sources import locate
 from matchlift.sources.options import with_options
+from matchlift.sources.trial_table import trial_table
 from matchlift.workflows import analysis as workflow
 from matchlift.workflows import comparison
 from matchlift.workflows.trial_model import TrialModel, trial_model
@@ -51,6 +52,8 @@ class Result:
         The main tables, with the columns of their CSV files. Shares are between 0 and 1.
     tables : dict of str to polars.DataFrame
         Every table.
+    trials : polars.DataFrame
+        The checked trials.
     trusted : bool
         Whether every fit passed its checks.
     posterior : xarray.DataTree
@@ -130,6 +133,14 @@ class Result:
         from matchlift.reports.notebook import charts
 
         return dict(charts(self._results))
+
+    @cached_property
+    def trials(self) -> pl.DataFrame:
+        """The checked trials, with prompt, reply, status, grades and labels, as `matchlift trials`
+        gives them. They are read again, so they must still be where they were."""
+        analysis = self._analysis
+        checked = comparison.same_trials(analysis, self._results.study)
+        return trial_table(checked, analysis.data if analysis.collected else None)
 
     def compare(self, *comparisons: str, **named: str) -> pl.DataFrame:
         """Estimate further comparisons, as `--compare` would have. The result does not change.

@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from matchlift.commands import analyze, demo, exits, grade, init, plan, run, sheet, trails, verify
+from matchlift.commands import (
+    analyze,
+    demo,
+    exits,
+    grade,
+    init,
+    plan,
+    run,
+    sheet,
+    trails,
+    trials,
+    verify,
+)
 from matchlift.commands.flags import GroupedHelp
 from matchlift.data.errors import InputError
 from matchlift.display.terminal import say
@@ -50,6 +62,7 @@ def _matchlift(
 app.command()(demo.demo)
 app.command(cls=GroupedHelp)(analyze.analyze)
 app.command(cls=GroupedHelp)(analyze.report)
+app.command(cls=GroupedHelp)(trials.trials)
 app.command()(verify.verify)
 app.command()(init.init)
 app.command()(plan.plan)

@@ -1,12 +1,14 @@
-"""A sheet that somebody fills in: written for Excel, and read as it was saved."""
+"""Tables that go to people: written for Excel, and read back as they were saved."""
 
+import io
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.files import sha256
+from matchlift.data.files import sha256, write_durably
 from matchlift.data.readers import read_table
 from matchlift.data.results.export import to_csv
 from matchlift.data.study import Columns, Study
@@ -49,6 +51,37 @@ def write_sheet(path: Path, sheet: pl.DataFrame) -> None:
             file.write(sheet_bytes(sheet))
     except FileExistsError:
         raise sheet_exists(path) from None
+
+
+def check_new_table(path: Path) -> None:
+    """Refuse a place that `write_table` cannot write, or where it would destroy a file."""
+    if path.suffix.lower() not in (".csv", ".parquet", ".jsonl"):
+        raise InputError(f"--out is {path}. End its name in .csv, .parquet or .jsonl.")
+    if path.exists():
+        raise InputError(f"{path} exists, so it is left alone. Remove it, or give another --out.")
+
+
+def write_table(path: Path, table: pl.DataFrame) -> None:
+    """In the format of the path's ending. In CSV no text is a formula, and lists are JSON."""
+    content = io.BytesIO()
+    if path.suffix.lower() == ".parquet":
+        table.write_parquet(content)
+    elif path.suffix.lower() == ".jsonl":
+        table.write_ndjson(content)
+    else:
+        content.write(to_csv(pl.DataFrame([_flat(column) for column in table])))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_durably(path, content.getvalue())
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    if not (column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration)):
+        return column
+    cells = (
+        None if cell is None else json.dumps(cell, ensure_ascii=False, default=str)
+        for cell in column.to_list()
+    )
+    return pl.Series(column.name, list(cells), dtype=pl.String)
 
 
 def sheet_exists(path: Path) -> InputError:

@@ -51,8 +51,8 @@ def read_labels(rows: Rows, frame: pl.DataFrame, name: str, spec: Outcome) -> li
             Finding(
                 "grader-bias",
                 "note",
-                f"{name} has no grade in {counted(lost, 'labelled trial')}. Trials with no grade are "
-                f"left out, labelled or not. To keep them, give --invalid {name}=0: the labels then "
+                f"{name} has no grade in {counted(lost, 'labelled trial')}. Those with none are "
+                f"left out, labelled or not. To keep them, give --invalid {name}=0: labels then "
                 "correct that score like any other.",
                 outcome=name,
             )
@@ -134,8 +134,8 @@ def _doubt_lots(rows: Rows, name: str, frame: pl.DataFrame) -> None:
             Finding(
                 "grader-bias",
                 "warning",
-                f"The labels of {name} are on single repetitions, so invalid trials joined them by "
-                "lot. That is right only if each trial was drawn by itself: with a fixed number for "
+                f"The labels of {name} are on single repetitions, so invalid ones joined by "
+                "lot. That is right only if each trial was drawn alone: with a fixed number for "
                 "each item, the corrected effect is biased. Label whole items, or give --repetition if "
                 "the labels are on the same repetition of each.",
                 outcome=name,
