@@ -138,9 +138,8 @@ class Result:
     def trials(self) -> pl.DataFrame:
         """The checked trials, with prompt, reply, status, grades and labels, as `matchlift trials`
         gives them. They are read again, so they must still be where they were."""
-        analysis = self._analysis
-        checked = comparison.same_trials(analysis, self._results.study)
-        return trial_table(checked, analysis.data if analysis.collected else None)
+        checked = comparison.same_trials(self._analysis, self._results.study)
+        return trial_table(checked, self._analysis.source.study_folder)
 
     def compare(self, *comparisons: str, **named: str) -> pl.DataFrame:
         """Estimate further comparisons, as `--compare` would have. The result does not change.
@@ -228,7 +227,7 @@ class Result:
             The folder.
         """
         place = Path(out).expanduser()
-        workflow.save(self._analysis, place)
+        _warn(workflow.save(self._analysis, place))
         return place
 
     def report(self, out: Place, *, format: str | Sequence[str] | None = None) -> Path:
@@ -249,8 +248,7 @@ class Result:
         formats = workflow.chosen_formats(format)
         with terminal.progress() as progress:
             version = workflow.publish(self._analysis, Path(out).expanduser(), formats, progress)
-        for note in version.notes:
-            warnings.warn(note, stacklevel=2)
+        _warn(version.notes)
         _warn_if_untrusted(self)
         return version.path
 
@@ -338,7 +336,7 @@ def analyze(
             progress=progress,
         )
         if place:
-            workflow.save(analysis, place, progress)
+            _warn(workflow.save(analysis, place, progress))
     result = Result(analysis)
     if strict and (analysis.errors or not analysis.trusted):
         error = StrictError(_errors(result))
@@ -374,7 +372,7 @@ def load(out: Place) -> Result:
         place /= "results"
     with folder.reading(place):
         results, attachments = folder.read(place)
-        result = Result(workflow.analysis_of(locate(place), results, attachments))
+        result = Result(workflow.Analysis(locate(place).anchored(), results, attachments))
     _warn_if_untrusted(result)
     return result
 
@@ -383,6 +381,11 @@ def _errors(result: Result) -> str:
     findings = result._results.rows_of(Finding)
     shown, _ = overview.chosen_findings(each for each in findings if each.severity == "error")
     return "\n".join(f"{overview.finding_title(found)}: {found.text}" for found in shown)
+
+
+def _warn(notes: Sequence[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
 
 
 def _warn_if_untrusted(result: Result) -> None:

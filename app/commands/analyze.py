@@ -66,18 +66,7 @@ def analyze(
 
     With no flags, list the table's columns and show the command to fill in.
     """
-    _run(
-        source,
-        given,
-        out,
-        study,
-        formats=None,
-        strict=strict,
-        refit=refit,
-        trust=trust,
-        workers=workers,
-        scheduler=scheduler,
-    )
+    _run(source, given, out, study, None, strict, refit, trust, workers, scheduler)
 
 
 @with_study_flags
@@ -100,18 +89,7 @@ def report(
     from matchlift.workflows.analysis import chosen_formats
 
     formats = chosen_formats(format)
-    _run(
-        source,
-        given,
-        out,
-        study,
-        formats=formats,
-        strict=strict,
-        refit=refit,
-        trust=trust,
-        workers=workers,
-        scheduler=scheduler,
-    )
+    _run(source, given, out, study, formats, strict, refit, trust, workers, scheduler)
 
 
 def _run(
@@ -119,7 +97,6 @@ def _run(
     given: Given,
     out: Path | None,
     study: Path | None,
-    *,
     formats: Sequence[str] | None,
     strict: bool,
     refit: bool,
@@ -149,12 +126,13 @@ def _run(
                 scheduler=scheduler,
                 progress=progress,
             )
-            workflow.save(analysis, out, progress)
+            notes = workflow.save(analysis, out, progress)
     except NoOutcomeError as unnamed:
         places = [*(["--study", str(study)] if study else []), "--out", str(out or "out")]
         terminal.say(unnamed.for_command(command, [*given.words, *places]), error=True)
         raise typer.Exit(exits.BAD_INPUT) from None
     summary.show(analysis.results)
+    _show_notes(notes)
     terminal.say(f"\n{analysis.note}\nTables: {out}" if analysis.note else f"\nTables: {out}")
     if formats:
         with terminal.progress() as progress:
@@ -173,9 +151,13 @@ def _ask_for_out(source: "Source") -> Path:
     )
 
 
-def _show_version(version: "Version") -> None:
-    for note in version.notes:
+def _show_notes(notes: Sequence[str]) -> None:
+    for note in notes:
         terminal.say(note, style="yellow")
+
+
+def _show_version(version: "Version") -> None:
+    _show_notes(version.notes)
     state = "New version" if version.new else "The report has not changed since version"
     terminal.say(f"{state} {version.number}:")
     # The last line is the one to open.

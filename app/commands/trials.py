@@ -57,8 +57,7 @@ def trials(
             raise
         # The condition may be there to leave out the rows that cannot be read.
         checked, where = read_trials(with_options(located, {"where": where}))[0], None
-    folder = located.data if located.collected and isinstance(located.data, Path) else None
-    table = every = trial_table(checked, folder)
+    table = every = trial_table(checked, located.study_folder)
     if where:
         condition = Expression(where, "--where", condition=True)
         table = table.filter(condition.evaluate(table, checked.study.data.decimal))

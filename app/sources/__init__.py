@@ -5,9 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import polars as pl
+
 from matchlift.data.errors import InputError, suggestion
+from matchlift.data.readers.frames import as_frame
 from matchlift.data.results import folder
-from matchlift.data.results.manifest import holds_results, read_manifest
+from matchlift.data.results.manifest import TRIALS, holds_results, read_manifest
 from matchlift.data.study import Study
 from matchlift.data.study.file import STUDY_FILE, load_study
 
@@ -24,19 +27,39 @@ class Source:
     """
 
     study: Study
-    data: object
+    data: Path | pl.DataFrame
     base: Path = Path()
     study_file: Path | None = None
     collected: bool = False
     default_out: Path | None = None
     home: Path | None = None
 
+    @property
+    def saved_frame(self) -> Path | None:
+        """The file in stored results that holds the trials, if they first came as a frame."""
+        data = self.data
+        if isinstance(data, Path) and data.name == TRIALS and holds_results(data.parent):
+            return data
+        return None
+
+    @property
+    def study_folder(self) -> Path | None:
+        """The folder with the lock and the log, if the harness collected the trials."""
+        return self.data if self.collected and isinstance(self.data, Path) else None
+
+    def anchored(self) -> "Source":
+        """The source with paths that no later change of the working folder can move."""
+        data = self.data.absolute() if isinstance(self.data, Path) else self.data
+        study_file = self.study_file and self.study_file.absolute()
+        return replace(self, data=data, base=self.base.absolute(), study_file=study_file)
+
 
 def locate(source: object, study_file: str | os.PathLike[str] | None = None) -> Source:
     """Find the trials. A `study_file` takes the place of the source's own study."""
-    found = (
-        _at(_existing(source)) if isinstance(source, str | os.PathLike) else Source(Study(), source)
-    )
+    if isinstance(source, str | os.PathLike):
+        found = _at(_existing(source))
+    else:
+        found = Source(Study(), as_frame(source).clone())
     if study_file is None:
         return found
     file = _existing(study_file)
@@ -75,6 +98,8 @@ def _declared(file: Path) -> Source:
         read_manifest(home)  # refuses a newer format before anything else is read
     study, base = load_study(file), _base(file)
     data = _shortest(base / Path(study.data.path or ".").expanduser())
+    if home and (home / TRIALS).is_file() and study.data.path == TRIALS:
+        data = home / TRIALS  # A version has its own.
     has_harness = bool(study.games or study.task or study.replay)
     collected = has_harness and (study.data.path is None or (data / STUDY_FILE).is_file())
     if home:

@@ -1,6 +1,5 @@
 """From a source and the options to checked trials. Nothing here fits a model."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,10 +9,9 @@ import polars as pl
 
 from matchlift.analysis.trails import add_tags, prepare_with_codes, stored_files
 from matchlift.data.errors import InputError
-from matchlift.data.files import file_sha256, sha256
+from matchlift.data.files import file_sha256
 from matchlift.data.readers import read_table
 from matchlift.data.results import Part
-from matchlift.data.results.manifest import TRIALS, holds_results
 from matchlift.data.study import Study
 from matchlift.data.study.resolve import all_outcomes, with_definitions
 from matchlift.data.trials import Trials
@@ -26,7 +24,7 @@ from matchlift.sources.labelling import with_sheet
 class Loaded:
     """A source's rows, the study as they complete it, and what else came with them.
 
-    `inputs` are for the manifest. `copy` holds trials that exist in no file of the user's.
+    `inputs` are for the manifest.
     """
 
     frame: pl.DataFrame
@@ -34,7 +32,6 @@ class Loaded:
     inputs: list[dict[str, str]]
     part: Part = field(default_factory=Part)
     protocol: Mapping[str, Any] | None = None
-    copy: bytes | None = None
     added: frozenset[str] = frozenset()
 
 
@@ -80,41 +77,17 @@ def _read_rows(source: Source) -> Loaded:
 def read_replies(source: Source) -> Loaded:
     """The rows as they are stored."""
     data, study = source.data, source.study.with_data(path=None)
-    if not isinstance(data, Path):
-        frame = read_table(data).frame
-        return _with_copy(frame, _parquet(frame), study)
-    if not data.exists():
+    if isinstance(data, Path) and not data.exists():
         raise InputError(
             f"{source.study_file} takes its trials from {data}, which is not there. Correct "
             f"the path under [data], or name them: TRIALS --study {source.study_file}"
         )
-    if source.collected:
-        return _collected(data, study)
-    if data.name == TRIALS and holds_results(data.parent):
-        return _with_copy(data, data.read_bytes(), study)
+    if source.study_folder:
+        return _collected(source.study_folder, study)
     table = read_table(data, study)
     inputs = [{"name": each.name, "sha256": each.sha256} for each in table.inputs]
     return Loaded(
         table.frame, table.study, inputs, Part(findings=table.findings), added=table.added
-    )
-
-
-def _parquet(frame: pl.DataFrame) -> bytes:
-    file = io.BytesIO()
-    frame.drop(pl.selectors.object()).rechunk().write_parquet(file)
-    return file.getvalue()
-
-
-def _with_copy(data: Path | pl.DataFrame, copy: bytes, study: Study) -> Loaded:
-    table = read_table(data, study)
-    inputs = [{"name": TRIALS, "sha256": sha256(copy)}]
-    return Loaded(
-        table.frame,
-        table.study,
-        inputs,
-        Part(findings=table.findings),
-        copy=copy,
-        added=table.added,
     )
 
 

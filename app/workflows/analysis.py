@@ -10,13 +10,19 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from matchlift.data.errors import InputError
-from matchlift.data.files import mismatch
+from matchlift.data.files import mismatch, sha256
 from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
-from matchlift.data.results import Part, Results, folder, netcdf
+from matchlift.data.results import Part, Results, edits, folder, netcdf
 from matchlift.data.results.encoding import storable, table_types
 from matchlift.data.results.estimates import ComparisonRow, EffectRow, MeanRow
-from matchlift.data.results.manifest import POSTERIOR, TRIALS, holds_results, read_manifest
+from matchlift.data.results.manifest import (
+    POSTERIOR,
+    TRIALS,
+    Manifest,
+    holds_results,
+    read_manifest,
+)
 from matchlift.data.results.review import PositionRow
 from matchlift.data.study import Study
 from matchlift.data.study.file import STUDY_FILE, load_study
@@ -35,19 +41,15 @@ _ALWAYS = (EffectRow, MeanRow, ComparisonRow, PositionRow, Finding)
 
 @dataclass(frozen=True)
 class Analysis:
-    """Results, the files that go with them, and where their sources are.
+    """Results, the files that go with them, and their source, `anchored`.
 
-    `data` is None where the trials are among the attachments. `note` says why nothing was fitted,
-    if nothing was.
+    `note` says why nothing was fitted, if nothing was.
     """
 
+    source: Source
     results: Results
     attachments: Mapping[str, bytes]
-    data: Path | None
-    base: Path
-    study_file: Path | None
     note: str = ""
-    collected: bool = False
 
     @property
     def trusted(self) -> bool:
@@ -73,22 +75,24 @@ def analyse(
 ) -> Analysis:
     """Analyse a source. Results in `out` are used again if nothing behind them has changed."""
     if out:
-        _check_out(out, source.data, source.study_file, progress)
+        _check_out(out, source, progress)
     if not refit and (kept := _without_trials(source)):
         return kept
     progress("Reading the trials", 0, 1)
-    if trust and source.collected and isinstance(source.data, Path):
-        _score_again(source.data)
+    if trust and source.study_folder:
+        _score_again(source.study_folder)
     trials, rows = read_trials(source)
     parts = [rows.part, Part(findings=trials.findings)]
     manifest = provenance.describe(trials, rows.inputs, rows.protocol)
     manifest["fingerprint"] = provenance.fingerprint(trials, manifest, parts)
-    copy = {TRIALS: rows.copy} if rows.copy else {}
+    copy = {TRIALS: source.saved_frame.read_bytes()} if source.saved_frame else {}
     del rows
 
     places = [] if refit else [place for place in (out, source.home) if place]
-    if found := _stored(places, trials.study, manifest["fingerprint"]):
-        return analysis_of(source, *found, "Nothing has changed, so the stored fit was used.")
+    if found := _stored(places, trials.study, manifest):
+        return Analysis(
+            source.anchored(), *found, "Nothing has changed, so the stored fit was used."
+        )
     from matchlift.analysis.executors import open_executor
 
     with open_executor(workers, scheduler) as executor:
@@ -98,19 +102,7 @@ def analyse(
     manifest["diagnostics"] = provenance.diagnostics(whole, passed)
     manifest["tables"] = table_types(tables)
     results = Results(trials.study, tables, manifest)
-    return analysis_of(source, results, {POSTERIOR: posterior, **copy})
-
-
-def analysis_of(
-    source: Source, results: Results, attachments: Mapping[str, bytes], note: str = ""
-) -> Analysis:
-    """Results with their sources, which no later change of working directory can move."""
-    named = source.data if TRIALS not in attachments else None
-    data = named.absolute() if isinstance(named, Path) else None
-    file = source.study_file and source.study_file.absolute()
-    return Analysis(
-        results, attachments, data, source.base.absolute(), file, note, source.collected
-    )
+    return Analysis(source.anchored(), results, {POSTERIOR: posterior, **copy})
 
 
 def _score_again(study_folder: Path) -> None:
@@ -121,12 +113,12 @@ def _score_again(study_folder: Path) -> None:
 
 
 def _stored(
-    places: Iterable[Path], study: Study, fingerprint: Mapping[str, str]
+    places: Iterable[Path], study: Study, manifest: Manifest
 ) -> tuple[Results, dict[str, bytes]] | None:
     for place in places:
         # Results that are absent or damaged are simply made again.
         with suppress(InputError), folder.reading(place):
-            if read_manifest(place)[0].get("fingerprint") == fingerprint:
+            if provenance.is_unchanged(read_manifest(place)[0], manifest):
                 results, attachments = folder.read(place, study)
                 if POSTERIOR in attachments:
                     return results, attachments
@@ -142,7 +134,7 @@ def _without_trials(source: Source) -> Analysis | None:
         if provenance.settings_hash(study) not in _settings_hashes(source.home):
             return None
         note = f"The trials are not at {source.data}, so the stored results were used unchecked."
-        return analysis_of(source, *folder.read(source.home, study), note)
+        return Analysis(source.anchored(), *folder.read(source.home, study), note)
 
 
 def _settings_hashes(home: Path) -> Iterator[str | None]:
@@ -193,11 +185,11 @@ def _tables(whole: Part) -> dict[str, pl.DataFrame]:
     return {name: storable(frame) for name, frame in written.tables.items()}
 
 
-def save(analysis: Analysis, out: Path, progress: Progress = silent) -> None:
-    """Write the results folder."""
-    _check_out(out, analysis.data, analysis.study_file, progress)
+def save(analysis: Analysis, out: Path, progress: Progress = silent) -> list[str]:
+    """Write the results folder, and give what the user should be told of that."""
+    _check_out(out, analysis.source, progress)
     with folder.locked(out, progress):
-        _write(analysis, out)
+        return _write(analysis, out)[1]
 
 
 def chosen_formats(named: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -215,15 +207,19 @@ def publish(
     """Write the results folder, and a version of the report unless the latest already says this."""
     from matchlift.reports import versions
 
-    _check_out(out, analysis.data, analysis.study_file, progress)
+    _check_out(out, analysis.source, progress)
     with folder.locked(out, progress):
-        return versions.publish(_write(analysis, out), out, formats, progress)
+        results, notes = _write(analysis, out)
+        version = versions.publish(results, out, formats, progress)
+        folder.give_versions_their_trials(out)
+    return replace(version, notes=(*notes, *version.notes))
 
 
-def _check_out(out: Path, data: object, study_file: Path | None, progress: Progress) -> None:
+def _check_out(out: Path, source: Source, progress: Progress) -> None:
     """Before the folder is made or locked, so that a refusal leaves nothing in it."""
+    data = source.data
     with folder.reading(out, progress):
-        folder.check_writable(out, study_file)
+        folder.check_writable(out, source.study_file)
         if not (isinstance(data, Path) and holds_results(out)):
             return
         replaced = read_manifest(out)[0]["files"].keys() - {TRIALS}
@@ -231,9 +227,23 @@ def _check_out(out: Path, data: object, study_file: Path | None, progress: Progr
         raise InputError(f"{data} would be overwritten by its own analysis. Give another --out.")
 
 
-def _write(analysis: Analysis, out: Path) -> Results:
-    study = analysis.results.study
-    data = analysis.data or out / TRIALS
-    study = with_paths(study, seen_from(out, data), lambda own: seen_from(out, analysis.base / own))
-    results = replace(analysis.results, study=study)
-    return folder.write(out, results, analysis.attachments, analysis.study_file)
+def _write(analysis: Analysis, out: Path) -> tuple[Results, list[str]]:
+    source, results, attachments = analysis.source, analysis.results, analysis.attachments
+    notes: list[str] = []
+    if not isinstance(source.data, Path) and TRIALS not in attachments:
+        from matchlift.sources.saved_frame import saved_frame
+
+        copy, notes = saved_frame(source, results.rows_of(Finding))
+        attachments = {**attachments, TRIALS: copy}
+        inputs = [{"name": TRIALS, "sha256": sha256(copy)}, *results.manifest["inputs"][1:]]
+        results = replace(results, manifest={**results.manifest, "inputs": inputs})
+    data = source.data if isinstance(source.data, Path) and TRIALS not in attachments else None
+    study = with_paths(
+        results.study,
+        seen_from(out, data or out / TRIALS),
+        lambda path: seen_from(out, source.base / path),
+    )
+    folder.check_writable(out, source.study_file)
+    folder.give_versions_their_trials(out)
+    notes += edits.keep_edits(out)
+    return folder.write(out, replace(results, study=study), attachments, source.study_file), notes

@@ -1,7 +1,8 @@
 """A further comparison, asked of an analysis that is already done."""
 
-import io
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
@@ -10,7 +11,6 @@ from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.manifest import TRIALS
 from matchlift.data.study import Study
 from matchlift.data.trials import Trials
-from matchlift.sources import Source
 from matchlift.sources.options import apply_options
 from matchlift.sources.reading import read_trials
 from matchlift.workflows.analysis import Analysis
@@ -38,13 +38,14 @@ def compare(analysis: Analysis, asked: Sequence[str]) -> tuple[pl.DataFrame, boo
 
 def same_trials(analysis: Analysis, study: Study) -> Trials:
     """Results keep no item's values, so their trials are read again."""
-    source = Source(study, analysis.data, analysis.base, analysis.study_file, analysis.collected)
-    if analysis.data is None:
-        frame = pl.read_parquet(io.BytesIO(analysis.attachments[TRIALS]))
-        return read_trials(Source(source.study, frame, source.base))[0]
-    if not analysis.data.exists():
+    source = replace(analysis.source, study=study)
+    if not isinstance(source.data, Path):
+        return read_trials(source)[0]
+    if TRIALS in analysis.attachments:
+        return read_trials(replace(source, data=pl.read_parquet(analysis.attachments[TRIALS])))[0]
+    if not source.data.exists():
         raise InputError(
-            f"This needs the trials, which are not at {analysis.data}. Put them back, "
+            f"This needs the trials, which are not at {source.data}. Put them back, "
             "or analyse them where they are."
         )
     trials, rows = read_trials(source)
@@ -54,7 +55,7 @@ def same_trials(analysis: Analysis, study: Study) -> Trials:
     )
     if now != then:
         raise InputError(
-            f"The trials at {analysis.data} have changed since these results were made. Analyse "
+            f"The trials at {source.data} have changed since these results were made. Analyse "
             "them again."
         )
     return trials

@@ -16,7 +16,7 @@ from matchlift.data.results import Part
 from matchlift.data.results.encoding import storable
 from matchlift.data.results.estimates import FitRow
 from matchlift.data.results.export import to_csv
-from matchlift.data.results.manifest import FORMAT
+from matchlift.data.results.manifest import FORMAT, TRIALS, Manifest
 from matchlift.data.study import Study
 from matchlift.data.trials import Trials, invalid_column
 from matchlift.sources import with_paths
@@ -59,6 +59,17 @@ def fingerprint(trials: Trials, known: Mapping[str, Any], parts: Iterable[Part])
         "settings": settings_hash(trials.study),
         "data": json_sha256([known, rows, tables, findings]),
     }
+
+
+def is_unchanged(stored: Manifest, now: Manifest) -> bool:
+    """Whether stored results are those that an analysis with this manifest would give.
+
+    A saved frame is only the used part of what was analysed, so it is known by its file's hash.
+    """
+    fingerprint = dict(stored.get("fingerprint", {}))
+    if TRIALS in stored["files"] and stored.get("inputs") == now["inputs"]:
+        fingerprint["data"] = now["fingerprint"]["data"]
+    return bool(fingerprint == now["fingerprint"])
 
 
 def describe(

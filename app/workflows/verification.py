@@ -13,6 +13,7 @@ from matchlift.data.readers import read_table
 from matchlift.data.results import folder
 from matchlift.data.results.manifest import (
     MANIFEST,
+    TRIALS,
     VERSIONS,
     Manifest,
     damaged_files,
@@ -46,8 +47,8 @@ def verify(place: Path, *, trust: bool) -> Audit:
     for out in _results_folders(place):
         with folder.reading(out):
             source = _check_results(out, audit)
-        if source and source.collected and isinstance(source.data, Path):
-            studies.setdefault(source.data.resolve(), source.data)
+        if source and source.study_folder:
+            studies.setdefault(source.study_folder.resolve(), source.study_folder)
     for study in studies.values():
         _check_log(study, trust, audit)
     if (place / STUDY_FILE).is_file() and not folder.is_ours(place):
@@ -73,6 +74,10 @@ def _check_results(out: Path, audit: Audit) -> Source | None:
     """Check the folder's files, and give the source that it names unless that is in doubt."""
     if reports := sorted((out / VERSIONS).glob("v[0-9]*")):
         audit.problems += versions.verify_versions(out)
+        for version in filter(holds_results, reports):
+            expected = read_manifest(version)[0]["files"].get(TRIALS)
+            if expected and (version / TRIALS).exists():
+                audit.problems += filter(None, [mismatch(version / TRIALS, expected)])
         audit.checked.append(f"{out / VERSIONS}: {counted(len(reports), 'version')}")
     if not holds_results(out):
         audit.problems.append(f"{out / MANIFEST} is missing or cannot be read")

@@ -172,14 +172,26 @@ def _move_into_place(out: Path) -> None:
     shutil.rmtree(ready)
 
 
+def give_versions_their_trials(out: Path) -> None:
+    """Copy a saved frame into each version that rests on it, so that it outlasts the next save."""
+    saved = out / TRIALS
+    for version in (out / VERSIONS).glob("v[0-9]*") if saved.is_file() else ():
+        if version.is_symlink() or (version / TRIALS).exists() or not holds_results(version):
+            continue
+        if not mismatch(saved, read_manifest(version)[0]["files"].get(TRIALS, "")):
+            write_durably(version / TRIALS, saved.read_bytes(), out / _STATE)
+
+
 def read(folder: Path, study: Study | None = None) -> tuple[Results, dict[str, bytes]]:
     """The stored results, and the other files that belong to them. Changed files are refused.
 
     A `study` takes the place of the folder's own, which may then have been edited. A version
-    of a report keeps only the tables.
+    of a report keeps no draws.
     """
     attached = (POSTERIOR, TRIALS)
-    skip = [*([STUDY_FILE] if study else []), *(attached if is_version(folder) else [])]
+    skip = [STUDY_FILE] if study else []
+    if is_version(folder):
+        skip += [name for name in attached if not (folder / name).exists()]
     if problems := damaged_files(folder, skip):
         raise InputError(
             f"{'; '.join(problems)}. Restore the folder, or run: matchlift analyze {folder}"

@@ -92,7 +92,8 @@ class Trials:
     For a `matched` outcome a trial with no target is null, and invalid only if its choice is.
     `levels` lists each factor's levels, the control first and the rest in natural order.
     `scales` holds each outcome's scale, decided once over all groups.
-    `added` names the columns of `table` that a reader made up, such as `file`.
+    `added` names the columns of `table` that a reader made up, such as `file`, and `read` those
+    that were read into `frame`.
     """
 
     frame: pl.DataFrame
@@ -103,6 +104,7 @@ class Trials:
     findings: tuple[Finding, ...] = ()
     scales: Mapping[str, Scale] = field(default_factory=dict)
     added: frozenset[str] = frozenset()
+    read: frozenset[str] = frozenset()
 
     def scale(self, outcome: str) -> Scale:
         """What kind of number the outcome is."""

@@ -127,6 +127,7 @@ class Rows:
     index: pl.Series
     study: Study
     findings: list[Finding] = field(default_factory=list)
+    read: set[str] = field(default_factory=set)
 
     def has(self, name: str) -> bool:
         return match_column(self.table.columns, name) is not None
@@ -165,6 +166,7 @@ class Rows:
         return scattered(values, wanted).alias(text)
 
     def _kept(self, header: str) -> pl.Series:
+        self.read.add(header)
         column = self.table[header]
         return column if len(column) == len(self.index) else column.gather(self.index)
 

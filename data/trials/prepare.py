@@ -104,7 +104,8 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
     frame = share_control(rows, frame)
     if study.data.carry_control and not planned:
         frame = carry_control(rows, frame, levels)
-    return Trials(frame, table, resolved, levels, table.height, tuple(rows.findings), scales)
+    findings, read = tuple(rows.findings), frozenset(rows.read)
+    return Trials(frame, table, resolved, levels, table.height, findings, scales, read=read)
 
 
 def _with_outcomes(

@@ -19,6 +19,7 @@ from matchlift.data.files import (
 )
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Results
+from matchlift.data.results.edits import write_page
 from matchlift.data.results.encoding import decode, encode
 from matchlift.data.results.manifest import MANIFEST, VERSIONS, read_manifest
 from matchlift.data.study.file import STUDY_FILE
@@ -79,9 +80,7 @@ def publish(
     else:
         number = last + 1
         notes = _create(root, number, results, formats, progress)
-    page = index.page(root)
-    if mismatch(root / INDEX, sha256(page)):
-        write_durably(root / INDEX, page)
+    notes += write_page(root / INDEX, index.page(root), out)
     folder = root / f"v{number}"
     reports = {name: folder / f"report.{name}" for name in formats}
     return Version(folder, number, number > last, reports, added, tuple(notes))

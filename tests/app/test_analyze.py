@@ -30,7 +30,7 @@ def test_the_folder_has_every_promised_file_and_column(project):
     for name, header in HEADERS.items():
         assert Path(f"out/{name}.csv").read_text().startswith(f"group,{header}")
     manifest = json.loads(Path("out/manifest.json").read_text())
-    assert (manifest["format"], manifest["seed"], manifest["n_kept"]) == (1, 1, 1440)
+    assert (manifest["format"], manifest["seed"], manifest["n_kept"]) == (2, 1, 1440)
     assert manifest["diagnostics"]["passed"]
     assert manifest["diagnostics"]["rhat"] <= 1.01
     assert {"study.toml", "posterior.nc", "effects.csv"} <= manifest["files"].keys()

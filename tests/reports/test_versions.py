@@ -67,7 +67,7 @@ def test_a_change_makes_the_next_version_and_says_what_moved(quick, unpaired, ed
     assert (second.number, second.new, is_current(changed, tmp_path)) == (2, True, True)
     assert contents(first.path) == before
     topics = dict(json.loads((second.path / "version.json").read_text())["revision"]["topics"])
-    assert topics["Inputs"] == "Changed: trials.parquet. Trials went from 80 to 90."
+    assert topics["Inputs"] == "Changed: data frame. Trials went from 80 to 90."
     assert topics["Settings"] == 'report.title was set to "<Second>".'
     assert topics["Estimates"] == "Of 1 estimate in both versions, 1 moved."
     assert "length, new, solo (above zero → below zero)" in topics["Conclusions"]
