@@ -10,14 +10,24 @@ import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.readers.frames import stack
-from matchlift.data.readers.table import Contents, check_shape, remark
+from matchlift.data.readers.logs.record import LOG
+from matchlift.data.readers.table import Contents, check_shape
 from matchlift.data.runs.lock import LOCK
 from matchlift.data.study import Study
 from matchlift.data.study.graders import GRADERS
 from matchlift.data.trials.columns import header_key, match_column
 from matchlift.data.values import natural_key
+
+_MERGED = FindingKind(
+    "input", "repair", "{file} holds exactly the rows of {pieces:verbatim}, which were left out."
+)
+_LACKING = FindingKind(
+    "input",
+    "qualify",
+    "Column {column:quoted} is not in {files:verbatim}, whose trials count as invalid for it.",
+)
 
 
 def list_files(folder: Path) -> list[str]:
@@ -72,8 +82,8 @@ def without_merged(parts: Mapping[str, Contents]) -> tuple[dict[str, Contents], 
     joined = sum((_row_counts(frame.select(columns)) for frame in frames), Counter[int]())
     if joined != _row_counts(whole.select(columns)):
         return dict(parts), []
-    note = f"{largest} holds exactly the rows of {listing(sorted(pieces), 4)}, which were left out."
-    return {name: part for name, part in parts.items() if name not in pieces}, [remark(note)]
+    note = _MERGED(file=largest, pieces=listing(sorted(pieces), 4))
+    return {name: part for name, part in parts.items() if name not in pieces}, [note]
 
 
 def _row_counts(frame: pl.DataFrame) -> Counter[int]:
@@ -96,17 +106,16 @@ def join_files(
         aligned[name] = frame.rename(same)
     check_shape(str(source), sum(frame.height for frame in frames.values()), len(spelling))
     roles = study.columns
-    for column in (roles.model, *roles.item, *study.factors, *(study.data.map or ())):
+    # A log leaves out a setting that was at its default.
+    factors = () if LOG in spelling else (*study.factors, *(study.data.map or ()))
+    for column in (roles.model, *roles.item, *factors):
         if (lacking := _lacking(aligned, column)) and not study.data.where:
             raise InputError(
                 f"{source}: column {quoted(column)} is in some files but not in {lacking}. "
                 "Add it, or say which files hold trials with --pattern."
             )
     findings = [
-        remark(
-            f"Column {quoted(column)} is not in {lacking}, whose trials count as invalid for it.",
-            "warning",
-        )
+        _LACKING(column=column, files=lacking)
         for column in study.outcomes
         if (lacking := _lacking(aligned, column))
     ]

@@ -8,12 +8,13 @@ import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.files import sha256
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.readers.derived import add_derived, set_columns
 from matchlift.data.readers.folder import join_files, list_files, without_merged
 from matchlift.data.readers.formats import SUFFIXES, read_file
 from matchlift.data.readers.frames import FRAME, as_frame, frame_hash
-from matchlift.data.readers.logs import stated_differently, with_log_roles, without_retried
+from matchlift.data.readers.logs import combine_logs
+from matchlift.data.readers.logs.record import LOG
 from matchlift.data.readers.pattern import match_names
 from matchlift.data.readers.table import (
     Contents,
@@ -21,7 +22,6 @@ from matchlift.data.readers.table import (
     NoTrialsError,
     SamplesElsewhereError,
     Table,
-    remark,
 )
 from matchlift.data.study import DataSpec, Study
 from matchlift.data.text import read_bytes
@@ -29,6 +29,19 @@ from matchlift.data.trials.columns import match_column
 
 # For each file, by its name below the source, the columns that its name gives.
 type Files = Mapping[str, Mapping[str, str]]
+
+_UNFITTING = FindingKind(
+    "input", "repair", "These files do not fit the pattern and were left out: {files:verbatim}."
+)
+_SPLIT = FindingKind(
+    "input",
+    "repair",
+    "The file names could be split in several ways, and were read as {read:verbatim}.",
+)
+_NO_SAMPLES = FindingKind(
+    "input", "repair", "These files hold no logged samples and were left out: {files:verbatim}."
+)
+_NO_ROWS = FindingKind("input", "qualify", "These files have no rows: {files:verbatim}.")
 
 
 def read_table(source: object, study: Study | None = None) -> Table:
@@ -87,12 +100,12 @@ def _select(names: list[str], source: Path, study: Study) -> tuple[Files, list[F
         )
     notes = []
     if others := [name for name in tables if name not in files]:
-        notes.append(f"These files do not fit the pattern and were left out: {listing(others)}.")
+        notes.append(_UNFITTING(files=listing(others)))
     if unsure:
         values = pl.DataFrame(list(files.values()))
         read = "; ".join(f"{c.name}: {listing(c.unique(maintain_order=True), 20)}" for c in values)
-        notes.append(f"The file names could be split in several ways, and were read as {read}.")
-    return files, list(map(remark, notes))
+        notes.append(_SPLIT(read=read))
+    return files, notes
 
 
 def _read_files(
@@ -107,55 +120,52 @@ def _read_files(
         except NoTrialsError as error:
             refused[name] = error
         del data
-    if logs := {name: part for name, part in parts.items() if part.log}:
-        others = [name for name in files if name not in logs]
-        parts, retried = without_retried(logs)
-        findings += [*retried, *stated_differently(parts)]
+    logs = {name: part.log for name, part in parts.items() if part.log}
+    if logs:
+        parts = {name: parts[name] for name in logs}
     elif refused:
         raise next(iter(refused.values()))
-    else:
-        others = []
-        if not study.data.pattern:
-            parts, merged = without_merged(parts)
-            findings += merged
+    elif not study.data.pattern:
+        parts, merged = without_merged(parts)
+        findings += merged
     beside = {
         str(PurePosixPath(name).with_name(other.name)): other.sha256
         for name, part in parts.items()
         for other in part.beside
     }
-    if others := [name for name in others if name not in beside]:
-        findings.append(
-            remark(f"These files hold no logged samples and were left out: {listing(others)}.")
-        )
-    part = _joined(parts, files, study, source)
-    added = {name for each in parts.values() if each.log for name in each.log.added}
+    if logs and (others := [name for name in files if name not in logs and name not in beside]):
+        findings.append(_NO_SAMPLES(files=listing(others)))
+    frame, joining = _joined(parts, files, study, source)
+    added = {name for log in logs.values() for name in (*log.added, "sample_id")}
     if not any(match_column([*parts[name].frame.columns, *files[name]], "file") for name in parts):
         added.add("file")
+    used = set(parts)
     if logs:
-        added.add("sample_id")
-        part, study = with_log_roles(part, [s.log for s in parts.values() if s.log], study)
+        frame, study, combining, used = combine_logs(frame, logs, study)
+        joining += combining
+    findings += [finding for name in parts if name in used for finding in parts[name].findings]
     return Table(
-        add_derived(part.frame, study, str(source)),
+        add_derived(frame, study, str(source)),
         study,
         tuple(Input(*entry) for entry in (hashes | beside).items()),
-        (*findings, *part.findings),
-        frozenset(added.intersection(part.frame.columns)),
+        tuple(dict.fromkeys([*findings, *joining])),
+        frozenset(added.intersection(frame.columns)),
     )
 
 
-def _joined(parts: Mapping[str, Contents], files: Files, study: Study, source: Path) -> Contents:
+def _joined(
+    parts: Mapping[str, Contents], files: Files, study: Study, source: Path
+) -> tuple[pl.DataFrame, list[Finding]]:
     empty = [name for name, part in parts.items() if part.frame.is_empty()]
     if len(empty) == len(parts):
         raise InputError(f"{source} has no rows. It needs a header and one row for each trial.")
     frames = {
-        name: set_columns(part.frame, files[name])
+        name: set_columns(part.frame, {**files[name], **({LOG: name} if part.log else {})})
         for name, part in parts.items()
         if name not in empty
     }
-    findings = [finding for part in parts.values() for finding in part.findings]
-    if empty:
-        findings.append(remark(f"These files have no rows: {listing(empty)}.", "warning"))
+    findings = [_NO_ROWS(files=listing(empty))] if empty else []
     if len(files) == 1 and not source.is_dir():
-        return Contents(next(iter(frames.values())), tuple(findings))
+        return next(iter(frames.values())), findings
     frame, more = join_files(frames, study, source)
-    return Contents(frame, (*findings, *more))
+    return frame, [*findings, *more]

@@ -84,7 +84,7 @@ def _each(frame: pl.DataFrame, columns: Sequence[str], study: Study) -> pl.DataF
     outer = frame.drop(*columns, *inner.columns, strict=False)
     frame = outer[rows].hstack(inner) if outer.width else inner
     # A field may go by its own name, where the table has no such column.
-    mentioned = _mentioned(study)
+    mentioned = mentioned_columns(study)
     for name in inner.columns:
         bare = next((name[len(c) + 1 :] for c in columns if name.startswith(f"{c}.")), None)
         if bare and bare in mentioned and not match_column(frame.columns, bare):
@@ -92,7 +92,7 @@ def _each(frame: pl.DataFrame, columns: Sequence[str], study: Study) -> pl.DataF
     return frame
 
 
-def _mentioned(study: Study) -> list[str]:
+def mentioned_columns(study: Study) -> list[str]:
     """The names in the study's roles and in its SQL."""
     where = columns_in(study.data.where)
     return [*named_columns(study), *(study.data.each or ()), *where]
@@ -116,7 +116,9 @@ def _long(frame: pl.DataFrame, name: str, columns: list[str], study: Study) -> p
         raise InputError(f"--wide needs at least two columns, as in --wide {name}=first,second.")
     check_shape("The table", frame.height * len(columns))
     frame = frame.with_row_index(_ROW, offset=1)
-    if match_column(_mentioned(study), row := row_column(name)) and not match_column(others, row):
+    if match_column(mentioned_columns(study), row := row_column(name)) and not match_column(
+        others, row
+    ):
         frame, others = frame.with_columns(frame[_ROW].alias(row)), [*others, row]
     cells = _cell_column(study, name, [*others, name], columns)
     parts = [

@@ -1,7 +1,7 @@
 """What reading a source gives."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -9,6 +9,9 @@ from matchlift.data import limits
 from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.study import Study
+
+if TYPE_CHECKING:
+    from matchlift.data.readers.logs.record import Log
 
 
 @dataclass(frozen=True)
@@ -34,41 +37,12 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Stated:
-    """The mean of a score as a log states it, and why its samples might give another."""
-
-    score: str
-    value: float
-    reasons: tuple[str, ...] = ()
-    rounding: float = 0.0005
-
-
-@dataclass(frozen=True)
-class Log:
-    """What an evaluation log says of its rows.
-
-    `scores` are the outcomes unless the study names some. Of logs with one `run`, the latest
-    `created` is a retry of the others. `added` names the columns that the reader made up.
-    `identity` is a column that tells when two logs hold the very same trial, and `combine` does
-    what else the tool's logs need once they are in one frame.
-    """
-
-    scores: tuple[str, ...]
-    run: str | None = None
-    created: str = ""
-    identity: str | None = None
-    stated: tuple[Stated, ...] = ()
-    added: tuple[str, ...] = ()
-    combine: Callable[[pl.DataFrame], tuple[pl.DataFrame, list[Finding]]] | None = None
-
-
-@dataclass(frozen=True)
 class Contents:
     """One file's rows. `beside` holds other files that were needed, named from its folder."""
 
     frame: pl.DataFrame
     findings: tuple[Finding, ...] = ()
-    log: Log | None = None
+    log: "Log | None" = None
     beside: tuple[Input, ...] = ()
 
 

@@ -23,6 +23,7 @@ _MODULES = (
     "kaggle",
     "promptfoo",
     "lm_eval",
+    "evalplus",
     "json_table",
     "delimited",
 )

@@ -1,28 +1,41 @@
 """Logs of Inspect, as .eval archives or JSON."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from matchlift.data import limits
-from matchlift.data.errors import InputError, quoted
-from matchlift.data.numbers import counted
+from matchlift.data.errors import InputError
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.readers.archives import Archive, check_unpacked
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, flatten, from_records
 from matchlift.data.readers.json_text import parse_json
-from matchlift.data.readers.logs import (
+from matchlift.data.readers.logs.record import (
+    CACHED,
+    GRADING,
+    PROMPT,
+    REPLY_ID,
+    RETRY_ID,
+    REVISION,
+    SETUP,
     TRIAL_ID,
+    Log,
+    Metric,
+    Setup,
+    Stated,
     add_fields,
+    add_perplexity,
     add_question,
     as_number,
+    content_id,
     last_line,
-    numeric,
+    recorded,
+    without_secrets,
 )
-from matchlift.data.readers.table import Contents, Log, NoTrialsError, Stated, remark
+from matchlift.data.readers.table import Contents, NoTrialsError
 from matchlift.data.trials import OK
 
 _VERSION = 2
@@ -34,14 +47,33 @@ _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 # A score's `reason` when it says nothing about the model, and when the model gave no usable reply.
 _UNGRADED = ("grader_failed", "scoring_failed")
 _UNUSABLE = ("invalid_response_format", "no_response")
-_SAMPLING = (
-    "temperature",
-    "top_p",
-    "max_tokens",
-    "reasoning_effort",
-    "system_message",
-    "top_k",
-    "reasoning_tokens",
+# Inspect's own list of the generation settings that do not change a reply.
+_TRANSPORT = r"(attempt_|stream_idle_)?timeout|adaptive_connections|batch|cache(_prompt)?"
+_SCHEDULING = (
+    r"sample_(id|shuffle)|epochs(_reducer)?|\w+_on_(error|fail)|log_\w+|score_display|acp_server"
+    r"|max_(samples|tasks|subprocesses|sandboxes|dataset_memory)|sandbox_\w+|notification"
+)
+# What names a run or its software, and what `_setup` reads in another form.
+_NOT_SETUP = (
+    r"\w+_id|created|tags|revision|packages|viewer|shards|(headline_)?metrics?|\w+_passed|dataset"
+    r"|task(_(file|args|attribs|display_name|description|registry_name))?|model(_generate_config)?"
+    r"|config|scorers"
+)
+_ERRORS_OF_MEAN = r"(bootstrap_)?(std|stderr|var)|ci\w*|(\w+_)?(lower|upper)|\w+_stderr"
+_UNFINISHED = FindingKind(
+    "input",
+    "qualify",
+    "The run in {file} did not finish (its status is {status:quoted}), so it gives only the "
+    "{n:#sample} that it logged.",
+    remedy="Finish it with inspect eval-retry.",
+)
+_FALLBACK = FindingKind(
+    "fallback-model",
+    "qualify",
+    "{fallback} answered in place of {name} in {n} of the {total:#trial} in {file}.",
+    "The scores are those of the two together, as in the log. The column fallback_model marks "
+    "those trials.",
+    readings={"For the other trials alone": "--where 'fallback_model IS NULL'"},
 )
 
 
@@ -78,16 +110,19 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
             f"{path} is an Inspect log of format {header['version']}, and this matchlift reads up "
             f"to format {_VERSION}. Upgrade matchlift."
         )
-    spec = header["eval"]
-    config = spec.get("model_generate_config") or {}
-    config |= (header.get("plan") or {}).get("config") or {}
-    run = {key: config[key] for key in _SAMPLING if key in config} | (spec.get("task_args") or {})
-    run |= {"solver": spec["solver"]} if spec.get("solver") else {}
-    run |= spec.get("solver_args") or {}
-    # Two local checkpoints have one name, and differ only here.
-    run |= {"model_args": str(spec["model_args"])} if spec.get("model_args") else {}
-    rows, scores = [], dict[str, None]()
-    added, ungraded = set[str](), 0
+    spec, setup = header["eval"], _setup(header)
+    run = recorded(_generation(header), _TRANSPORT) | without_secrets(spec.get("task_args") or {})
+    run |= without_secrets({"solver": spec.get("solver"), **(spec.get("solver_args") or {})})
+    run["model_args"] = str(without_secrets(spec["model_args"])) if spec.get("model_args") else None
+    run = {key: value for key, value in run.items() if value is not None}
+    # A new scoring changes the graders, and nothing else.
+    asking = content_id({k: v for k, v in setup.settings.items() if not k.startswith("scorer.")})
+    # `inspect score` calls its logs NAME-scored, then NAME-scored-1.
+    rescored = re.findall(r"-scored-?(\d*)", path.name)
+    revision = f"{spec.get('created')} {{}} {sum(int(n or 0) + 1 for n in rescored):04}"
+    shared = {SETUP: setup.key, RETRY_ID: spec.get("task_id")}
+    rows, scores, metrics = [], dict[str, None](), dict[Metric, None]()
+    added, ungraded, fallbacks = set[str](), 0, Counter[str]()
     for sample in samples:
         row = {
             "model": spec["model"],
@@ -96,52 +131,158 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
             "repetition": sample.get("epoch", 1),
             "status": _status(sample),
         }
-        scores |= dict.fromkeys(add_fields(row, _scores(sample, str(path)), "score", str(path)))
-        add_fields(row, sample.get("metadata"), "metadata", str(path))
-        add_fields(row, run, "task_args", str(path))
-        add_fields(row, spec.get("metadata"), "eval", str(path))
-        add_fields(row, _reply(sample), "sample", str(path))
+        values = {}
+        for scorer, score in _scored(sample).items():
+            parts = [(score.get("metadata") or {}).get(k) for k in ("sum_log_probs", "num_tokens")]
+            if None not in parts:
+                metrics[add_perplexity(row, scorer, *parts)] = None
+            else:
+                values[scorer] = None if _is_ungraded(score) else score.get("value")
+        values = {key: _number(value) for key, value in flatten(values, str(path)).items()}
+        scores |= dict.fromkeys(add_fields(row, values, "score"))
+        add_fields(row, sample.get("metadata"), "metadata")
+        add_fields(row, run, "task_args")
+        add_fields(row, without_secrets(spec.get("metadata")), "eval")
+        others = _fallbacks(sample, spec["model"])
+        reply = _reply(sample) | _tokens(sample, spec["model"], others)
+        add_fields(row, reply | ({"fallback_model": ", ".join(others)} if others else {}), "sample")
         added.update(add_question(row, _question(sample)))
         ungraded += any(_is_ungraded(score) for score in _scored(sample).values())
-        rows.append(row | {TRIAL_ID: sample.get("uuid")})
+        fallbacks.update(others)
+        # Without a uuid, a trial is known by its run and by the whole record of its reply.
+        known = [shared[RETRY_ID], asking, row["item"], row["repetition"], sample.get("output")]
+        row[TRIAL_ID] = sample.get("uuid") or (shared[RETRY_ID] and content_id(known))
+        row[REVISION] = revision.format(_last_scored(sample))
+        rows.append(row | shared | _exchange(sample))
     if not rows:
         raise NoTrialsError(f"{path} has no samples. Run the evaluation with samples logged.")
     frame = from_records(rows, str(path)).sort("item", "repetition")
-    log = Log(
-        numeric(frame, scores),
-        run=spec.get("task_id"),
-        created=spec.get("created", ""),
-        identity=TRIAL_ID,
-        stated=tuple(_stated(header, frame, list(scores), ungraded)),
-        added=tuple(added),
-    )
-    if (status := header.get("status", "started")) == "success":
-        return Contents(frame, log=log)
-    message = (
-        f"The run in {path.name} did not finish (its status is {quoted(status)}), so the results "
-        f"rest on the {counted(len(rows), 'sample')} that it logged. Finish it with eval-retry."
-    )
-    return Contents(frame, (remark(message, "warning"),), log)
+    errored = frame["status"].is_in(["error", "invalidated"]).sum()
+    stated, others = _stated(header, scores, {"ungraded": ungraded, "errored": errored})
+    metrics |= {} if metrics else dict.fromkeys(map(Metric, others))
+    findings: list[Finding] = [
+        _FALLBACK(fallback=other, name=spec["model"], n=n, total=len(rows), file=path.name)
+        for other, n in fallbacks.items()
+    ]
+    if (status := header.get("status", "started")) != "success":
+        findings.append(_UNFINISHED(file=path.name, status=status, n=len(rows)))
+    log = Log(tuple(scores), (setup,), tuple(metrics), tuple(stated), tuple(added))
+    return Contents(frame, tuple(findings), log)
+
+
+def _generation(header: Record) -> Record:
+    plan = header.get("plan") or {}
+    return {**(header["eval"].get("model_generate_config") or {}), **(plan.get("config") or {})}
+
+
+def _setup(header: Record) -> Setup:
+    spec, plan = header["eval"], header.get("plan") or {}
+    steps = [*(plan.get("steps") or ()), *filter(None, [plan.get("finish")])]
+    solvers = [str(step.get("solver")).rpartition("/")[2] for step in steps]
+    # Early logs list their scorers only with the results.
+    scorers = spec.get("scorers") or (header.get("results") or {}).get("scores") or ()
+    settings = {
+        **recorded(_generation(header), _TRANSPORT),
+        **recorded(spec, _NOT_SETUP),
+        **recorded(_numbered(solvers, [step.get("params") for step in steps])),
+        **recorded({"solvers": ", ".join(solvers)}),
+        **recorded(spec.get("config"), _SCHEDULING),
+        **recorded({"scorer": {s["name"]: s.get("options") or s.get("params") for s in scorers}}),
+    }
+    dataset = (spec.get("dataset") or {}).get("name")
+    return Setup(settings, recorded(spec.get("task_args")) | recorded({"dataset_name": dataset}))
+
+
+def _numbered(names: list[str], values: list[Any]) -> Record:
+    """Each value under its name, and a name's second use under `name_2`."""
+    uses = [names[: i + 1].count(name) for i, name in enumerate(names)]
+    keys = [name if use == 1 else f"{name}_{use}" for name, use in zip(names, uses, strict=True)]
+    return dict(zip(keys, values, strict=True))
 
 
 def _stated(
-    header: Record, frame: pl.DataFrame, scores: list[str], ungraded: int
-) -> Iterator[Stated]:
-    reasons = []
-    if ungraded:
-        reasons.append(f"the grader failed on {counted(ungraded, 'sample')}, which are left out")
-    if failed := frame["status"].is_in(["error", "invalidated"]).sum():
-        reasons.append(f"{counted(int(failed), 'sample')} errored or were invalidated")
+    header: Record, scores: Iterable[str], causes: Record
+) -> tuple[list[Stated], list[str]]:
+    """The means that the log states, and the names of its other metrics."""
+    stated, others = [], []
     for result in (header.get("results") or {}).get("scores") or ():
         names = (f"{result.get('scorer')}.{result.get('name')}", result.get("name"))
-        name = next((name for name in names if name in scores), None)
-        metrics = result.get("metrics") or {}
-        value = (metrics.get("accuracy") or metrics.get("mean") or {}).get("value")
-        if name is None or not isinstance(value, int | float):
-            continue
-        reducer = result.get("reducer") or "mean"
-        epochs = [f"the log reduces epochs by {reducer}, and matchlift averages them"]
-        yield Stated(name, value, (*reasons, *(epochs if reducer != "mean" else ())))
+        score = next((name for name in names if name in scores), None)
+        reducer = result.get("reducer")
+        for name, metric in (result.get("metrics") or {}).items():
+            value = metric.get("value")
+            if name not in ("accuracy", "mean"):
+                others += [] if re.fullmatch(_ERRORS_OF_MEAN, name) else [name]
+            elif score and isinstance(value, int | float):
+                why = {**causes, "reducer": None if reducer == "mean" else reducer}
+                stated.append(Stated(score, value, why))
+    return stated, [name for name in others if name not in scores]
+
+
+def _last_scored(sample: Record) -> str:
+    """When a scorer last ran on the sample, or a person last edited a score or invalidated it."""
+    events = [e for e in sample.get("events") or () if e.get("event") in ("score", "score_edit")]
+    events.append(sample.get("invalidation") or {})
+    return max(str(event.get("timestamp") or "") for event in events)
+
+
+def _exchange(sample: Record) -> Record:
+    """What the model was sent, what it was graded against, and whether a cache gave its reply."""
+    calls = _calls(sample)[0]
+    messages = sample.get("messages") or ()
+    opening = [m for m in messages if m.get("role") == "system"][:1]
+    opening += [m for m in messages if m.get("role") == "user"][:1]
+    asked = sample.get("input") or ""
+    opening += [{"content": asked}] if isinstance(asked, str) else asked
+    prompt = [_text(sample, message.get("content"), "text") or "" for message in opening]
+    choices, question = sample.get("choices"), _question(sample)
+    # Choices may be shuffled for each trial, which also moves the right one.
+    words = sorted(" ".join(prompt).split()) if choices else prompt
+    return {
+        PROMPT: content_id(words) if any(prompt) and not sample.get("error") else None,
+        GRADING: content_id([question, sample.get("target")]) if question and not choices else None,
+        CACHED: bool(calls) and all(call.get("cache") == "read" for call in calls),
+        REPLY_ID: content_id(_choice(sample).get("message")),
+    }
+
+
+def _calls(sample: Record) -> tuple[list[Record], list[Record]]:
+    """The requests to models that were made while solving, and while scoring."""
+    events = sample.get("events") or ()
+    starts = (i for i, event in enumerate(events) if event.get("type") in ("scorers", "scorer"))
+    start = next(starts, len(events))
+    solving, scoring = (
+        [event for event in part if event.get("event") == "model"]
+        for part in (events[:start], events[start:])
+    )
+    return solving, scoring
+
+
+def _fallbacks(sample: Record, model: str) -> list[str]:
+    """The models that answered in its place. A grader may have fallen back too."""
+    records = [*(sample.get("model_fallbacks") or ()), (sample.get("output") or {}).get("fallback")]
+    return sorted({r["fallback_model"] for r in records if r and model.endswith(r["model"])})
+
+
+def _tokens(sample: Record, model: str, fallbacks: list[str]) -> Record:
+    """Those of all the model's turns, with the input that was cached and without a grader's."""
+    solving, scoring = _calls(sample)
+    by_model = sample.get("model_usage") or {}
+    if any(call.get("model") == model for call in scoring):
+        outputs = [call.get("output") or {} for call in solving if call.get("model") == model]
+        usages = [output.get("usage") or {} for output in outputs]
+    else:
+        served = [model, *(name for name in by_model if name.endswith(tuple(fallbacks)))]
+        usages = [usage for name, usage in by_model.items() if name in served]
+    usages = usages or [(sample.get("output") or {}).get("usage") or {}]
+    parts = {
+        "input_tokens": ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write"),
+        "output_tokens": ("output_tokens",),
+    }
+    return {
+        name: sum(usage.get(key) or 0 for usage in usages for key in keys) if any(usages) else None
+        for name, keys in parts.items()
+    }
 
 
 def _question(sample: Record) -> list[Any] | None:
@@ -172,36 +313,31 @@ def _scored(sample: Record) -> Record:
     return sample.get("scores") or ({"score": sample["score"]} if sample.get("score") else {})
 
 
-def _scores(sample: Record, name: str) -> Record:
-    scored = _scored(sample).items()
-    values = {scorer: None if _is_ungraded(each) else each.get("value") for scorer, each in scored}
-    return {key: _number(value) for key, value in flatten(values, name).items()}
-
-
 def _number(value: Any) -> Any:
     """What Inspect would average. A grade that it does not know stays text, where it takes 0."""
     return _GRADES[value] if isinstance(value, str) and value in _GRADES else as_number(value)
 
 
-def _reply(sample: Record) -> Record:
-    output = sample.get("output") or {}
-    choice = (output.get("choices") or [{}])[0]
-    content = (choice.get("message") or {}).get("content") or []
-    parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+def _choice(sample: Record) -> Record:
+    return next(iter((sample.get("output") or {}).get("choices") or ()), {})
+
+
+def _text(sample: Record, content: Any, kind: str) -> str | None:
+    """A message's `text` or `reasoning`. Long texts are stored beside it, as attachments."""
+    parts = [{"type": "text", "text": content}] if isinstance(content, str) else content or ()
     attachments = sample.get("attachments") or {}
+    texts = [
+        part.get("summary") if part.get("redacted") else part.get(kind)
+        for part in parts
+        if part.get("type") == kind
+    ]
+    whole = [attachments.get(text.removeprefix("attachment://"), text) for text in texts if text]
+    return "\n".join(whole) or None
 
-    def joined(kind: str) -> str | None:
-        texts = [
-            part.get("summary") if part.get("redacted") else part.get(kind)
-            for part in parts
-            if part.get("type") == kind
-        ]
-        whole = [
-            attachments.get(text.removeprefix("attachment://"), text) for text in texts if text
-        ]
-        return "\n".join(whole) or None
 
-    usage = output.get("usage") or {}
+def _reply(sample: Record) -> dict[str, Any]:
+    output, choice = sample.get("output") or {}, _choice(sample)
+    content = (choice.get("message") or {}).get("content")
     limit = (sample.get("limit") or {}).get("type")
     # That a reply which was cut off has no answer is the same failure again.
     whole = not limit and choice.get("stop_reason") not in ("max_tokens", "model_length")
@@ -211,12 +347,10 @@ def _reply(sample: Record) -> Record:
         "answer": next((score.get("answer") for score in _scored(sample).values()), None),
         "expected": sample.get("target"),
         "n_choices": len(sample.get("choices") or ()) or None,
-        "reply": joined("text"),
-        "reasoning": joined("reasoning"),
+        "reply": _text(sample, content, "text"),
+        "reasoning": _text(sample, content, "reasoning"),
         "stop_reason": f"{limit}_limit" if limit else choice.get("stop_reason"),
         "error": last_line(error) or next((each for each in reasons if each in _UNUSABLE), None),
-        "input_tokens": usage.get("input_tokens"),
-        "output_tokens": usage.get("output_tokens"),
     }
 
 

@@ -8,19 +8,27 @@ from typing import Any
 
 import polars as pl
 
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
-from matchlift.data.readers.logs import (
+from matchlift.data.readers.logs.record import (
+    BATCH,
+    LOG,
+    PROMPT,
+    SETUP,
+    TRIAL_ID,
+    Log,
+    Setup,
+    Stated,
     add_fields,
     add_question,
     as_number,
     content_id,
     last_line,
     numeric,
+    recorded,
 )
-from matchlift.data.readers.table import Contents, Log, NoTrialsError, Stated, remark
+from matchlift.data.readers.table import Contents, NoTrialsError
 from matchlift.data.trials import NOT_COLLECTED, OK
 from matchlift.data.values import natural_key
 
@@ -29,6 +37,26 @@ _STATES = {"COMPLETED": OK, "QUEUED": NOT_COLLECTED, "RUNNING": NOT_COLLECTED}
 # result, and whether its item is an id that its author gave.
 _NUMBER, _RESULT, _STUB, _NAMED = "\0number", "\0result", "\0stub", "\0named"
 _IDS = ("item", "item_id", "question_id", "sample_id", "id")
+_NO_SCORES = FindingKind(
+    "input",
+    "repair",
+    "In {file}, {n:#run} of {total} returned no scores, which Kaggle records as a pass or a fail. "
+    "They count as invalid.",
+)
+_BY_ORDER = FindingKind(
+    "input",
+    "qualify",
+    "{n:#run} had no item id or prompt, so their order stands for the item.",
+    "Pairing them across models assumes the same order.",
+    remedy="Return an item_id from the task to be sure.",
+    severity="note",
+)
+_PASS_COUNT = FindingKind(
+    "input",
+    "repair",
+    "The task {task} returns a count of passes and a total, so each run's score is the first "
+    "divided by the second.",
+)
 
 
 def _recognises(file: File) -> bool:
@@ -41,6 +69,7 @@ def _read(file: File) -> Contents:
     if not document.get("subruns") and re.search("(?i)aggregated$", document.get("pyRunId", "")):
         raise NoTrialsError(f"{path} has only a merged score. Name the folder of the runs.")
     rows, fields, added = [], dict[str, None](), {"run_id"}
+    setups, findings = dict[str, Setup](), dict[Finding, None]()
     places, repeats = Counter[tuple[str, str]](), Counter[tuple[str, str, str]]()
     for run, model in _innermost(document, path.name):
         task = run["taskVersion"]["name"]
@@ -59,36 +88,36 @@ def _read(file: File) -> Contents:
         if "booleanResult" in result:
             row["passed"] = result["booleanResult"]
         if "numericResult" in result:
-            # Protocol buffers leave out a zero.
-            row["score"] = as_number(result["numericResult"].get("value", 0))
-        fields |= dict.fromkeys(add_fields(row, returned, "result", str(path)))
+            row |= _score(run)
+            findings |= {_PASS_COUNT(task=task): None} if "passes" in row else {}
+        fields |= dict.fromkeys(add_fields(row, returned, "result"))
         if error := last_line(run.get("errorMessage")):
-            add_fields(row, {"error": error}, "run", str(path))
+            add_fields(row, {"error": error}, "run")
             if re.search("LengthFinishReason|length limit was reached", error):
                 row["status"] = "length"
         added.update(add_question(row, prompt))
+        # A merged run keeps only the name of its task.
+        if len(run["taskVersion"]) > 1 or prompt:
+            setup = _setup(run)
+            setups[row.setdefault(SETUP, setup.key)] = setup
+        # Each item of one evaluation has a file of its own.
+        row |= {TRIAL_ID: row["run_id"], BATCH: str(path.parent) if run is document else None}
+        row[PROMPT] = prompt and content_id([_prompt(run, "SYSTEM"), prompt])
         row |= {_NUMBER: run.get("pyRunId"), _RESULT: content_id([model, task, status, result])}
         rows.append(row | {_STUB: run is not document and not prompt, _NAMED: named is not None})
     frame = from_records(rows, str(path))
     numbers = numeric(frame, (name for name in fields if not re.search(r"(^|[._])id$", name)))
     marks = [name for name in numbers if re.search("score|correct|pass|reward|payoff", name)]
     scores = (*numeric(frame, ["score"]), *(marks or numbers))
-    findings = []
     if scores and (silent := sum("passed" in row for row in rows)):
-        findings.append(
-            remark(
-                f"In {path.name}, {counted(silent, 'run')} of {len(rows):,} returned no scores, "
-                "which Kaggle records as a pass or a fail. They count as invalid."
-            )
-        )
+        findings[_NO_SCORES(file=path.name, n=silent, total=len(rows))] = None
     scores = tuple(dict.fromkeys(scores)) or numeric(frame, ["passed"])
-    outer = (document.get("results") or [{}])[0].get("numericResult", {"value": None})
-    total = as_number(outer.get("value", 0))
     stated = []
-    if isinstance(total, float) and document.get("subruns") and len(scores) == 1:
-        why = "that is the outer task's own formula, and matchlift averages the inner runs"
-        stated.append(Stated(scores[0], total, (why,), rounding=0.005))
-    log = Log(scores, identity="run_id", stated=tuple(stated), added=tuple(added), combine=_combine)
+    if document.get("subruns") and "numericResult" in (document.get("results") or [{}])[0]:
+        total = _score(document)["score"]
+        if isinstance(total, float) and len(scores) == 1:
+            stated.append(Stated(scores[0], total, {"outer": True}, rounding=0.005))
+    log = Log(scores, (*setups.values(),), (), tuple(stated), tuple(added), _combine)
     return Contents(frame, tuple(findings), log)
 
 
@@ -118,28 +147,44 @@ def _row_id(path: Path, model: str) -> str | None:
     return None
 
 
-def _prompt(run: Record) -> Any:
+def _setup(run: Record) -> Setup:
+    task = run["taskVersion"]
+    record = {"task_version": task.get("versionNumber"), "definition": task.get("definition")}
+    return Setup(recorded(record) | recorded(run.get("modelVersion"), "slug|id"))
+
+
+def _score(run: Record) -> dict[str, Any]:
+    """A task's pair is stored as a value and its interval, even if it is passes and a total."""
+    result = run["results"][0]["numericResult"]
+    # Protocol buffers leave out a zero.
+    value, second = (as_number(result.get(key, 0)) for key in ("value", "confidenceInterval"))
+    declared = re.search(r"->\s*[tT]uple\[\s*(\w+)", run["taskVersion"].get("definition", ""))
+    if declared:
+        is_count = declared[1] == "int" and (second or not value)
+    else:
+        is_count = value is not None and second and value % 1 == second % 1 == 0 <= value <= second
+    if not is_count:
+        return {"score": value}
+    return {"score": value / second if second else None, "passes": value, "total": second}
+
+
+def _prompt(run: Record, role: str = "USER") -> Any:
     asked = (
         content.get("parts")
         for conversation in run.get("conversations", ())
         for request in conversation.get("requests", ())
         for content in request.get("contents", ())
-        if content.get("role") == "CONTENT_ROLE_USER"
+        if content.get("role") == f"CONTENT_ROLE_{role}"
     )
     return next(asked, None)
 
 
 def _combine(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[Finding]]:
     """Each run once, under the id that any of its records gives it."""
-    if "file" in frame.columns:
+    if frame[LOG].n_unique() > 1:
         frame = _with_known_ids(frame.filter(~_repeats_a_run(frame)))
     by_order = frame.filter(pl.col(_STUB) & ~pl.col(_NAMED)).height
-    message = (
-        f"{counted(by_order, 'run')} had no item id or prompt, so their order stands for the item. "
-        "Pairing them across models assumes the same order; return an item_id from the task to be "
-        "sure."
-    )
-    return frame.drop(_NUMBER, _RESULT, _STUB, _NAMED), [remark(message)] if by_order else []
+    return frame.drop(_NUMBER, _RESULT, _STUB, _NAMED), [_BY_ORDER(n=by_order)] if by_order else []
 
 
 def _repeats_a_run(frame: pl.DataFrame) -> pl.Series:
@@ -151,9 +196,13 @@ def _repeats_a_run(frame: pl.DataFrame) -> pl.Series:
         _STUB, ~pl.col("run_id").is_in(whole["run_id"].implode()).fill_null(False)
     )
     repeats = []
-    for (file,), stubs in unknown.partition_by("file", as_dict=True).items():
-        own = pl.col("run_id").is_in(frame.filter(file=file)["run_id"].implode()).fill_null(False)
-        others = whole.filter(pl.col("file") != file, ~own)
+    for (file,), stubs in unknown.partition_by(LOG, as_dict=True).items():
+        own = (
+            pl.col("run_id")
+            .is_in(frame.filter(pl.col(LOG) == file)["run_id"].implode())
+            .fill_null(False)
+        )
+        others = whole.filter(pl.col(LOG) != file, ~own)
         numbered = set(others.select("model", _NUMBER).iter_rows())
         known = set(others.select(_NUMBER, _RESULT).iter_rows())
         rows = stubs.select("\0row", "model", _NUMBER, _RESULT).rows()

@@ -1,23 +1,66 @@
 """Samples that lm-evaluation-harness writes with --log_samples."""
 
-import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from matchlift.data.files import sha256
-from matchlift.data.numbers import counted
+from matchlift.data.findings import FindingKind
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
 from matchlift.data.readers.json_text import parse_json
-from matchlift.data.readers.logs import TRIAL_ID, add_fields, add_question, as_number, numeric
-from matchlift.data.readers.table import Contents, Input, Log, SamplesElsewhereError, Stated, remark
+from matchlift.data.readers.logs.record import (
+    CACHED,
+    GRADING,
+    PROMPT,
+    REPLY_ID,
+    SETUP,
+    TRIAL_ID,
+    Log,
+    Metric,
+    Setup,
+    Stated,
+    add_fields,
+    add_perplexity,
+    add_question,
+    as_number,
+    content_id,
+    recorded,
+    without_secrets,
+)
+from matchlift.data.readers.logs.scores import relative_gap
+from matchlift.data.readers.table import Contents, Input, SamplesElsewhereError
 from matchlift.data.text import decode, read_bytes
 from matchlift.data.trials import OK
 
 _NAME = re.compile(r"samples_(?P<task>.+)_(?P<stamp>\d{4}-\d\d-\d\dT[\d.-]*\d)\.jsonl?(\.\w+)?")
-_NOT_METRICS = ("doc_id", "target", "doc_hash", "prompt_hash", "target_hash")
+_NOT_METRICS = r"doc(_id)?|target|arguments|(filtered_)?resps|filter|metrics|\w+_hash"
+# What a results file holds beside the set-up, or holds again in another form.
+_NOT_SETUP = (
+    r"results|groups|group_subtasks|configs?|versions|n-shot|n-samples|higher_is_better|task_hashes"
+    r"|date|\w+_time(_seconds)?|\w+_version|(upper_)?git_hash|pretty_env_info|model_name\w*"
+    r"|model_source|system_instruction_sha|chat_template(_sha)?|use_cache|bootstrap_iters"
+    r"|model_args|gen_kwargs|generation_kwargs|metadata|task|task_alias|tag|group|timeout"
+)
+# These follow from the model's arguments, unless a checkpoint changed under its name.
+_CHECKPOINT = r"model_(sha|revision|dtype|num_parameters)|tokenizer_\w+|eot_token_id|max_length"
+_NO_RESULTS = FindingKind(
+    "input",
+    "qualify",
+    "{file} has no results file to say which model it was and how it was run, so its folder names "
+    "the model.",
+    remedy="If a folder has several models' runs, put back their results files.",
+)
+_FEWER = FindingKind(
+    "input",
+    "qualify",
+    "{file} holds {n:#sample} of the {total} that were run, so its means can differ from those in "
+    "the results file.",
+    severity="note",
+)
 
 
 def _recognises(file: File) -> bool:
@@ -32,14 +75,18 @@ def _is_results(document: Any) -> bool:
 
 def _is_of(results: Path, samples: Path) -> bool:
     """One time stamp ties them: with `--output_path x.json` the results are in `x_STAMP.json`."""
-    found = _NAME.fullmatch(samples.name)
-    if not found or results.name.startswith("samples_"):
+    named = _NAME.fullmatch(samples.name)
+    if not named or results.name.startswith("samples_"):
         return False
-    return results.name.endswith(f"_{found['stamp']}.json")
+    return results.name.endswith(f"_{named['stamp']}.json")
 
 
-def _results_of(samples: Path) -> Path | None:
-    return next((p for p in sorted(samples.parent.glob("*.json")) if _is_of(p, samples)), None)
+def _results(samples: Path) -> tuple[Record, tuple[Input, ...]]:
+    path = next((p for p in sorted(samples.parent.glob("*.json")) if _is_of(p, samples)), None)
+    if path is None:
+        return {}, ()
+    data = read_bytes(path)
+    return parse_json(decode(data, str(path)).utf8, str(path)), (Input(path.name, sha256(data)),)
 
 
 def _read(file: File) -> Contents:
@@ -49,101 +96,174 @@ def _read(file: File) -> Contents:
         raise SamplesElsewhereError(
             f"{path} has only totals, and no samples file is beside it. "
             "Run lm_eval with --log_samples.",
-            [each.name for each in sorted(path.parent.glob("samples_*")) if _is_of(path, each)],
+            [other.name for other in sorted(path.parent.glob("samples_*")) if _is_of(path, other)],
         )
-    found = _NAME.fullmatch(path.name)
-    task = found["task"] if found else path.name.partition(".json")[0].removeprefix("samples_")
+    named = _NAME.fullmatch(path.name)
+    task = named["task"] if named else path.name.partition(".json")[0].removeprefix("samples_")
     results, beside = _results(path)
     stem = beside[0].name.rpartition("_")[0] if beside else "results"
     folder = path.resolve().parent.name.replace("__", "/")
     model = results.get("model_name") or (folder if stem == "results" else stem)
-    config = results.get("config") or {}
-    run = {key: config.get(key) for key in ("model_args", "gen_kwargs")}
-    run = {key: None if value is None else str(value) for key, value in run.items()}
-    run["num_fewshot"] = (results.get("n-shot") or {}).get(task)
-    run["system_instruction"] = results.get("system_instruction")
-    run["chat_template"] = bool(results.get("chat_template")) if results else None
+    config, setup = results.get("config") or {}, _setup(results, task)
+    run = {
+        "model_args": _arguments_text(config.get("model_args")),
+        "gen_kwargs": _arguments_text(config.get("gen_kwargs")),
+        "num_fewshot": _of_task(results, "n-shot", task),
+        "system_instruction": results.get("system_instruction"),
+        "chat_template": bool(results.get("chat_template")) if results else None,
+    }
+    # The harness's cache does not serve sampled replies.
+    cached = bool(config.get("use_cache")) and not setup.settings.get("do_sample")
+    shared = {SETUP: setup.key, CACHED: cached}
     documents: dict[Any, list[Record]] = {}
     for record in file.records():
-        # The prompts are most of a file, and are not needed.
-        lean = {key: value for key, value in record.items() if key not in ("arguments", "resps")}
-        lean["error"] = _error(record)
-        documents.setdefault(record["doc_id"], []).append(lean)
-    added = set[str]()
-    rows, scores = [], dict[str, None]()
-    for item, lines in documents.items():
-        row = {"model": model, "task": task, "item": str(item), "repetition": 1, "status": OK}
-        scores |= dict.fromkeys(add_fields(row, _metrics(lines), "score", str(path)))
-        add_fields(row, lines[0].get("doc"), "doc", str(path))
-        add_fields(row, run, "run", str(path))
-        replies = lines[0]["filtered_resps"]
-        reply = replies[0] if len(replies) == 1 and isinstance(replies[0], str) else None
-        error = lines[0]["error"] if all(line["error"] for line in lines) else None
-        extra = {"expected": lines[0].get("target"), "reply": reply, "error": error}
-        add_fields(row, extra, "sample", str(path))
-        added.update(add_question(row, lines[0].get("doc")))
-        rows.append(row | {TRIAL_ID: found and f"{found['stamp']} {item}"})
-    frame = from_records(rows, str(path))
-    notes = []
-    if not results.get("model_name") and stem == "results":
-        runs = len(list(path.parent.glob(f"samples_{glob.escape(task)}_[0-9][0-9][0-9][0-9]-*")))
-        note = f"{path.name} has no results file to name its model, so its folder does."
-        if runs > 1:
-            note += (
-                f" The folder has {runs} runs of this task, which are taken for one model's. If "
-                "they are not, put back their results files, or give each model a folder."
-            )
-        notes.append(remark(note, "warning" if runs > 1 else "note"))
-    total = ((results.get("n-samples") or {}).get(task) or {}).get("effective", 0)
-    if total > len(rows):
-        note = (
-            f"{path.name} holds {counted(len(rows), 'sample')} of the {total:,} that were run, "
-            "so its means can differ from those in the results file."
+        # Few-shot examples are drawn by the seed, and their recipe is in the set-up.
+        prompt = (
+            None if run["num_fewshot"] else record.get("prompt_hash") or record.get("arguments")
         )
-        notes.append(remark(note))
-    # Under "perplexity" each sample has a log-likelihood, whose mean is not that score.
-    means = numeric(frame, (name for name in scores if "perplexity" not in name))
-    # A file that lacks samples has had its note.
-    totals = {} if total > len(rows) else (results.get("results") or {}).get(task) or {}
-    stated = tuple(_stated(totals, means))
-    log = Log(means, identity=TRIAL_ID, stated=stated, added=tuple(added))
-    return Contents(frame, tuple(notes), log, beside)
+        # The prompts are most of a file, and are not kept.
+        lean = record | {"arguments": prompt and content_id(prompt)}
+        documents.setdefault(record["doc_id"], []).append(lean)
+    rows = [
+        {"model": model, "task": task, "item": str(item), "repetition": 1, "status": OK}
+        for item in documents
+    ]
+    total = (_of_task(results, "n-samples", task) or {}).get("effective", 0)
+    scores, metrics, stated = _add_metrics(rows, [*documents.values()], results, total > len(rows))
+    added = set[str]()
+    for row, lines in zip(rows, documents.values(), strict=True):
+        line, errors = lines[0], [_error(line) for line in lines]
+        add_fields(row, line.get("doc"), "doc")
+        add_fields(row, run, "run")
+        replies = line["filtered_resps"]
+        reply = replies[0] if len(replies) == 1 and isinstance(replies[0], str) else None
+        error = errors[0] if all(errors) else None
+        add_fields(row, {"expected": line.get("target"), "reply": reply, "error": error}, "sample")
+        added.update(add_question(row, line.get("doc")))
+        row |= shared | {
+            TRIAL_ID: named and f"{named['stamp']} {shared[SETUP]} {row['item']}",
+            REPLY_ID: content_id(line.get("resps")),
+            PROMPT: line["arguments"],
+            GRADING: content_id([line.get("doc"), line.get("target")]),
+        }
+    findings = []
+    if not results.get("model_name") and stem == "results":
+        others = filter(None, (_NAME.fullmatch(other.name) for other in path.parent.iterdir()))
+        several = sum(other["task"] == task for other in others) > 1
+        findings.append(_NO_RESULTS(file=path.name, matters=several))
+    if total > len(rows):
+        findings.append(_FEWER(file=path.name, n=len(rows), total=total))
+    log = Log(scores, (setup,), metrics, stated, tuple(added))
+    return Contents(from_records(rows, file.name), tuple(findings), log, beside)
 
 
-def _error(record: Record) -> str | None:
+def _of_task(results: Record, key: str, task: str) -> Any:
+    return (results.get(key) or {}).get(task)
+
+
+def _arguments(given: Any) -> dict[str, Any]:
+    """Arguments are logged as they were given: `a=1,b=2`, or a record."""
+    if isinstance(given, str):
+        pairs = (pair.partition("=") for pair in given.split(",") if pair.strip())
+        given = {key.strip(): value for key, _, value in pairs}
+    return dict(without_secrets(given or {}))
+
+
+def _arguments_text(given: Any) -> str | None:
+    return ",".join(f"{key}={value}" for key, value in _arguments(given).items()) or None
+
+
+def _setup(results: Record, task: str) -> Setup:
+    config, spec = results.get("config") or {}, _of_task(results, "configs", task) or {}
+    arguments = _arguments(config.get("model_args"))
+    # A task's metadata also has a copy of the model's arguments.
+    metadata = {k: v for k, v in (spec.get("metadata") or {}).items() if k not in arguments}
+    template = results.get("chat_template")
+    record = {
+        **recorded(arguments, "timeout"),
+        **recorded(_arguments(config.get("gen_kwargs")) | (spec.get("generation_kwargs") or {})),
+        **recorded({"num_fewshot": _of_task(results, "n-shot", task), "chat_template": template}),
+        **recorded({**spec, **results, **config}, f"{_NOT_SETUP}|model"),
+        **recorded({"backend": config.get("model"), "metadata": metadata}),
+        **recorded({"task_version": _of_task(results, "versions", task)}),
+    }
+    checkpoint = {key: record.pop(key) for key in list(record) if re.fullmatch(_CHECKPOINT, key)}
+    return Setup(record, checkpoint)
+
+
+def _error(line: Record) -> str | None:
     """The harness scores an empty reply, or one in which its filter found no answer, as wrong."""
-    if record.get("resps") in ([[""]], [[None]]):
+    if line.get("resps") in ([[""]], [[None]]):
         return "empty reply"
-    return "no answer found in the reply" if record["filtered_resps"] == ["[invalid]"] else None
+    return "no answer found in the reply" if line["filtered_resps"] == ["[invalid]"] else None
 
 
-def _stated(totals: Record, scores: tuple[str, ...]) -> Iterator[Stated]:
-    for key, value in totals.items():
-        metric, _, by_filter = key.partition(",")
-        name = next((each for each in (f"{metric}.{by_filter}", metric) if each in scores), None)
-        if name and isinstance(value, int | float):
-            yield Stated(name, value)
+def _add_metrics(
+    rows: list[dict[str, Any]], documents: Sequence[list[Record]], results: Record, partial: bool
+) -> tuple[tuple[str, ...], tuple[Metric, ...], tuple[Stated, ...]]:
+    """Add each metric to the rows in the form that its aggregation needs."""
+    task, columns = rows[0]["task"], dict[tuple[str, str], list[Any]]()
+    for i, lines in enumerate(documents):
+        for number, line in enumerate(lines, 1):
+            for name in line.get("metrics") or (
+                k for k in line if not re.fullmatch(_NOT_METRICS, k)
+            ):
+                key = (name, str(line.get("filter", number if len(lines) > 1 else "none")))
+                columns.setdefault(key, [None] * len(rows))[i] = as_number(line.get(name))
+    listed = (_of_task(results, "configs", task) or {}).get("metric_list") or ()
+    declared = {str(entry.get("metric")): entry.get("aggregation") for entry in listed}
+    totals = {} if partial else _of_task(results, "results", task) or {}
+    several = len({by_filter for _, by_filter in columns}) > 1
+    scores, metrics, stated = dict[str, None](), dict[Metric, None](), []
+    for (metric, by_filter), values in columns.items():
+        name = f"{metric}.{by_filter}" if several else metric
+        total = totals.get(f"{metric},{by_filter}", totals.get(metric))
+        total = total if isinstance(total, int | float) else None
+        present = [value for value in values if value is not None]
+        kind = _aggregation(metric, declared.get(metric), present, total)
+        metrics |= {Metric(name): None} if kind == "other" else {}
+        for row, value in zip(rows, values, strict=True):
+            if kind == "mean":
+                scores |= dict.fromkeys(add_fields(row, {name: value}, "score"))
+            elif kind == "perplexity" and value is not None:
+                parts = value if isinstance(value, list) else [value]
+                metrics[add_perplexity(row, name, *parts)] = None
+            elif kind == "elements":
+                row[name] = value
+                metrics[Metric(name, of_lists=True)] = None
+            elif kind == "numbers":
+                row[f"{name}_per_item"] = value
+                metrics[Metric(name, values=f"{name}_per_item")] = None
+        if total is not None and name in scores:
+            stated.append(Stated(name, total))
+    return tuple(scores), tuple(metrics), tuple(stated)
 
 
-def _results(samples: Path) -> tuple[Record, tuple[Input, ...]]:
-    path = _results_of(samples)
-    if path is None:
-        return {}, ()
-    data = read_bytes(path)
-    document = parse_json(decode(data, str(path)).utf8, str(path))
-    return document, (Input(path.name, sha256(data)),)
+def _aggregation(metric: str, declared: Any, values: list[Any], total: float | None) -> str:
+    """How the tool made its `total` from the documents' values.
 
+    It is their `mean`, a `perplexity`, the mean of the `elements` of their lists, some other
+    function of `numbers`, such as a median, or any `other`, such as BLEU.
+    """
 
-def _metrics(lines: list[Record]) -> Record:
-    """Scores that are one number for each sample. BLEU and its like exist only for a corpus."""
-    metrics = {}
-    for number, line in enumerate(lines, 1):
-        suffix = f".{line.get('filter', number)}" if len(lines) > 1 else ""
-        for name in line.get("metrics") or line:
-            value = as_number(line.get(name)) if line.get("metrics") else line[name]
-            if name not in _NOT_METRICS and isinstance(value, int | float):
-                metrics[name + suffix] = float(value)
-    return metrics
+    def gives_total(numbers: list[Any]) -> bool:
+        return total is not None and relative_gap(fmean(numbers), total) < 0.0005
+
+    if (declared or metric) in ("perplexity", "weighted_perplexity") or (
+        not declared and metric in ("word_perplexity", "byte_perplexity")
+    ):
+        return "perplexity"
+    if all(isinstance(value, float) for value in values):
+        is_mean = declared in (None, "mean", "nanmean") or not values or gives_total(values)
+        return "mean" if is_mean else "numbers"
+    if not all(isinstance(value, list) for value in values):
+        return "other"
+    elements = [*map(as_number, chain.from_iterable(values))]
+    # The pairs of truth and prediction behind an F1 could have its mean by chance.
+    if metric in ("f1", "mcc") or {*map(type, elements)} != {float}:
+        return "other"
+    unstated = total is None and metric.startswith("inst_level")
+    return "elements" if unstated or gives_total(elements) else "other"
 
 
 READER = Reader(("jsonl", "json"), _recognises, _read)

@@ -1,30 +1,34 @@
 """Results that promptfoo writes as JSON or JSON Lines."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import polars as pl
-
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.frames import Record, from_records
-from matchlift.data.readers.logs import (
+from matchlift.data.readers.logs.record import (
+    CACHED,
+    GRADING,
+    PROMPT,
+    REPLY_ID,
+    SETUP,
     TRIAL_ID,
+    Log,
+    Setup,
+    Stated,
     add_fields,
     as_number,
     content_id,
     last_line,
-    numeric,
+    recorded,
 )
-from matchlift.data.readers.table import Contents, Log, Stated
+from matchlift.data.readers.table import Contents
 from matchlift.data.trials import OK
 
 # Values of `failureReason`. Both kinds of failure fill the field `error`.
 _ASSERTION, _ERROR = 1, 2
-_CACHED = "\0cached"
 # How a grader's failure began its reason before such results were marked `graderError`.
 _GRADER_FAILED = re.compile(
     r"API (call )?error|Could not (extract|parse) |Error parsing |\S+ produced malformed response"
@@ -53,71 +57,150 @@ def _results(document: Any) -> list[Record] | None:
 
 def _read(file: File) -> Contents:
     """An item is a test case. `testIdx` is not: it counts each repeat as a new test."""
-    results, path = _results(file.document) or file.records(), file.path
-    ordered = sorted(results, key=lambda r: (r.get("promptIdx", 0), r.get("testIdx", 0)))
-    rows = []
-    repeats = Counter[tuple[str, ...]]()
-    columns: dict[tuple[str, str], list[Any]] = {}
-    for result in ordered:
+    results = _results(file.document) or file.records()
+    results = sorted(results, key=lambda r: (r.get("promptIdx", 0), r.get("testIdx", 0)))
+    items = _items(results)
+    setups = _setups(results, items, file.document if isinstance(file.document, dict) else {})
+    rows, repeats = [], Counter[tuple[str, ...]]()
+    for result, item, setup in zip(results, items, setups, strict=True):
         test, response = result.get("testCase") or {}, result.get("response") or {}
-        model = result["provider"].get("label") or result["provider"]["id"]
-        prompt = result["prompt"].get("label") or result["prompt"].get("raw") or "prompt"
-        # One provider listed twice with different settings has one name and two columns.
-        seen = columns.setdefault((model, prompt), [])
-        if result.get("promptIdx") not in seen:
-            seen.append(result.get("promptIdx"))
-        model += f" #{len(seen)}" if len(seen) > 1 else ""
-        variables = test.get("vars") or result.get("vars") or {}
-        item = content_id([variables, test.get("description")])
-        repeats[model, prompt, item] += 1
+        run = (_model(result), setup.key, item)
+        repeats[run] += 1
         ungraded = next(_grader_errors(result.get("gradingResult") or {}), None)
         status = "error" if _errored(result) else "grader_error" if ungraded else OK
         failed = status != OK
         row = {
-            "model": model,
+            "model": _model(result),
             "task": "promptfoo",
             "item": item,
-            "repetition": repeats[model, prompt, item],
+            "repetition": repeats[run],
             "status": status,
             "success": None if failed else float(result["success"]),
             "score": None if failed else as_number(result.get("score")),
-            "prompt": prompt,
-            "prompt_id": content_id(prompt)[:6],
+            "prompt": _label(result),
+            "prompt_id": content_id(_label(result))[:6],
         }
-        add_fields(row, None if failed else result.get("namedScores"), "score", str(path))
-        add_fields(row, variables, "vars", str(path))
-        add_fields(row, test.get("metadata"), "metadata", str(path))
-        extra = {"description": test.get("description"), "cost": result.get("cost")}
-        extra["reply"] = (
-            [response["output"]]
-            if isinstance(response.get("output"), dict)
-            else response.get("output")
-        )
-        extra["finish_reason"] = response.get("finishReason")
-        extra["error"] = last_line(ungraded or result.get("error")) if failed else None
-        add_fields(row, extra, "test", str(path))
-        rows.append(row | {TRIAL_ID: result.get("id"), _CACHED: bool(response.get("cached"))})
-    frame = from_records(rows, str(path))
+        add_fields(row, None if failed else result.get("namedScores"), "score")
+        add_fields(row, _variables(result), "vars")
+        add_fields(row, test.get("metadata"), "metadata")
+        output, usage = response.get("output"), response.get("tokenUsage") or {}
+        extra = {
+            "description": test.get("description"),
+            "cost": result.get("cost"),
+            "reply": [output] if isinstance(output, dict) else output,
+            "finish_reason": response.get("finishReason"),
+            "error": last_line(ungraded or result.get("error")) if failed else None,
+            # A reply from the cache is logged as using none.
+            "input_tokens": usage.get("prompt") or None,
+            "output_tokens": usage.get("completion") or None,
+        }
+        add_fields(row, extra, "test")
+        raw = result["prompt"].get("raw")
+        row |= {SETUP: run[1], TRIAL_ID: result.get("id"), CACHED: bool(response.get("cached"))}
+        row |= {PROMPT: content_id(raw) if raw and not failed else None}
+        # Each repeat has an entry of its own in the cache.
+        row |= {REPLY_ID: content_id([repeats[run], raw, output])}
+        rows.append(row | {GRADING: content_id([item, _grading(result)])})
     graded = ["score"] if any(row["score"] != row["success"] for row in rows) else []
     failures = sum(row["status"] != OK for row in rows)
-    reason = f"it counts {counted(failures, 'error')} of a provider or a grader as failed tests"
-    passed = sum(bool(result["success"]) for result in ordered) / len(ordered)
+    passed = sum(bool(result["success"]) for result in results) / len(results)
     log = Log(
-        ("success", *numeric(frame, graded)),
-        identity=TRIAL_ID,
-        stated=(Stated("success", passed, (reason,)),) if failures else (),
+        ("success", *graded),
+        tuple({setup.key: setup for setup in setups}.values()),
+        stated=(Stated("success", passed, {"errored": failures}),) if failures else (),
         added=("prompt_id",),
-        combine=_without_cached,
     )
-    return Contents(frame, log=log)
+    return Contents(from_records(rows, file.name), log=log)
 
 
-def _without_cached(frame: pl.DataFrame) -> tuple[pl.DataFrame, list[Finding]]:
-    """A reply from the cache is no further repetition of the one that filled it."""
-    reply = "test.reply" if "test.reply" in frame.columns else "reply"
-    same, cached = pl.struct("model", "prompt_id", "item", reply, "score"), pl.col(_CACHED)
-    again = cached & (~same.is_first_distinct() | (~cached).any().over(same))
-    return frame.filter(~again.fill_null(False)).drop(_CACHED), []
+def _model(result: Record) -> str:
+    return str(result["provider"].get("label") or result["provider"]["id"])
+
+
+def _label(result: Record) -> str:
+    return str(result["prompt"].get("label") or result["prompt"].get("raw") or "prompt")
+
+
+def _variables(result: Record) -> Record:
+    return (result.get("testCase") or {}).get("vars") or result.get("vars") or {}
+
+
+def _grading(result: Record) -> Record:
+    return recorded(result.get("testCase"), "vars|description|metadata")
+
+
+def _items(results: Sequence[Record]) -> list[str]:
+    """Tests are known by their variables and description, and if those tie by their assertions."""
+    tests = [[_variables(r), (r.get("testCase") or {}).get("description")] for r in results]
+    pairs = [(content_id(t), content_id(_grading(r))) for t, r in zip(tests, results, strict=True)]
+    gradings = Counter(test for test, _ in set(pairs))
+    return [test if gradings[test] == 1 else content_id([test, grading]) for test, grading in pairs]
+
+
+def _setups(results: Sequence[Record], items: Sequence[str], document: Record) -> list[Setup]:
+    """The set-up of each result: one provider with its settings, and one prompt."""
+    summary = document.get("results")
+    prompts = dict(enumerate(summary.get("prompts") or ())) if isinstance(summary, dict) else {}
+    providers = (document.get("config") or {}).get("providers")
+    listed = [entry for entry in providers or () if isinstance(entry, dict)]
+    wordings = _wordings(results, items)
+    columns: dict[tuple[str, str], list[Any]] = {}
+    setups = []
+    for result, wording in zip(results, wordings, strict=True):
+        # One provider listed twice has one name, and two columns of results.
+        model, column = _model(result), result.get("promptIdx")
+        twins = columns.setdefault((model, _label(result)), [])
+        twins += [] if column in twins else [column]
+        place = twins.index(column)
+        entries = [entry for entry in listed if (entry.get("label") or entry.get("id")) == model]
+        provider = {**(entries[place] if place < len(entries) else {}), **result["provider"]}
+        settings = {
+            **recorded(
+                {**(provider.get("config") or {}), **(result["prompt"].get("config") or {})}
+            ),
+            **recorded(provider, "id|label|config|delay|prompts|env"),
+            "provider_id": provider.get("id"),
+        }
+        template = wording or prompts.get(column, {}).get("raw")
+        content = recorded({"prompt": _label(result), "prompt_template": template})
+        setups.append(Setup(settings | {"listing": place + 1}, content))
+    return setups
+
+
+def _wordings(results: Sequence[Record], items: Sequence[str]) -> list[str | None]:
+    """Each result's template, where prompts with one label share a column of results.
+
+    They show as different texts for one test. Its variables are put back as names, and the other
+    tests' texts go with the most similar. A text that changes with each repeat is one prompt.
+    """
+    templates = [_template(result) for result in results]
+    columns = [(_model(r), _label(r), r.get("promptIdx")) for r in results]
+    of_test: dict[tuple[Any, ...], dict[str, None]] = {}
+    for column, item, template in zip(columns, items, templates, strict=True):
+        of_test.setdefault((column, item), {})[template] = None
+    uses = Counter(zip(columns, templates, strict=True))
+    slots = Counter(zip(columns, (r.get("testIdx") for r in results), strict=True))
+    crowded = {column for (column, test), count in slots.items() if count > 1 and test is not None}
+    known: dict[Any, list[str]] = {}
+    for (column, _), texts in of_test.items():
+        recurs = column in crowded or all(uses[column, text] > len(texts) for text in texts)
+        if recurs and len(texts) > len(known.get(column, [""])):
+            known[column] = list(texts)
+
+    def nearest(template: str, candidates: list[str]) -> str:
+        words = set(template.split())
+        return min(candidates, key=lambda text: (text != template, len(words ^ set(text.split()))))
+
+    pairs = zip(columns, templates, strict=True)
+    return [nearest(text, known[column]) if column in known else None for column, text in pairs]
+
+
+def _template(result: Record) -> str:
+    text = str(result["prompt"].get("raw"))
+    for name, value in sorted(_variables(result).items(), key=lambda pair: -len(str(pair[1]))):
+        for form in filter(None, (str(value), json.dumps(str(value))[1:-1])):
+            text = text.replace(form, f"{{{{{name}}}}}")
+    return text
 
 
 def _grader_errors(grading: Record) -> Iterator[str]:

@@ -1,19 +1,20 @@
 import json
+import math
 import os
+import shlex
 import subprocess
 import sys
 import zipfile
+from copy import deepcopy
+from itertools import product
 from pathlib import Path
 
+import polars as pl
 import pytest
 
-from matchlift.analysis.checks import hidden_factor
-from matchlift.analysis.checks.context import Context
-from matchlift.analysis.design import Design
+from matchlift.data.errors import InputError
 from matchlift.data.readers import read_table
-from matchlift.sources import locate
-from matchlift.sources.options import with_options
-from matchlift.sources.reading import read_trials
+from matchlift.data.study.file import build_study
 
 STAMP = "2026-01-02T03-04-05.678"
 
@@ -115,26 +116,6 @@ def test_tasks_share_items_only_when_the_task_is_the_condition(prepared, tmp_pat
     assert prepared(tmp_path, factors={"task": "plain"}).frame["item"].n_unique() == 2
 
 
-def test_a_retry_replaces_the_first_try(tmp_path):
-    save(tmp_path / "b.json", inspect_log(values="I", status="error", task_id="x", created="1"))
-    save(tmp_path / "a.json", inspect_log(values="IC", task_id="x", created="2"))
-    table = read_table(tmp_path)
-    assert table.frame["s"].to_list() == [0, 1]
-    assert "left out: b.json" in table.findings[0].message
-
-
-def test_runs_that_differ_in_a_setting_are_not_pooled_in_silence(tmp_path):
-    for wording in ("terse", "polite"):
-        save(tmp_path / f"{wording}.json", inspect_log(task_args={"wording": wording}))
-
-    def warnings(**options):
-        trials, _ = read_trials(with_options(locate(tmp_path), options))
-        return [each.message for each in hidden_factor.check(Context(Design(trials))).findings]
-
-    assert "differ in wording" in warnings()[0]
-    assert not warnings(factors={"task_args.wording": "terse"})
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -205,7 +186,10 @@ def test_promptfoo_repeats_errors_and_twin_providers(prepared, tmp_path, lines):
     frame = prepared(path).frame
     assert frame["outcome:success"].to_list() == [1, 0, None, 1] * 2
     assert frame["repetition"].to_list() == ["1", "2"] * 4
-    assert (frame["item"].n_unique(), set(frame["model"])) == (2, {"p", "p #2"})
+    assert (frame["item"].n_unique(), set(frame["model"])) == (
+        2,
+        {"p (listing=1)", "p (listing=2)"},
+    )
 
 
 def test_a_published_kaggle_run(prepared, datasets):
@@ -252,7 +236,9 @@ def test_kaggle_zeros_errors_and_runs_saved_twice(prepared, tmp_path):
 
 def test_logs_with_different_scorers_say_why_trials_are_invalid(datasets):
     findings = read_table(datasets / "eval-logs/inspect").findings
-    assert any("Only some of the logs have the scores choice, match" in f.message for f in findings)
+    assert any(
+        "Only some of the logs have the scores choice and match" in f.message for f in findings
+    )
 
 
 def messages(table):
@@ -291,9 +277,7 @@ def test_a_graders_failure_is_no_wrong_answer_and_the_difference_is_told(tmp_pat
     log["samples"][3]["scores"]["s"] |= mark
     table = read_table(save(tmp_path / "a.json", log))
     assert table.frame.select("s", "status").row(3) == (None, "grader_error")
-    assert "states 0.5 for s, and its items give 0.667, because the grader failed" in messages(
-        table
-    )
+    assert "states 0.5 for s, and its items give 0.667. The grader failed" in messages(table)
 
 
 def test_another_reducer_than_the_mean_is_told(tmp_path):
@@ -332,7 +316,7 @@ def test_the_question_is_known_by_its_content_whatever_its_id(tmp_path):
     assert table.added == {"question", "file", "sample_id"}
 
 
-def lm_eval_run(folder, day, model, scores, results="results"):
+def lm_eval_run(folder, day, model, scores, results="results", **recorded):
     stamp = f"2026-03-0{day}T01-02-03.456"
     lines = [
         {"doc_id": i, "doc": {"q": i}, "filtered_resps": ["x" if score else "[invalid]"]}
@@ -341,7 +325,9 @@ def lm_eval_run(folder, day, model, scores, results="results"):
     ]
     save(folder / f"samples_quiz_{stamp}.jsonl", lines, lines=True)
     totals = {"results": {"quiz": {"em,none": sum(scores) / len(scores)}}, "model_name": model}
-    return save(folder / f"{results}_{stamp}.json", totals | {"configs": {}, "versions": {}})
+    return save(
+        folder / f"{results}_{stamp}.json", totals | {"configs": {}, "versions": {}} | recorded
+    )
 
 
 def test_lm_eval_models_stay_apart_when_the_output_path_is_a_file(tmp_path):
@@ -440,3 +426,323 @@ def test_lm_eval_runs_with_no_results_files_are_not_one_model_in_silence(tmp_pat
     for day in (1, 2):
         lm_eval_run(tmp_path, day, "m", [1, 0]).unlink()
     assert {finding.severity for finding in read_table(tmp_path).findings} == {"warning"}
+
+
+def read(source, **settings):
+    return read_table(source, build_study(settings))
+
+
+def means(table, score, by="model"):
+    return dict(table.frame.group_by(by).agg(pl.col(score).mean()).rows())
+
+
+def assert_kept_apart(folder, score, setting):
+    """Two runs at 0.25 and 0.75 are two models, and the flag that is offered compares them."""
+    table = read(folder)
+    assert sorted(means(table, score).values()) == [0.25, 0.75]
+    [finding] = [finding for finding in table.findings if finding.check == "different-runs"]
+    assert finding.seen["setting"] == setting
+    flag = finding.message.partition("give --factor ")[2].partition(". To average")[0]
+    column, _, control = shlex.split(flag)[0].partition("=")
+    compared = read(folder, factors={column: control})
+    assert compared.frame["model"].n_unique() == 1
+    assert sorted(means(compared, score, column).values()) == [0.25, 0.75]
+    assert control in compared.frame[column].cast(pl.String).fill_null("")
+    assert list(means(read(folder, accept=["different-runs"]), score).values()) == [0.5]
+
+
+def two_inspect_runs(folder, change):
+    for name, values in (("a", "CIII"), ("b", "CCCI")):
+        log = inspect_log(values=values, task_id=name, run_id=name, created=name)
+        log["plan"] = {"steps": [{"solver": "generate", "params": {}}]}
+        for sample in log["samples"]:
+            sample |= {"input": f"q{sample['id']}", "target": "x", "uuid": f"{name}{sample['id']}"}
+        if name == "b":
+            change(log)
+        save(folder / f"{name}.json", log)
+    return folder
+
+
+def in_spec(**settings):
+    return lambda log: log["eval"].update(settings)
+
+
+def in_samples(**fields):
+    return lambda log: [sample.update(fields) for sample in log["samples"]]
+
+
+STEP = {"solver": "system_message", "params": {"template": "You are an expert.\n" * 9}}
+INSPECT_CHANGES = {
+    "verbosity": in_spec(model_generate_config={"verbosity": "low"}),
+    "extra_body.think": lambda log: log["plan"].update(config={"extra_body": {"think": True}}),
+    "system_message.template": lambda log: log["plan"]["steps"].insert(0, STEP),
+    "solvers": lambda log: log["plan"]["steps"].append({"solver": "self_critique"}),
+    "wording": in_spec(task_args={"wording": "polite"}),
+    "model_args.revision": in_spec(model_args={"revision": "step900"}),
+    "model_base_url": in_spec(model_base_url="http://localhost:9/v1"),
+    "model_roles.grader.model": in_spec(model_roles={"grader": {"model": "judge"}}),
+    "scorer.s.location": in_spec(scorers=[{"name": "s", "options": {"location": "any"}}]),
+    "message_limit": in_spec(config={"message_limit": 5}),
+    "task_version": in_spec(task_version=2),
+    "added_next_year": in_spec(added_next_year=1),
+    "prompt_version": in_samples(messages=[{"role": "system", "content": "Be brief."}]),
+    "grading_version": in_samples(target="y"),
+}
+
+
+@pytest.mark.parametrize("setting", INSPECT_CHANGES)
+def test_inspect_runs_that_differ_in_anything_are_kept_apart(tmp_path, setting):
+    assert_kept_apart(two_inspect_runs(tmp_path, INSPECT_CHANGES[setting]), "s", setting)
+
+
+def test_what_cannot_matter_leaves_runs_repetitions_and_secrets_unread(tmp_path):
+    change = in_spec(
+        model_generate_config={"seed": 2, "max_connections": 5, "timeout": 9},
+        model_args={"api_key": "dummy-secret", "device": "cuda:1"},
+        config={"limit": 4, "max_samples": 2, "log_images": False},
+        revision={"commit": "abc"},
+        tags=["again"],
+    )
+    table = read(two_inspect_runs(tmp_path, change))
+    assert (means(table, "s"), table.findings) == ({"m": 0.5}, ())
+    assert table.frame["repetition"].to_list() == [1] * 4 + [2] * 4
+    assert "dummy-secret" not in table.frame.write_json()
+
+
+def test_only_the_differences_that_the_study_would_average_set_runs_apart(tmp_path):
+    for model, effort, heat in [*product("m", ("low", "high"), (0, 1)), ("n", "low", 0)]:
+        config = {"effort": effort, "temperature": heat}
+        log = inspect_log(model=model, model_generate_config=config)
+        save(tmp_path / f"{model}{effort}{heat}.json", log)
+    table = read(tmp_path, factors={"effort": "low"})
+    assert set(table.frame["model"]) == {"m (temperature=0)", "m (temperature=1)", "n"}
+    for settings in ({"columns": {"by": "temperature"}}, {"data": {"where": "temperature = 0"}}):
+        table = read(tmp_path, factors={"effort": "low"}, **settings)
+        assert (set(table.frame["model"]), table.findings) == ({"m", "n"}, ())
+    where = "(effort = 'low') = (temperature = 0)"
+    [finding] = read(tmp_path, factors={"effort": "low"}, data={"where": where}).findings
+    assert finding.seen == {"factor": "effort", "others": ["temperature"]}
+
+
+def test_runs_on_other_items_may_differ_in_what_they_ask_but_not_in_how(tmp_path):
+    def on_other_items(**settings):
+        def change(log):
+            log["eval"] |= settings
+            for sample in log["samples"]:
+                sample["id"] += 4
+
+        return read(two_inspect_runs(tmp_path, change)).frame["model"].n_unique()
+
+    assert on_other_items(task_args={"shard": 2}) == 1
+    assert on_other_items(model_generate_config={"effort": "high"}) == 2
+
+
+@pytest.mark.parametrize(
+    ("setting", "recorded"),
+    [
+        ("doc_to_text", {"configs": {"quiz": {"doc_to_text": "Expert: {{q}}"}}}),
+        ("filter_list", {"configs": {"quiz": {"filter_list": [{"name": "strict"}]}}}),
+        ("revision", {"config": {"model_args": "revision=step9,batch_size=4"}}),
+        ("temperature", {"config": {"gen_kwargs": {"temperature": 0.7}}}),
+        ("model_sha", {"config": {"model_sha": "abc"}}),
+        ("num_fewshot", {"n-shot": {"quiz": 5}}),
+        ("system_instruction", {"system_instruction": "Be brief."}),
+        ("chat_template", {"chat_template": "{{ messages }}"}),
+    ],
+)
+def test_lm_eval_runs_that_differ_are_kept_apart(tmp_path, setting, recorded):
+    lm_eval_run(tmp_path, 1, "m", [1, 0, 0, 0], date=1, config={"random_seed": 1, "device": "cpu"})
+    lm_eval_run(tmp_path, 2, "m", [1, 1, 1, 0], date=2, **recorded)
+    assert_kept_apart(tmp_path, "em", setting)
+
+
+def promptfoo_results(passes, text="Name {}.", repeats=1, **fields):
+    return [
+        {"provider": {"id": "p"}, "prompt": {"label": "a", "raw": text.format(f"dish {i}")}}
+        | {
+            "promptIdx": 0,
+            "testIdx": i * repeats + repeat,
+            "testCase": {"vars": {"q": f"dish {i}"}},
+        }
+        | {"success": i < passes, "score": int(i < passes)}
+        | fields
+        for i in range(4)
+        for repeat in range(repeats)
+    ]
+
+
+def test_promptfoo_runs_that_differ_are_kept_apart(tmp_path):
+    def folder(name, *runs, **config):
+        for i, results in enumerate(runs):
+            log = {"results": {"results": results}, "config": config if i else {}}
+            save(tmp_path / name / f"{i}.json", log)
+        return tmp_path / name
+
+    first, edited = promptfoo_results(1), promptfoo_results(3, "Think, then name {}.")
+    assert_kept_apart(folder("one label", first + edited), "success", "prompt_template")
+    assert_kept_apart(folder("edited", first, edited), "success", "prompt_version")
+    providers = [{"id": "p", "config": {"temperature": 1, "apiKey": "dummy-secret"}}]
+    warmer = folder("warmer", first, promptfoo_results(3), providers=providers)
+    assert_kept_apart(warmer, "success", "temperature")
+    assert "dummy-secret" not in messages(read(warmer))
+    laxer = deepcopy(promptfoo_results(3))
+    for result in laxer:
+        result["testCase"]["assert"] = [{"type": "icontains", "value": "a"}]
+    assert_kept_apart(folder("laxer", first, laxer), "success", "grading_version")
+
+
+def test_promptfoo_cached_repeats_count_but_a_cached_rerun_does_not(tmp_path):
+    results = promptfoo_results(1, repeats=3, response={"output": "A", "cached": True})
+    save(tmp_path / "a.jsonl", results, lines=True)
+    assert read(tmp_path).frame.height == 12
+    save(tmp_path / "b.jsonl", results, lines=True)
+    assert read(tmp_path).frame.height == 12
+
+
+def test_a_prompt_that_changes_with_each_repeat_is_one_prompt(tmp_path):
+    results = promptfoo_results(1, repeats=2)
+    for i, result in enumerate(results):
+        result["prompt"] = {"label": "a", "raw": f"{result['prompt']['raw']} Request {i}."}
+    assert means(read(save(tmp_path / "a.jsonl", results, lines=True)), "success") == {"p": 0.25}
+
+
+def test_kaggle_runs_of_an_edited_task_are_kept_apart(tmp_path):
+    for session, passes in ((1, 1), (2, 3)):
+        for i in range(4):
+            run = kaggle_run(i, i < passes, session)
+            run["taskVersion"]["definition"] = f"def t(llm):\n    return ask(llm, tries={session})"
+            save(tmp_path / f"{session}/t-run_param_id_{i}_org_m-1.5.run.json", run)
+    assert_kept_apart(tmp_path, "passed", "definition")
+
+
+@pytest.mark.parametrize(
+    ("returns", "pair", "score"),
+    [
+        ("", {"value": 3, "confidenceInterval": 4}, 0.75),
+        ("", {"confidenceInterval": 4}, 0),
+        ("", {"value": 0.8, "confidenceInterval": 0.1}, 0.8),
+        ("def t(llm) -> tuple[float, float]:", {"value": 3, "confidenceInterval": 4}, 3),
+    ],
+)
+def test_kaggle_counts_of_passes_are_shares(tmp_path, returns, pair, score):
+    run = kaggle_run(1, True) | {"results": [{"numericResult": pair}]}
+    run["taskVersion"]["definition"] = returns
+    assert read(save(tmp_path / "a.run.json", run)).frame["score"].to_list() == [score]
+
+
+def test_a_retry_replaces_only_the_trials_that_it_has(tmp_path):
+    first = inspect_log(values="CIIC", status="error", task_id="x", created="1")
+    first["samples"][2] |= {"error": {"message": "timeout"}, "output": {"error": "timeout"}}
+    save(tmp_path / "b.json", first)
+    save(tmp_path / "a.json", inspect_log(values="CIC", status="error", task_id="x", created="2"))
+    assert read(tmp_path).frame.select("item", "s", "file").rows() == [
+        ("0", 1, "a.json"), ("1", 0, "a.json"), ("2", 1, "a.json"), ("3", 1, "b.json")
+    ]  # fmt: skip
+
+
+def test_models_that_share_a_task_id_and_state_percent(tmp_path):
+    for model, values, percent in (("big", "CCCI", 75), ("small", "CIII", 25)):
+        log = inspect_log(values=values, model=model, task_id="x", created=model)
+        save(tmp_path / f"{model}.json", with_accuracy(log, percent))
+    table = read(tmp_path)
+    assert (means(table, "s"), table.findings) == ({"big": 0.75, "small": 0.25}, ())
+
+
+def test_the_last_scoring_is_read_and_an_unknown_order_is_refused(tmp_path):
+    for name, values in (("a", "II"), ("a-scored", "CI"), ("a-scored-1", "CC")):
+        save(tmp_path / f"{name}.json", inspect_log(values=values, task_id="x"))
+    assert read(tmp_path).frame["s"].to_list() == [1, 1]
+    (tmp_path / "a-scored-1.json").unlink()
+    (tmp_path / "a-scored.json").rename(tmp_path / "b.json")
+    with pytest.raises(InputError, match="same replies with different scores"):
+        read(tmp_path)
+
+
+def test_real_logs_that_were_retried_scored_again_or_cached(real_inspect):
+    retried = read(real_inspect / "retried")
+    assert retried.frame.select("model", "status").rows() == [("flaky/m", "ok")] * 3
+    assert {finding.severity for finding in retried.findings} == {"note"}
+    assert means(read(real_inspect / "rescored"), "match") == {"flaky/m": 1}
+    assert read(real_inspect / "cached").frame.height == 3
+
+
+def test_tokens_are_those_of_all_turns_without_the_graders(real_inspect):
+    frame = read(real_inspect / "turns").frame
+    assert set(frame.select("input_tokens", "output_tokens").rows()) == {(2 * (2 + 7), 2 * 5)}
+
+
+def test_a_fallback_model_is_named_but_not_a_graders(tmp_path):
+    log = inspect_log(values="CI", model="lab/m")
+    log["samples"][0]["model_fallbacks"] = [{"model": "m", "fallback_model": "older"}]
+    log["samples"][1]["model_fallbacks"] = [{"model": "judge", "fallback_model": "other"}]
+    table = read(save(tmp_path / "a.json", log))
+    assert table.frame["fallback_model"].to_list() == ["older", None]
+    assert "older answered in place of lab/m in 1 of the 2 trials" in messages(table)
+
+
+METRICS = {
+    "acc": ([1, 0, 0], 1 / 3),
+    "perplexity": ([-1.0, -2.0, -3.0], math.exp(2)),
+    "word_perplexity": ([[-2.0, 1], [-2.0, 4], [-2.0, 1]], math.e),
+    "bits_per_byte": ([[-2.0, 1], [-2.0, 4], [-2.0, 1]], 1 / math.log(2)),
+    "inst_level_acc": ([[True], [True, False, False], [False]], 0.4),
+    "f1": ([[1, 1], [0, 0], [0, 1]], 0.5),
+    "bleu": ([["a", "b"]] * 3, 12.0),
+    "length": ([1, 2, 9], 2),
+}
+
+
+@pytest.fixture
+def metrics_log(tmp_path):
+    lines = [
+        {"doc_id": i, "filtered_resps": ["x"], "metrics": list(METRICS)}
+        | {name: values[i] for name, (values, _) in METRICS.items()}
+        for i in range(3)
+    ]
+    save(tmp_path / f"samples_t_{STAMP}.jsonl", lines, lines=True)
+    totals = {f"{name},none": total for name, (_, total) in METRICS.items()}
+    configs = {"t": {"metric_list": [{"metric": "length", "aggregation": "median"}]}}
+    results = {"results": {"t": totals}, "configs": configs, "versions": {}, "model_name": "m"}
+    return save(tmp_path / f"results_{STAMP}.json", results)
+
+
+def test_every_metric_is_computed_as_its_tool_does_or_named(metrics_log):
+    table = read(metrics_log)
+    assert list(table.study.outcomes) == ["acc"]
+    assert table.study.statistic == (
+        "perplexity(log_likelihood)",
+        "perplexity(word_log_likelihood, word_count)",
+    )
+    assert table.frame.select("word_log_likelihood", "word_count").sum().row(0) == (-6, 6)
+    assert all(name in messages(table) for name in METRICS if name != "acc")
+
+
+def test_a_list_for_each_item_gives_the_mean_over_its_elements(prepared, metrics_log):
+    trials = prepared(metrics_log, outcomes="inst_level_acc")
+    frame = trials.frame
+    assert frame["outcome:inst_level_acc"].mean() == 0.4
+    assert (frame["item"].n_unique(), frame["cluster"].n_unique()) == (5, 3)
+    assert read_table(metrics_log, trials.study).study == trials.study
+
+
+@pytest.mark.parametrize("name", ["bits_per_byte", "f1", "bleu", "length"])
+def test_other_metrics_are_refused_by_name(refusal, metrics_log, name):
+    assert f'"{name}" is not a mean of one number' in refusal(metrics_log, outcomes=name)
+
+
+def test_inspect_scores_that_are_no_numbers_or_no_means_are_named(tmp_path):
+    log = inspect_log()
+    for sample in log["samples"]:
+        parts = {"sum_log_probs": -6.0, "num_tokens": 3}
+        sample["scores"] |= {"steps": {"value": [1, 0]}, "ppl": {"value": 2, "metadata": parts}}
+    table = read(save(tmp_path / "a.json", log))
+    assert list(table.study.outcomes) == ["s"]
+    assert table.study.statistic == ("perplexity(ppl_log_likelihood, ppl_count)",)
+    assert "steps cannot be read as a mean" in messages(table)
+
+
+def test_evalplus_counts_a_timeout_as_a_failure(tmp_path):
+    statuses = [("pass", "pass"), ("pass", "timeout"), ("timeout", "pass"), ("fail", "fail")]
+    tasks = {f"T/{i}": [{"base_status": a, "plus_status": b}] for i, (a, b) in enumerate(statuses)}
+    table = read(save(tmp_path / "wren_eval_results.json", {"eval": tasks}))
+    assert (means(table, "base"), means(table, "plus")) == ({"wren": 0.5}, {"wren": 0.25})

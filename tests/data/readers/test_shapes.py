@@ -171,3 +171,24 @@ def test_a_merged_table_beside_its_parts_is_read_once(tmp_path):
 def test_a_header_that_looks_like_a_pattern_is_one_column(tmp_path):
     path = save(tmp_path, "model,*,^a$\nm,1,2\n")
     assert read_table(path).frame.row(0, named=True) == {"model": "m", "(*)": "1", "(^a$)": "2"}
+
+
+SCORES = {"q1": 1, "q2": 0, "q3": 1}
+RESULTS = {key: {"value": value} for key, value in SCORES.items()}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        SCORES,
+        RESULTS,
+        {key: [result] for key, result in RESULTS.items()},
+        {key: [value] for key, value in SCORES.items()},
+        {"model": "m", "scores": SCORES},
+        {"config": {"seed": 1}, "summary": {"mean": 0.67}, "results": RESULTS},
+        {"first": RESULTS, "second": RESULTS},
+    ],
+)
+def test_records_keyed_by_item_are_rows(tmp_path, document):
+    frame = read_table(save(tmp_path, json.dumps(document), "t.json")).frame
+    assert set(frame.select("key", "value").rows()) == set(SCORES.items())

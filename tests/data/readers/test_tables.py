@@ -236,7 +236,7 @@ BAD = {
     "stray.xlsx": (workbook(t=[*GRID, *[[]] * 5000, [None] * 16_000 + [1]]), "stray values"),
     "many.zip": (zipped(a=CSV, b=CSV), "Unpack it"),
     "numbers.json": ("[1, 2]", 'entry 1 is "1", not a record'),
-    "two.json": (json.dumps({"a": RECORDS, "b": RECORDS}), "several lists"),
+    "two.json": (json.dumps({"a": RECORDS, "b": [RECORDS[0] | {"why": 1}]}), "several lists"),
     "deep.json": ("[" * 100_000, "nested more than the limit"),
     "deep.jsonl": ('{"a":' * 150 + "1" + "}" * 150 + "\n{}", "nested more than the limit"),
     "wide.csv": (",".join(map(str, range(2001))), "2,000 columns"),
