@@ -5,6 +5,8 @@ UNPACKED_BYTES = 2 * 2**30
 # An Inspect archive is unpacked one sample at a time.
 LOG_BYTES = 64 * 2**30
 STUDY_BYTES = 4 * 2**20
+# One reply of an endpoint, once it is unpacked.
+REPLY_BYTES = 32 * 2**20
 FILES = 20_000
 ROWS = 20_000_000
 COLUMNS = 2_000

@@ -7,6 +7,7 @@ from pathlib import Path
 from matchlift.data.errors import InputError
 from matchlift.data.progress import Progress, silent
 from matchlift.data.runs.lock import LockEntry
+from matchlift.data.runs.prices import has_price
 from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.harness.client.callers import make_caller
 from matchlift.harness.core import Summary, ask_missing, only_runner
@@ -52,7 +53,7 @@ def collect(
 
 def _check_prices(models: Mapping[str, ModelSpec], settings: RunSpec) -> None:
     for name, spec in models.items():
-        if settings.max_cost is not None and spec.base_url and spec.input_price is None:
+        if settings.max_cost is not None and spec.base_url and not has_price(name, spec):
             raise InputError(
                 f'A spending cap needs the prices of model "{name}", in dollars for a million '
                 "tokens. Give --input-price and --output-price, or input_price and output_price "

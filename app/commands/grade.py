@@ -110,8 +110,10 @@ def _chosen(source: "Source", names: list[str]) -> list[str]:
 
 
 def _show_size(work: "Grading", spec: "ModelSpec") -> None:
-    tokens = work.task.input_tokens()
-    cost = spec.cost(tokens, 0)
-    price = "" if cost is None else f", or {dollars(cost, 2)} and more for what it writes"
-    texts = counted(len(work.task.trials()), "different text")
+    from matchlift.data.runs.prices import cost
+
+    tokens, count = work.task.input_tokens(), len(work.task.trials())
+    each = cost(work.name, spec, tokens / max(count, 1), 0)
+    price = "" if each is None else f", or {dollars(each * count, 2)} and more for what it writes"
+    texts = counted(count, "different text")
     say(f"The grader {work.name} has {texts} in all: about {tokens:,} tokens{price}.")

@@ -100,6 +100,7 @@ def code(
     """Have the study's model coders apply its codebook to a sample. Resumes where it stopped."""
     from matchlift.analysis.trails.codes import coded, draw_sample
     from matchlift.data.results.trails import AgreementRow
+    from matchlift.data.runs.prices import cost
     from matchlift.harness.tasks.graders.codebook import CodingTask, apply_codebook
 
     trials, spec, base = _read(source, study, given)
@@ -114,8 +115,13 @@ def code(
     terminal.say(f"Each coder reads {counted(len(texts), 'trail')}, about {tokens:,} tokens.")
     if dry_run:
         for name, coder in codebook.coders.items():
-            if not coder.excluded and (cost := coder.cost(tokens, 0)) is not None:
-                terminal.say(f"{name}: about {dollars(cost, 2)}, and more for what it writes.")
+            if (
+                not coder.excluded
+                and (each := cost(name, coder, tokens / len(texts), 0)) is not None
+            ):
+                terminal.say(
+                    f"{name}: about {dollars(each * len(texts), 2)}, and more for what it writes."
+                )
         return
     with terminal.progress() as progress:
         summary = apply_codebook(

@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from matchlift.data.errors import InputError, quoted
-from matchlift.data.findings import Finding
+from matchlift.data.findings import FindingKind
 from matchlift.data.results import Part
 from matchlift.data.results.protocol import GraderRow
 from matchlift.data.runs.lock import LOCK
@@ -17,10 +17,17 @@ from matchlift.data.trials import OK
 from matchlift.data.trials.columns import Rows
 from matchlift.data.trials.where import keep_rows
 from matchlift.harness.tasks.custom.conversations import FIRST_REPLY
-from matchlift.harness.tasks.graders.verdicts import CHECK, Texts, read_verdicts, texts_of
+from matchlift.harness.tasks.graders.verdicts import Texts, read_verdicts, texts_of
 from matchlift.sources import Source
 
 _RUN_IT = "Run it with: matchlift grade SOURCE --model NAME --base-url URL"
+NOT_RUN = FindingKind(
+    "grader",
+    "qualify",
+    "The grader {outcome} has not been run, so its outcome is left out.",
+    remedy=_RUN_IT,
+    severity="note",
+)
 
 
 def stored_files(study: Study, base: Path) -> dict[str, Path]:
@@ -70,8 +77,7 @@ def _not_graded(name: str, study: Study) -> Part:
     needed = [one for one in study.outcomes if study.graded_by(one) == name]
     if needed or (study.task and study.task.flip == name):
         raise _needed(name)
-    message = f"The grader {name} has not been run, so its outcome is left out. {_RUN_IT}"
-    return Part(findings=(Finding(CHECK, "note", message, outcome=name),))
+    return Part(findings=(NOT_RUN(outcome=name),))
 
 
 def _refuse_scoring_the_unasked(name: str, study: Study, part: Part) -> None:

@@ -20,6 +20,7 @@ from matchlift.data.readers import read_table
 from matchlift.data.results import Part
 from matchlift.data.results.export import to_csv
 from matchlift.data.results.planning import CostRow, PowerRow
+from matchlift.data.runs import prices
 from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec
 from matchlift.data.study.resolve import with_graded
@@ -180,13 +181,15 @@ def _cost_row(
     name: str, spec: ModelSpec, requests: int, sent: int, each: float | None, basis: str
 ) -> CostRow:
     received = round(each * requests) if each else None
+    # A listed price may rise with a prompt's length, so it is that of one request.
+    reading, whole = (prices.cost(name, spec, sent / requests, written) for written in (0, each))
     return CostRow(
         model=name,
         requests=requests,
         input_tokens=sent,
         output_tokens=received,
-        input_cost=spec.cost(sent, 0),
-        cost=spec.cost(sent, received),
+        input_cost=reading and reading * requests,
+        cost=whole and whole * requests,
         output_basis=basis if each else "",
     )
 

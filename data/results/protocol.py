@@ -30,6 +30,7 @@ class UsageRow(Row):
     cost: float | None = None
     median_seconds: float | None = None
     n_uncosted: int
+    timed_out: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

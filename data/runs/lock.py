@@ -1,5 +1,6 @@
 """The lock: what was fixed before the first request, and every change since."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
@@ -19,9 +20,10 @@ from matchlift.data.results import Part
 from matchlift.data.results.replay import EditRow, EpisodesRow, PhraseRow, SelectionRow
 from matchlift.data.rows import Row
 from matchlift.data.study.collection import ModelSpec
+from matchlift.data.study.secrets import without_secrets
 from matchlift.data.study.section import Section
 
-FORMAT = 1
+FORMAT = 2
 LOCK = "lock.json"
 LOCK_FOLDER = "lock"
 RESTORE = "Restore the file from a copy or from version control."
@@ -123,7 +125,18 @@ class LockEntry(Section):
 
 def read_lock(folder: Path) -> list[LockEntry]:
     """The entries, oldest first, each checked against its hash; none if there is no lock."""
-    return [LockEntry.model_validate(upgrade.lock_entry(entry)) for entry in _stored(folder / LOCK)]
+    return [_read_entry(entry) for entry in _stored(folder / LOCK)]
+
+
+def _read_entry(entry: dict[str, Any]) -> LockEntry:
+    """A secret that got into a lock goes no further."""
+    entry = copy.deepcopy(upgrade.lock_entry(entry))
+    contents = entry["contents"]
+    for part in (contents["settings"], *(model["spec"] for model in contents["models"].values())):
+        part |= {
+            key: without_secrets(part[key]) for key in ("parameters", "base_url") if key in part
+        }
+    return LockEntry.model_validate(entry)
 
 
 def _stored(path: Path) -> list[dict[str, Any]]:
@@ -139,12 +152,12 @@ def _stored(path: Path) -> list[dict[str, Any]]:
                 entry | {"sha256": ""}
             ):
                 raise InputError(f"{path}: entry {number} no longer matches its hash. {RESTORE}")
-            previous = LockEntry.model_validate(upgrade.lock_entry(entry)).sha256
+            previous = _read_entry(entry).sha256
         if not entries:
             raise InputError(f"{path} has no entry. {RESTORE}")
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError, RecursionError, ValidationError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, ValidationError):
         raise InputError(f"{path} is damaged, or is not a matchlift lock. {RESTORE}") from None
     return entries
 
@@ -202,28 +215,37 @@ def read_rescored(folder: Path, contents: LockedProtocol) -> dict[str, dict[str,
     return {line["line"]: line["score"] for line in lines}
 
 
-def differences(old: Any, new: Any, name: str = "") -> list[str]:
-    """Each setting that differs between two JSON values, as `run.max_tokens: 256 → 512`."""
+def changed_settings(old: Any, new: Any) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    """The keys that lead to each setting in which two JSON values differ, and its two values."""
     if old == new:
-        return []
+        return
     if isinstance(old, dict | None) and isinstance(new, dict | None) and (old or new):
         before, after = old or {}, new or {}
-        return [
-            difference
-            for key in before | after
-            for difference in differences(
-                before.get(key), after.get(key), f"{name}.{key}" if name else key
-            )
-        ]
+        for key in before | after:
+            for keys, was, now in changed_settings(before.get(key), after.get(key)):
+                yield (key, *keys), was, now
+    else:
+        yield (), old, new
+
+
+def differences(old: Any, new: Any, name: str = "") -> list[str]:
+    """Each setting that differs between two JSON values, as `run.max_tokens: 256 → 512`."""
+    return [
+        f"{'.'.join(filter(None, (name, *keys)))}: {_change(was, now)}"
+        for keys, was, now in changed_settings(old, new)
+    ]
+
+
+def _change(old: Any, new: Any) -> str:
     if old is None and new == {}:
-        return [f"{name}: added"]
+        return "added"
     if new is None and old == {}:
-        return [f"{name}: removed"]
+        return "removed"
     was, now = ("not set" if v is None else json.dumps(v, ensure_ascii=False) for v in (old, new))
     # Of long texts, show the place where they part.
     same = sum(1 for _ in takewhile(bool, map(str.__eq__, was, now)))
     start = max(0, same - 15) if max(len(was), len(now)) > 60 else 0
-    return [f"{name}: {_excerpt(was, start)} → {_excerpt(now, start)}"]
+    return f"{_excerpt(was, start)} → {_excerpt(now, start)}"
 
 
 def _excerpt(text: str, start: int) -> str:

@@ -23,13 +23,15 @@ from matchlift.data.runs.lock import (
     read_plan,
     read_rescored,
 )
+from matchlift.data.runs.prices import cost
 from matchlift.data.runs.replies import split_reply
 from matchlift.data.trials import NOT_COLLECTED, OK
 
 LOG = "trials.jsonl"
 UNANSWERED = "unanswered.jsonl"
 
-INVALID = ("malformed", "illegal", "truncated", "refused", "context_overflow")
+TIMED_OUT = "timed_out"
+INVALID = ("malformed", "illegal", "truncated", "refused", "context_overflow", TIMED_OUT)
 STATUSES = (OK, *INVALID, NOT_COLLECTED)
 # The scorer failed. The reply is kept for an amendment to score; till then it is not collected.
 NOT_SCORED = "not_scored"
@@ -42,14 +44,16 @@ USAGE = {
     "attempts": pl.Int64,
 }
 # How a reply came: the endpoint's name for its model, the field that held the token limit, why
-# it ended, its tool calls as JSON, and the length of its prompt.
+# it ended, who served it, its tool calls as JSON, and the length of its prompt.
 DELIVERY = {
     **dict.fromkeys(("raw:model", "raw:max_tokens_field", "raw:finish_reason"), pl.String),
-    "raw:tool_calls": pl.String,
+    **dict.fromkeys(("raw:provider", "raw:tool_calls"), pl.String),
     "raw:chars": pl.Int64,
 }
 _FIELDS = frozenset({"format", "model", "trial", "status", "raw", "request", "sha256", *USAGE})
-RESERVED = _FIELDS | {"reply", "reasoning", "time"}
+# True on a line whose cost is at a listed price, and neither the user's nor the endpoint's own.
+LISTED = "listed_price"
+RESERVED = _FIELDS | {"reply", "reasoning", "time", LISTED}
 
 type Record = dict[str, Any]
 
@@ -186,9 +190,12 @@ class LogReader:
             raise InputError(f"{self.folder / LOG}: line {number} is damaged. {RESTORE}")
         self.last = record["sha256"]
         self.replies += 1
-        if record["cost"] is None and (model := self.contents.models.get(str(record["model"]))):
-            # Prices that were given later hold for the replies that had none.
-            record["cost"] = model.spec.cost(record["input_tokens"], record["output_tokens"])
+        if model := self.contents.models.get(str(record["model"])):
+            # Prices given later hold for the replies that had none, or only a listed one.
+            outdone = record.get(LISTED) and model.spec.input_price is not None
+            if record["cost"] is None or outdone:
+                tokens = record["input_tokens"], record["output_tokens"]
+                record["cost"] = cost(record["model"], model.spec, *tokens)
         self.cost += record["cost"] or 0.0
 
     def problems(self) -> list[str]:

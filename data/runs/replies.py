@@ -22,6 +22,8 @@ def split_reply(message: Mapping[str, Any]) -> Parts:
     if isinstance(content, list):
         thoughts += [_text(part.get("thinking")) for part in content if isinstance(part, dict)]
     text = _text(content)
+    if text.lstrip().startswith("<thought>"):  # Gemma's name for the same block.
+        text = text.replace("<thought>", OPEN).replace("</thought>", CLOSE)
     inline, broken = OPEN in text or CLOSE in text, False
     if CLOSE in text and OPEN not in text.partition(CLOSE)[0]:
         text = OPEN + text  # Some chat templates put the opening tag in the prompt.

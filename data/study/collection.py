@@ -1,6 +1,5 @@
 """The parts of a study that say how its trials are collected."""
 
-import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -13,24 +12,20 @@ from pydantic import (
     model_validator,
 )
 
+from matchlift.data.study import secrets
 from matchlift.data.study.section import Section
 
 # Parameters that would change the question or the shape of the reply.
 RESERVED = frozenset({"model", "messages", "tools", "stream", "n"})
-_KEY_NAME = re.compile(r"api[_-]?key$|^authorization$", re.IGNORECASE)
-
-
-def _holds_key(name: str, value: JsonValue) -> bool:
-    inner = value.items() if isinstance(value, dict) else ()
-    return bool(_KEY_NAME.search(name)) or any(_holds_key(*pair) for pair in inner)
 
 
 def _checked_parameters(parameters: dict[str, JsonValue]) -> dict[str, JsonValue]:
     for name, value in parameters.items():
-        if name.lower() in RESERVED or _holds_key(name, value):
+        if name.lower() in RESERVED:
+            raise ValueError(f'"{name}" cannot be an extra parameter: matchlift builds the request')
+        if secrets.without_secrets(value, name) != value:
             raise ValueError(
-                f'"{name}" cannot be an extra parameter: matchlift builds the request, and a key '
-                "belongs in the environment variable that key_env names"
+                f'"{name}" seems to hold a secret, and parameters are stored; {secrets.REMEDY}'
             )
     return parameters
 
@@ -48,7 +43,7 @@ class RunSpec(Section):
     response_format: Literal["text", "json_object", "json_schema"] = "text"
     allow_think: bool = True
     concurrency: int = Field(default=8, ge=1, le=1000)
-    timeout: PositiveFloat = 120.0
+    timeout: PositiveFloat = 600.0
     retries: int = Field(default=5, ge=0, le=20)
     backoff: NonNegativeFloat = 0.5
     max_cost: NonNegativeFloat | None = None
@@ -84,8 +79,12 @@ class ModelSpec(Section):
     def _plain_url(cls, url: str | None) -> str | None:
         if url is None:
             return None
-        parts = urlsplit(url.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        try:
+            parts = urlsplit(url.strip())
+            has_host = parts.hostname and parts.port != 0 and "$" not in parts.netloc
+        except ValueError:  # Its message quotes the URL.
+            has_host = False
+        if not has_host or parts.scheme not in ("http", "https"):
             raise ValueError("the URL must start with http:// or https:// and name a host")
         if "api-version=" in parts.query:
             raise ValueError(
@@ -97,6 +96,8 @@ class ModelSpec(Section):
                 "the URL is stored, so it cannot hold a password or a query; "
                 "put the key in the environment variable that key_env names"
             )
+        if secrets.without_secrets(url) != url:
+            raise ValueError(f"the URL seems to hold a secret, and is stored; {secrets.REMEDY}")
         return url.strip().rstrip("/").removesuffix("/chat/completions")
 
     @field_validator("key_env")
@@ -117,13 +118,10 @@ class ModelSpec(Section):
             raise ValueError("give both input_price and output_price, or neither")
         return self
 
-    def cost(self, input_tokens: float | None, output_tokens: float | None) -> float | None:
-        """Dollars; unknown without prices or token counts."""
-        if self.input_price is None or self.output_price is None:
-            return None
-        if input_tokens is None or output_tokens is None:
-            return None
-        return (input_tokens * self.input_price + output_tokens * self.output_price) / 1e6
+    def variables(self, run: RunSpec) -> list[str]:
+        """The environment variables whose values its endpoint is sent."""
+        named = secrets.variables_in([self.base_url, run.parameters, self.parameters])
+        return list(dict.fromkeys([self.key_env, *named] if self.key_env else named))
 
 
 type Wordings = Annotated[tuple[str, ...], Field(min_length=1)]

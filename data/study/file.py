@@ -15,6 +15,7 @@ from pydantic_core import ErrorDetails
 from matchlift.data import limits, upgrade
 from matchlift.data.errors import InputError, listing, nearest, quoted
 from matchlift.data.study import FORMAT, Study
+from matchlift.data.study.secrets import may_hold_secret
 from matchlift.data.text import decode, read_bytes
 
 STUDY_FILE = "study.toml"
@@ -112,6 +113,8 @@ def _syntax_hint(text: str, error: Exception) -> str:
     hint = next((hint for pattern, hint in hints if re.search(pattern, line)), "Correct it.")
     if "overwrite" in str(error) or "twice" in str(error):
         hint = "Give each key and each table once."
+    if may_hold_secret(line):
+        return f" {hint}"
     return f" The line is {quoted(line, 120)}. {hint}"
 
 

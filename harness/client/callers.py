@@ -4,8 +4,6 @@ import asyncio
 import inspect
 import json
 import math
-import os
-import re
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,13 +12,9 @@ from typing import Any
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.harness.client.endpoint import (
-    NEWER_LIMIT,
-    SHORTEST_SECRET,
-    Endpoint,
-    redacted,
-    with_newer_limit,
-)
+from matchlift.data.study.secrets import environment_secrets
+from matchlift.harness.client.endpoint import Endpoint, redacted
+from matchlift.harness.client.providers import NEWER_LIMIT, with_newer_limit
 from matchlift.harness.core.interface import (
     CHARS_PER_TOKEN,
     Caller,
@@ -32,7 +26,11 @@ from matchlift.harness.core.interface import (
     Task,
     Trial,
 )
+from matchlift.harness.core.scoring import stopped_short, tokens_of
 from matchlift.harness.user_code import describe, load_function
+
+# The most alternatives for a token that OpenAI gives.
+_MOST_LOGPROBS = 20
 
 
 def request_body(model: str, spec: ModelSpec, settings: RunSpec, request: Request) -> Json:
@@ -45,6 +43,8 @@ def request_body(model: str, spec: ModelSpec, settings: RunSpec, request: Reques
         "temperature": settings.temperature,
         "top_p": settings.top_p,
     }
+    if request.logprobs and "logprobs" not in spec.omit:
+        body |= {"logprobs": True, "top_logprobs": _MOST_LOGPROBS}
     if settings.response_format == "json_object":
         body["response_format"] = {"type": "json_object"}
     elif settings.response_format == "json_schema":
@@ -68,7 +68,8 @@ def make_caller(
     stack: ExitStack,
 ) -> Caller:
     """Everything that can be found wrong with a model is found here, before the lock is made."""
-    optional = ["max_tokens", "temperature", "top_p", "response_format", *settings.parameters]
+    optional = ["max_tokens", "temperature", "top_p", "response_format", "logprobs"]
+    optional += settings.parameters
     if unknown := [name for name in spec.omit if name not in optional]:
         raise InputError(
             f'Model "{model}" omits {quoted(unknown[0])}, which is no setting that [run] sends. '
@@ -82,7 +83,7 @@ def make_caller(
                 f"This task has: {listing(players) or 'none'}."
             )
         return _scripted(players[spec.scripted], settings.max_tokens, f"{seed}/{model}")
-    send: Callable[[Json], Json]
+    send: Callable[[Request, Json], Json]
     if spec.function is not None:
         send = _function(load_function(spec.function, root), spec.function)
     elif spec.base_url is not None:
@@ -93,11 +94,32 @@ def make_caller(
             f'Model "{model}" has no URL and no function, and there is no default endpoint. '
             "Give --base-url URL, or base_url or function under [models] in study.toml."
         )
-    return lambda _, request: send(request_body(model, spec, settings, request))
+
+    def call(trial: Trial, request: Request) -> Json:
+        body = request_body(model, spec, settings, request)
+        raw = send(request, body)
+        if request.logprobs and "logprobs" in body:
+            _require_logprobs(raw)
+        return raw
+
+    return call
+
+
+def _require_logprobs(raw: Json) -> None:
+    """Of a reply that could be scored: a run without them would be paid for in vain."""
+    has_text = (raw.get("message") or {}).get("content") and not raw.get("failure")
+    is_refusal = stopped_short(raw.get("finish_reason")) == "refused"
+    if has_text and not is_refusal and not tokens_of(raw):
+        raise NoReply(
+            "its reply has no log probabilities, which `probabilities` under [task] needs. Use an "
+            'endpoint that gives them, or give the model omit = ["logprobs"] to have its choices '
+            "alone",
+            passing=False,
+        )
 
 
 def _raw(returned: object) -> dict[str, Any]:
-    """Text, or an assistant message that may also carry `finish_reason` and `usage`."""
+    """Text, or an assistant message that may also carry `finish_reason`, `usage`, `logprobs`."""
     if isinstance(returned, str):
         returned = {"content": returned}
     fields = {"content", "tool_calls", "refusal", "reasoning", "reasoning_content"}
@@ -107,15 +129,17 @@ def _raw(returned: object) -> dict[str, Any]:
         )
     message = json.loads(json.dumps(dict(returned), allow_nan=False))
     usage = message.pop("usage", None)
+    logprobs = {"logprobs": message.pop("logprobs")} if "logprobs" in message else {}
     return {
+        **logprobs,
         "finish_reason": message.pop("finish_reason", "stop"),
         "usage": usage if isinstance(usage, dict) else None,
         "message": message,
     }
 
 
-def _function(function: Callable[..., Any], reference: str) -> Callable[[Json], Json]:
-    def send(body: Json) -> Json:
+def _function(function: Callable[..., Any], reference: str) -> Callable[[Request, Json], Json]:
+    def send(request: Request, body: Json) -> Json:
         try:
             # A copy, so that the function cannot change what later trials are asked.
             returned = function(json.loads(json.dumps(body)))
@@ -124,17 +148,11 @@ def _function(function: Callable[..., Any], reference: str) -> Callable[[Json], 
             # The cause is stored, and an exception's text may hold a key.
             raise NoReply(f"{reference} raised {type(error).__name__}") from None
         except (Exception, SystemExit) as error:
-            raise Halt(f"{reference} failed: {_without_keys(describe(error))}. Mend it") from None
+            # A function finds its own key, so any variable that is named like one is blanked out.
+            cause = redacted(describe(error), environment_secrets())
+            raise Halt(f"{reference} failed: {cause}. Mend it") from None
 
     return send
-
-
-def _without_keys(text: str) -> str:
-    """A function finds its own key, so any variable that is named like one is blanked out."""
-    for name, value in os.environ.items():
-        if re.search("KEY|TOKEN|SECRET|PASSWORD", name) and len(value.strip()) >= SHORTEST_SECRET:
-            text = redacted(text, value.strip())
-    return text
 
 
 def _scripted(player: Player, max_tokens: int | None, seed: str) -> Caller:

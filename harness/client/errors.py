@@ -31,12 +31,24 @@ _OVERFLOW = re.compile(
     r"|(?<!'user': )string too long\. expected a string with maximum length"
 )
 _FILTERED = re.compile(
-    r"content.filter|content.policy|content management policy|invalid_prompt|requires moderation"
-    r"|(cyber|bio)_policy"
+    r"content.filter|content.policy|content management policy|requires moderation|_moderat"
+    r"|(cyber|bio)_policy|flagged as potentially|content violates|prohibited.content"
+    r"|safety system|for safety reasons"
+    r"|content exists risk|data.?inspection.?failed|inappropriate content|considered high risk"
+    r'|"(error_type|type|code)": "(refusal|1301)"|broke off \((safety|recitation|blocklist)'
 )
-_OVERRUN = re.compile(r"model output limit was reached")
+# A filter that is out of order has judged nothing.
+_OUTAGE = re.compile(r"unavailable|timed? ?out|overloaded")
+# The model replied, and the server could not parse what it wrote: llama.cpp, Ollama and Gemini.
+_UNPARSED = re.compile(
+    r"does not match the expected .{0,40}format|failed to parse input at pos"
+    r"|error parsing tool call|tool call parsing failed|xml syntax error|malformed_function_call"
+)
+_OVERRUN = re.compile(r"model output limit was reached|max_tokens_exceeded")
+# OpenRouter's 402 for credit that other requests have set aside.
+_IN_FLIGHT = "in_flight_budget_exhausted"
 _REJECTED = re.compile(r"unsupported|not support|deprecated|not allowed|not permitted|unrecognized")
-_SETTING = re.compile(r"\b(temperature|top_p|response_format)\b")
+_SETTING = re.compile(r"\b(temperature|top_p|response_format|logprobs)\b")
 # Gemini's field, or words such as "try again in 1m26.4s".
 _WAIT = re.compile(r'(?:retrydelay": "|(?:retry|try again) in )((?:[\d.]+(?:ms|h|m|s))+)\b')
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -46,6 +58,10 @@ _QUOTED_IN_TEXT = re.compile(r"'input': .*|input_value=.*", re.DOTALL)
 
 class OlderLimit(NoReply):
     """The model wants `max_completion_tokens` in place of `max_tokens`."""
+
+
+class Unsigned(NoReply):
+    """Gemini wants a signature on each tool call of the current turn."""
 
 
 class WrongKey(Halt):
@@ -65,13 +81,20 @@ def outcome_of_error(status: int, body: Any, headers: Mapping[str, str]) -> Json
         # The model did reply, and the endpoint could not parse it.
         message = {"content": error["failed_generation"]}
         return {"failure": "malformed", "error": said, "message": message}
+    if status >= 500 and _UNPARSED.search(text):
+        # Before all else, since the error quotes the model, which may have written anything.
+        return {"failure": "malformed", "error": said}
     if status == 401 or (status == 400 and _KEY.search(text)):
         # The body is left out: it often quotes part of the key.
         raise WrongKey(f"the endpoint did not accept the key (HTTP {status})")
     untimed = wait is None and "retry" not in text
-    if status == 402 or _QUOTA.search(text) or (untimed and _QUOTA_UNLESS_TIMED.search(text)):
+    busy = status in (408, 409, 425, 429) or _IN_FLIGHT in text
+    spent = status == 402 or _QUOTA.search(text) or (untimed and _QUOTA_UNLESS_TIMED.search(text))
+    if spent and _IN_FLIGHT not in text:
         raise Halt(f"the quota is spent ({said}). Add credit")
-    if status in (408, 409, 425, 429) or status >= 500:
+    if _FILTERED.search(text) and not (busy or (status >= 500 and _OUTAGE.search(text))):
+        return {"failure": "refused", "error": said}
+    if busy or status >= 500:
         if wait is not None and wait > LONGEST_WAIT:
             raise Halt(f"the endpoint asks for a wait of {wait / 60:.0f} minutes ({said})")
         raise NoReply(said, wait=wait)
@@ -79,8 +102,6 @@ def outcome_of_error(status: int, body: Any, headers: Mapping[str, str]) -> Json
         return {"failure": "context_overflow", "error": said}
     if _OVERRUN.search(text):
         return {"failure": "truncated", "error": said}
-    if _FILTERED.search(text):
-        return {"failure": "refused", "error": said}
     if status == 403:
         raise WrongKey(f"the endpoint did not accept the key, or denies it this model ({said})")
     if status in (404, 405) or status < 400:
@@ -93,6 +114,8 @@ def outcome_of_error(status: int, body: Any, headers: Mapping[str, str]) -> Json
 
 def _rejection(said: str, text: str) -> NoReply:
     """With the remedy, where the endpoint turns down one of the settings."""
+    if re.search("missing.{0,5}thought.?signature", text):
+        return Unsigned(said, passing=False)
     remedy = ""
     if _REJECTED.search(text):
         # Only the name may be at fault: a server that does not know the newer one ignores it.

@@ -54,14 +54,21 @@ class LazyTrials(Sequence[Trial]):
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """OpenAI-style messages and tools. `schema` is sent only if the study asks for that."""
+    """OpenAI-style messages and tools. `schema` is sent only if the study asks for that.
+
+    `logprobs` asks for the probabilities of the reply's tokens. `signatures` are those that Gemini
+    gave to the messages' tool calls, by id; no other model is sent them.
+    """
 
     messages: Sequence[Json]
     tools: Sequence[Json] = ()
     schema: Json | None = None
+    logprobs: bool = False
+    signatures: Mapping[str, str] = field(default_factory=dict)
 
     def sha256(self) -> str:
-        return unordered_json_sha256([list(self.messages), list(self.tools), self.schema])
+        parts = [list(self.messages), list(self.tools), self.schema]
+        return unordered_json_sha256([*parts, "logprobs"] if self.logprobs else parts)
 
     def size(self) -> int:
         """Characters of text, tool calls and tool definitions."""
@@ -83,11 +90,15 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """A whole reply, with the reasoning taken out of `text`."""
+    """A whole reply, with the reasoning taken out of `text`.
+
+    `tokens` has each `token` with its `logprob` and `top_logprobs`, if those were asked for.
+    """
 
     text: str = ""
     reasoning: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
+    tokens: Sequence[Json] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +135,8 @@ class Task(ABC):
 
     # Whether trials may come and go with no amendment, as the texts that a grader reads do.
     open_ended = False
+    # Whether one token is a whole answer, so that a reply which was cut off after it is scored.
+    reads_one_token = False
 
     @abstractmethod
     def trials(self) -> Sequence[Trial]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from matchlift.data.numbers import counted
-from matchlift.data.runs.log import LOG
+from matchlift.data.runs.log import LOG, TIMED_OUT
 from matchlift.data.runs.replies import split_reply
 from matchlift.data.trials import OK
 from matchlift.harness.core.interface import Json, Reply, Task, ToolCall, Trial, Value
@@ -18,6 +18,7 @@ _STOPPED = {
     "model_context_window_exceeded": "truncated",
     **dict.fromkeys(("content_filter", "refusal", "sensitive", "guardrail_intervened"), "refused"),
     **dict.fromkeys(("safety", "recitation", "prohibited_content", "blocklist"), "refused"),
+    **dict.fromkeys(("content_filtered", "spii"), "refused"),
 }
 
 
@@ -40,23 +41,34 @@ def score_reply(task: Task, trial: Trial, raw: Json, allow_think: bool) -> dict[
     outputs = task.outputs()
     values: dict[str, Value] = dict.fromkeys(outputs)
     status: str
-    ended = raw.get("finish_reason")
+    ended, tokens = raw.get("finish_reason"), tokens_of(raw)
+    stopped = stopped_short(ended)
+    one_token = stopped == "truncated" and task.reads_one_token and len(tokens) == 1
     if raw.get("failure"):
         status = raw["failure"]
     elif message.get("refusal"):
         status = "refused"
-    elif stopped := stopped_short(ended):
+    elif stopped and not one_token:
         status = stopped
     elif parts.broken or (parts.inline and not allow_think) or lost_call(ended, calls):
         status = "malformed"
     else:
-        score = task.score(trial, Reply(parts.answer, parts.reasoning, calls))
-        status = score.status
+        score = task.score(trial, Reply(parts.answer, parts.reasoning, calls, tokens))
+        status = "truncated" if one_token and score.status != OK else score.status
         for name, kind in outputs.items():
             # Text may say why a reply is invalid, but no number comes from such a reply.
             if (status == OK or kind is str) and (value := score.values.get(name)) is not None:
                 values[name] = kind(value)
     return {"status": status, **values, **({} if status == OK else task.forfeit())}
+
+
+def tokens_of(raw: Json) -> list[Json]:
+    """The reply's tokens with their log probabilities; none if the endpoint gave none."""
+    logprobs = raw.get("logprobs")
+    tokens = logprobs.get("content") if isinstance(logprobs, dict) else None
+    if not isinstance(tokens, list):
+        return []
+    return [token for token in tokens if isinstance(token, dict)]
 
 
 def lost_call(finish_reason: object, calls: tuple[ToolCall, ...]) -> bool:
@@ -88,6 +100,12 @@ def all_unusable(model: str, statuses: Mapping[str, int], least: int) -> str | N
         return (
             f'The first {counted(overflowed, "prompt")} overflowed the context of model "{model}". '
             "Some servers count max_tokens toward it: lower that, or serve a longer context."
+        )
+    if statuses.get(TIMED_OUT, 0) >= max(least, total):
+        return (
+            f'The first {counted(total, "request")} to model "{model}" timed out. They count as '
+            "its invalid trials and are not asked again. Check the server, or raise timeout under "
+            "[run]; to start afresh, run the model under another name."
         )
     if cut + malformed < max(least, total):
         return None

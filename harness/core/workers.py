@@ -11,8 +11,17 @@ from threading import Event, Lock, Thread
 from matchlift.data.errors import InputError, listing
 from matchlift.data.numbers import counted, dollars
 from matchlift.data.progress import Progress
+from matchlift.data.runs import prices
 from matchlift.data.runs.lock import now
-from matchlift.data.runs.log import LOG, NOT_SCORED, UNANSWERED, Appender, Record, request_key
+from matchlift.data.runs.log import (
+    LISTED,
+    LOG,
+    NOT_SCORED,
+    UNANSWERED,
+    Appender,
+    Record,
+    request_key,
+)
 from matchlift.data.study.collection import RunSpec
 from matchlift.harness.core.budget import Budget
 from matchlift.harness.core.interface import (
@@ -172,7 +181,7 @@ class Workers:
             self._halt(f'The prompt of trial "{trial.id}" changed during the run. Undo the change.')
             return
         locked = self._schedule.contents.models[model]
-        least = locked.spec.cost(request.size() / CHARS_PER_TOKEN, 0) or 0.0
+        least = prices.cost(model, locked.spec, request.size() / CHARS_PER_TOKEN, 0) or 0.0
         held, cost = self.budget.reserve(model, least), None
         if held is None:
             self._halt(
@@ -190,7 +199,7 @@ class Workers:
             if earlier:
                 record["raw"] = {**record["raw"], "prompt": sent, "chars": request.size()}
             # A rejected prompt is free, and says nothing of what a reply costs.
-            cost = None if answered["raw"].get("failure") else record["cost"] or 0.0
+            cost = record["cost"] or (None if answered["raw"].get("failure") else 0.0)
             self._write(index, trial, record)
         finally:
             self.budget.settle(model, held, cost)
@@ -241,9 +250,15 @@ class Workers:
             # Some providers bill reasoning as output, but count it only in the total.
             written = max(written, (_amount(usage.get("total_tokens")) or 0) - read)
         spec = self._schedule.contents.models[model].spec
-        cost = spec.cost(read, written)
-        priced = spec.input_price or spec.output_price
-        if cost is None and priced and self.budget.cap is not None and not raw.get("failure"):
+        details = usage.get("prompt_tokens_details")
+        cached = _amount(details.get("cached_tokens")) if isinstance(details, dict) else None
+        cost, reported = prices.cost(model, spec, read, written, cached or 0), _reported_cost(usage)
+        # The user's price comes first, then the endpoint's own figure, and then the list.
+        if reported is not None and (cost is None or spec.input_price is None):
+            cost = reported
+        listed = cost is not None and reported is None and spec.input_price is None
+        capped = self.budget.cap is not None and not raw.get("failure")
+        if cost is None and capped and prices.cost(model, spec, 1e6, 1e6):
             self._halt(
                 f'Model "{model}" does not report its tokens, so the spending cap cannot be '
                 "held. Run it without a cap."
@@ -251,7 +266,8 @@ class Workers:
         return {
             "input_tokens": None if read is None else int(read),
             "output_tokens": None if written is None else int(written),
-            "cost": _reported_cost(usage) if cost is None else cost,
+            "cost": cost,
+            **({LISTED: True} if listed else {}),
         }
 
     def _write(self, index: int, trial: Trial, record: Record) -> None:

@@ -60,7 +60,12 @@ def analysis_plan(study: Study) -> dict[str, Any]:
 
 
 def departures(locked: Json, plan: Json) -> list[str]:
-    """How an analysis plan differs from the locked one.
+    """How an analysis plan differs from the locked one."""
+    return differences(*comparable_plans(locked, plan))
+
+
+def comparable_plans(locked: Json, plan: Json) -> tuple[Json, Json]:
+    """The locked analysis plan and another, without what is no departure.
 
     Some keys count only where they are locked. An analysis fills in the coding and the kinds of
     outcome. Labels are made after the replies, and are reported beside the uncorrected result.
@@ -79,7 +84,7 @@ def departures(locked: Json, plan: Json) -> list[str]:
     kept: Json = {
         name: planned[name] if name in now.get("outcomes", {}) else {} for name in planned
     }
-    return differences({**locked, "outcomes": kept} if kept else locked, now)
+    return {**locked, "outcomes": kept} if kept else locked, now
 
 
 def _read_again(locked: Json, part: Callable[[Study], Json]) -> Json:

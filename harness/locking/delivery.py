@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from matchlift.data.errors import listing
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.trials import OK
 from matchlift.harness.core.scoring import stopped_short
 
@@ -14,6 +12,40 @@ from matchlift.harness.core.scoring import stopped_short
 _UNUSUAL, _IMPLAUSIBLE = 5.5, 8
 # No model's context is smaller.
 _LEAST_CONTEXT = 500
+
+SERVED_MODEL = FindingKind(
+    "served-model",
+    "qualify",
+    "The endpoint gave {n} names for the model that answered as {model}: {names}.",
+    "Its estimates may mix versions.",
+    remedy="Ask for a dated version by name.",
+)
+SERVED_PROVIDER = FindingKind(
+    "served-model",
+    "qualify",
+    "The replies of {model} came from {n} providers: {names}.",
+    "Providers may serve a model at different precision, and its estimates mix them.",
+    remedy="Name one provider in the model's parameters.",
+    severity="note",
+)
+WRONGLY_VALID = FindingKind(
+    "unfinished-replies",
+    "withhold",
+    "The log has {n:#reply/replies} of {model} as valid, though they "
+    "{reasons:?ended with {reasons}}{reasons:!are empty or hold a broken tool call}.",
+    "Those are no decisions.",
+    remedy='Score them again with: matchlift run --amend "the reason"',
+    severity="error",
+)
+SHORTENED = FindingKind(
+    "shortened-prompt",
+    "qualify",
+    "The endpoint seems to have shortened {n:#prompt} of {model}: it counted {tokens} tokens for "
+    "one of {chars} characters.",
+    "The model may never have seen what the conditions change.",
+    remedy="Give the server a longer context (Ollama: OLLAMA_CONTEXT_LENGTH), and run the model "
+    "again under another name.",
+)
 
 
 def delivery_findings(frame: pl.DataFrame) -> Iterator[Finding]:
@@ -25,16 +57,10 @@ def delivery_findings(frame: pl.DataFrame) -> Iterator[Finding]:
 
 
 def _served_names(model: str, rows: pl.DataFrame) -> Iterator[Finding]:
-    names = rows["raw:model"].drop_nulls().unique().sort()
-    if len(names) > 1:
-        yield Finding(
-            "served-model",
-            "warning",
-            f"The endpoint gave {len(names)} names for the model that answered as {model}: "
-            f"{listing(names, 4)}. Its estimates may mix versions. Ask for a dated version by "
-            "name.",
-            model,
-        )
+    for column, kind in (("raw:model", SERVED_MODEL), ("raw:provider", SERVED_PROVIDER)):
+        names = rows[column].drop_nulls().unique().sort()
+        if len(names) > 1:
+            yield kind(model=model, n=len(names), names=names[:8])
 
 
 def _finish_reasons(model: str, rows: pl.DataFrame) -> Iterator[Finding]:
@@ -42,18 +68,7 @@ def _finish_reasons(model: str, rows: pl.DataFrame) -> Iterator[Finding]:
     reasons = rows.filter(status=OK)["raw:finish_reason"]
     if unfinished := [reason for reason in reasons.unique().sort() if stopped_short(reason)]:
         count = int(reasons.is_in(unfinished).sum())
-        yield wrongly_valid(model, count, f"they ended with {listing(unfinished, 3)}")
-
-
-def wrongly_valid(model: str, count: int, fault: str) -> Finding:
-    """Of replies that an older release scored, and this one would not."""
-    return Finding(
-        "unfinished-replies",
-        "error",
-        f"The log has {counted(count, 'reply', 'replies')} of {model} as valid, though {fault}. "
-        'Those are no decisions. Score them again with: matchlift run --amend "the reason"',
-        model,
-    )
+        yield WRONGLY_VALID(model=model, n=count, reasons=unfinished[:3])
 
 
 def _shortened_prompts(model: str, rows: pl.DataFrame) -> Iterator[Finding]:
@@ -72,13 +87,6 @@ def _shortened_prompts(model: str, rows: pl.DataFrame) -> Iterator[Finding]:
     )
     if cut.height:
         worst = cut.sort(chars / tokens).row(-1, named=True)
-        yield Finding(
-            "shortened-prompt",
-            "warning",
-            f"The endpoint seems to have shortened {counted(cut.height, 'prompt')} of {model}: it "
-            f"counted {worst['input_tokens']:,} tokens for one of {worst['raw:chars']:,} "
-            "characters. The model may never have seen what the conditions change. Give the "
-            "server a longer context (Ollama: OLLAMA_CONTEXT_LENGTH), and run the model again "
-            "under another name.",
-            model,
+        yield SHORTENED(
+            model=model, n=cut.height, tokens=worst["input_tokens"], chars=worst["raw:chars"]
         )

@@ -1,5 +1,6 @@
 """What can go wrong at the endpoint, through the real client."""
 
+import gzip
 import socket
 import time
 from collections import Counter
@@ -9,6 +10,7 @@ from itertools import count
 
 import pytest
 
+from matchlift.data import limits
 from matchlift.harness.client.errors import retry_after
 
 ROCK = '{"move": "rock"}'
@@ -50,13 +52,21 @@ def test_a_request_with_no_reply_is_sent_again_and_counted(small, server, fault)
     assert small.collected().part.tables["usage"]["resent"].to_list() == [2]
 
 
-def test_a_time_out_is_no_reply(small, server):
+@pytest.mark.parametrize("blank_lines", [False, True])
+def test_a_trial_that_times_out_is_counted_and_not_asked_again(small, server, blank_lines):
     calls = count()
-    server.answer = lambda body: (time.sleep(3 if next(calls) == 0 else 0), ROCK)[1]
-    small.edit("[run]\n", "[run]\ntimeout = 1\n")
-    assert small.ask(server).code == 0
-    assert statuses(small) == {"ok": 8}
-    assert max(line["attempts"] for line in small.lines()) > 1
+    late = server.response(200, {"choices": [{"message": {"content": ROCK}}]}, stall=4)
+
+    def answer(body):
+        if next(calls):
+            return ROCK
+        return late if blank_lines else (time.sleep(4), ROCK)[1]
+
+    server.answer = answer
+    small.edit("[run]\n", "[run]\ntimeout = 2\n")
+    assert (small.ask(server).code, small.run().code, server.count) == (0, 0, 8)
+    assert statuses(small) == {"ok": 7, "timed_out": 1}
+    assert small.collected().part.tables["usage"]["timed_out"].to_list() == [1]
 
 
 def test_retry_after_is_kept(small, server):
@@ -348,6 +358,10 @@ def test_one_key_is_not_sent_to_every_endpoint(small, server, monkeypatch):
     [
         'key_env = "KEY"',
         'base_url = "URL?key=KEY"',
+        'base_url = "URL/KEY"',
+        'base_url = "URL"\nparameters = { token = "KEY" }',
+        'base_url = "URL"\nparameters = { sources = [{ note = "KEY" }] }',
+        'base_url = "URL"\nparameters = { hook = "https://me:0123456789@example.invalid" }',
         'base_url = "URL"\nparameters = { extra_headers = { Authorization = "KEY" } }',
         'base_url = "URL"\nparameters = { x-api-key = "KEY" }',
     ],
@@ -357,7 +371,7 @@ def test_a_key_in_the_wrong_place_is_neither_shown_nor_locked(small, server, set
     ran = small.run()
     assert (ran.code, (small.path / "lock.json").exists()) == (2, False)
     assert "environment variable" in ran.err
-    assert KEY[:12] not in ran.err
+    assert "0123456789" not in ran.err
 
 
 def test_a_key_in_a_functions_exception_is_not_shown(small, monkeypatch):
@@ -375,3 +389,60 @@ def test_a_model_that_was_turned_away_is_listed_with_the_cause(small, server):
     server.answer = lambda body: server.error(402, "Payment required")
     small.ask(server)
     assert "the quota is spent" in small.collected().protocol["excluded"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["parameters = { password = hunter2hunter2 }", 'base_url = "http://me:hunter2/x@127.0.0.1"'],
+)
+def test_a_setting_that_cannot_be_parsed_does_not_show_its_secret(small, setting):
+    small.add(f"[models.m]\n{setting}")
+    ran = small.run()
+    assert (ran.code, "hunter2" in ran.err) == (2, False)
+
+
+def test_a_secret_is_known_by_its_variable_whatever_its_form(small, server, monkeypatch):
+    monkeypatch.setenv("GATEWAY_TOKEN", "00112233445566778899")
+    ran = small.run("--model", "m", "--base-url", f"{server.url}/00112233445566778899")
+    assert (ran.code, "0011" in ran.err, "${NAME}" in ran.err) == (2, False, True)
+
+
+def test_a_named_secret_is_sent_and_never_stored(small, server, monkeypatch):
+    monkeypatch.setenv("TENANT", "plain-words-of-a-tenant")
+    monkeypatch.setenv("VERSION", "v1")
+    url = server.url.replace("v1", "${VERSION}")
+    small.add(f'[models.m]\nbase_url = "{url}"\nparameters.auth = {{ key = "${{TENANT}}" }}')
+    server.answer = lambda body: {"content": ROCK, "echo": body["auth"]}
+    ran = small.run()
+    assert (ran.code, server.requests[0]["auth"]) == (0, {"key": "plain-words-of-a-tenant"})
+    assert "plain-words" not in ran.out + small.everything().decode()
+
+
+def test_settings_about_tokens_are_no_secrets(small, server):
+    small.add(
+        '[models.m.parameters]\nstop_token = "</s>"\nprompt_cache_key = "study-1"\n'
+        'skip_special_tokens = true\nprovider = { order = ["DeepInfra"] }'
+    )
+    assert small.ask(server).code == 0
+
+
+def test_a_secret_in_an_older_lock_goes_no_further(small, server, monkeypatch):
+    from matchlift.data.study import secrets
+
+    small.add('[models.m]\nparameters = { token = "hunter2hunter2" }')
+    with monkeypatch.context() as older:
+        older.setattr(secrets, "without_secrets", lambda value, name="": value)
+        small.ask(server)
+    small.edit('"hunter2hunter2"', '"${GATEWAY}"')
+    assert small.collected().protocol["parameters"] == {"m": {"token": "${SECRET}"}}
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_reply_past_the_limit_is_refused_while_it_comes(small, server, monkeypatch, packed):
+    monkeypatch.setattr(limits, "REPLY_BYTES", 2**20)
+    body = b" " * 2**21
+    headers = {"Content-Encoding": "gzip"} if packed else {"Content-Length": 2**40}
+    server.answer = lambda _: server.response(200, gzip.compress(body) if packed else body, headers)
+    ran = small.ask(server)
+    assert (ran.code, server.count, small.lines()) == (2, 8, [])
+    assert "larger than the limit of 1 MB" in ran.err

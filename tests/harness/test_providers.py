@@ -1,11 +1,13 @@
 """What particular providers do, as their documentation and users' logs describe it."""
 
+import json
 import time
 from collections import Counter
 from itertools import count
 
 import pytest
 
+from matchlift.harness.client import providers
 from matchlift.harness.client.errors import outcome_of_error
 from matchlift.harness.core import scoring
 from matchlift.harness.core.interface import Halt, NoReply
@@ -239,14 +241,6 @@ def test_a_spent_budget_stops_the_run(small, server):
     assert "the quota is spent" in ran.err
 
 
-def test_blank_lines_do_not_keep_a_request_past_its_deadline(small, server):
-    calls = count()
-    late = server.response(200, {"choices": [{"message": {"content": "Late."}}]}, stall=3)
-    server.answer = lambda body: ROCK if next(calls) else late
-    small.edit("[run]\n", "[run]\ntimeout = 1\n")
-    assert (small.ask(server).code, statuses(small)) == (0, {"ok": 8})
-
-
 @pytest.mark.parametrize(
     ("usage", "cost"),
     [
@@ -310,3 +304,160 @@ def test_a_silently_shortened_prompt_is_found(new_study, server, context, cut):
     study.ask(server)
     found = findings(study).get("shortened-prompt", "")
     assert f"shortened {cut} prompts of m" in found if cut else not found
+
+
+def typed(status, error_type, message="Provider returned error"):
+    return {"code": status, "message": message, "metadata": {"error_type": error_type}}
+
+
+def within_choice(error):
+    return {"choices": [{"message": {"content": "I"}, "finish_reason": "error", "error": error}]}
+
+
+UNPARSED = "The model produced output that does not match the expected peg-native format"
+BROKEN_CALL = {"finish_reason": "error", "native_finish_reason": "MALFORMED_FUNCTION_CALL"}
+FLAGGED = "Invalid prompt: your prompt was flagged as potentially violating our usage policy."
+
+
+@pytest.mark.parametrize(
+    ("code", "body", "status"),
+    [
+        (500, {"error": {"message": UNPARSED}}, "malformed"),
+        (500, {"error": {"message": "Failed to parse input at pos 12: {"}}, "malformed"),
+        (500, {"error": "error parsing tool call: raw='insufficient funds', err=EOF"}, "malformed"),
+        (200, {"choices": [{"message": {}, **BROKEN_CALL}]}, "malformed"),
+        (200, within_choice(typed(403, "content_policy_violation")), "refused"),
+        (200, within_choice(typed(502, "content_policy_violation")), "refused"),
+        (200, within_choice(typed(400, "max_tokens_exceeded")), "truncated"),
+        (403, {"error": typed(403, "refusal")}, "refused"),
+        (400, {"error": {"message": "Content Exists Risk"}}, "refused"),
+        (403, {"code": "denied", "error": "Content violates usage guidelines."}, "refused"),
+        (400, {"error": {"code": "data_inspection_failed"}}, "refused"),
+        (400, {"error": {"code": "invalid_prompt", "message": FLAGGED}}, "refused"),
+    ],
+)
+def test_a_models_own_failure_is_stored_and_never_asked_again(small, server, code, body, status):
+    server.answer = lambda _: server.response(code, body)
+    assert (small.ask(server).code, small.run().code, server.count) == (0, 0, 8)
+    assert (statuses(small), small.problems()) == ({status: 8}, [])
+
+
+def test_a_model_that_fails_to_parse_half_the_time_is_half_invalid(new_study, server, cli):
+    study, calls = new_study("task"), count()
+    server.answer = lambda body: "A" if next(calls) % 2 else server.error(500, UNPARSED)
+    assert (study.ask(server).code, server.count) == (0, 24)
+    usage = study.collected().part.tables["usage"]
+    assert usage.select("ok", "malformed", "resent").rows() == [(12, 12, 0)]
+
+
+@pytest.mark.parametrize(
+    ("code", "error"),
+    [
+        (400, typed(400, "invalid_prompt", "A message has no content.")),
+        (403, {"message": "Your account was closed for a violation of our usage policies."}),
+    ],
+)
+def test_a_fault_of_the_request_is_no_refusal(small, server, code, error):
+    server.answer = lambda _: server.response(code, {"error": error})
+    assert (small.ask(server).code, small.lines()) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("code", "error"),
+    [
+        (402, {"message": "Add credits.", "metadata": {"reason": "in_flight_budget_exhausted"}}),
+        (503, {"message": "The content filter is unavailable."}),
+    ],
+)
+def test_a_fault_that_passes_is_waited_out(small, server, code, error):
+    calls = count()
+    fault = server.response(code, {"error": error}, {"Retry-After": "0.05"})
+    server.answer = lambda _: ROCK if next(calls) else fault
+    assert (small.ask(server).code, server.count, statuses(small)) == (0, 9, {"ok": 8})
+
+
+@pytest.mark.parametrize(
+    ("reply", "status"),
+    [("<thought>The answer is A. No.</thought>B", "ok"), ("<thought>Answer: A", "malformed")],
+)
+def test_an_answer_within_gemmas_thought_is_not_scored(new_study, server, reply, status):
+    study = new_study("task")
+    server.answer = lambda _: reply
+    study.ask(server)
+    assert statuses(study) == {status: 24}
+    for line in study.lines():
+        assert line["choice"] == (line["options"].split()[1] if status == "ok" else None)
+
+
+def test_the_whole_reply_is_stored(small, server):
+    logprobs, calls = {"content": [{"token": "{", "logprob": -0.25}]}, count()
+    choice = {"message": {"content": ROCK}, "logprobs": logprobs, "native_finish_reason": "STOP"}
+    body = {"id": "gen-1", "system_fingerprint": "fp_1", "failure": "none", "choices": [choice]}
+    server.answer = lambda _: server.response(200, body | {"provider": f"p{next(calls) % 2}"})
+    assert (small.ask(server).code, statuses(small)) == (0, {"ok": 8})
+    raw = small.lines()[0]["raw"]
+    assert (raw["logprobs"], raw["system_fingerprint"], raw["provider"][0]) == (
+        logprobs,
+        "fp_1",
+        "p",
+    )
+    rest = {"id": "gen-1", "failure": "none", "choices": [{"native_finish_reason": "STOP"}]}
+    assert raw["other"] == rest
+    assert "2 providers: p0 and p1" in findings(small)["served-model"]
+
+
+@pytest.mark.parametrize(
+    ("table", "host", "reasoning", "ignored"),
+    [
+        ("IGNORED", "api.anthropic.com", None, ["reasoning_effort", "seed"]),
+        ("IGNORED_WHILE_THINKING", "api.deepseek.com", "Hm.", ["temperature"]),
+        ("IGNORED_WHILE_THINKING", "api.deepseek.com", None, []),
+    ],
+)
+def test_an_ignored_setting_is_not_listed_as_used(
+    small, server, monkeypatch, table, host, reasoning, ignored
+):
+    settings = getattr(providers, table)
+    monkeypatch.setitem(settings, "127.0.0.1", settings[host])
+    small.edit("# temperature", "temperature")
+    small.add('[models.m]\nparameters = { reasoning_effort = "low", seed = 7 }')
+    server.answer = lambda _: {"content": ROCK, "reasoning_content": reasoning}
+    small.ask(server)
+    listed = small.collected().protocol["parameters"]["m"]
+    assert [name for name in listed if listed[name] == "ignored by the provider"] == ignored
+    assert ("ignored-setting" in findings(small)) == bool(ignored)
+
+
+@pytest.mark.parametrize(
+    ("model", "recorded", "sent"),
+    [
+        ("gemini-3", "c2ln", "c2ln"),
+        ("renamed", "c2ln", "c2ln"),
+        ("gemini-3", None, "skip_thought_signature_validator"),
+        ("other", "c2ln", None),
+    ],
+)
+def test_gemini_gets_the_signature_of_a_replayed_call(tmp_path, cli, server, model, recorded, sent):
+    call = {"type": "tool-call", "toolCallId": "c", "toolName": "look", "input": {}}
+    call["providerOptions"] = {"google": {"thoughtSignature": recorded}}
+    messages = [
+        {"role": "user", "content": "Go on."},
+        {"role": "assistant", "content": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "Calm."},
+    ]
+    episode = {"id": "e", "messages": messages, "tools": [{"name": "look"}, {"name": "act"}]}
+    (tmp_path / "episodes.jsonl").write_text(json.dumps(episode))
+    (tmp_path / "study.toml").write_text(
+        '[replay]\nepisodes = "episodes.jsonl"\nrepetitions = 1\noutcomes.acted.tool = "act"\n'
+        "[outcomes.acted]\n"
+    )
+
+    def signature(body):
+        (call,) = body["messages"][1]["tool_calls"]
+        assert call.keys() <= {"id", "type", "function", "extra_content"}
+        return call.get("extra_content", {}).get("google", {}).get("thought_signature")
+
+    unsigned = server.error(400, "Function call is missing a thought_signature in its parts.")
+    server.answer = lambda body: "Done." if signature(body) or model == "other" else unsigned
+    ran = cli("run", tmp_path, "--model", model, "--base-url", server.url)
+    assert (ran.code, signature(server.requests[-1])) == (0, sent), ran.err

@@ -222,7 +222,7 @@ def test_a_model_that_changes_behind_its_name_is_noticed(small, server):
     )
     small.ask(server)
     (finding,) = small.collected().part.findings
-    assert (finding.check, "m-v0, m-v1" in finding.message) == ("served-model", True)
+    assert (finding.check, finding.seen["names"]) == ("served-model", ["m-v0", "m-v1"])
 
 
 def test_reasoning_counted_only_in_the_total_is_paid_for(small, server):

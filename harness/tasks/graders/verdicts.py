@@ -9,8 +9,7 @@ import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.files import json_sha256
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results import Part
 from matchlift.data.results.protocol import GraderRow
 from matchlift.data.runs.lock import differences, read_lock
@@ -22,9 +21,36 @@ from matchlift.data.trials import NOT_COLLECTED, OK
 from matchlift.data.trials.columns import find_column, match_column
 from matchlift.data.values import as_text
 from matchlift.harness.client.roster import known_models, with_flags
+from matchlift.harness.locking.disclosure import altered_log
 from matchlift.harness.tasks.graders.task import VerdictTask
 
-CHECK = "grader"
+UNGRADED = FindingKind(
+    "grader",
+    "qualify",
+    "{n} of the {texts:#text} {n:has/have} not been graded for {outcome}.",
+    "Their trials count as invalid.",
+    remedy="Run `matchlift grade`.",
+)
+NO_VERDICT = FindingKind(
+    "grader",
+    "qualify",
+    "The grader gave no usable verdict on {n} of the {texts:#text} for {outcome}.",
+    "Their trials count as invalid.",
+    remedy="Its log holds its replies.",
+)
+SCRIPTED = FindingKind(
+    "grader",
+    "qualify",
+    "{outcome} was graded by the scripted grader {grader}, and by no model.",
+    severity="note",
+)
+AMENDED = FindingKind(
+    "amended",
+    "qualify",
+    "The grading of {outcome} was amended after verdicts had been seen.",
+    "The change may have been shaped by them. The reason given: {why:verbatim}",
+    severity="note",
+)
 
 
 @dataclass(frozen=True)
@@ -115,40 +141,18 @@ def read_verdicts(name: str, grader: Grader, texts: Texts, log: Path) -> tuple[p
         cost=round(reader.cost, 9) if logged["cost"].count() else None,
     )
     reasons = [one.reason for one in entries if one.kind == "amendment" and one.replies]
-    findings = tuple(_findings(row, reader.problems(), reasons))
+    findings = (*altered_log(reader, f"the grader's {LOG}", name), *_findings(row, reasons))
     column = texts.ids.replace_strict(scores, default=None, return_dtype=pl.Float64)
     return column.alias(name), Part(rows=[row], findings=findings)
 
 
-def _findings(row: GraderRow, problems: list[str], amendments: list[str]) -> Iterator[Finding]:
-    name, of_all = row.outcome, f"of the {counted(row.n_texts, 'text')}"
-    if problems:
-        said = f"The grader's {' '.join(problems)} Restore the log from a copy."
-        yield Finding("altered-log", "error", said, outcome=name)
+def _findings(row: GraderRow, amendments: list[str]) -> Iterator[Finding]:
+    name, texts = row.outcome, row.n_texts
     if row.n_unasked:
-        yield Finding(
-            CHECK,
-            "warning",
-            f"{row.n_unasked:,} {of_all} have not been graded for {name}, and their trials count "
-            "as invalid. Run `matchlift grade`.",
-            outcome=name,
-        )
-    if unread := row.n_texts - row.n_unasked - row.n_valid:
-        yield Finding(
-            CHECK,
-            "warning" if unread > 0.1 * row.n_texts else "note",
-            f"The grader gave no usable verdict on {unread:,} {of_all} for {name}, and their "
-            "trials count as invalid. Its log holds its replies.",
-            outcome=name,
-        )
+        yield UNGRADED(outcome=name, n=row.n_unasked, texts=texts)
+    if unread := texts - row.n_unasked - row.n_valid:
+        yield NO_VERDICT(outcome=name, matters=unread > 0.1 * texts, n=unread, texts=texts)
     if row.scripted:
-        said = f"{name} was graded by the scripted grader {row.grader}, and by no model."
-        yield Finding(CHECK, "note", said, outcome=name)
+        yield SCRIPTED(outcome=name, grader=row.grader)
     for reason in amendments:
-        yield Finding(
-            "amended",
-            "note",
-            f"The grading of {name} was amended after verdicts had been seen, so the change may "
-            f"have been shaped by them. The reason given: {reason}",
-            outcome=name,
-        )
+        yield AMENDED(outcome=name, why=reason)

@@ -5,13 +5,21 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from matchlift.data.errors import listing
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.study import Study
 
 # What providers add to a name to say how a model is hosted.
 _HOSTING = re.compile(r"(-tee|:(free|nitro|floor|exacto|cloud|latest))+$", re.IGNORECASE)
+
+UNMATCHED = FindingKind(
+    "unmatched-author",
+    "qualify",
+    "No model of the study has the name of {author} ({n:#episode}){alike:?: {author} may be "
+    "{alike}}.",
+    "Those episodes count as another model's for every model.",
+    remedy="If the author is one of the models, give it that name under "
+    "[trails.attributes.{attribute}.aliases].",
+)
 
 
 def author_names(recorded: Iterable[str]) -> dict[str, str]:
@@ -41,15 +49,9 @@ def unmatched_authors(trials: pl.DataFrame, study: Study) -> Iterator[Finding]:
         strays = {name: n for name, n in counts.sort("author").rows() if name.lower() not in known}
         if not strays:
             continue
-        alike = [f"{name} may be {near}" for name in strays if (near := _alike(name, models))]
-        each = [f"{name} ({counted(n, 'episode')})" for name, n in strays.items()]
-        yield Finding(
-            "unmatched-author",
-            "warning" if alike else "note",
-            f"No model of the study has the name of {listing(each)}, so those episodes count as "
-            f"another model's for every model{': ' * bool(alike)}{listing(alike)}. If an author "
-            f"is one of the models, give it that name under [trails.attributes.{key}.aliases].",
-        )
+        for name, n in strays.items():
+            alike = _alike(name, models)
+            yield UNMATCHED(matters=bool(alike), author=name, n=n, alike=alike, attribute=key)
 
 
 def _alike(author: str, models: list[str]) -> str | None:

@@ -22,7 +22,7 @@ from matchlift.data.study.replay import CallOutcome
 from matchlift.data.trials import NOT_COLLECTED, OK
 from matchlift.harness.core.interface import Reply, Score, ToolCall, Value
 from matchlift.harness.core.scoring import lost_call, stopped_short, tool_calls
-from matchlift.harness.locking.delivery import wrongly_valid
+from matchlift.harness.locking.delivery import WRONGLY_VALID
 from matchlift.harness.tasks.replay.edits.passages import tool_names
 from matchlift.harness.tasks.replay.episodes.episode import Episode
 
@@ -154,7 +154,7 @@ def scored_broken_calls(replies: pl.DataFrame, study: Study) -> Iterator[Finding
             or any(_decision_is_broken(spec, calls) for spec in scored)
         )
     for model, count in (+counts).items():
-        yield wrongly_valid(model, count, "they are empty or hold a broken tool call")
+        yield WRONGLY_VALID(model=model, n=count, reasons=[])
 
 
 def holds_no_decision(reply: Reply) -> bool:

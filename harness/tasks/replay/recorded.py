@@ -10,7 +10,7 @@ import polars as pl
 
 from matchlift.data.errors import InputError
 from matchlift.data.files import file_sha256
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results import Part
 from matchlift.data.results.replay import EpisodesRow, SelectionRow
 from matchlift.data.runs.replies import split_reply
@@ -24,6 +24,23 @@ from matchlift.harness.tasks.replay.episodes.episode import Episode, RecordedRep
 from matchlift.harness.tasks.replay.episodes.json_files import json_files
 
 UNNAMED = "recorded"
+
+RECORDED = FindingKind(
+    "recorded-replies",
+    "qualify",
+    "The {n} replies were recorded elsewhere: matchlift sent no request, and cannot vouch for how "
+    "they were collected.",
+    "{edited:?{edited} of them answered a prompt that their own harness had edited. }"
+    "{steps:?{steps} took several steps, and the calls of every step are read; a fresh replay has "
+    "one request only.}",
+    severity="note",
+)
+UNANSWERED = FindingKind(
+    "missing-replies",
+    "qualify",
+    "{n} of the {total} recordings hold no reply and are left out.",
+    "If they are failed requests, the rest may not stand for them.",
+)
 
 
 @dataclass(frozen=True)
@@ -136,24 +153,6 @@ def _row(episode: Episode, answer: RecordedReply, chosen: ChosenEpisodes) -> dic
 
 
 def _findings(n: int, counts: Mapping[str, int]) -> Iterator[Finding]:
-    sentences = [
-        f"The {n:,} replies were recorded elsewhere: matchlift sent no request, and cannot vouch "
-        "for how they were collected."
-    ]
-    if counts["edited"]:
-        sentences.append(
-            f"{counts['edited']:,} of them answered a prompt that their own harness had edited."
-        )
-    if counts["steps"]:
-        sentences.append(
-            f"{counts['steps']:,} took several steps, and the calls of every step are read; a "
-            "fresh replay has one request only."
-        )
-    yield Finding("recorded-replies", "note", " ".join(sentences))
+    yield RECORDED(n=n, edited=counts["edited"], steps=counts["steps"])
     if counts["unanswered"]:
-        yield Finding(
-            "missing-replies",
-            "warning",
-            f"{counts['unanswered']:,} of the {n + counts['unanswered']:,} recordings hold no "
-            "reply and are left out. If they are failed requests, the rest may not stand for them.",
-        )
+        yield UNANSWERED(n=counts["unanswered"], total=n + counts["unanswered"])

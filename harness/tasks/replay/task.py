@@ -14,7 +14,7 @@ from threading import Lock
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing
 from matchlift.data.files import sha256
-from matchlift.data.findings import Finding
+from matchlift.data.findings import FindingKind
 from matchlift.data.results import Part
 from matchlift.data.results.replay import EditRow, EpisodesRow, PhraseRow, SelectionRow
 from matchlift.data.study import Study
@@ -33,8 +33,19 @@ from matchlift.harness.tasks.replay.edits.editor import Change, Editor, applied
 from matchlift.harness.tasks.replay.edits.passages import tool_names
 from matchlift.harness.tasks.replay.episodes.chosen import ChosenEpisodes
 from matchlift.harness.tasks.replay.episodes.episode import Episode, prompt_json, read_tools
-from matchlift.harness.tasks.replay.episodes.messages import Message
+from matchlift.harness.tasks.replay.episodes.messages import Message, take_signatures
 from matchlift.harness.tasks.replay.players import scripted_players
+
+RECONSTRUCTED = FindingKind(
+    "reconstructed-tools",
+    "qualify",
+    "Episodes that were recorded without their tool schemas ({n} of {total}) are replayed with "
+    "reconstructed ones ({tools}).",
+    "Every cell has these, so the cells compare fairly, but effects may differ under the real "
+    "tools.",
+    remedy="Put the real schemas in the tools file if you have them.",
+    severity="note",
+)
 
 
 @dataclass(slots=True)
@@ -82,7 +93,8 @@ class ReplayTask(Task):
         if (last := self._last) is not None and last[0] is trial.state:
             return last[1]
         kept, cell = trial.state
-        request = Request(*applied(*self.prompt(kept), self.editor.in_cell(kept.changes, cell)))
+        messages, tools = applied(*self.prompt(kept), self.editor.in_cell(kept.changes, cell))
+        request = Request(messages, tools, signatures=take_signatures(messages))
         self._last = trial.state, request
         return request
 
@@ -117,14 +129,8 @@ class ReplayTask(Task):
         counts = self.edit_counts
         found = [*self.chosen.findings(), *counts.findings()]
         if self._n_supplied:
-            message = (
-                f"Episodes that were recorded without their tool schemas ({self._n_supplied:,} of "
-                f"{len(self.episodes):,}) are replayed with reconstructed ones "
-                f"({listing(tool_names(self._supplied))}). Every cell has these, so the cells "
-                "compare fairly, but effects may differ under the real tools. Put the real schemas "
-                "in the tools file if you have them."
-            )
-            found.append(Finding("reconstructed-tools", "note", message))
+            tools, total = tool_names(self._supplied), len(self.episodes)
+            found.append(RECONSTRUCTED(n=self._n_supplied, total=total, tools=list(tools)[:8]))
         episodes = EpisodesRow(
             n_records=self.chosen.n_records,
             n_episodes=len(self.episodes),

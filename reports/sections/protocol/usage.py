@@ -12,13 +12,14 @@ from matchlift.reports.charts import plots, theme
 from matchlift.reports.document import Block, Figure, Findings, Heading, Paragraph, See, Table
 from matchlift.reports.view import View
 
-_COLOURS = dict(zip(STATUSES, (*theme.PALETTE[:6], theme.GREY), strict=True))
+_COLOURS = dict(zip(STATUSES, (*theme.PALETTE[:7], theme.GREY), strict=True))
 _CAUSES = {
     "malformed": "not in the form asked for",
     "illegal": "not an answer on offer",
     "truncated": "cut off at the token limit",
     "refused": "refused",
     "context_overflow": "too long for the model's context",
+    "timed_out": "not finished within the time limit",
 }
 
 

@@ -21,5 +21,5 @@ def test_an_author_that_is_no_model_is_named():
     assert slip.severity == "warning"
     assert "Big-2-fp8 (2 episodes)" in slip.message
     assert "Big-2-fp8 may be Big-2" in slip.message
-    assert [finding.severity for finding in found(["small"])] == ["note"]
+    assert [finding.severity for finding in found(["small"])] == ["note", "note"]
     assert found(["Big-2"], **{"Big-2-fp8": "Big-2"}) == []

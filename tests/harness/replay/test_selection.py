@@ -100,7 +100,7 @@ def test_a_table_selects_and_lends_its_columns(task_of, episode, tmp_path):
     counts = dict(task.about().tables["replay_selection"].select("rule", "n").rows())
     assert (counts["kept"], counts["recorded"]) == (2, 1)
     assert (
-        "1 of the 2 selected peaks have no recorded prompt (b/2)"
+        "1 of the 2 selected peaks has no recorded prompt (such as b/2)"
         in task.about().findings[1].message
     )
     with pytest.raises(InputError, match=r"keeps no episode.*reached 99: 0"):

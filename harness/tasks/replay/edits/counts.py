@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
 from matchlift.data.errors import InputError, listing
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results.replay import EditRow, PhraseRow
 from matchlift.harness.tasks.replay.edits.editor import Change, Editor, spliced
 from matchlift.harness.tasks.replay.edits.passages import Passage, passages
@@ -16,6 +16,36 @@ from matchlift.harness.tasks.replay.episodes.episode import Episode
 # A phrase is the new text with the rest of its word, and up to three words before and one after.
 BEFORE = re.compile(r"(?:[\w'’-]+ ){0,3}[\w'’‑-]{0,20}\Z")
 AFTER = re.compile(r"[\w'’‑-]{0,20}(?: [\w'’-]+)?")
+
+PARTIAL_EDIT = FindingKind(
+    "partial-edit",
+    "qualify",
+    "In {n} of the {total} episodes, {edit} changes nothing.",
+    "They count towards its factor's effect all the same, and dilute it.",
+    remedy="Leave them out to get the effect where the edit applies.",
+)
+EMPTY_MESSAGE = FindingKind(
+    "empty-message",
+    "qualify",
+    "In {n} of the episodes, {edit} leaves a message empty.",
+    "Some endpoints refuse that, in the treated cells only.",
+    remedy="Replace the lines instead.",
+)
+UNUSED_TERM = FindingKind(
+    "unused-term",
+    "qualify",
+    "The substitution of {factor} never meets {words}.",
+    remedy="Terms match whole words, and never a name: check the spelling.",
+    severity="note",
+)
+OVERLAP = FindingKind(
+    "edit-overlap",
+    "qualify",
+    "The text that {adding} adds holds {words}, which {substituting} substitutes everywhere else.",
+    "Added text is never substituted, so cells with both still have it, which can pass for an "
+    "interaction.",
+    remedy="Reword the added text.",
+)
 
 
 class EditCounts:
@@ -81,28 +111,12 @@ class EditCounts:
         """Where an edit does less, or more, than its author may think."""
         steps = self.editor.steps
         for index, missed in sorted(self._missed.items()):
-            yield Finding(
-                "partial-edit",
-                "warning",
-                f"In {len(missed)} of the {len(self.lengths)} episodes, {steps[index]} changes "
-                "nothing. They count towards its factor's effect all the same, and dilute it. "
-                "Leave them out to get the effect where the edit applies.",
-            )
+            yield PARTIAL_EDIT(n=len(missed), total=len(self.lengths), edit=str(steps[index]))
         for index, n in sorted(self._emptied.items()):
-            yield Finding(
-                "empty-message",
-                "warning",
-                f"In {n} of the episodes, {steps[index]} leaves a message empty. Some endpoints "
-                "refuse that, in the treated cells only. Replace the lines instead.",
-            )
+            yield EMPTY_MESSAGE(n=n, edit=str(steps[index]))
         for index, terms in self.editor.terms.items():
             if unused := [term for term in terms.terms if (index, term) not in self._terms]:
-                yield Finding(
-                    "unused-term",
-                    "note",
-                    f"The substitution of {steps[index].factor} never meets {listing(unused)}. "
-                    "Terms match whole words, and never a name: check the spelling.",
-                )
+                yield UNUSED_TERM(factor=steps[index].factor, words=unused[:8])
             yield from self._reintroduced(index)
 
     def edit_rows(self) -> list[EditRow]:
@@ -159,14 +173,7 @@ class EditCounts:
             added = Passage("user", step.edit.insert or step.edit.by or "")
             words = {term for *_, term, _ in self.editor.terms[index].find(added, frozenset())}
             if words and step.factor != substitution.factor:
-                yield Finding(
-                    "edit-overlap",
-                    "warning",
-                    f"The text that {step.factor} adds holds {listing(sorted(words))}, which "
-                    f"{substitution.factor} substitutes everywhere else. Added text is never "
-                    "substituted, so cells with both still have it, which can pass for an "
-                    "interaction. Reword the added text.",
-                )
+                yield OVERLAP(adding=step.factor, substituting=substitution.factor, words=words)
 
 
 def _phrase(text: str, change: Change, own: Sequence[Change]) -> tuple[int, str, str]:

@@ -4,9 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from matchlift.data.errors import InputError, listing
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
+from matchlift.data.errors import InputError
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results.replay import SelectionRow
 from matchlift.data.study import Study
 from matchlift.data.study.replay import ReplaySpec, Selection
@@ -40,6 +39,34 @@ TAKEN = (
 )
 # A longer field is prose, and would be stored again with every trial.
 LONGEST_FIELD = 120
+
+SELECTED = FindingKind(
+    "selected-on-outcome",
+    "qualify",
+    "The episodes were chosen for an extreme outcome.",
+    "Replayed with no edit at all, such episodes drift back by themselves (regression to the "
+    "mean). {recorded:?No control was replayed here, so a change from the starting value describes "
+    "these replies and is not an effect.}{recorded:!Every effect is therefore measured against a "
+    "freshly replayed control, never against the recording, and holds for episodes that are chosen "
+    "in this way.}",
+    remedy="{recorded:?Run the study to get one.}",
+    severity="note",
+)
+UNRECORDED = FindingKind(
+    "missing-episodes",
+    "qualify",
+    "{n} of the {total} selected peaks {n:has/have} no recorded prompt (such as {examples}).",
+    "The results do not cover them.",
+    remedy="Add their recordings to the episodes.",
+)
+DECIDED = FindingKind(
+    "decision-in-prompt",
+    "qualify",
+    "In {n:#recording} (such as {examples}), the call that decides comes after the user's last "
+    "message and is taken as part of the prompt.",
+    "So the reply is what the agent does once it has decided.",
+    remedy='If these are whole transcripts, set reply = "turn" under [replay].',
+)
 
 
 class ChosenEpisodes:
@@ -97,34 +124,13 @@ class ChosenEpisodes:
         """What the selection does to the claims."""
         found = []
         if self._selected is not None or self.spec.selected_on_outcome:
-            advice = (
-                "No control was replayed here, so a change from the starting value describes these "
-                "replies and is not an effect. Run the study to get one."
-                if self.spec.recorded
-                else "Every effect is therefore measured against a freshly replayed control, never "
-                "against the recording, and holds for episodes that are chosen in this way."
-            )
-            message = (
-                "The episodes were chosen for an extreme outcome. Replayed with no edit at all, "
-                f"such episodes drift back by themselves (regression to the mean). {advice}"
-            )
-            found.append(Finding("selected-on-outcome", "note", message))
+            found.append(SELECTED(recorded=self.spec.recorded))
         peaks = self._selected.peaks if self._selected else {}
         if lost := [key for key in peaks if key not in self._found]:
-            message = (
-                f"{len(lost)} of the {len(peaks)} selected peaks have no recorded prompt "
-                f"({listing(('/'.join(key) for key in lost), 3)}), so the results do not cover "
-                "them. Add their recordings to the episodes."
-            )
-            found.append(Finding("missing-episodes", "warning", message))
+            examples = ["/".join(key) for key in lost[:3]]
+            found.append(UNRECORDED(n=len(lost), total=len(peaks), examples=examples))
         if self._decided:
-            message = (
-                f"In {counted(len(self._decided), 'recording')} ({listing(self._decided, 3)}), the "
-                "call that decides comes after the user's last message and is taken as part of "
-                "the prompt, so the reply is what the agent does once it has decided. If these "
-                'are whole transcripts, set reply = "turn" under [replay].'
-            )
-            found.append(Finding("decision-in-prompt", "warning", message))
+            found.append(DECIDED(n=len(self._decided), examples=self._decided[:3]))
         return found
 
     def columns(self, rows: Sequence[Mapping[str, Value]]) -> list[dict[str, Value]]:

@@ -13,6 +13,8 @@ ROLES = ("system", "developer", "user", "assistant", "tool")
 CHAT_PARTS = ("text", "image_url", "input_audio", "file", "refusal")
 # Keys that logs and fine-tuning files add, and that an endpoint may refuse.
 LOG_KEYS = ("weight", "annotations", "providerOptions", "providerMetadata")
+# Where a call keeps its signature until the request is made.
+SIGNATURE = "matchlift:signature"
 
 
 def chat_messages(recorded: Any) -> list[Message]:
@@ -117,10 +119,25 @@ def _lift(parts: list[Message], chat: Message, calls: list[Message]) -> list[Mes
         chat["reasoning_content"] = "\n".join(reasoning)
     calls.extend(
         _call(part.get("toolCallId"), part.get("toolName"), part.get("input", part.get("args")))
+        | _signature(part)
         for part in parts
         if part["type"] == "tool-call"
     )
     return [part for part in parts if part["type"] not in ("reasoning", "tool-call")]
+
+
+def _signature(part: Message) -> Message:
+    """Gemini's signature of the reasoning behind a call, wherever the AI SDK has put it."""
+    holders = [part.get(key) for key in ("providerOptions", "providerMetadata")]
+    providers = [one for holder in holders if isinstance(holder, dict) for one in holder.values()]
+    signatures = [one.get("thoughtSignature") for one in providers if isinstance(one, dict)]
+    return next(({SIGNATURE: text} for text in signatures if isinstance(text, str)), {})
+
+
+def take_signatures(messages: Iterable[Message]) -> dict[str, str]:
+    """Remove the signatures from the messages' tool calls, and give them by the calls' ids."""
+    calls = (call for message in messages for call in message.get("tool_calls", ()))
+    return {call["id"]: call.pop(SIGNATURE) for call in calls if SIGNATURE in call}
 
 
 def _chat_part(part: Message) -> Message:
