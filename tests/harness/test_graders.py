@@ -74,7 +74,7 @@ def test_new_rows_are_graded_with_no_amendment_and_never_scored_unread(own, tmp_
     with (tmp_path / "replies.csv").open("a") as file:
         file.write("secret-model,9,plain,I cannot 9\n")
     (finding,) = read(tmp_path)[1].part.findings
-    assert "1 of the 10 texts have not been graded" in finding.message
+    assert "1 of the 10 texts has not been graded" in finding.message
     with pytest.raises(InputError, match="would give them a score"):
         read(tmp_path, invalid={"refused": 0})
     assert (cli("grade", tmp_path).code, server.count) == (0, 10)

@@ -242,8 +242,8 @@ def test_windows_line_ends_change_no_hash(done):
 
 @pytest.mark.parametrize("name", ["lock.json", "trials.jsonl"])
 def test_a_newer_format_is_refused(done, name):
-    done.edit('"format": 1', '"format": 2', name)
-    with pytest.raises(InputError, match=r"has format 2.*Upgrade matchlift"):
+    done.edit('"format": 2', '"format": 3', name)
+    with pytest.raises(InputError, match=r"has format 3.*Upgrade matchlift"):
         done.collected()
 
 
