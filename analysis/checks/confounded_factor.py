@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.selected_on_outcome import SEE, selections
+from matchlift.analysis.checks.selected_on_outcome import selected_cells
 from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, Verdict, skipped
 from matchlift.data.findings import Finding, Severity
 from matchlift.data.numbers import counted, rough_percent
@@ -36,14 +36,14 @@ def check(context: Context) -> Verdict:
         for finding in _models(context, factor) or _items(context, factor)
     ]
     frame = context.originals
-    if context.trials.study.data.carry_control or context.once(selections):
+    if context.trials.study.carries or selected_cells(context):
         # The items that were not run again take no part in any difference.
         run = context.frame.unique(["model", "row"], keep="first")
         again = run.filter(pl.col("cell").n_unique().over("model", "item") > 1)
         frame = frame.filter(pl.col("row").is_in(again["row"].implode()))
     frame = columns.some_items(frame)
     rivals = list(_columns(context, frame))
-    doubts = [SEE] if context.once(selections) else []
+    doubts = ["Some levels have their own items."] if selected_cells(context) else []
     for factor in context.varied:
         findings += _predictors(context, frame, factor, rivals, doubts)
     others = counted(len(rivals) - 1, "other column")
@@ -67,10 +67,10 @@ def _items(context: Context, factor: str) -> Iterator[Finding]:
     if context.trials.study.data.independent:
         return
     pairing = _pairing(context, factor)
-    selected = {selection.term for selection in context.once(selections)}
+    selected = context.frame.filter(pl.col("cell").is_in(selected_cells(context)))
     for level, (shared, total) in pairing.items():
         term, controls = term_name({factor: level}), pairing[control][1]
-        if term in selected:
+        if level in selected[level_column(factor)]:
             continue
         if total - shared <= UNPAIRED_SIZE * total:
             if controls - shared > UNPAIRED_SIZE * controls:

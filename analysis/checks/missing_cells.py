@@ -3,7 +3,7 @@
 import polars as pl
 
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.selected_on_outcome import SEE, selected_cells
+from matchlift.analysis.checks.selected_on_outcome import selected_cells
 from matchlift.analysis.checks.verdict import Verdict
 from matchlift.data.errors import listing
 from matchlift.data.findings import Finding, Severity
@@ -36,7 +36,7 @@ def check(context: Context) -> Verdict:
         f"practical size is one cell, or {rough_percent(SIZE)} of a model's items or trials."
     )
     if selected_cells(context):
-        return Verdict(f"{SEE} {detail}", findings, sure=False)
+        return Verdict(f"Some levels have their own items. {detail}", findings, sure=False)
     return Verdict(detail, findings)
 
 

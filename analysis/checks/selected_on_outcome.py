@@ -1,356 +1,319 @@
-"""`selected-on-outcome`: a level was run only on items with a certain control outcome."""
+"""`selected-on-outcome`: whether a trial was run at all depended on an earlier trial's outcome.
 
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+Two cases: a level has only the items with a certain outcome at its control, and an item's
+repetitions went on until one had a certain outcome.
+"""
+
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from statistics import fmean
 
 import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from matchlift.analysis.checks.context import PRACTICAL_SIZES, Context
-from matchlift.analysis.checks.verdict import (
-    CHANCE,
-    NEEDS_FACTOR,
-    NEEDS_REPLIES,
-    Verdict,
-    grade_difference,
-    skipped,
-)
+from matchlift.analysis.checks.context import UNIT, Context
+from matchlift.analysis.checks.mending import matters
+from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, NEEDS_REPLIES, Verdict
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.observed import measure, measure_values
-from matchlift.analysis.design.panel import Array, Mask, Panel
-from matchlift.data.errors import listing
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted, rough_difference, rough_value, series
-from matchlift.data.terms import cells_of
+from matchlift.analysis.design.panel import Array, Mask
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.trials import invalid_column, outcome_column, term_name
-from matchlift.data.trials.retries import carried
-from matchlift.data.trials.retries.selection import Split
+from matchlift.data.trials.columns import snake_case
+from matchlift.data.trials.names import MAYBE_REPETITION, REPETITION
+from matchlift.data.trials.selection import Cut, best_cut, over_repetitions, sql_name
+from matchlift.data.values import labels, parse_numbers, per_value
 
 NAME = "selected-on-outcome"
-FEWEST = 3
-# With no sharp rule, the items that were run must differ from the rest by this many SDs.
-SIZE = 0.5
+# A rule is sharp if what it excludes is this much rarer among what went on than among the rest.
+SHARP = 0.25
+# Hard items also lose more replies, and may be given more repetitions, so those need a sharper one.
+SHARPEST = 0.05
 # A control that never varies on so many items is worth a word.
 MANY = 20
-# For checks that would report the same fault again.
-SEE = "Some levels have their own items: see selected-on-outcome."
+_ORDER = re.compile(rf"{REPETITION}|{MAYBE_REPETITION}|(\w+_)?(timestamp|created|date|at)|time")
+
+RETRIED = FindingKind(
+    NAME,
+    "withhold",
+    "{cells} was run on the items that had {rule} at {first:cell}, and not on the others.",
+    "A second try changes some of those by chance alone, and a mean over them is not the model's.",
+    remedy="Run every item at every level, or declare the design. If there were several attempts "
+    "in a row, also list them in order with --attempts.",
+    readings={"If the others keep their outcome": "--factor {factor}={level} --retried {rule}"},
+)
+UNTYPICAL = FindingKind(
+    NAME,
+    "qualify",
+    "{model} has {cells} on {n} of {total:#item}, which are not typical: at {first:cell} their "
+    "{outcome} is {there:value}, against {elsewhere:value} on the rest.",
+    "The effect is about those items alone, and the two means cannot be compared.",
+    remedy="Run every item at every level, or say how they were chosen.",
+)
+CONSTANT = FindingKind(
+    NAME,
+    "withhold",
+    "At the control of {term}, {outcome} is {value} on every item"
+    "{differ:?, and the models have different items}.",
+    "If items were kept for that reason, the effect includes what a second try changes by chance.",
+    remedy="Then add the control's other items, and declare the design with --retried.",
+)
+_STOPPED = "{model} has a further repetition of an item only after one with {rule} ({n:#time})."
+_BIASED = (
+    "A mean over such repetitions is biased. Sampling may have stopped at the first pass, or a "
+    "resumed run may have left its stale rows."
+)
+STOPPED = FindingKind(
+    NAME,
+    "withhold",
+    _STOPPED,
+    _BIASED,
+    readings={
+        "For the first try alone": "--where {first}",
+        "If only each item's last row counts": "--where {last}",
+    },
+)
+STOPPED_UNNUMBERED = FindingKind(
+    NAME,
+    "withhold",
+    _STOPPED,
+    _BIASED,
+    remedy="Keep only each item's first row, or only its last.",
+)
 
 
 @dataclass(frozen=True)
 class Pair:
-    """One model's items in a `first` cell, and its values in a `second`, NaN where it has none.
+    """One model's `values` in a `first` cell, of which the `kept` items also have a `second`.
 
     `had_rows` is true if the second cell has rows for the items that it lacks, but no value.
     """
 
+    outcome: str
+    factor: str
+    level: str
     model: str
-    items: Mask
-    first: Array
-    second: Array
+    first: str
+    second: str
+    values: Array
+    kept: Mask
     had_rows: bool
+    cut: Cut
 
-    @cached_property
-    def kept(self) -> Mask:
-        return ~np.isnan(self.second)
+    @property
+    def is_sharp(self) -> bool:
+        if self.had_rows:
+            return self.cut.stray_ratio <= SHARPEST and self.cut.missed < self.cut.rest / 2
+        return self.cut.stray_ratio <= SHARP
 
     @property
     def shift(self) -> float:
         """How far the first cell's mean moves when only the kept items count."""
-        return float(self.first[self.kept].mean() - self.first.mean())
-
-    def chance(self, side: int) -> float:
-        """The chance of keeping only such low (1) or high (-1) values; 1 if no rule shows."""
-        split = Split(side * self.first[self.kept], side * self.first[~self.kept])
-        # Hard items also lose more trials, so empty rows need a rule that none breaks.
-        if (
-            self.had_rows
-            and not split.parted
-            and (split.strays or split.beyond < len(split.rest) / 2)
-        ):
-            return 1.0
-        return split.chance()
-
-
-@dataclass(frozen=True)
-class Selection:
-    """`factor` was run at `second` only where the outcome was low (`side` 1) or high at `first`."""
-
-    outcome: str
-    factor: str
-    first: str
-    second: str
-    term: str
-    side: int
-    pairs: Sequence[Pair]
-    everyone: bool
+        return float(self.values[self.kept].mean() - self.values.mean())
 
 
 def check(context: Context) -> Verdict:
-    """An error when a rule on the control's outcome says which items have a level."""
-    if not context.varied:
-        return NEEDS_FACTOR
+    """Withhold what rests on trials that an outcome selected, unless the study declares how."""
     if not context.outcomes:
         return NEEDS_REPLIES
-    if context.trials.study.data.carry_control:
-        return Verdict("With --carry-control, each effect is over all of the control's items.")
-    compared = context.once(_compared)
-    if not any(compared.values()):
-        return skipped("Needs items that have both a level and its control, and no --target.")
-    selected = context.once(selections)
-    findings = list(_errors(context, selected))
-    known = {selection.term for selection in selected}
-    unsure = ""
-    for (name, factor, level, mirrored), pairs in compared.items():
-        term = term_name({factor: level})
-        if mirrored or term in known or not pairs:
-            continue
-        findings += _untypical(context, name, factor, level, pairs, len(compared))
-        findings += _constant_control(context, name, factor, level, pairs)
-        worst = max(pairs, key=lambda pair: abs(pair.shift))
-        if abs(worst.shift) > context.practical_size(name, float(worst.first.std())):
-            shift = rough_difference(worst.shift, context.trials.scale(name).is_share)
-            unsure = (
-                f"The control's {name} for {worst.model} moves by {shift} on the items that have "
-                f"{factor}={level}, which may be chance. {PRACTICAL_SIZES}"
-            )
-    if all(pair.kept.all() for pairs in compared.values() for pair in pairs):
-        detail = "Each level has a value on every item that its control has."
-    else:
-        detail = "The items that have each level were compared with the rest at the control."
-    return Verdict(detail if findings else unsure or detail, findings, sure=not unsure)
-
-
-def selections(context: Context) -> list[Selection]:
-    """Each level that was selected by a rule, on the outcome that shows it most plainly."""
-    if not context.outcomes or context.trials.study.data.carry_control:
-        return []
-    compared = context.once(_compared_as_run)
-    # An error stops a strict run, so it needs more proof than a warning.
-    level_of_chance = CHANCE / 10 / (max(len(compared), 1) * context.groups)
-    found: dict[str, tuple[float, Selection]] = {}
-    for (name, factor, level, mirrored), pairs in compared.items():
-        partial = [pair for pair in pairs if not pair.kept.all()]
-        for side in (1, -1) if partial else ():
-            chances = np.array([pair.chance(side) for pair in partial])
-            # Fisher's combination. Models that kept the same items are one piece of evidence.
-            distinct = {p.kept.tobytes(): c for p, c in zip(partial, chances, strict=True)}
-            logs = np.log(np.maximum(list(distinct.values()), 1e-300))
-            together = float(chdtrc(2 * len(logs), -2 * logs.sum()))
-            alone = chances * len(partial) <= level_of_chance
-            ruled = chances < 1 if (chances < 1).mean() > 0.5 else alone
-            chance = min(together, chances.min() * len(partial)) if ruled.any() else 1.0
-            own = [pair for pair, has in zip(partial, ruled, strict=True) if has]
-            term, ends = term_name({factor: level}), (context.trials.levels[factor][0], level)
-            enough = sum(int((~pair.kept).sum()) for pair in own) >= FEWEST
-            if enough and chance < found.get(term, (level_of_chance,))[0]:
-                first, second = reversed(ends) if mirrored else ends
-                everyone = {pair.model for pair in own} == {pair.model for pair in pairs}
-                selection = Selection(name, factor, first, second, term, side, own, everyone)
-                found[term] = chance, selection
-    return [selection for _, selection in found.values()]
+    if context.trials.study.carries:
+        detail = "The study says that outcomes are carried, so each effect is over all items."
+        return Verdict(detail, list(_open_doubts(context)))
+    findings = [*_retried(context), *_constant_controls(context), *_stopped(context)]
+    if not (findings or context.varied):
+        return NEEDS_FACTOR
+    return Verdict("What went on was compared with the rest, by its earlier outcome.", findings)
 
 
 def selected_cells(context: Context, *, left_empty: bool = False) -> list[str]:
-    """The cells of the selected levels, in which other checks expect no full set of items.
+    """The cells that were run on selected items, where other checks expect no full set.
 
-    With `left_empty`, only where an empty outcome plainly means that the item was not run.
+    With `left_empty`, only those in which an empty outcome means that the item was not run.
     """
-    selected = {
-        (one.factor, one.second)
-        for one in context.once(selections)
-        if not left_empty or all(p.had_rows and not np.ptp(p.first[p.kept]) for p in one.pairs)
-    }
-    return [cell for cell, at in cells_of(context.levels).items() if selected & at.items()]
+    selected = context.once(_selected)
+    return sorted({pair.second for pair in selected if pair.had_rows or not left_empty})
 
 
-def _compared(context: Context) -> dict[tuple[str, str, str, bool], list[Pair]]:
-    """By outcome, factor and level; and mirrored, since the control may be the one selected."""
-    return {
-        (name, factor, level, mirrored): list(_pairs(data, term_name({factor: level}), mirrored))
-        for name in context.outcomes
-        if not context.trials.scale(name).is_matched
-        for data in [context.design.panel(name)]
-        for factor in context.varied
-        for level in context.trials.levels[factor][1:]
-        for mirrored in (False, True)
-    }
+def _open_doubts(context: Context) -> Iterator[Finding]:
+    for outcome in context.outcomes:
+        doubts = {
+            (doubt.finding.model, doubt.finding.cells[0]): doubt
+            for doubt in context.trials.doubts
+            if (doubt.finding.group, doubt.finding.outcome) == (context.group, outcome)
+        }
+        shifts = {place: doubt.shift for place, doubt in doubts.items()}
+        for model, cells in matters(context.design, outcome, shifts).items():
+            yield from (doubts[model, cell].finding for cell in cells)
 
 
-def _compared_as_run(context: Context) -> dict[tuple[str, str, str, bool], list[Pair]]:
-    """The same without the scores that `--invalid` gives, which would hide what was not run."""
-    trials = context.trials
-    scored = [name for name in context.outcomes if trials.study.outcomes[name].invalid is not None]
-    if not scored:
-        return context.once(_compared)
-    frame = trials.frame.with_columns(
-        pl.when(~pl.col(invalid_column(name))).then(outcome_column(name)) for name in scored
-    )
-    return _compared(Context(Design(replace(trials, frame=frame), context.group)))
+def _pairs(context: Context) -> list[Pair]:
+    """Each way round, since the control may be the level that was selected."""
+    trials, pairs = context.trials, []
+    for outcome in (name for name in context.outcomes if not trials.scale(name).is_matched):
+        design = context.design
+        if trials.study.outcomes[outcome].invalid is not None and context.varied:
+            # The scores that --invalid gives would hide what was not run.
+            as_run = pl.when(~pl.col(invalid_column(outcome))).then(outcome_column(outcome))
+            design = Design(replace(trials, frame=trials.frame.with_columns(as_run)))
+        panel = design.panel(outcome)
+        for factor, level, keys in _strata(context, design, outcome):
+            for model in panel.columns_of:
+                if any((model, key) not in panel.column for key in keys):
+                    continue
+                first, second = (panel.column[model, key] for key in keys)
+                if panel.pattern[first] == panel.pattern[second]:
+                    continue
+                items = panel.valid[:, first]
+                values, kept = panel.values[items, first], panel.valid[items, second]
+                had_rows = panel.planned[items, second][~kept].sum() > (~kept).sum() / 2
+                place = outcome, factor, level, model, keys[0][0], keys[1][0]
+                cuts = filter(None, (best_cut(values, kept, side) for side in (1, -1)))
+                pairs += [Pair(*place, values, kept, bool(had_rows), cut) for cut in cuts]
+    return pairs
 
 
-def _pairs(data: Panel, term: str, mirrored: bool) -> Iterator[Pair]:
-    for stratum in data.strata[term]:
-        keys = sorted(stratum, key=stratum.__getitem__, reverse=mirrored)
-        for model in data.columns_of:
-            if any((model, key) not in data.column for key in keys):
-                continue
-            first, second = (data.column[model, key] for key in keys)
-            items = data.valid[:, first]
-            lacking = items & ~data.valid[:, second]
-            if items.sum() - lacking.sum() >= 2:
-                had_rows = bool(data.planned[lacking, second].sum() > lacking.sum() / 2)
-                values = data.values[items, first], data.values[items, second]
-                yield Pair(model, items, *values, had_rows)
+def _strata(
+    context: Context, design: Design, outcome: str
+) -> Iterator[tuple[str, str, list[tuple[str, str]]]]:
+    """A factor, its level in the first of two cells that differ in it alone, and those cells."""
+    for factor in context.varied:
+        control, *treated = context.trials.levels[factor]
+        for level in treated:
+            for stratum in design.panel(outcome).strata[term_name({factor: level})]:
+                keys = sorted(stratum, key=stratum.__getitem__)
+                yield from ((factor, control, keys), (factor, level, keys[::-1]))
 
 
-def _errors(context: Context, selected: Sequence[Selection]) -> Iterator[Finding]:
-    """One for the whole study if one rule chose the items of every level, for every model."""
-    rules = {(one.outcome, one.factor, one.first, one.side, one.everyone) for one in selected}
-    terms = sum(len(context.levels[factor]) - 1 for factor in context.varied)
-    whole = len(rules) == 1 and len(selected) == terms and selected[0].everyone
-    for alike in [selected] if whole else [[one] for one in selected]:
-        first = alike[0]
-        outcome = first.outcome if len(context.outcomes) == 1 else ""
-        models = dict.fromkeys(pair.model for pair in first.pairs)
-        for model in [""] if first.everyone and len(models) > 1 else models:
-            term = first.term if len(alike) == 1 else ""
-            yield Finding(NAME, "error", _message(context, alike, model), model, outcome, term)
+def _selected(context: Context) -> list[Pair]:
+    """The pairs of the likeliest rule, if it is beyond chance. One procedure has one rule, so a
+    rule that is plain in some models and levels also explains those too small to show it."""
+    if not context.outcomes or context.trials.study.carries:
+        return []
+    rules: dict[tuple[str, str, str, int], list[Pair]] = {}
+    for pair in context.once(_pairs):
+        rules.setdefault((pair.outcome, pair.factor, pair.level, pair.cut.side), []).append(pair)
+    chances = {}
+    for rule, pairs in rules.items():
+        # Models and levels that kept the same items are one piece of evidence.
+        distinct = {p.kept.tobytes(): p.cut.chance if p.is_sharp else 1.0 for p in pairs}
+        logs = np.log(np.maximum(list(distinct.values()), 1e-300))
+        fishers = chdtrc(2 * len(logs), -2 * logs.sum())
+        chances[rule] = min(fishers, np.exp(logs.min()) * len(logs))
+    likeliest = min(chances, key=chances.__getitem__, default=None)
+    if not likeliest or chances[likeliest] > CHANCE / 10 / (len(rules) * context.groups):
+        return []
+    return [
+        pair
+        for pair in rules[likeliest]
+        if pair.is_sharp or (not pair.had_rows and pair.cut.chance < CHANCE)
+    ]
 
 
-def _message(context: Context, alike: Sequence[Selection], model: str) -> str:
-    first = alike[0]
-    name, factor = first.outcome, first.factor
-    share = context.trials.scale(name).is_share
-    pairs = {one.second: [pair for pair in one.pairs if model in ("", pair.model)] for one in alike}
-    values = np.concatenate([pair.first for pair in pairs[first.second]])
-    kept = np.concatenate([pair.kept for pair in pairs[first.second]])
-    if np.ptp(values[kept]) == 0:
-        rule = f"was {values[kept][0]:g}"
-    else:
-        there, elsewhere = (
-            rough_value(float(values[part].mean()), share) for part in (kept, ~kept)
-        )
-        rule = f"was {'low' if first.side > 0 else 'high'} ({there}, against {elsewhere})"
-
-    def spelled(means: Mapping[str, float]) -> str:
-        each = (
-            rough_difference(mean, share) + f" for {level}" * (len(alike) > 1)
-            for level, mean in means.items()
-        )
-        return series(each, 3)
-
-    changes = {
-        level: fmean(float(np.nanmean(pair.second - pair.first)) for pair in own)
-        for level, own in pairs.items()
-    }
-    gains = _gains(context, first, pairs)
-    flags = "--carry-control"
-    if first.first != context.trials.levels[factor][0]:
-        flags = f"--factor {shlex.quote(f'{factor}={first.first}')} and {flags}"
-    return (
-        f"{factor}={series(pairs, 3)} {'have' if alike[1:] else 'has'} results"
-        f"{model and f' for {model}'} only on items where {name} {rule} at {factor}={first.first} "
-        f"({kept.sum():,} of {len(kept):,}). So the change "
-        f"({spelled(changes)}) is for those items alone and includes "
-        f"what a second try would {'gain' if first.side > 0 else 'lose'} by chance, and the "
-        "levels' means cannot be compared. If the other items keep the outcome that they had, "
-        f"the change is {spelled(gains)}: give {flags} for that, or run every "
-        "item at every level."
-    )
-
-
-def _gains(
-    context: Context, selection: Selection, pairs: Mapping[str, Sequence[Pair]]
-) -> dict[str, float]:
-    """Each level's effect as `--carry-control` would give it, averaged over the pairs' models."""
-    trials, factor, name = context.trials, selection.factor, selection.outcome
-    order = tuple(dict.fromkeys([selection.first, *trials.levels[factor]]))
-    levels = {**trials.levels, factor: order}
-    found = carried(trials.frame, levels, context.outcomes)
-    study = trials.study.model_copy(update={"contrasts": {}})
-    frame = pl.concat([found.run, found.added])
-    design = Design(replace(trials, frame=frame, levels=levels, study=study), context.group)
-    gains = {}
-    for level, own in pairs.items():
-        effects = design.effects(name, term_name({factor: level}))
-        models = {pair.model for pair in own}
-        gains[level] = fmean(
-            measure(design.panel(name), effects[m].quantity).estimate for m in models
-        )
-    return gains
-
-
-def _untypical(
-    context: Context, name: str, factor: str, level: str, pairs: Sequence[Pair], terms: int
-) -> Iterator[Finding]:
-    """Items chosen by a looser rule, such as another model's failures."""
-    data, share = context.design.panel(name), context.trials.scale(name).is_share
+def _retried(context: Context) -> Iterator[Finding]:
+    selected, pairs = context.once(_selected), context.once(_pairs)
+    if selected:
+        plainest = max(selected, key=lambda pair: (pair.cut.fit, pair.cut.kept))
+        rule = plainest.cut.sql(sql_name(plainest.outcome))
+        places = {(pair.model, pair.second): pair for pair in selected}
+        shifts = {place: pair.shift for place, pair in places.items()}
+        touched = matters(context.design, plainest.outcome, shifts)
+        for (model, cell), pair in places.items():
+            # With the scores of --invalid in place of what was not run, nothing shows the shift.
+            if cell in touched.get(model, ()) or pair.had_rows:
+                seen = {"first": pair.first, "factor": pair.factor, "level": pair.level}
+                yield RETRIED(model=model, cells=[cell], rule=rule, severity="error", **seen)
+        return
     warned = set()
     for pair in pairs:
-        if pair.had_rows or pair.model in warned or pair.kept.all():
-            continue
-        kept = np.zeros_like(pair.items)
-        kept[pair.items] = pair.kept
-        values = np.zeros(len(kept))
-        values[pair.items] = pair.first
-        parts = kept, pair.items & ~kept
-        clusters = min(data.n_clusters(part) for part in parts)
-        spread = float(pair.first.std())
-        if clusters < FEWEST or abs(pair.shift) <= context.practical_size(name, spread):
-            continue
-        sides = measure_values(np.where(parts, values, np.nan).T, data.cluster)
-        error = np.linalg.norm(sides[0].influence - sides[1].influence)
-        there, elsewhere = (float(values[part].mean()) for part in parts)
-        severity = grade_difference(
-            there - elsewhere,
-            # One item's worth of doubt, so that a few items that agree prove nothing.
-            float(np.hypot(error, spread / clusters**0.5)),
-            clusters - 1,
-            size=SIZE * spread,
-            comparisons=len(pairs) * terms * context.groups,
-        )
-        if severity:
+        size = context.practical_size(pair.outcome, float(pair.values.std()))
+        is_clear = pair.cut.chance < CHANCE / 10 / (len(pairs) * context.groups)
+        if is_clear and abs(pair.shift) > size and not pair.had_rows and pair.model not in warned:
             warned.add(pair.model)
-            message = (
-                f"{pair.model} has {factor}={level} on {pair.kept.sum():,} of {len(pair.kept):,} "
-                f"items, which are not typical: at the control their {name} is "
-                f"{rough_value(there, share)}, against {rough_value(elsewhere, share)} on the "
-                "rest. The effect is about those items alone, and the two levels' means cannot be "
-                "compared. Run every item at every level, or say how they were chosen."
+            yield UNTYPICAL(
+                outcome=pair.outcome,
+                model=pair.model,
+                cells=[pair.second],
+                first=pair.first,
+                n=pair.kept.sum(),
+                total=len(pair.kept),
+                there=pair.values[pair.kept].mean(),
+                elsewhere=pair.values[~pair.kept].mean(),
+                is_share=context.trials.scale(pair.outcome).is_share,
             )
-            yield Finding(NAME, severity, message, pair.model, name, term_name({factor: level}))
 
 
-def _constant_control(
-    context: Context, name: str, factor: str, level: str, pairs: Sequence[Pair]
-) -> Iterator[Finding]:
+def _constant_controls(context: Context) -> Iterator[Finding]:
     """The table may hold only the items that were selected, and then their control never varies."""
-    if context.from_harness or context.trials.scale(name).is_change:
+    for outcome in () if context.from_harness else context.outcomes:
+        scale, panel = context.trials.scale(outcome), context.design.panel(outcome)
+        key = (context.control, "")
+        columns = [panel.column[m, key] for m in panel.models if (m, key) in panel.column]
+        values = panel.values[:, columns][panel.valid[:, columns]]
+        if scale.is_change or len(values) < MANY or np.ptp(values) or not np.ptp(panel.mean):
+            continue
+        # Models that share some items and not others were each given their own.
+        takers = panel.planned[:, columns].sum(axis=1)
+        differ = bool(takers.max() > 1 and (takers == takers.max()).sum() < (takers > 0).sum() / 2)
+        for factor in context.varied:
+            for level in context.levels[factor][1:]:
+                term = term_name({factor: level})
+                yield CONSTANT(
+                    outcome=outcome, term=term, value=values[0], differ=differ, matters=differ
+                )
+
+
+def _stopped(context: Context) -> Iterator[Finding]:
+    """Repetitions that went on only after a low outcome, or only after a high one."""
+    frame, study = context.frame, context.trials.study
+    if context.from_harness or study.data.independent or _is_balanced(context):
         return
-    every = np.concatenate([pair.first for pair in pairs])
-    if (
-        len(every) < MANY
-        or np.ptp(every)
-        or all((p.second[p.kept] == every[0]).all() for p in pairs)
-    ):
-        return
-    data = context.design.panel(name)
-    # Models that share some items and not others were each given their own.
-    had = {model: data.planned[:, own].any(axis=1) for model, own in data.columns_of.items()}
-    takers = np.sum([had[model] for model in {pair.model for pair in pairs}], axis=0)
-    own_items = takers.max() > 1 and (takers == takers.max()).sum() < (takers > 0).sum() / 2
-    models = listing(sorted({pair.model for pair in pairs}), 3)
-    message = (
-        f"At the control of {factor}={level}, {name} is {every[0]:g} on every one of "
-        f"{counted(int((takers > 0).sum()), 'item')} of {models}"
-        f"{', and the models have different items' if own_items else ''}. If items were kept for "
-        "that reason, the effect is about such items alone and includes what a second try would "
-        "change by chance. Then add the control's other items and give --carry-control."
-    )
-    yield Finding(
-        NAME, "warning" if own_items else "note", message, "", name, term_name({factor: level})
-    )
+    column = _order_column(context)
+    order = frame["row"]
+    if column:
+        text = labels(context.trials.table[column].gather(frame["row"]))
+        numbers = per_value(text, parse_numbers)
+        order = text if numbers.null_count() > text.null_count() else numbers
+    for outcome in context.outcomes:
+        score = pl.col(outcome_column(outcome))
+        trials = frame.select(*UNIT, score, order=order).drop_nulls().sort("order")
+        trials = trials.with_columns(went_on=pl.col("order") < pl.col("order").max().over(UNIT))
+        cuts = {}
+        parts = trials.partition_by("model", as_dict=True)
+        for (model,), part in parts.items():
+            values, went_on = part[outcome_column(outcome)].to_numpy(), part["went_on"].to_numpy()
+            for cut in filter(None, (best_cut(values, went_on, side) for side in (1, -1))):
+                if cut.stray_ratio <= SHARPEST:
+                    cuts[str(model)] = cut
+        level = CHANCE / 10 / (2 * len(parts) * len(context.outcomes) * context.groups)
+        # One model that shows the rule beyond chance vouches for the smaller signs of the others.
+        if not any(cut.chance < level for cut in cuts.values()):
+            continue
+        items = trials.filter(pl.col("model").is_in(list(cuts))).group_by(UNIT)
+        ends = items.agg(first=score.first() - score.mean(), last=score.last() - score.mean())
+        means = ends.group_by("model", "cell").agg(pl.col("first", "last").mean())
+        shifts = {(model, cell): max(moves, key=abs) for model, cell, *moves in means.iter_rows()}
+        for model, cells in matters(context.design, outcome, shifts).items():
+            seen = {"rule": cuts[model].sql(sql_name(outcome)), "n": cuts[model].kept}
+            for end, summary in (("first", "MIN"), ("last", "MAX")) if column else ():
+                seen[end] = f"{sql_name(column)} = {over_repetitions(summary, column, study)}"
+            kind = STOPPED if column else STOPPED_UNNUMBERED
+            yield kind(model=model, cells=cells, **seen)  # type: ignore[arg-type]
+
+
+def _is_balanced(context: Context) -> bool:
+    """Whether every item has equally many valid trials wherever it has any."""
+    outcome = pl.col(outcome_column(context.outcomes[0]))
+    sizes = context.frame.lazy().filter(outcome.is_not_null()).group_by(UNIT).len()
+    return bool(sizes.select(pl.col("len").n_unique() <= 1).collect().item())
+
+
+def _order_column(context: Context) -> str:
+    """The column that tells in which order an item's repetitions were run; empty if none does."""
+    table, roles = context.trials.table, context.trials.study.columns
+    named = (name for name in table.columns if _ORDER.fullmatch(snake_case(name)))
+    units = context.frame.select(UNIT)
+    for name in (*filter(None, [roles.repetition]), *named):
+        order = table[name].gather(context.frame["row"]).alias("order")
+        if not order.dtype.is_nested() and units.with_columns(order).n_unique() > units.n_unique():
+            return name
+    return ""

@@ -29,9 +29,5 @@ def _worded(design: Design, template: str, treated: pl.Expr, control: pl.Expr) -
     """An item's control is the one in the same wording if it has one, and otherwise any."""
     same = pl.col("template").eq(template)
     partnered = same.any().over("model", "item", "cell")
-    # An item that was not tried again was spared every wording of the retry.
-    carried = pl.col("copy") & pl.col("template").is_null() & same.any().over("model", "cell")
-    frame = design.trials.frame.filter(
-        same | (carried & treated) | ~(treated | (control & partnered))
-    )
+    frame = design.trials.frame.filter(same | ~(treated | (control & partnered)))
     return Design(replace(design.trials, frame=frame), design.group)

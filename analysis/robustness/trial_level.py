@@ -54,7 +54,7 @@ def obstacle(design: Design, outcome: str) -> str:
         return "it is corrected by labels, which that model cannot use"
     if panel.shared:
         return "its control is shared by all models, which that model would count once for each"
-    if trials.study.data.carry_control:
+    if trials.study.carries:
         return "its control is carried to other cells, where that model would count it again"
     if len(_cells(panel)) < 2 or panel.span[0] == panel.span[1]:
         return "it needs two cells, and values that differ"

@@ -554,6 +554,11 @@ class Study(Section):
         trends = [unlogged(text)[0] for text in self.trend or ()]
         return TURN in (*self.factors, *self.columns.by_columns, *trends)
 
+    @property
+    def carries(self) -> bool:
+        """Whether a trial that was not tried again keeps its outcome."""
+        return bool(self.data.carry_control or self.retried or self.attempts)
+
     def graded_by(self, outcome: str) -> str | None:
         """The grader on whose verdicts the outcome rests, or `codebook` for a code."""
         from matchlift.data.trials.columns import columns_in, source_columns

@@ -61,6 +61,17 @@ def cell_name(levels: Mapping[str, str]) -> str:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """Another reading of the file, which would `shift` the mean of the finding's model and cell.
+
+    The finding stands only if that matters, which the checks decide.
+    """
+
+    finding: Finding
+    shift: float
+
+
+@dataclass(frozen=True)
 class Trials:
     """Checked trials with their resolved study, in which every outcome has a kind.
 
@@ -104,6 +115,7 @@ class Trials:
     findings: tuple[Finding, ...] = ()
     scales: Mapping[str, Scale] = field(default_factory=dict)
     added: frozenset[str] = frozenset()
+    doubts: tuple[Doubt, ...] = ()
     read: frozenset[str] = frozenset()
 
     def scale(self, outcome: str) -> Scale:

@@ -89,7 +89,7 @@ def named_columns(study: Study) -> list[str]:
     names += [unlogged(text)[0] for text in (*(study.trend or ()), *(study.trait or ()))]
     names += study.subgroup or ()
     names += [study.composite.task] if study.composite and study.composite.task else []
-    names += study.column or ()
+    names += [*(study.column or ()), *columns_in(study.retried)]
     return list(dict.fromkeys([*names, *source_columns(study, names)]))
 
 

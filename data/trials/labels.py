@@ -136,7 +136,7 @@ def _doubt_lots(rows: Rows, name: str, frame: pl.DataFrame) -> None:
                 "warning",
                 f"The labels of {name} are on single repetitions, so invalid ones joined by "
                 "lot. That is right only if each trial was drawn alone: with a fixed number for "
-                "each item, the corrected effect is biased. Label whole items, or give --repetition if "
+                "each item, the effect is biased. Label whole items, or give --repetition if "
                 "the labels are on the same repetition of each.",
                 outcome=name,
             )

@@ -67,6 +67,11 @@ def read_outcome(
     return outcome_columns(name, outcome, invalid, value), resolved
 
 
+def is_stored(rows: Rows, name: str, spec: Outcome) -> bool:
+    """Whether the table's column of that name holds the outcome."""
+    return not (spec.sql or _is_derived(rows, name))
+
+
 def _is_derived(rows: Rows, name: str) -> bool:
     """`correct` comes from choice and the right options where no column stores it."""
     roles = rows.study.columns

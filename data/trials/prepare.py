@@ -7,7 +7,7 @@ from matchlift.data.errors import InputError, listing
 from matchlift.data.scale import Scale
 from matchlift.data.study import Outcome, Study
 from matchlift.data.study.resolve import resolve, with_definitions
-from matchlift.data.trials import NOT_COLLECTED, OK, Trials, outcome_column, value_column
+from matchlift.data.trials import NOT_COLLECTED, OK, Doubt, Trials, outcome_column, value_column
 from matchlift.data.trials.applicable import check_applicable
 from matchlift.data.trials.choices import read_choices
 from matchlift.data.trials.columns import Rows, match_column, named_columns
@@ -21,7 +21,7 @@ from matchlift.data.trials.outcomes import (
     read_outcome,
 )
 from matchlift.data.trials.questions import check_comparisons, check_trends, with_trend_factors
-from matchlift.data.trials.retries import carry_control
+from matchlift.data.trials.retries import carry_forward
 from matchlift.data.trials.status import read_status
 from matchlift.data.trials.where import kept_rows
 
@@ -102,10 +102,13 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
     for name, spec in () if planned else outcomes.items():
         check_applicable(rows, frame, name, spec, scales[name])
     frame = share_control(rows, frame)
-    if study.data.carry_control and not planned:
-        frame = carry_control(rows, frame, levels)
-    findings, read = tuple(rows.findings), frozenset(rows.read)
-    return Trials(frame, table, resolved, levels, table.height, findings, scales, read=read)
+    doubts: list[Doubt] = []
+    if study.carries and outcomes and not planned:
+        frame, doubts = carry_forward(rows, frame, levels)
+    findings = tuple(rows.findings)
+    return Trials(
+        frame, table, resolved, levels, table.height, findings, scales, doubts=tuple(doubts)
+    )
 
 
 def _with_outcomes(

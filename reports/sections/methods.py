@@ -212,7 +212,7 @@ def _estimand(view: View) -> str:
 
 def _asked(view: View) -> Iterator[str]:
     """What changes the meaning of an effect, and the study's further contrasts."""
-    if view.study.data.carry_control:
+    if view.study.carries:
         yield "What was not tried again at a level kept its latest outcome."
     if view.findings("shared-control"):
         yield "All models were compared with one control, whose error is common to their effects."

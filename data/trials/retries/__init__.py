@@ -1,211 +1,305 @@
-"""`--carry-control`: what was not tried again at a level keeps the outcome that it had.
+"""A study in which only some trials were tried again. The others keep the outcome that they had.
 
-That is its control's, unless the level took up another level's failures. The unit is the item,
-unless single trials were tried again.
+`--retried` says which trials were meant, and `--attempts` which level follows which. What they
+leave unsaid is taken from the file only where one rule explains it exactly. Elsewhere an item that
+was not run keeps its control's outcome, and a `Doubt` says how far another reading would move that.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import combinations
+from typing import Any
 
 import polars as pl
 
-from matchlift.data.errors import InputError
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted, exact, series
+from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.findings import FindingKind
+from matchlift.data.study import Study
 from matchlift.data.terms import Levels, Setting, cells_of
-from matchlift.data.trials import OK, cell_name, invalid_column, level_column, outcome_column
+from matchlift.data.trials import Doubt, cell_name, level_column, outcome_column, value_column
 from matchlift.data.trials.columns import Rows
 from matchlift.data.trials.controls import check_size
-from matchlift.data.trials.retries.rule import Cell, Rule, find_rule
-from matchlift.data.values import natural_key
+from matchlift.data.trials.outcomes import is_stored
+from matchlift.data.trials.retries.carry import ITEM, carry_items, carry_trials, is_blank
+from matchlift.data.trials.retries.rules import Rule, best_rule
+from matchlift.data.values import match_level
 
-MODEL = ("group", "model")
-ITEM = (*MODEL, "item")
-# The share of its level's wordings that a retried item has, if wordings are crossed with items.
-CROSSED = 0.9
-# A table with so many empty rows for each absent one marks what was not run by leaving it empty.
-PADDED = 10
+CARRIED = FindingKind(
+    "carry-control",
+    "qualify",
+    "{n:#trial} that {n:was/were} not tried again {n:keeps its/keep their} latest outcome, so each "
+    "effect is the gain over all items.",
+    "{chain:?The attempts follow one another: {chain}. }"
+    "{ignored:?Retries of trials that were not meant to have one are ignored: {ignored} of them.}",
+    severity="note",
+)
+UNFINISHED = FindingKind(
+    "carry-control",
+    "qualify",
+    "{model} lacks {n:#retry/retries} at {cells}.",
+    "Its estimates there assume that those would have gone like the others, and use the same share "
+    "of the items that needed no retry.",
+    remedy="Collect them, or narrow --retried to the trials that were really meant.",
+)
+OTHER_RULE = FindingKind(
+    "selected-on-outcome",
+    "withhold",
+    "The file does not show which trials were meant to be tried again at {cells}.",
+    "Nearly those with {rule} at {source:cell} were: {missed} of them were not, and {strays} "
+    "others were.",
+    readings={"If just those were meant": "--retried {rule}"},
+)
+OTHER_ORDER = FindingKind(
+    "selected-on-outcome",
+    "withhold",
+    "{cells} seems to follow {source:cell} and not the control, and the file leaves a doubt.",
+    readings={"If the attempts follow one another": "--attempts {attempts}"},
+)
+OTHER_ORDER_AND_RULE = FindingKind(
+    OTHER_ORDER.check,
+    "withhold",
+    OTHER_ORDER.reason,
+    OTHER_RULE.meaning,
+    readings={"If each attempt was meant for just those": "--attempts {attempts} --retried {rule}"},
+)
+
+
+def carry_forward(
+    rows: Rows, frame: pl.DataFrame, levels: Levels
+) -> tuple[pl.DataFrame, list[Doubt]]:
+    """The trials with a copy, in each cell, of those that were not tried again there."""
+    study = rows.study
+    flag = "--retried" if study.retried else "--attempts" if study.attempts else "--carry-control"
+    if not levels:
+        raise InputError(f"{flag} needs a control to carry. Name it with --factor.")
+    if study.columns.imply_followed:
+        raise InputError(
+            f"{flag} cannot apply with --target: an item that was not run had no option pushed. "
+            "Leave out one of the two."
+        )
+    frame = frame.with_columns(again=_meant(rows, frame), blank=is_blank(frame, study.outcomes))
+    groups = [_Group(study, levels, part) for part in frame.partition_by("group")]
+    doubts = [doubt for group in groups for doubt in group.complete()]
+    if not any(group.is_paired for group in groups):
+        raise InputError(
+            f"{flag} cannot apply: no item was run both at the control and at another level. "
+            f"Check --item, or leave out {flag}."
+        )
+    carried = pl.concat(cell for group in groups for cell in group.used.values())
+    check_size(carried.height)
+    _notice(rows, frame, carried, max((group.chain(group.follows) for group in groups), key=len))
+    return carried.drop("again", "blank").sort("copy", "row", maintain_order=True), doubts
+
+
+def _meant(rows: Rows, frame: pl.DataFrame) -> pl.Expr:
+    """The value of `retried` for each trial. It may name an outcome that is no column."""
+    study = rows.study
+    if not study.retried:
+        return pl.lit(None, pl.Boolean)
+    from matchlift.data.trials.sql import Expression
+
+    trials = frame.unique("row").sort("row")
+    derived = [name for name, spec in study.outcomes.items() if not is_stored(rows, name, spec)]
+    table = rows.table[trials["row"]].with_columns(
+        trials[value_column(n)].alias(n) for n in derived
+    )
+    meant = Expression(study.retried, "--retried", condition=True).evaluate(
+        table, study.data.decimal
+    )
+    if not meant.any():
+        raise InputError(
+            f"--retried {quoted(study.retried, 200)} is true of no trial. Give the condition under "
+            'which a trial was to be tried again, as in --retried "correct = 0".'
+        )
+    return pl.col("row").replace_strict(trials["row"], meant)
+
+
+def _notice(rows: Rows, before: pl.DataFrame, carried: pl.DataFrame, chain: list[str]) -> None:
+    copies = carried.join(before, on=("row", "cell"), how="anti")
+    ignored = before.filter(~pl.col("blank")).join(carried, on="row", how="anti").height
+    n = copies.filter("collected")["row"].n_unique()
+    rows.notice(CARRIED(n=n, ignored=ignored, chain=chain if len(chain) > 2 else []))
+    lost = copies.filter(~pl.col("collected"), "again").group_by("group", "model", "cell").len()
+    for group, model, cell, count in lost.sort(pl.all()).iter_rows():
+        rows.notice(UNFINISHED(group=group, model=model, cells=[cell], n=count))
 
 
 @dataclass
-class Carried:
-    """The trials that were `run`, and the `copies` that the cells get.
+class _Group:
+    """One group's cells as they are `used`, and as the `other` reading would complete them.
 
-    `follows` has each cell that took up a treated cell's failures, and that cell. `by_trial` is
-    true if some item's trials were tried again one by one.
+    `follows` and `might_follow` give each retried cell's source in those two readings.
     """
 
-    run: pl.DataFrame
-    copies: list[pl.DataFrame] = field(default_factory=list)
-    follows: set[tuple[str, str]] = field(default_factory=set)
-    by_trial: bool = False
+    study: Study
+    levels: Levels
+    frame: pl.DataFrame
+    is_paired: bool = False
+    used: dict[str, pl.DataFrame] = field(default_factory=dict)
+    other: dict[str, pl.DataFrame] = field(default_factory=dict)
+    follows: dict[str, str] = field(default_factory=dict)
+    might_follow: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def added(self) -> pl.DataFrame:
-        return pl.concat([self.run.clear(), *self.copies])
+    def __post_init__(self) -> None:
+        self.settings, self.order = cells_of(self.levels), _attempts(self.study, self.levels)
+        self.rows = {part["cell"][0]: part for part in self.frame.partition_by("cell")}
+        self.run = {name: part.filter(~pl.col("blank")) for name, part in self.rows.items()}
+
+    def complete(self) -> list[Doubt]:
+        """Fill `used`, each cell after those that it could follow."""
+        sizes = {name: (run.n_unique(ITEM), run.height) for name, run in self.run.items()}
+        # Sorted letters break a tie in the same way whatever the order of the factors.
+        names = sorted(self.rows, key=lambda name: (sizes[name], sorted(name)), reverse=True)
+        sources = {name: self._source(name, names) for name in names}
+        doubted: dict[str, Rule | None] = {}
+        while names:
+            name = next(name for name in names if sources[name] not in names)
+            names.remove(name)
+            if source := sources[name]:
+                self._complete(name, source, doubted)
+            else:
+                self.used[name] = self.other[name] = self.rows[name]
+        return [doubt for name, rule in doubted.items() for doubt in self._doubts(name, rule)]
+
+    def _complete(self, name: str, source: str, doubted: dict[str, Rule | None]) -> None:
+        study, run = self.study, self.run[name]
+        self.is_paired |= not self.rows[name].join(self.rows[source], ITEM, how="semi").is_empty()
+        rivals = {source: self.other[source]}
+        if not self.order:
+            rivals = {cell: rows for cell, rows in self.other.items() if cell != source} | rivals
+        rule = best_rule(rivals, run, study) if not (study.retried and self.order) else None
+        again = pl.col("again") if study.retried else None
+        reading = rule.source if rule else self._nest(name, rivals) or source
+        if again is None and rule and rule.is_exact:
+            source, again = rule.source, rule.again
+        self.follows[name], self.might_follow[name] = source, reading
+        self.used[name] = self.other[name] = self._filled(name, self.used[source], again)
+        is_open = reading != source or (again is None and rule is not None)
+        if is_open or source in doubted:
+            doubted[name] = rule
+            meant = rule.again if rule and not study.retried else again
+            self.other[name] = self._filled(name, self.other[reading], meant)
+
+    def _filled(self, name: str, earlier: pl.DataFrame, again: pl.Expr | None) -> pl.DataFrame:
+        retries = self.rows[name]
+        took_part = pl.col("model").is_in(retries["model"].unique().implode())
+        if again is None:
+            run = self.run[name]
+            # Where a table has a row for every item, those with nothing in them were not run.
+            absent = earlier.filter(took_part).join(retries, on=ITEM, how="anti").height
+            if retries.height - run.height > 10 * absent:
+                retries = retries.join(run, on=ITEM, how="semi", maintain_order="left")
+            filled = carry_items(earlier.filter(took_part), retries)
+        else:
+            # A model with nothing left to retry has finished, and has not missed the level.
+            earlier = earlier.with_columns(again=again)
+            earlier = earlier.filter(took_part | ~pl.col("again").any().over("model"))
+            filled = carry_trials(earlier, retries)
+        place = {level_column(factor): pl.lit(at) for factor, at in self.settings[name].items()}
+        return filled.with_columns(cell=pl.lit(name), **place)
+
+    def _source(self, name: str, largest_first: list[str]) -> str | None:
+        """The cell that this one follows by the study's word, or else its nearest control."""
+        setting, levels = self.settings[name], self.levels
+        moved = [factor for factor, level in setting.items() if level != levels[factor][0]]
+        if self.order or self.study.retried:
+            retried = [factor for factor in moved if self._is_retried(factor)]
+            if not retried:
+                return None
+            chain = self.order.get(retried[0], [])
+            level = setting[retried[0]]
+            before = chain[: chain.index(level)] if level in chain else []
+            changes = [{retried[0]: earlier} for earlier in reversed(before)]
+            for change in (*changes, {factor: levels[factor][0] for factor in retried}):
+                if (cell := cell_name({**setting, **change})) in self.rows:
+                    return cell
+        for size in range(1, len(moved) + 1):
+            resets = ({f: levels[f][0] for f in some} for some in combinations(moved, size))
+            controls = {cell_name({**setting, **reset}) for reset in resets}
+            if nearest := [cell for cell in largest_first if cell in controls]:
+                return nearest[0]
+        return None
+
+    def _is_retried(self, factor: str) -> bool:
+        """Among several factors, whether this one's levels lack most items that needed no retry."""
+        if self.order or len(self.levels) == 1:
+            return not self.order or factor in self.order
+        control: Setting = {name: names[0] for name, names in self.levels.items()}
+        first = self.rows.get(cell_name(control), self.frame.clear())
+        passed = first.filter(~pl.col("again").any().over(ITEM))
+
+        def lacks_them(moved: str) -> bool:
+            cells = (cell_name({**control, moved: level}) for level in self.levels[moved][1:])
+            had = (passed.join(self.run[c], ITEM, how="semi") for c in cells if c in self.run)
+            return any(part.height < passed.height / 2 for part in had)
+
+        retried = [name for name in self.levels if lacks_them(name)]
+        if not retried:
+            raise InputError(
+                f"--retried does not tell which of {listing(self.levels)} counts the attempts. "
+                "Name its first try and its retry with --attempts."
+            )
+        return factor in retried
+
+    def _nest(self, name: str, rivals: Mapping[str, pl.DataFrame]) -> str | None:
+        """The smallest retried cell that has all of this one's items, and more."""
+        items = self.run[name].select(ITEM).unique()
+        for cell in reversed([cell for cell in rivals if cell in self.follows]):
+            theirs = self.run[cell].select(ITEM).unique().join(items, on="model", how="semi")
+            is_partial = self.used[cell]["copy"].any() and not self.study.retried
+            if is_partial and items.height == items.join(theirs, ITEM).height < theirs.height:
+                return cell
+        return None
+
+    def chain(self, follows: Mapping[str, str]) -> list[str]:
+        """The levels of the longest run of cells that follow one another."""
+        paths = [[name] for name in follows]
+        for path in paths:
+            while path[0] in follows:
+                path.insert(0, follows[path[0]])
+        path = max(paths, key=len, default=[])
+        by_factor = ([self.settings[cell][factor] for cell in path] for factor in self.levels)
+        return max((list(dict.fromkeys(steps)) for steps in by_factor), key=len)
+
+    def _doubts(self, name: str, rule: Rule | None) -> Iterator[Doubt]:
+        source = self.might_follow[name]
+        seen: dict[str, Any] = {"source": source}
+        seen["attempts"] = ",".join(self.chain(self.might_follow))
+        kind = OTHER_ORDER
+        if rule and not self.study.retried:
+            kind = OTHER_ORDER_AND_RULE if source in self.follows and not self.order else OTHER_RULE
+            seen |= {"rule": rule.sql, "missed": rule.cut.missed, "strays": rule.cut.strays}
+        for outcome in self.study.outcomes:
+            score = pl.col(outcome_column(outcome)).mean()
+            used, other = (
+                dict(cells[name].group_by(ITEM).agg(score).group_by("model").agg(score).rows())
+                for cells in (self.used, self.other)
+            )
+            for model in sorted(used.keys() & other.keys()):
+                if used[model] is not None and other[model] is not None:
+                    place = {"group": self.frame["group"][0], "outcome": outcome, "model": model}
+                    finding = kind(**place, cells=[name], **seen)
+                    yield Doubt(finding, other[model] - used[model])
 
 
-def carry_control(rows: Rows, frame: pl.DataFrame, levels: Levels) -> pl.DataFrame:
-    """The trials, with a copy in each cell of those that were not tried again there."""
-    if not levels:
-        raise InputError("--carry-control needs a control to carry. Name it with --factor.")
-    if rows.study.columns.imply_followed:
-        raise InputError(
-            "--carry-control cannot apply with --target: an item that was not run had no option "
-            "pushed. Leave out one of the two."
-        )
-    found = carried(frame, levels, rows.study.outcomes)
-    added = _in_every_wording(found.run, found.added) if "template" in frame else found.added
-    check_size(found.run.height + added.height)
-    rows.notice(Finding("carry-control", "note", _what_was_carried(found, rows.study.outcomes)))
-    return pl.concat([found.run, added])
-
-
-def carried(frame: pl.DataFrame, levels: Levels, outcomes: Collection[str]) -> Carried:
-    """A table with a row for every item in every cell shows what was not run by empty outcomes."""
-    at_control = pl.all_horizontal(pl.col(level_column(f)) == own[0] for f, own in levels.items())
-    empty = pl.all_horizontal(map(invalid_column, outcomes))
-    if "status" in frame.columns:
-        empty = empty & (pl.col("status") == OK) | ~pl.col("collected")
-    run = ~empty | at_control
-    found, filled = _carried(frame, levels, outcomes), frame.filter(run)
-    if frame.height - filled.height <= PADDED * found.added.height:
-        return found
-    found = _carried(filled, levels, outcomes)
-    if found.by_trial:
-        return found
-    return _carried(frame.filter(run.any().over(*ITEM, "cell")), levels, outcomes)
-
-
-def _carried(frame: pl.DataFrame, levels: Levels, outcomes: Collection[str]) -> Carried:
-    found, settings, paired = Carried(frame), cells_of(levels), False
-    for group in frame.partition_by("group"):
-        cells = Cell.all_of(group)
-        controls = {name: _controls(settings[name], levels, cells) for name in cells}
-        pairs = [(cells[control], cells[name]) for name, own in controls.items() for control in own]
-        paired = paired or any((a.has & b.has).any() for a, b in pairs)
-        _fill(found, cells, controls, settings, find_rule(pairs, outcomes))
-    if not paired:
-        raise InputError(
-            "--carry-control cannot apply: no item was run both at the control and at another "
-            "level. Check --item, or leave out --carry-control."
-        )
-    return found
-
-
-def _controls(setting: Setting, levels: Levels, cells: Mapping[str, Cell]) -> list[str]:
-    """The cells that put some of its factors back to their controls: nearest, then largest."""
-    moved = [factor for factor, level in setting.items() if level != levels[factor][0]]
-    steps = {
-        cell_name({**setting, **{factor: levels[factor][0] for factor in factors}}): size
-        for size in range(1, len(moved) + 1)
-        for factors in combinations(moved, size)
+def _attempts(study: Study, levels: Levels) -> dict[str, list[str]]:
+    """The factor whose levels `attempts` lists, with them as the trials spell them."""
+    if not study.attempts:
+        return {}
+    matched = {f: [match_level(at, names) for at in study.attempts] for f, names in levels.items()}
+    fitting = {f: [at for at in found if at] for f, found in matched.items() if None not in found}
+    # Of factors with the same levels, such as 0 and 1, the likeliest has no others.
+    whole = {
+        factor: found for factor, found in fitting.items() if len(found) == len(levels[factor])
     }
-    order = list(cells)
-    return sorted(steps.keys() & cells.keys(), key=lambda name: (steps[name], order.index(name)))
-
-
-def _fill(
-    found: Carried,
-    cells: Mapping[str, Cell],
-    controls: Mapping[str, list[str]],
-    settings: Mapping[str, Setting],
-    rule: Rule | None,
-) -> None:
-    """The largest cell comes first, so each is filled before those that follow it."""
-    copies: dict[str, pl.DataFrame] = {}
-    by_trial: set[str] = set()
-    for name, cell in cells.items():
-        parts = [cell.trials.clear()]
-        larger = (other for other in cells if cells[other].size > cell.size and controls[name])
-        earlier = [cells[other] for other in dict.fromkeys([*controls[name], *larger])]
-        # Of two that fit equally well, the smaller came later.
-        earlier.sort(key=lambda other: other.size[0])
-        if rule and (source := rule.source_of(cell, earlier)):
-            before = copies.get(source.name, parts[0])
-            times = rule.tries_for_each_failure(source, cell, source.name in by_trial)
-            parts.append(_not_retried(rule, source, before, cell, times))
-            by_trial |= {name} if times else set()
-            if source.name not in controls[name]:
-                found.follows.add((name, source.name))
-        for control in controls[name]:
-            had = pl.concat(part["unit"] for part in (cell.trials, *parts))
-            own = pl.col("model").is_in(cell.trials["model"].unique().implode())
-            parts.append(cells[control].trials.filter(own, ~pl.col("unit").is_in(had.implode())))
-        place = {level_column(factor): pl.lit(level) for factor, level in settings[name].items()}
-        copies[name] = pl.concat(parts).with_columns(cell=pl.lit(name), copy=True, **place)
-    found.by_trial |= bool(by_trial)
-    found.copies += (copies[name].drop("unit") for name in settings if name in copies)
-
-
-def _not_retried(
-    rule: Rule, source: Cell, before: pl.DataFrame, cell: Cell, times: int
-) -> pl.DataFrame:
-    """Of the source's trials and those carried to it `before`, the ones that did not go on.
-
-    If each failed trial was tried `times` times, the others count as often. 0 means whole items.
-    """
-    failing = source.trials.filter(rule.failed(source)[source.trials["unit"]])["model"]
-    unfinished = pl.col("model").is_in(failing.unique().implode())
-    # A model with no failure left has finished, and has not missed the level.
-    wanted = pl.col("model").is_in(cell.trials["model"].unique().implode()) | ~unfinished
-    trials = pl.concat([source.trials, before]).with_columns(
-        own=pl.int_range(pl.len()) < source.trials.height
-    )
-    trials = trials.filter(wanted)
-    if not times:
-        return trials.filter(~cell.has[trials["unit"]]).drop("own")
-    trials = pl.concat(_repeated(trials, cell, times))
-    # An invalid trial is a failure only if the item has more retries than failures.
-    failed = (rule.value < rule.limit).cast(pl.Float64).fill_null(0.5)
-    turn = (
-        pl.struct(~pl.col("own"), -failed, rule.value.alias("value")).rank("ordinal").over("unit")
-    )
-    return trials.filter(turn > pl.Series(cell.tries[trials["unit"]])).drop("own")
-
-
-def _repeated(trials: pl.DataFrame, cell: Cell, times: int) -> Iterator[pl.DataFrame]:
-    """Once for each wording of the retry, if that is why there are several tries."""
-    wordings = sorted(set(cell.trials.get_column("template", default=pl.Series()).drop_nulls()))
-    for nth in range(times):
-        worded = len(wordings) == times > 1
-        yield trials.with_columns(template=pl.lit(wordings[nth])) if worded else trials
-
-
-def _in_every_wording(run: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
-    """A copy whose wording is none of its cell's has none: it stands beside each of them."""
-    worded = run.drop_nulls("template")
-    used = worded.select(pl.struct("cell", "template").unique()).to_series()
-    foreign = ~pl.struct("cell", "template").is_in(used.implode())
-    share = pl.col("template").n_unique().over(*ITEM, "cell") / pl.col("template").n_unique().over(
-        *MODEL, "cell"
-    )
-    crossed = (
-        worded.join(added.filter(foreign), on="cell", how="semi")
-        .with_columns(share=share)
-        .group_by("cell")
-        .agg(pl.col("share").mean())
-    )
-    if rotated := sorted(crossed.filter(pl.col("share") < CROSSED)["cell"]):
+    typed = f"--attempts {quoted(','.join(study.attempts), 200)}"
+    if len(whole or fitting) != 1:
+        known = "; ".join(f"{factor} has {listing(names)}" for factor, names in levels.items())
+        raise InputError(f"{typed} must list levels that just one factor has: {known}.")
+    [(factor, chain)] = (whole or fitting).items()
+    if levels[factor][0] in chain[1:] or len(set(chain)) < len(chain):
         raise InputError(
-            f"--carry-control cannot apply with --template: at {rotated[0]} each wording has only "
-            "some of the retried items, so none has a gain over all items. Leave out --template."
+            f"{typed} must name each level once, in the order in which they were run, and the "
+            f"control, {quoted(levels[factor][0])}, can only be the first."
         )
-    return added.with_columns(template=pl.when(~foreign).then("template"))
-
-
-def _what_was_carried(found: Carried, outcomes: Collection[str]) -> str:
-    if (trials := found.added.unique("row")).is_empty():
-        return "--carry-control changed nothing: every item was run at every level."
-    means = {name: trials[outcome_column(name)].drop_nulls().to_numpy() for name in outcomes}
-    said = [f"{name} {exact(round(own.mean(), 3))}" for name, own in means.items() if len(own)]
-    steps = sorted((f"{cell} follows {source}" for cell, source in found.follows), key=natural_key)
-    return (
-        f"{'A trial' if found.by_trial else 'An item'} that was not run at a level keeps its "
-        f"{'latest' if steps else 'control'} outcome, so each effect is the gain over all items. "
-        + f"By which items went on, {series(steps, 4)}. " * bool(steps)
-        + f"That applies to {counted(trials.height, 'trial' if steps else 'control trial')}"
-        + f" (mean {', '.join(said)})" * bool(said)
-        + "."
-    )
+    return {factor: chain}

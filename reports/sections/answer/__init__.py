@@ -93,7 +93,7 @@ def _size(view: View) -> str:
         said += f" on {counted(manifest['n_items'], 'item')}"
     if by and not view.detailed():
         said += f", in {counted(len(view.groups), 'group')} by {quoted(by)}"
-    if view.study.data.carry_control:
+    if view.study.carries:
         said += "; what was not tried again at a level keeps its latest outcome"
     return sentences(f"{said}.", _corrected(view), "Brackets are 95% credible intervals.")
 
