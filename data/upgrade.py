@@ -42,7 +42,7 @@ def tables(stored: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
     if Finding.TABLE in stored and "templates" not in stored[Finding.TABLE].columns:
         records = [_finding(record) for record in stored[Finding.TABLE].iter_rows(named=True)]
         upgraded[Finding.TABLE] = Finding.to_frame(map(Finding.from_record, records))
-    for kind in _row_types(Row):
+    for kind in row_types():
         if kind.TABLE in upgraded:
             upgraded[kind.TABLE] = _with_later_columns(upgraded[kind.TABLE], kind)
     return upgraded
@@ -60,11 +60,12 @@ def _finding(record: Mapping[str, Any]) -> dict[str, Any]:
     return {**record, **{name: json.dumps(part) for name, part in parts.items()}}
 
 
-def _row_types(base: type[Row]) -> Iterator[type[Row]]:
+def row_types(base: type[Row] = Row) -> Iterator[type[Row]]:
+    """The type of each table, among the modules that have been imported."""
     for kind in base.__subclasses__():
         if "TABLE" in vars(kind):
             yield kind
-        yield from _row_types(kind)
+        yield from row_types(kind)
 
 
 def _with_later_columns(table: pl.DataFrame, kind: type[Row]) -> pl.DataFrame:

@@ -1,9 +1,10 @@
 """From whatever the user names as SOURCE to a study and the place of its trials."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -11,7 +12,8 @@ from matchlift.data.errors import InputError, suggestion
 from matchlift.data.readers.frames import as_frame
 from matchlift.data.results import folder
 from matchlift.data.results.manifest import TRIALS, holds_results, read_manifest
-from matchlift.data.study import Study
+from matchlift.data.runs.lock import LOCK
+from matchlift.data.study import DataSpec, Study
 from matchlift.data.study.file import STUDY_FILE, load_study
 
 _HARNESS = ("run", "models", "games", "task", "replay")
@@ -23,7 +25,8 @@ class Source:
 
     `data` is the path of a table, a log or a folder of them, the folder of a study whose trials
     the harness `collected`, or a frame. The study's own relative paths start at `base`. `home` is
-    the folder of stored results that the study came from.
+    the folder of stored results that the study came from, and `options` are the flags or keywords
+    that were laid over it.
     """
 
     study: Study
@@ -33,6 +36,7 @@ class Source:
     collected: bool = False
     default_out: Path | None = None
     home: Path | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def saved_frame(self) -> Path | None:
@@ -47,6 +51,18 @@ class Source:
         """The folder with the lock and the log, if the harness collected the trials."""
         return self.data if self.collected and isinstance(self.data, Path) else None
 
+    def members(self) -> dict[str, "Source"]:
+        """The studies that the source is made of, by name, if it is made of several."""
+        assert isinstance(self.data, Path)
+        members = {name: _at(_existing(self.data / name)) for name in self.study.data.studies or ()}
+        for name, member in members.items():
+            if member.study_file is None or member.study.data.studies:
+                raise InputError(
+                    f"{self.data / name} is not a single study, and only studies can be named "
+                    "together. To analyse several tables or logs, name the folder that holds them."
+                )
+        return members
+
     def anchored(self) -> "Source":
         """The source with paths that no later change of the working folder can move."""
         data = self.data.absolute() if isinstance(self.data, Path) else self.data
@@ -56,8 +72,10 @@ class Source:
 
 def locate(source: object, study_file: str | os.PathLike[str] | None = None) -> Source:
     """Find the trials. A `study_file` takes the place of the source's own study."""
-    if isinstance(source, str | os.PathLike):
-        found = _at(_existing(source))
+    paths: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
+    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        distinct = list({path.resolve(): path for path in map(_existing, paths)}.values())
+        found = _at(distinct[0]) if len(distinct) == 1 else _several(distinct)
     else:
         found = Source(Study(), as_frame(source).clone())
     if study_file is None:
@@ -65,6 +83,8 @@ def locate(source: object, study_file: str | os.PathLike[str] | None = None) -> 
     file = _existing(study_file)
     file = file / STUDY_FILE if file.is_dir() else file
     study = load_study(file)
+    if found.study.data.studies or study.data.studies:
+        study = study.with_data(studies=found.study.data.studies)
     if found.collected:
         # How the trials were collected is not for another file to say.
         study = study.model_copy(update={name: getattr(found.study, name) for name in _HARNESS})
@@ -83,7 +103,20 @@ def _existing(named: str | os.PathLike[str]) -> Path:
 def _at(path: Path) -> Source:
     if path.is_dir() and ((path / STUDY_FILE).exists() or holds_results(path)):
         return _declared(path / STUDY_FILE)
+    if any(path.glob(f"*/{LOCK}")):
+        studies = sorted(file.parent for file in path.glob(f"*/{STUDY_FILE}"))
+        if studies := [study for study in studies if not holds_results(study)]:
+            return _several(studies)
     return _declared(path) if path.suffix.lower() == ".toml" else Source(Study(), path)
+
+
+def _several(studies: list[Path]) -> Source:
+    """Each study is known by its path from the folder that holds them all."""
+    places = [Path(os.path.abspath(study)) for study in studies]  # noqa: PTH100 (links are kept)
+    above = Path(os.path.commonpath([place.parent for place in places]))
+    names = tuple(place.relative_to(above).as_posix() for place in places)
+    parent = above.relative_to(Path.cwd()) if above.is_relative_to(Path.cwd()) else above
+    return Source(Study(data=DataSpec(studies=names)), parent, parent)
 
 
 def _base(file: Path) -> Path:

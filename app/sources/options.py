@@ -20,6 +20,7 @@ from matchlift.data.study import (
 from matchlift.data.study.file import build_study, dotted_key
 from matchlift.data.study.flags import ANY_NAME, EVERY
 from matchlift.sources import Source
+from matchlift.sources.origins import naming_origins
 
 # Values by the keywords of `SETTINGS`. `None` means not given.
 type Options = Mapping[str, Any]
@@ -30,7 +31,10 @@ _MERGED = {"outcome", "factors", "contrasts", "compare", "column", "coding", "re
 
 def with_options(source: Source, options: Options) -> Source:
     """The source, with the options laid over its study."""
-    study, out = apply_options(source.study, options), source.default_out
+    given = {keyword: value for keyword, value in options.items() if value is not None}
+    source = replace(source, options={**source.options, **given})
+    with naming_origins(source):
+        study, out = apply_options(source.study, options), source.default_out
     if options.get("label_sheet"):
         # A path in a study starts at its file, and one in an option at the working folder.
         study = study.with_label_sheets(lambda sheet: str(Path(sheet).expanduser().absolute()))

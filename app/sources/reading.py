@@ -1,15 +1,17 @@
 """From a source and the options to checked trials. Nothing here fits a model."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from matchlift.analysis.trails import add_tags, prepare_with_codes, stored_files
 from matchlift.data.errors import InputError
 from matchlift.data.files import file_sha256
+from matchlift.data.findings import Finding
 from matchlift.data.readers import read_table
 from matchlift.data.results import Part
 from matchlift.data.study import Study
@@ -18,6 +20,8 @@ from matchlift.data.trials import Trials
 from matchlift.sources import Source
 from matchlift.sources.first_run import NoOutcomeError
 from matchlift.sources.labelling import with_sheet
+from matchlift.sources.options import with_options
+from matchlift.sources.origins import naming_origins
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,11 @@ class Loaded:
 
 def read_trials(source: Source) -> tuple[Trials, Loaded]:
     """The trials of a source whose study `with_options` has completed."""
-    rows = _read_rows(source)
+    with naming_origins(source):
+        return _checked(source, _read_rows(source))
+
+
+def _checked(source: Source, rows: Loaded) -> tuple[Trials, Loaded]:
     if not all_outcomes(rows.study.with_overrides({})):
         raise NoOutcomeError(rows.frame, rows.study)
     frame, study = add_tags(rows.frame, with_definitions(rows.study, rows.frame.columns))
@@ -56,6 +64,8 @@ def read_trials(source: Source) -> tuple[Trials, Loaded]:
 
 def _read_rows(source: Source) -> Loaded:
     """A row for each trial, before any is checked: with verdicts, and a conversation as one."""
+    if source.study.data.studies:
+        return _several(source)
     rows = read_replies(source)
     if rows.study.graders:
         from matchlift.sources import verdicts
@@ -89,6 +99,34 @@ def read_replies(source: Source) -> Loaded:
     return Loaded(
         table.frame, table.study, inputs, Part(findings=table.findings), added=table.added
     )
+
+
+def _several(source: Source) -> Loaded:
+    from matchlift.sources import several
+
+    members, inputs = [], []
+    findings: list[Finding] = []
+    for name, member in source.members().items():
+        rows = _read_rows(with_options(member, {}))
+        members.append(several.Member(name, member, rows.frame, rows.study))
+        findings += rows.part.findings
+        for entry in rows.inputs:
+            path = os.path.relpath(input_path(member, entry), cast(Path, source.data))
+            inputs.append({"name": Path(path).as_posix(), "sha256": entry["sha256"]})
+    frame, study, noted = several.join(source, members)
+    part = Part(findings=(*findings, *noted))
+    return Loaded(frame, study, inputs, part, added=frozenset({several.STUDY, several.ITEM_SET}))
+
+
+def input_path(source: Source, entry: Mapping[str, str]) -> Path:
+    """Where the file is that an entry of a manifest's `inputs` names."""
+    data, study, name = cast(Path, source.data), source.study, entry["name"]
+    if entry.get("kind") == "trails" and study.trails:
+        return source.base / study.trails.folder / name
+    if entry.get("kind") == "graders":
+        grader, file = name.split("/")
+        return source.base / study.graders[grader].place(grader) / file
+    return (data.parent if data.suffix and not data.is_dir() else data) / name
 
 
 def _collected(folder: Path, study: Study) -> Loaded:

@@ -29,6 +29,7 @@ from matchlift.data.study.file import STUDY_FILE, load_study
 from matchlift.data.study.resolve import resolve
 from matchlift.data.trials import Trials
 from matchlift.sources import Source, seen_from, with_paths
+from matchlift.sources.origins import naming_origins
 from matchlift.sources.reading import read_trials
 from matchlift.workflows import provenance
 
@@ -95,7 +96,7 @@ def analyse(
         )
     from matchlift.analysis.executors import open_executor
 
-    with open_executor(workers, scheduler) as executor:
+    with open_executor(workers, scheduler) as executor, naming_origins(source):
         fitted, passed, posterior = _fit(trials, source.base, executor, progress)
     whole = Part.join([*parts, *fitted])
     tables = _tables(whole)

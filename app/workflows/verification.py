@@ -25,6 +25,7 @@ from matchlift.data.runs.log import LOG
 from matchlift.data.study.file import STUDY_FILE
 from matchlift.reports import versions
 from matchlift.sources import Source, locate, verdicts
+from matchlift.sources.reading import input_path
 from matchlift.workflows import grading
 
 
@@ -47,8 +48,12 @@ def verify(place: Path, *, trust: bool) -> Audit:
     for out in _results_folders(place):
         with folder.reading(out):
             source = _check_results(out, audit)
-        if source and source.study_folder:
-            studies.setdefault(source.study_folder.resolve(), source.study_folder)
+        # A study that is gone has been reported with its files.
+        with suppress(InputError):
+            for part in [source, *source.members().values()] if source else ():
+                _check_graders(part, audit)
+                if part.study_folder:
+                    studies.setdefault(part.study_folder.resolve(), part.study_folder)
     for study in studies.values():
         _check_log(study, trust, audit)
     if (place / STUDY_FILE).is_file() and not folder.is_ours(place):
@@ -95,29 +100,23 @@ def _check_results(out: Path, audit: Audit) -> Source | None:
     source = locate(out)
     _check_inputs(source, manifest, audit)
     _check_codes(source, audit)
-    _check_graders(source, audit)
     return source
 
 
 def _check_inputs(source: Source, manifest: Manifest, audit: Audit) -> None:
-    data, trails = source.data, source.study.trails
+    data = source.data
     assert isinstance(data, Path)
     try:
         present, unreadable = _trial_files(source, data), []
     except InputError as error:
         present, unreadable = {}, [f"The trials can no longer be read: {error}"]
-    root = data.parent if data.suffix and not data.is_dir() else data
     hashes, sheets = {}, list(source.study.data.label_sheets)
     for entry in manifest["inputs"]:
-        if trails and entry.get("kind") == "trails":
-            hashes[source.base / trails.folder / entry["name"]] = entry["sha256"]
-        elif entry.get("kind") == "labels" and sheets:
-            hashes[source.base / sheets.pop(0)] = entry["sha256"]
-        elif entry.get("kind") == "graders":
-            name, file = entry["name"].split("/")
-            hashes[source.base / source.study.graders[name].place(name) / file] = entry["sha256"]
+        if entry.get("kind") == "labels" and sheets:
+            path = source.base / sheets.pop(0)
         else:
-            hashes[present.get(entry["name"], root / entry["name"])] = entry["sha256"]
+            path = present.get(entry["name"]) or input_path(source, entry)
+        hashes[path] = entry["sha256"]
     changed = [problem for item in hashes.items() if (problem := mismatch(*item))]
     read_now = [*present.values(), *stored_files(source.study, source.base)]
     read_now += verdicts.stored_files(source.study, source.base).values()
@@ -177,7 +176,7 @@ def _trial_files(source: Source, data: Path) -> dict[str, Path]:
         from matchlift.harness.tasks.replay.recorded import recorded_files
 
         return recorded_files(data, study)
-    if source.collected or not data.is_dir():
+    if source.collected or study.data.studies or not data.is_dir():
         return {}
     return {each.name: data / each.name for each in read_table(data, study).inputs}
 

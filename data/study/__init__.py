@@ -130,6 +130,9 @@ class DataSpec(Section):
         "Take trusted scores from a filled-in sheet that `matchlift sheet` drew. Repeatable.",
         list,
     )
+    studies: tuple[str, ...] | None = Field(
+        default=None, description="Study folders under `path`, to be analysed as one source."
+    )
 
     @property
     def label_sheets(self) -> tuple[str, ...]:
