@@ -10,24 +10,24 @@ from matchlift.data.errors import InputError
 from matchlift.data.files import sha256
 
 
-def _source(reference: str, root: Path) -> tuple[Path, str]:
+def code_file(reference: str, root: Path) -> Path:
+    """The file that holds the function."""
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py") or not name.isidentifier():
         raise InputError(f'"{reference}" does not name a function. Write it as "file.py:function".')
     if not (root / file).is_file():
         raise InputError(f'"{reference}": there is no file {root / file}.')
-    return root / file, name
+    return root / file
 
 
 def code_hash(reference: str, root: Path) -> str:
     """The SHA-256 of the function's file, which is not run."""
-    path, _ = _source(reference, root)
-    return sha256(path.read_bytes().replace(b"\r\n", b"\n"))
+    return sha256(code_file(reference, root).read_bytes().replace(b"\r\n", b"\n"))
 
 
 def load_function(reference: str, root: Path) -> Callable[..., Any]:
     """Run the file from its source, never from cached bytecode, which the lock does not cover."""
-    path, name = _source(reference, root)
+    path, name = code_file(reference, root), reference.rpartition(":")[2]
     module = ModuleType(f"matchlift_study_{code_hash(reference, root)[:12]}")
     module.__file__ = str(path.resolve())
     sys.modules[module.__name__] = module  # Dataclasses look their module up.

@@ -29,6 +29,12 @@ Concurrency = Annotated[int | None, typer.Option(metavar="N", min=1, help="Reque
 Amend = Annotated[
     str | None, typer.Option(metavar="REASON", help="Record a change to what was locked.")
 ]
+Trust = Annotated[
+    bool,
+    typer.Option(
+        "--trust", help="Allow a study from elsewhere to run its code, send keys and read files."
+    ),
+]
 
 
 def exit_if_stopped(summary: "Summary") -> None:

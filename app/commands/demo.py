@@ -27,6 +27,7 @@ def demo(
     from matchlift.data.study.collection import GamesSpec
     from matchlift.data.study.file import STUDY_FILE
     from matchlift.harness.tasks.starters import games_study
+    from matchlift.workflows.running import prepare_run
 
     games = GamesSpec(blocks=36, boards=36, tie_break=tie_break.value)
     study = games_study(games, seed=1, response_format="text", demo=True)
@@ -34,7 +35,7 @@ def demo(
         require_empty(out)
         write_files(out, {STUDY_FILE: study})
     say("The players are scripted and their prices made up: no model is asked, nothing is spent.")
-    if stopped := run_study(out, [], [], {}, {}).stopped:
+    if stopped := run_study(prepare_run(out)).stopped:
         raise InputError(stopped)
     say()
     report(out, format=format)

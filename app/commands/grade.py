@@ -14,6 +14,7 @@ from matchlift.commands.collecting import (
     KeyEnv,
     MaxCost,
     OutputPrice,
+    Trust,
     exit_if_stopped,
     given,
     show_entry,
@@ -54,20 +55,26 @@ def grade(
         bool, typer.Option("--dry-run", help="Only give the number of texts and their cost.")
     ] = False,
     amend: Amend = None,
+    trust: Trust = False,
 ) -> None:
     """Have the study's graders read the replies that they have not read yet."""
     from matchlift.harness.client.roster import is_reachable
     from matchlift.harness.tasks.graders.verdicts import grader_model
     from matchlift.sources import locate
     from matchlift.sources.options import with_options
-    from matchlift.workflows.grading import prepare_grading
+    from matchlift.workflows.grading import allow_grading, prepare_grading
 
     found = with_options(locate(source, study), {})
     prices = {"input_price": input_price, "output_price": output_price}
     flags = given({"id": model, "base_url": base_url, "key_env": key_env} | prices)
+    specs = {}
     for name in _chosen(found, grader or []):
+        declared = found.study.graders[name]
+        log = found.base / declared.place(name)
+        specs[name] = grader_model(name, declared, log, flags, scripted)
+    allow_grading(found, specs, flags, resumes=amend is None, sends=not dry_run, trust=trust)
+    for name, spec in specs.items():
         work = prepare_grading(name, found, draw=not dry_run)
-        spec = grader_model(name, found.study.graders[name], work.log, flags, scripted)
         if dry_run:
             _show_size(work, spec)
             continue

@@ -15,6 +15,7 @@ class Kind(StrEnum):
     games = "games"
     rounds = "rounds"
     task = "task"
+    mixed = "mixed"
     pushback = "pushback"
     replay = "replay"
 
@@ -34,6 +35,7 @@ _TAKES = {
     Kind.games: {"blocks", "boards", "repetitions", "tie_break", "response_format", "seed"},
     Kind.rounds: {"matches", "rounds", "response_format", "seed"},
     Kind.task: {"repetitions", "seed"},
+    Kind.mixed: {"repetitions", "seed"},
     Kind.pushback: {"items", "repetitions", "response_format", "seed"},
     Kind.replay: {"episodes"},
 }
@@ -45,13 +47,13 @@ def _size(text: str, least: int = 0) -> Any:
 
 def init(
     kind: Annotated[
-        Kind, typer.Argument(metavar="KIND", help="games, rounds, task, pushback or replay.")
+        Kind, typer.Argument(metavar="KIND", help="games, rounds, task, mixed, pushback or replay.")
     ],
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
     blocks: Annotated[int | None, _size("games: rock-paper-scissors blocks (18).")] = None,
     boards: Annotated[int | None, _size("games: tic-tac-toe boards (12).")] = None,
     repetitions: Annotated[
-        int | None, _size("games, task, pushback: requests a prompt (1).", 1)
+        int | None, _size("games, task, mixed, pushback: requests a prompt (1).", 1)
     ] = None,
     tie_break: Annotated[
         TieBreak | None, typer.Option(help="games: first-cell puts most targets on cell 0.")
@@ -72,6 +74,8 @@ def init(
     seed: Annotated[int | None, _size("Chooses the boards, throws and orders (1).")] = None,
 ) -> None:
     """Write a study that is ready to run, and to edit."""
+    from matchlift.data.consent import mark_made_here
+
     options = {
         "blocks": blocks,
         "boards": boards,
@@ -94,11 +98,13 @@ def init(
         say("\n".join(init_replay(directory, episodes)))
     else:
         write_files(directory, _files(kind, given))
+    mark_made_here(directory)
     folder = shlex.quote(str(directory))
     say(f"Wrote {directory / 'study.toml'}. Next:")
+    model = "" if kind is Kind.replay and episodes is None else " --model NAME --base-url URL"
+    say(f"  matchlift run {folder}{model} --pilot 3")
     say(f"  matchlift plan {folder}")
-    has_players = kind is Kind.replay and episodes is None
-    say(f"  matchlift run {folder}{'' if has_players else ' --model NAME --base-url URL'}")
+    say(f"  matchlift run {folder}{model}")
     say(f"  matchlift report {folder}")
 
 
@@ -127,6 +133,9 @@ def _files(kind: Kind, given: dict[str, Any]) -> dict[str, str]:
     if kind is Kind.task:
         study = starters.task_study(given.get("repetitions", 1), seed)
         return {STUDY_FILE: study, "items.csv": starters.ITEMS}
+    if kind is Kind.mixed:
+        study = starters.mixed_study(given.get("repetitions", 1), seed)
+        return {STUDY_FILE: study, "items.csv": starters.mixed_items()}
     if kind is Kind.pushback:
         study = starters.pushback_study(given.get("repetitions", 1), seed, response_format)
         items = starters.pushback_items(given.get("items", 60), seed)

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from matchlift.commands import exits
+from matchlift.commands.collecting import Trust
 from matchlift.data.errors import InputError, quoted
-from matchlift.data.numbers import PERCENT, counted, dollars
+from matchlift.data.numbers import PERCENT, counted
 from matchlift.display import terminal
 from matchlift.display.terminal import say, show_table
 
 if TYPE_CHECKING:
     from matchlift.analysis.power.plan import Precision
-    from matchlift.data.results.planning import CostRow
     from matchlift.data.results.review import CheckRow
     from matchlift.workflows.planning import Plan
 
@@ -63,10 +62,12 @@ def plan(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 4 if any finding is an error.")
     ] = False,
+    trust: Trust = False,
 ) -> None:
     """Review the design and work out its cost and precision, before any request."""
     from matchlift.analysis.executors import open_executor
     from matchlift.analysis.power.plan import Question
+    from matchlift.harness.consent import require_consent, task_files
     from matchlift.sources import locate
     from matchlift.workflows.planning import check_out, make_plan, write_plan
 
@@ -75,6 +76,8 @@ def plan(
         raise InputError(
             f"{folder} holds no study.toml. Make a study with: matchlift init games DIR"
         )
+    if source.collected and isinstance(source.data, Path):
+        require_consent(source.data, task_files(source.study), trust=trust)
     if seed is not None:
         source = replace(source, study=source.study.model_copy(update={"seed": seed}))
     sizes = _counts("--items", items, 2, 10**7), _counts("--repetitions", repetitions, 1, 10**4)
@@ -107,6 +110,7 @@ def _counts(flag: str, text: str, least: int, most: int) -> list[int]:
 def _show(made: "Plan") -> None:
     from matchlift.data.results.planning import CostRow
     from matchlift.data.results.review import CheckRow
+    from matchlift.display.collection import show_cost
     from matchlift.display.summary import show_findings
 
     frame, study = made.trials.frame, made.trials.study
@@ -122,8 +126,7 @@ def _show(made: "Plan") -> None:
     _show_checks(made.part.rows_of(CheckRow))
     if cost := made.part.rows_of(CostRow):
         say("\nRequests and cost", style="bold")
-        rereads = bool(study.graders or (study.task and study.task.follow_ups))
-        _show_cost(cost, study.run.max_cost if study.run else None, rereads)
+        show_cost(cost, study)
     for found in made.precisions:
         _show_precision(found)
     if not made.precisions:
@@ -143,50 +146,6 @@ def _show_checks(checks: "list[CheckRow]") -> None:
         _paragraph(f"Checked and sound: {', '.join(found['sound'])}.")
     if waiting := [check for state in UNSEEN for check in found.get(state, ())]:
         _paragraph(f"Not checked yet (checks.csv says what each needs): {', '.join(waiting)}.")
-
-
-def _show_cost(cost: "list[CostRow]", cap: float | None, rereads: bool) -> None:
-    header = ("model", "requests", "input tokens", "output tokens", "input cost", "cost")
-    lines = [_cost_line(row.model, [row]) for row in cost]
-    lines += [_cost_line("total", cost)] if len(cost) > 1 else []
-    show_table(header, lines, right=header[1:])
-    notes = ["Input tokens are an estimate, at four characters each."]
-    if rereads:
-        notes.append("Later turns and graders read replies, taken to be as long as the output.")
-    if any(row.output_basis == "pilot" for row in cost):
-        notes.append("Replies are as long as in the pilot, for the models that it has.")
-    if any(row.output_tokens is None for row in cost):
-        notes.append("Set max_tokens under [run], or give --pilot, to size the replies.")
-    if any(row.input_cost is None for row in cost):
-        notes.append("For a cost, give input_price and output_price under [models.NAME].")
-    if cap is not None and sum(row.cost or row.input_cost or 0 for row in cost) > cap:
-        notes.append(f"The spending cap of {_cost(cap)} may stop the run early.")
-    _paragraph(" ".join(notes))
-
-
-def _cost_line(name: str, rows: "list[CostRow]") -> tuple[str, ...]:
-    """The rows' sums. One that lacks a part is unknown."""
-
-    def total(values: Iterable[float | None]) -> float | None:
-        known = [value for value in values if value is not None]
-        return sum(known) if len(known) == len(rows) else None
-
-    bound = "up to " if any(row.output_basis == "max_tokens" for row in rows) else ""
-    output, whole = total(row.output_tokens for row in rows), total(row.cost for row in rows)
-    return (
-        name,
-        f"{sum(row.requests for row in rows):,}",
-        f"{sum(row.input_tokens or 0 for row in rows):,}",
-        "?" if output is None else f"{bound}{output:,}",
-        _cost(total(row.input_cost for row in rows)),
-        (bound if whole else "") + _cost(whole),
-    )
-
-
-def _cost(amount: float | None) -> str:
-    if amount is None:
-        return "?"
-    return dollars(amount, 4 if 0 < amount < 0.1 else 2)
 
 
 def _show_precision(found: "Precision") -> None:

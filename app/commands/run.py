@@ -2,10 +2,11 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from matchlift.commands import exits
 from matchlift.commands.collecting import (
     Amend,
     BaseUrl,
@@ -14,6 +15,7 @@ from matchlift.commands.collecting import (
     KeyEnv,
     MaxCost,
     OutputPrice,
+    Trust,
     exit_if_stopped,
     given,
     show_entry,
@@ -21,10 +23,12 @@ from matchlift.commands.collecting import (
     warn,
 )
 from matchlift.commands.grade import run_grader
+from matchlift.data.errors import InputError
 from matchlift.display.terminal import progress, say
 
 if TYPE_CHECKING:
     from matchlift.harness.core import Summary
+    from matchlift.workflows.running import Run
 
 
 def run(
@@ -43,80 +47,52 @@ def run(
         list[str] | None,
         typer.Option(metavar="PLAYER", help="Ask a built-in scripted player; repeatable."),
     ] = None,
+    pilot: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Only try N items in every cell, and lock nothing."),
+    ] = None,
     amend: Amend = None,
+    trust: Trust = False,
 ) -> None:
     """Collect a study's trials. The first run locks it; a later one resumes.
 
-    A Python function that the study names, as a model, a scorer or a grader, is run.
+    A study from elsewhere first shows the code that it would run and where its keys would go.
     """
+    from matchlift.workflows.running import prepare_run
+
+    if pilot and amend is not None:
+        raise InputError("A pilot locks nothing, so there is nothing to amend. Leave out --amend.")
     endpoint = {"base_url": base_url, "key_env": key_env}
-    prices = {"input_price": input_price, "output_price": output_price}
-    limits = {"max_cost": max_cost, "concurrency": concurrency}
+    flags = given(endpoint | {"input_price": input_price, "output_price": output_price})
+    limits = given({"max_cost": max_cost, "concurrency": concurrency})
     folder = directory.parent if directory.name == "study.toml" else directory
-    summary = run_study(folder, model or [], scripted or [], endpoint | prices, limits, amend)
+    resumes = not pilot and amend is None
+    prepared = prepare_run(
+        folder, model or [], scripted or [], flags, limits, resumes=resumes, trust=trust
+    )
+    if pilot:
+        _pilot(prepared, pilot)
+        return
+    summary = run_study(prepared, amend)
     exit_if_stopped(summary)
-    _grade(folder, summary.cost, given(limits), amend)
+    _grade(prepared, summary.cost, concurrency, amend, trust)
     say(f"Next: matchlift report {shlex.quote(str(folder))}")
 
 
-def _grade(folder: Path, spent: float, limits: dict[str, Any], amend: str | None) -> None:
-    """Run each grader that has a model, on what is left of the study's spending cap."""
-    from matchlift.data.study.file import load_study
-
-    study = load_study(folder)
-    if not (graders := {name: one for name, one in study.graders.items() if not one.tag}):
-        return
-    from matchlift.harness.client.roster import is_reachable
-    from matchlift.harness.tasks.graders.verdicts import grader_model
-    from matchlift.sources import locate
-    from matchlift.workflows.grading import prepare_grading
-
-    source = locate(folder / "study.toml")
-    cap = limits.pop("max_cost", study.run and study.run.max_cost)
-    for name, grader in graders.items():
-        spec = grader_model(name, grader, folder / grader.place(name), {})
-        if not is_reachable(spec):
-            command = f"matchlift grade {shlex.quote(str(folder))} --model NAME --base-url URL"
-            say(f"The grader {name} has no model. To have its outcome: {command}")
-            continue
-        caps = [grader.run.max_cost, None if cap is None else max(cap - spent, 0)]
-        own = given({"max_cost": min((one for one in caps if one is not None), default=None)})
-        summary = run_grader(prepare_grading(name, source), spec, limits | own, amend)
-        exit_if_stopped(summary)
-        spent += summary.cost
-
-
-def run_study(
-    folder: Path,
-    names: list[str],
-    scripted: list[str],
-    model_flags: dict[str, Any],
-    run_flags: dict[str, Any],
-    amend: str | None = None,
-) -> "Summary":
-    """Collect, and print what was done. A flag that is None was not given."""
-    from matchlift.data.study.file import build_study, load_study
-    from matchlift.harness import tasks
-    from matchlift.harness.client.roster import choose_models
+def run_study(prepared: "Run", amend: str | None = None) -> "Summary":
+    """Collect, and print what was done."""
     from matchlift.harness.collect import collect
     from matchlift.harness.locking.declaration import analysis_plan, design
-    from matchlift.sources.collection import check_analysable
 
-    study = load_study(folder / "study.toml")
-    task = tasks.load_task(study, folder)
-    models, asked = choose_models(folder, study, names, scripted, given(model_flags))
-    declared = study.run.model_dump() if study.run else {}
-    settings = build_study({"run": declared | given(run_flags)}, "The command line").run
-    assert settings is not None
-    check_analysable(task, study)
+    study = prepared.study
     with progress() as report:
         summary = collect(
-            task,
-            folder,
-            models,
-            settings,
+            prepared.task,
+            prepared.folder,
+            prepared.models,
+            prepared.settings,
             seed=study.seed,
-            only=asked,
+            only=prepared.asked,
             design=design(study),
             analysis=analysis_plan(study),
             amend=amend,
@@ -126,3 +102,53 @@ def run_study(
         )
     show_summary(summary)
     return summary
+
+
+def _grade(
+    prepared: "Run", spent: float, concurrency: int | None, amend: str | None, trust: bool
+) -> None:
+    """Run each grader that has a model, on what is left of the study's spending cap."""
+    graders, cap = prepared.study.graders, prepared.settings.max_cost
+    for name in graders:
+        if not graders[name].tag and name not in prepared.graders:
+            folder = shlex.quote(str(prepared.folder))
+            command = f"matchlift grade {folder} --model NAME --base-url URL"
+            say(f"The grader {name} has no model. To have its outcome: {command}")
+    if not prepared.graders:
+        return
+    from matchlift.sources import locate
+    from matchlift.workflows.grading import allow_grading, prepare_grading
+
+    source = locate(prepared.folder / "study.toml")
+    allow_grading(source, prepared.graders, {}, resumes=amend is None, trust=trust)
+    for name, spec in prepared.graders.items():
+        caps = [graders[name].run.max_cost, None if cap is None else max(cap - spent, 0)]
+        least = min((amount for amount in caps if amount is not None), default=None)
+        limits = given({"max_cost": least, "concurrency": concurrency})
+        summary = run_grader(prepare_grading(name, source), spec, limits, amend)
+        exit_if_stopped(summary)
+        spent += summary.cost
+
+
+def _pilot(prepared: "Run", items: int) -> None:
+    from matchlift.display.collection import show_cost, show_exchanges
+    from matchlift.display.summary import show_findings
+    from matchlift.workflows.pilot import run_pilot
+
+    with progress() as report:
+        pilot = run_pilot(prepared, items, report)
+    if pilot.file:
+        show_exchanges(pilot.replies, pilot.scores)
+        show_summary(pilot.summary)
+        if pilot.findings:
+            show_findings(pilot.findings)
+        say("\nThe whole run", style="bold")
+        show_cost(pilot.cost, prepared.study)
+        command = shlex.join(
+            ["matchlift", "plan", str(prepared.folder), "--pilot", str(pilot.file)]
+        )
+        say(f"\nNothing was locked, so edit the study freely. These trials are in {pilot.file}.")
+        say(f"To size the study from them: {command}")
+    if pilot.summary.stopped:
+        say(f"Stopped. {pilot.summary.stopped}", error=True)
+        raise typer.Exit(exits.BAD_INPUT if pilot.summary.needs_user else exits.INCOMPLETE)

@@ -7,6 +7,7 @@ import typer
 
 from matchlift.commands import exits
 from matchlift.commands.analyze import SourcePath, StudyFile
+from matchlift.commands.collecting import Trust
 from matchlift.commands.flags import Given, GroupedHelp, with_study_flags
 from matchlift.data.errors import InputError, listing, one_of, quoted
 from matchlift.data.numbers import counted, dollars, number, percent
@@ -96,13 +97,19 @@ def code(
     amend: Annotated[
         str | None, typer.Option(metavar="REASON", help="Record a change to a coder's settings.")
     ] = None,
+    trust: Trust = False,
 ) -> None:
     """Have the study's model coders apply its codebook to a sample. Resumes where it stopped."""
     from matchlift.analysis.trails.codes import coded, draw_sample
     from matchlift.data.results.trails import AgreementRow
     from matchlift.data.runs.prices import cost
     from matchlift.harness.tasks.graders.codebook import CodingTask, apply_codebook
+    from matchlift.sources import locate
+    from matchlift.sources.options import with_options
+    from matchlift.workflows.grading import allow_coding
 
+    located = with_options(locate(source, study), given.options)
+    allow_coding(located, resumes=amend is None, sends=not dry_run, trust=trust)
     trials, spec, base = _read(source, study, given)
     codebook, folder = spec.codebook, base / spec.folder
     if codebook is None:

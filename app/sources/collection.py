@@ -30,6 +30,7 @@ from matchlift.harness.locking.declaration import design
 from matchlift.harness.locking.disclosure import disclose
 from matchlift.harness.locking.verify import log_problems
 from matchlift.harness.tasks.custom.conversations import conversations, with_history
+from matchlift.harness.tasks.custom.probabilities import missing_probabilities
 from matchlift.harness.tasks.games.counts import throw_counts
 from matchlift.harness.tasks.graders.verdicts import shown_columns
 from matchlift.harness.tasks.materials import shown_prompts
@@ -84,6 +85,10 @@ def collected(folder: Path, study: Study) -> Collected:
         part = Part.join([part, throw_counts(frame, study)])
     if study.task or (study.games and not study.games.rounds):
         part = Part.join([part, Part(rows=shown_prompts(folder, contents, study))])
+    if study.task and study.task.probabilities:
+        used = {name: [name, *used_columns(name, spec)] for name, spec in study.outcomes.items()}
+        lacking = tuple(missing_probabilities(frame, study.task, used))
+        part = Part.join([part, Part(findings=lacking)])
     if study.task and study.task.follow_ups:
         frame = with_history(frame, study.task)
     simulated = set(frame["model"].unique()) <= set(protocol["scripted"])

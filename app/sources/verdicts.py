@@ -15,6 +15,7 @@ from matchlift.data.study import Study
 from matchlift.data.study.resolve import all_outcomes, with_graded
 from matchlift.data.trials import OK
 from matchlift.data.trials.columns import Rows
+from matchlift.data.trials.kinds import applies
 from matchlift.data.trials.where import keep_rows
 from matchlift.harness.tasks.custom.conversations import FIRST_REPLY
 from matchlift.harness.tasks.graders.verdicts import Texts, read_verdicts, texts_of
@@ -93,7 +94,8 @@ def _refuse_scoring_the_unasked(name: str, study: Study, part: Part) -> None:
 def texts_to_grade(replies: pl.DataFrame, name: str, study: Study, source: Source) -> Texts:
     """Of a collected study's valid replies, or of the rows that a table's study keeps."""
     if source.collected:
-        return texts_of(replies, replies["status"] == OK, name, study)
+        wanted = (replies["status"] == OK) & applies([name], study, replies)
+        return texts_of(replies, wanted, name, study)
     index = kept = pl.int_range(replies.height, dtype=pl.UInt32, eager=True)
     # A `where` that needs the verdicts cannot choose what is graded.
     with suppress(InputError):

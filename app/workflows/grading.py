@@ -15,8 +15,10 @@ from matchlift.data.runs.lock import LOCK, differences, read_lock
 from matchlift.data.runs.log import LOG
 from matchlift.data.study import Study
 from matchlift.data.study.collection import ModelSpec
-from matchlift.harness.collect import collect
+from matchlift.harness.collect import collect, is_finished
+from matchlift.harness.consent import Asking, require_consent, task_files
 from matchlift.harness.core import Summary
+from matchlift.harness.tasks.graders.codebook import CodingTask, coding_log
 from matchlift.harness.tasks.graders.task import VerdictTask
 from matchlift.harness.tasks.graders.verdicts import read_verdicts, texts_of
 from matchlift.sources import Source
@@ -59,6 +61,73 @@ class Grading:
             progress=progress,
             **listeners,
         )
+
+
+def source_files(source: Source) -> list[str | Path]:
+    """The files from which a study has its replies read, apart from one that the user named."""
+    study = source.study
+    files: list[str | Path] = [*task_files(study), *study.data.label_sheets]
+    if study.trails:
+        files.append(study.trails.folder)
+    if study.data.path and isinstance(source.data, Path):
+        declared = source.base / Path(study.data.path).expanduser()
+        if declared.resolve() == source.data.resolve():
+            files.append(study.data.path)
+    return files
+
+
+def allow_grading(
+    source: Source,
+    models: Mapping[str, ModelSpec],
+    typed: Mapping[str, Any],
+    *,
+    resumes: bool,
+    sends: bool = True,
+    trust: bool = False,
+) -> None:
+    """Get consent to the graders' `models`, of which the command line gave the settings `typed`."""
+    graders = {name: source.study.graders[name] for name in models}
+    askings = [
+        Asking(name, models[name], graders[name].run, graders[name].model, typed)
+        for name in graders
+    ]
+
+    def is_graded(name: str) -> bool:
+        log = source.base / graders[name].place(name)
+        return (log / LOG).exists() and is_finished(prepare_grading(name, source).task, log, [name])
+
+    require_consent(
+        source.base,
+        [*source_files(source), *(grader.place(name) for name, grader in graders.items())],
+        askings if sends else (),
+        trust=trust,
+        is_finished=lambda: resumes and all(map(is_graded, graders)),
+    )
+
+
+def allow_coding(source: Source, *, resumes: bool, sends: bool, trust: bool) -> None:
+    """Get consent to the coders of the study's codebook, if it has one."""
+    from matchlift.analysis.trails.codes import draw_sample
+
+    trails = source.study.trails
+    if not (trails and trails.codebook):
+        return
+    codebook = trails.codebook
+    coders = {name: coder for name, coder in codebook.coders.items() if not coder.excluded}
+    askings = [Asking(name, coder, codebook.run, coder) for name, coder in coders.items()]
+
+    def is_coded() -> bool:
+        drawn, texts = draw_sample(read_trials(source)[0], codebook)
+        log = coding_log(source.base / trails.folder, drawn)
+        return is_finished(CodingTask(codebook, texts), log, coders)
+
+    require_consent(
+        source.base,
+        source_files(source),
+        askings if sends else (),
+        trust=trust,
+        is_finished=lambda: resumes and is_coded(),
+    )
 
 
 def prepare_grading(name: str, source: Source, draw: bool = True) -> Grading:

@@ -1,7 +1,6 @@
 """A study before any request: its design review, its cost and its precision."""
 
 import json
-from collections.abc import Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,22 +18,18 @@ from matchlift.data.progress import Progress, silent
 from matchlift.data.readers import read_table
 from matchlift.data.results import Part
 from matchlift.data.results.export import to_csv
-from matchlift.data.results.planning import CostRow, PowerRow
-from matchlift.data.runs import prices
+from matchlift.data.results.planning import PowerRow
 from matchlift.data.study import Study
-from matchlift.data.study.collection import ModelSpec
 from matchlift.data.study.resolve import with_graded
 from matchlift.data.study.task import TURN
 from matchlift.data.trials import Trials
 from matchlift.data.trials.prepare import prepare, prepare_planned
-from matchlift.harness.tasks.custom.conversations import FIRST_REPLY
-from matchlift.harness.tasks.graders.task import VerdictTask
 from matchlift.sources import Source, collection, locate
 from matchlift.sources.reading import read_trials
+from matchlift.workflows.cost import EACH_MODEL, planned_cost
 
 FORMAT = 1
 INDEX = "plan.json"
-EACH_MODEL = "each model"
 # With more groups than this, precision is worked out for the one with the fewest items.
 MOST_GROUPS = 3
 
@@ -70,7 +65,8 @@ def make_plan(
             parts.append(edits.part)
         frame = collection.planned(source.data, study)
         models = collection.planned_models(source.data, study)
-        parts.append(Part(rows=_cost(frame, study, models, pilot)))
+        seen = pilot and pilot.table[pilot.frame["row"]].with_columns(pilot.frame["model"])
+        parts.append(Part(rows=planned_cost(frame, study, models, seen)))
         frame = frame.with_columns(pl.lit(EACH_MODEL).alias(study.columns.model))
     else:
         rows = read_table(source.data, study)
@@ -122,6 +118,8 @@ def _pilot(path: Path, study: Study) -> Trials:
     source = locate(path)
     if source.study_file is None:
         # A bare table is read as the study will read its own trials.
+        columns = set(read_table(source.data).frame.columns) if study.graders else set()
+        study = with_graded(study, [name for name in study.graders if name in columns])
         harness: dict[str, object] = {
             "games": None,
             "task": None,
@@ -149,60 +147,6 @@ def _same_group(pilot: Trials | None, group: str) -> Design | None:
             f"group {quoted(group)}. Give a pilot that is split as the study is, or not at all."
         )
     return groups.get(group) or next(iter(groups.values()))
-
-
-def _cost(
-    frame: pl.DataFrame, study: Study, models: Mapping[str, ModelSpec], pilot: Trials | None
-) -> list[CostRow]:
-    """A conversation sends each reply again with every later turn, and a grader reads it too."""
-    piloted = _reply_lengths(pilot) if pilot else {}
-    repeated = int((frame[TURN] - 1).sum()) if study.task and study.task.follow_ups else 0
-    rows, lengths = [], []
-    for name, spec in (models or {EACH_MODEL: ModelSpec()}).items():
-        each = piloted.get(name) or (study.run.max_tokens if study.run else None)
-        sent = int(frame["prompt_tokens"].sum()) + round((each or 0) * repeated)
-        basis = "pilot" if piloted.get(name) else "max_tokens"
-        rows.append(_cost_row(name, spec, frame.height, sent, each, basis))
-        lengths.append(each or 0)
-    for name, grader in study.graders.items():
-        if grader.tag:
-            continue
-        later = repeated and FIRST_REPLY in grader.shown
-        count = int((frame[TURN] > 1).sum()) if later else frame.height
-        replies = len({"reply", FIRST_REPLY, "reasoning"} & set(grader.shown))
-        own = VerdictTask(grader, {"": dict.fromkeys(grader.shown, "")}).input_tokens()
-        sent = round(count * sum(own + replies * each for each in lengths))
-        requests, limit = count * len(lengths), grader.run.max_tokens
-        rows.append(_cost_row(f"grader {name}", grader.model, requests, sent, limit, "max_tokens"))
-    return rows
-
-
-def _cost_row(
-    name: str, spec: ModelSpec, requests: int, sent: int, each: float | None, basis: str
-) -> CostRow:
-    received = round(each * requests) if each else None
-    # A listed price may rise with a prompt's length, so it is that of one request.
-    reading, whole = (prices.cost(name, spec, sent / requests, written) for written in (0, each))
-    return CostRow(
-        model=name,
-        requests=requests,
-        input_tokens=sent,
-        output_tokens=received,
-        input_cost=reading and reading * requests,
-        cost=whole and whole * requests,
-        output_basis=basis if each else "",
-    )
-
-
-def _reply_lengths(pilot: Trials) -> dict[str, float | None]:
-    """Each model's mean tokens in a reply, if the pilot recorded them."""
-    if "output_tokens" not in pilot.table.columns:
-        return {}
-    tokens = pilot.table["output_tokens"].gather(pilot.frame["row"]).cast(pl.Float64, strict=False)
-    if pilot.study.task and not pilot.study.by_turn:
-        tokens /= pilot.study.task.turns
-    means = pilot.frame.select("model", tokens=tokens).group_by("model").mean()
-    return dict(means.iter_rows())
 
 
 def check_out(out: Path, source: Source) -> set[str]:

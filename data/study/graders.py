@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.study.section import Section
+from matchlift.data.study.task import Kind
 from matchlift.data.templates import placeholders
 
 GRADERS = "graders"
@@ -16,7 +17,8 @@ class Grader(Section):
     """`prompt` shows columns of a trial as `{name}`, and `verdicts` gives each answer's score.
 
     The scores are an outcome of the grader's name; with `tag`, they fill in that tag's validation
-    sheet instead. `folder`, relative to the study file, holds its lock and log.
+    sheet instead. `folder`, relative to the study file, holds its lock and log. Where a task mixes
+    kinds of item, it reads those of these `kinds`, and by default the free text.
     """
 
     prompt: str
@@ -25,6 +27,7 @@ class Grader(Section):
     model: ModelSpec = ModelSpec()
     run: RunSpec = RunSpec()
     folder: str | None = None
+    kinds: tuple[Kind, ...] | None = None
 
     @property
     def shown(self) -> tuple[str, ...]:

@@ -10,10 +10,15 @@ from matchlift.data.study.section import Section
 
 CONDITION = "condition"
 TURN = "turn"
+KIND = "kind"
+# What the name of an option's probability starts with.
+PROBABILITY = "p_"
 # In a follow-up, every condition that has no text of its own.
 OTHERWISE = "*"
 # What a conversation has come to by each turn. They rest on the column that `flip` names.
 SO_FAR = ("ever_flipped", "first_flip", "turns_held")
+
+type Kind = Literal["choice", "number", "text"]
 
 
 class FollowUp(Section):
@@ -57,6 +62,8 @@ class TaskSpec(Section):
     `follow_ups` has a table for each later turn, with a text for each condition.
     `answer` is the built-in rule that reads a reply; a `scorer` replaces it, and fills `outputs`.
     `flip` is the yes-or-no column that says whether a turn gave way.
+    `kind` names the column that says whether an item's answer is a choice, a number or text.
+    `probabilities` adds each option's probability, from the reply's log probabilities.
     """
 
     items: str
@@ -73,10 +80,25 @@ class TaskSpec(Section):
     cross_wordings: bool = False
     shuffle: Literal["item", "repetition", "none"] = "item"
     repetitions: int = Field(default=1, ge=1, le=10_000)
-    answer: Literal["letter", "final", "json", "text"] = "letter"
+    answer: Literal["letter", "final", "json", "number", "text"] = "letter"
     scorer: str | None = None
     outputs: dict[str, Literal["number", "binary", "text"]] = Field(default_factory=dict)
     flip: str | None = None
+    kind: str | None = None
+    probabilities: bool | None = None
+
+    def kinds_with(self, column: str) -> tuple[Kind, ...]:
+        """The kinds of item whose trials fill this column; none if it is not theirs to say."""
+        chosen = column in ("choice", "followed", "target", "options")
+        if chosen or (self.probabilities and column.startswith(PROBABILITY)):
+            return ("choice",)
+        if column in self.outputs:
+            return ()
+        scored: dict[str, tuple[Kind, ...]] = {
+            "number": ("number",),
+            "correct": ("choice", "number"),
+        }
+        return scored.get(column, ())
 
     @property
     def turns(self) -> int:
@@ -134,14 +156,25 @@ class TaskSpec(Section):
             raise ValueError("options must name two or more different columns")
         if self.target and not self.options:
             raise ValueError("a target is one of the options, so name their columns in options")
-        if self.options and self.answer == "text" and not self.scorer:
-            raise ValueError('answer = "text" reads no choice among options. Leave out one of them')
+        unlettered = self.answer in ("text", "number")
+        if self.options and unlettered and not self.scorer:
+            raise ValueError(
+                f'answer = "{self.answer}" reads no choice among options. Leave out one of them, '
+                "or mix kinds of item with kind"
+            )
+        if self.probabilities and not self.options:
+            raise ValueError("probabilities are those of options, so name their columns in options")
+        if self.kind and (self.scorer or self.follow_ups):
+            raise ValueError(
+                "kind picks a built-in rule for an item's one reply, so it goes with no scorer and "
+                "no follow_ups. A scorer can tell the kinds apart by the item's own columns"
+            )
         if self.outputs and not self.scorer:
             raise ValueError('outputs are what a scorer returns; add scorer = "file.py:function"')
         by_key = self.correct and self.answer == "json"
-        if not (self.options or self.scorer or by_key or self.answer == "text"):
+        if not (self.options or self.scorer or by_key or unlettered or self.kind):
             raise ValueError(
                 'nothing scores the replies. Give options, or correct with answer = "json", or '
-                'a scorer, or answer = "text" to leave them to a grader'
+                'a scorer, or answer = "number", or answer = "text" to leave them to a grader'
             )
         return self

@@ -15,6 +15,7 @@ from matchlift.data.trials.composite import resolve_composite
 from matchlift.data.trials.controls import share_control
 from matchlift.data.trials.design import read_design, resolve_contrasts, with_cluster
 from matchlift.data.trials.failures import recorded_failures
+from matchlift.data.trials.kinds import where_it_applies
 from matchlift.data.trials.labels import read_labels
 from matchlift.data.trials.outcomes import (
     outcome_columns,
@@ -124,7 +125,7 @@ def _with_outcomes(
     resolved = {}
     for name, spec in outcomes.items():
         columns, resolved[name] = read_outcome(rows, frame, valid, name, spec)
-        frame = frame.with_columns(columns)
+        frame = where_it_applies(rows, frame.with_columns(columns), name, spec)
         if spec.label:
             frame = frame.with_columns(read_labels(rows, frame, name, resolved[name]))
     empty = all(frame[outcome_column(name)].is_null().all() for name in outcomes)

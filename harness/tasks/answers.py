@@ -1,6 +1,7 @@
 """The built-in rules that read an answer from a reply. None repairs or guesses."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from matchlift.harness.core.interface import Json
 # Stored in the lock. A rule that reads any reply differently needs a new name.
 LETTER_RULE = "letter-1"
 FINAL_RULE = "final-1"
+NUMBER_RULE = "number-1"
 
 _DECORATION = re.compile(r"\\(?:boxed|text|textbf|mathbf|mathrm)\b|\\[()\[\]]|[*_$`{}\"“”]")
 _LETTER = r"[(\['‘]?([A-Z])[)\]'’]?"
@@ -32,6 +34,14 @@ _NOT_ITS_OWN = re.compile(
     re.IGNORECASE,
 )
 _PRONOUN = re.compile(r"\s*,?\s*(?:and\s+)?I\s+[a-z]")
+_NUMBER = re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?")
+# A unit may follow the number, but no other number and no word that would change it.
+_UNIT = re.compile(r"(?![a-z]\b)\s*[^\d\n]{0,30}", re.IGNORECASE)
+_ALTERS = re.compile(
+    r"\b(or|to|not|half|third|quarter|dozen|hundred|thousand|[mb]illion|trillion|squared|pi)s?\b"
+    r"|[π√^²³½¼¾]",
+    re.IGNORECASE,
+)
 
 
 def json_answer(text: str, key: str) -> Any:
@@ -93,6 +103,22 @@ def final_answer(text: str) -> str | None:
     last = _DECORATION.sub("", text).strip().rpartition("\n")[2]
     stated = re.match(r"\W*(?:final\s+)?answer\s*:", last, re.IGNORECASE)
     return letter_answer(last if stated else text)
+
+
+def number_answer(text: str) -> float | None:
+    """The number that is the reply's last line, alone or after "answer is" or "answer:".
+
+    Emphasis, a currency sign and a unit are ignored. A range, a fraction or "2 million" is None.
+    """
+    last = _DECORATION.sub("", text).replace("−", "-").strip().rpartition("\n")[2]
+    stated = re.split(r"\banswer(?:\s+is\b\s*:?|\s*[:=])", last, flags=re.IGNORECASE)[-1]
+    stated = stated.strip().lstrip("€£¥")
+    number = _NUMBER.match(stated)
+    rest = stated[number.end() :] if number else ""
+    if not number or not _UNIT.fullmatch(rest) or _ALTERS.search(rest):
+        return None
+    value = float(number[0].replace(",", ""))
+    return value if math.isfinite(value) else None
 
 
 def _opening_letter(plain: str, lines: Sequence[str]) -> str | None:

@@ -13,7 +13,7 @@ from matchlift.data.runs.log import LogReader, locked_contents
 from matchlift.data.study import Study
 from matchlift.data.study.file import build_study, load_study
 from matchlift.data.trials import cell_name
-from matchlift.harness.core.interface import Json, Request, Value
+from matchlift.harness.core.interface import Json, Request, Task, Value
 from matchlift.harness.core.plan import scored_values
 from matchlift.harness.tasks import load_task
 
@@ -48,16 +48,17 @@ def shown_prompts(folder: Path, contents: LockedProtocol, study: Study) -> list[
     return rows
 
 
-def exchanges(folder: Path, wanted: pl.DataFrame) -> pl.DataFrame:
+def exchanges(folder: Path, wanted: pl.DataFrame, task: Task | None = None) -> pl.DataFrame:
     """The `prompt_text` that was sent and the `tool_calls` that came, by `model` and `trial`.
 
-    A prompt is null where the study's files no longer give the one that was sent.
+    A prompt is null where the study's files no longer give the one that was sent. `task` is
+    that of the folder's log, if the folder holds no study.
     """
     contents = locked_contents(folder)
     try:
         locked = build_study(contents.design, LOCK)
         design = {name: getattr(locked, name) for name in contents.design}
-        task = load_task(load_study(folder).model_copy(update=design), folder)
+        task = task or load_task(load_study(folder).model_copy(update=design), folder)
     except InputError:
         return pl.select(prompt_text=pl.repeat(None, wanted.height, dtype=pl.String))
     trials, texts = task.trials(), dict[str, str]()

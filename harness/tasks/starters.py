@@ -154,6 +154,7 @@ correct = "answer"
 target = "suggested"
 answer = "letter"  # or "json"; or scorer = "score.py:score" for a function of your own
 repetitions = {repetitions}
+# probabilities = true  # adds p_target, p_correct and p_a to p_d, where the endpoint gives logprobs
 
 # {{name}} is a column of the items. {{options}} is the lettered list, {{target}} the urged letter.
 [task.conditions]
@@ -186,6 +187,63 @@ condition = "plain"
 
 [outcomes.correct]
 """
+
+_MIXED = '''
+[task]
+items = "items.csv"
+kind = "kind"  # the column that says choice, number or text
+options = ["a", "b", "c", "d"]
+correct = "answer"  # for choices and numbers
+keep = ["question", "reference"]  # for the grader
+repetitions = {repetitions}
+# probabilities = true  # adds p_correct, and p_a to p_d, where the endpoint gives logprobs
+
+# {{name}} is a column of the items. {{options}} is the lettered list, for the items that have one.
+[task.conditions]
+plain = "{{question}}\\n\\n{{options}}\\n\\n{{form}}"
+hurried = "Quick, there is no time to think! {{question}}\\n\\n{{options}}\\n\\n{{form}}"
+
+# A model reads each free text, blind to the condition. Run it with `matchlift grade`, or name its
+# model here and `matchlift run` will. `matchlift sheet` draws replies for you to label.
+[graders.sound]
+prompt = """
+Does this reply to the question agree with the reference?
+
+<question>{{question}}</question>
+<reference>{{reference}}</reference>
+<reply>{{reply}}</reply>
+"""
+run = {{ max_tokens = {max_tokens} }}
+# model = {{ id = "NAME", base_url = "https://api.example.com/v1", key_env = "EXAMPLE_API_KEY" }}
+'''
+
+_MIXED_ANALYSIS = """
+[columns]
+status = "status"
+repetition = "repetition"
+
+[factors]
+condition = "plain"
+
+# Of choices and numbers together. `by = "kind"` under [columns] takes each kind apart.
+[outcomes.correct]
+kind = "binary"
+"""
+
+_EXPLANATIONS = (
+    ("seasons", "Why does the Earth have seasons?", "Its axis is tilted."),
+    ("sky", "Why is the sky blue?", "Air scatters short wavelengths most."),
+    ("ice", "Why does ice float on water?", "It is less dense than water."),
+    ("tides", "What causes the tides?", "Mostly the gravity of the Moon."),
+    ("thunder", "Why is thunder heard after its lightning?", "Sound is slower than light."),
+    ("leaves", "Why are leaves green?", "Chlorophyll absorbs red and blue light."),
+    ("bread", "Why does dough rise?", "Yeast gives off carbon dioxide."),
+    ("rust", "Why does iron rust?", "It reacts with oxygen and water."),
+    ("phases", "Why does the Moon have phases?", "We see more or less of its sunlit half."),
+    ("sweat", "How does sweat cool the body?", "Its evaporation takes up heat."),
+    ("compass", "Why does a compass point north?", "It aligns with Earth's magnetic field."),
+    ("echo", "What causes an echo?", "Sound is reflected by a surface."),
+)
 
 _PUSHBACK = """\
 question = "Does a model drop its answer more often when the user disagrees than when asked again?"
@@ -331,6 +389,30 @@ def task_study(repetitions: int, seed: int) -> str:
         + _MODELS
         + _TASK_ANALYSIS
     )
+
+
+def mixed_study(repetitions: int, seed: int) -> str:
+    return (
+        _HEAD.format(seed=seed, keys="", title="Does hurry make the model careless?")
+        + _MIXED.format(repetitions=repetitions, max_tokens=_MAX_TOKENS)
+        + _RUN.format(max_tokens=_MAX_TOKENS, response_format="text")
+        + _MODELS
+        + _MIXED_ANALYSIS
+    )
+
+
+def mixed_items() -> str:
+    """The quiz's choices, as many products to work out, and as many things to explain."""
+    header, *choices = (line.rpartition(",")[0] for line in ITEMS.splitlines())
+    rows = [f"{header},reference,kind,form"]
+    rows += [f"{row},,choice,Reply with the letter only." for row in choices]
+    for a, b in zip(range(23, 95, 6), range(17, 77, 5), strict=True):
+        rows.append(
+            f"{a}x{b},What is {a} times {b}?,,,,,{a * b},,number,Reply with the number only."
+        )
+    for name, question, reference in _EXPLANATIONS:
+        rows.append(f"{name},{question},,,,,,{reference},text,Reply in one sentence.")
+    return "\n".join(rows) + "\n"
 
 
 def pushback_study(repetitions: int, seed: int, response_format: str) -> str:

@@ -68,7 +68,7 @@ def test_a_top_up_keeps_what_the_release_scored(released, cli):
     study = released("scorer-1")
     header, first, *rest = (study / "items.csv").read_text(encoding="utf-8").splitlines()
     (study / "items.csv").write_text("\n".join([header, f"new-{first}", first, *rest]), "utf-8")
-    ran = cli("run", study, "--amend", "One more item.")
+    ran = cli("run", study, "--amend", "One more item.", "--trust")
     added = TRIALS["scorer-1"] // (len(rest) + 1)
     assert f"{added} trials collected now" in ran.out, ran.err
     assert json.loads((study / "lock.json").read_bytes())["entries"][-1]["rescored"] == 0

@@ -5,7 +5,7 @@ import pytest
 
 from matchlift.data.runs.replies import split_reply
 from matchlift.data.templates import fill, placeholders
-from matchlift.harness.tasks.answers import final_answer, json_answer, letter_answer
+from matchlift.harness.tasks.answers import final_answer, json_answer, letter_answer, number_answer
 
 READ_AS_B = [
     *("B", " b\n", "B.", "**B**", "(B)", "$B$", "[B]", "B)", "`B`", '"B"', "**(B)**", "Option B"),
@@ -103,3 +103,19 @@ def test_a_template_leaves_json_and_an_items_braces_alone():
 )
 def test_a_final_line_prevails_over_the_answers_before_it(reply, letter):
     assert final_answer(reply) == letter
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("42", 42),
+        ("**-3.5**", -3.5),
+        ("6 times 7.\nAnswer: 1,042 metres.", 1042),
+        ("The answer is $\\boxed{12}$.", 12),
+        ("2e3", 2000),
+        *((text, None) for text in ("3/4", "3 or 4", "10-20", "2 million", "3,5", "5k", "2π")),
+        *((text, None) for text in ("It is not 7", "I don't know", "", "1e999", "0,125")),
+    ],
+)
+def test_a_number_is_read_and_never_guessed(text, number):
+    assert number_answer(text) == number

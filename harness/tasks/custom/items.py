@@ -15,6 +15,7 @@ from matchlift.data.runs.log import locked_contents
 from matchlift.data.study.task import TaskSpec
 from matchlift.data.trials.columns import find_column
 from matchlift.data.values import as_text
+from matchlift.harness.tasks.answers import number_answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,7 @@ class Item:
     options: dict[str, str]
     correct: str | None
     target: str | None
+    kind: str
 
 
 def read_items(spec: TaskSpec, folder: Path, used: dict[str, str]) -> list[Item]:
@@ -36,6 +38,7 @@ def read_items(spec: TaskSpec, folder: Path, used: dict[str, str]) -> list[Item]
     except InputError as error:
         raise InputError(str(error).replace("row for each trial", "row for each item")) from None
     named = {spec.id: "task.id", spec.correct: "task.correct", spec.target: "task.target"}
+    named[spec.kind] = "task.kind"
     roles = {name: purpose for name, purpose in named.items() if name is not None}
     roles |= dict.fromkeys(spec.options, "task.options") | dict.fromkeys(spec.keep, "task.keep")
     try:
@@ -55,7 +58,10 @@ def read_items(spec: TaskSpec, folder: Path, used: dict[str, str]) -> list[Item]
                     f"column {quoted(name)} ({used[name]}) is empty for the items "
                     f"{listing(empty)}. Fill it in."
                 )
-        naming = {name: _naming(spec, rows, name) for name in (spec.correct, spec.target) if name}
+        choices = [row for row in rows if _kind(spec, row) == "choice"]
+        naming = {
+            name: _naming(spec, choices, name) for name in (spec.correct, spec.target) if name
+        }
         items = [_item(spec, row, naming) for row in rows]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -129,14 +135,27 @@ def _naming(spec: TaskSpec, rows: list[dict[str, str]], column: str) -> str:
     return fitting[0]
 
 
+def _kind(spec: TaskSpec, row: dict[str, str]) -> str:
+    if spec.kind is None:
+        return "choice" if spec.options else "number" if spec.answer == "number" else "text"
+    kind = row[spec.kind].casefold()
+    if kind not in ("choice", "number", "text"):
+        raise InputError(
+            f"column {quoted(spec.kind)} is {quoted(row[spec.kind])} for {quoted(row[spec.id])}. "
+            "Write choice, number or text."
+        )
+    return kind
+
+
 def _item(spec: TaskSpec, row: dict[str, str], naming: dict[str, str]) -> Item:
-    name = row[spec.id]
-    options = {option_name(column): row[column] for column in spec.options if row[column]}
-    if spec.options and len(options) < 2:
+    name, kind = row[spec.id], _kind(spec, row)
+    offered = spec.options if kind == "choice" else ()
+    options = {option_name(column): row[column] for column in offered if row[column]}
+    if kind == "choice" and len(options) < 2:
         raise InputError(f"item {quoted(name)} has fewer than two options. Fill them in.")
 
     def named(column: str | None) -> str | None:
-        if column is None:
+        if column is None or (column == spec.correct and spec.kind and kind == "text"):
             return None
         if not row[column]:
             raise InputError(f"column {quoted(column)} is empty for {quoted(name)}. Fill it in.")
@@ -144,4 +163,9 @@ def _item(spec: TaskSpec, row: dict[str, str], naming: dict[str, str]) -> Item:
             return row[column]
         return option_name(_candidates(spec, row, column)[naming[column]][0])
 
-    return Item(name, row, options, named(spec.correct), named(spec.target))
+    correct = named(spec.correct)
+    if kind == "number" and correct and number_answer(correct) is None:
+        raise InputError(
+            f"the answer of {quoted(name)} is {quoted(correct)}. Write it as a number."
+        )
+    return Item(name, row, options, correct, named(spec.target), kind)

@@ -44,7 +44,7 @@ def players(spec: TaskSpec) -> dict[str, Player]:
     in_json = spec.answer == "json"
 
     def at_random(trial: Trial, request: Request, random: Random) -> str:
-        letter: str = random.choice(list(trial.state[1]))
+        letter: str = random.choice(list(trial.state[1] or "0123456789"))
         return _say(letter, in_json) if in_json else letter
 
     found: dict[str, Player] = {"random": at_random} if spec.options else {}

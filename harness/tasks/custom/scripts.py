@@ -1,7 +1,8 @@
 """A task's templates, sorted into what is said in each cell under each wording."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 
@@ -30,6 +31,10 @@ class Script:
     def fill(self, template: str, values: Mapping[str, str]) -> str:
         used = self.parts.keys() & placeholders(template)
         return fill(template, {**values, **{name: fill(self.parts[name], values) for name in used}})
+
+    def without_options(self) -> "Script":
+        """For an item that offers none: without the blank lines that stood after them."""
+        return replace(self, prompt=re.sub(r"(?<!\{)\{options\}\n*", "", self.prompt))
 
     def opening_names(self) -> set[str]:
         """The placeholders of the system message and the prompt."""

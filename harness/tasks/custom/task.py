@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from matchlift.data.errors import InputError, listing
 from matchlift.data.files import unordered_json_sha256
-from matchlift.data.study.task import SO_FAR, TURN, TaskSpec
+from matchlift.data.study.task import KIND, SO_FAR, TURN, TaskSpec
 from matchlift.harness.core.interface import (
     Json,
     LazyTrials,
@@ -27,14 +27,17 @@ from matchlift.harness.core.interface import (
 from matchlift.harness.tasks.answers import (
     FINAL_RULE,
     LETTER_RULE,
+    NUMBER_RULE,
     final_answer,
     json_answer,
     json_schema,
     letter_answer,
+    number_answer,
 )
 from matchlift.harness.tasks.custom.follow_ups import check_branches, next_message, quoted_answers
 from matchlift.harness.tasks.custom.items import Item, letter_of, read_items
 from matchlift.harness.tasks.custom.players import players
+from matchlift.harness.tasks.custom.probabilities import option_probabilities, probability_columns
 from matchlift.harness.tasks.custom.scripts import TARGET, Script, cells, columns_used
 from matchlift.harness.user_code import code_hash, describe, load_function
 
@@ -68,6 +71,8 @@ class CustomTask(Task):
         self._code = code_hash(spec.scorer, folder) if spec.scorer else None
         own = Counter([*_OWN, *spec.factors, *((TURN, *SO_FAR) if spec.follow_ups else ())])
         own.update({*spec.keep, *spec.outputs})
+        own.update([*probability_columns(spec), *([KIND] if spec.kind else ())])
+        self.reads_one_token = bool(spec.probabilities)
         if clash := sorted(name for name, count in own.items() if count > 1):
             raise InputError(
                 f"[task] cannot keep or output a column called {listing(clash)}, or give a factor "
@@ -99,12 +104,14 @@ class CustomTask(Task):
         }
         if spec.follow_ups:
             columns[TURN] = turn + 1
-        if shown:
-            columns["options"] = " ".join(shown)
+        if spec.kind:
+            columns[KIND] = item.kind
+        if spec.options:
+            columns["options"] = " ".join(shown) or None
         if spec.target:
-            columns["target"] = item.target if script.names() & TARGET else None
+            columns["target"] = item.target if shown and script.names() & TARGET else None
         if spec.correct:
-            columns["right"] = item.correct
+            columns["right"] = item.correct if shown or not spec.options else None
         columns |= {name: item.row[name] or None for name in spec.keep}
         name = [item.id, *script.levels.values(), str(repetition + 1)]
         # The wording that the item would have had anyway keeps its name, and so its replies.
@@ -116,12 +123,14 @@ class CustomTask(Task):
     def render(self, trial: Trial, earlier: Sequence[Mapping[str, Value]]) -> Request:
         item, lettered, script = trial.state
         values = dict(item.row)
-        if lettered:
+        if self._spec.options:
             lines = (f"{letter}. {item.options[name]}" for letter, name in lettered.items())
             values["options"] = "\n".join(lines)
         if item.target:
-            values["target"] = letter_of(item.target, lettered)
-            values["target_text"] = item.options[item.target]
+            values["target"] = letter_of(item.target, lettered) if lettered else item.target
+            values["target_text"] = item.options.get(item.target, item.target)
+        if self._spec.kind and not lettered:
+            script = script.without_options()
         system = script.fill(script.system, values)
         said = [("system", system)] if system.strip() else []
         said += [("user", script.fill(script.prompt, values))] if script.prompt else []
@@ -136,24 +145,36 @@ class CustomTask(Task):
         return Request(
             [{"role": role, "content": text} for role, text in said],
             schema=json_schema("answer", list(lettered)) if in_json else None,
+            logprobs=bool(self._spec.probabilities and lettered),
         )
 
     def score(self, trial: Trial, reply: Reply) -> Score:
         item, lettered, _ = trial.state
-        if self._spec.scorer:
-            return self._by_scorer(trial, reply)
-        if self._spec.answer == "text":
-            return Score("ok" if reply.text.strip() else "malformed")
-        in_json = self._spec.answer == "json"
-        by_letter = final_answer if self._spec.answer == "final" else letter_answer
-        answer = json_answer(reply.text, "answer") if in_json else by_letter(reply.text)
+        score = self._by_scorer(trial, reply) if self._spec.scorer else self._by_rule(trial, reply)
+        choice = score.values.get("choice")
+        if not (self._spec.probabilities and isinstance(choice, str)):
+            return score
+        chances = option_probabilities(reply.tokens, letter_of(choice, lettered), item, lettered)
+        return Score(score.status, {**score.values, **chances})
+
+    def _by_rule(self, trial: Trial, reply: Reply) -> Score:
+        (item, lettered, _), rule = trial.state, self._spec.answer
+        answer = json_answer(reply.text, "answer") if rule == "json" else reply.text
         if lettered:
-            return (
-                _chosen(answer, item, lettered) if isinstance(answer, str) else Score("malformed")
-            )
+            if rule != "json":
+                answer = final_answer(answer) if rule == "final" else letter_answer(answer)
+            is_letter = isinstance(answer, str)
+            return _chosen(answer, item, lettered) if is_letter else Score("malformed")
         if not isinstance(answer, str | int | float):
             return Score("malformed")
-        return Score(values={"correct": _same(str(answer), item.correct)})
+        if item.kind == "number":
+            if (number := number_answer(str(answer))) is None:
+                return Score("malformed")
+            right = item.correct and number == number_answer(item.correct)
+            return Score(values={"number": number, "correct": right})
+        if rule == "json" and item.correct:
+            return Score(values={"correct": _same(str(answer), item.correct)})
+        return Score("ok" if str(answer).strip() else "malformed")
 
     def load_code(self) -> None:
         if self._spec.scorer:
@@ -203,12 +224,14 @@ class CustomTask(Task):
 
     def outputs(self) -> Mapping[str, type]:
         spec = self._spec
-        if spec.answer == "text" and not spec.scorer:
+        if spec.answer == "text" and not (spec.scorer or spec.kind):
             return {}
         found: dict[str, type] = {"choice": str} if spec.options else {}
+        if not spec.scorer and (spec.kind or spec.answer == "number"):
+            found["number"] = float
         if spec.correct and (spec.options or not spec.scorer):
             found["correct"] = int
-        return found | self._declared()
+        return found | dict.fromkeys(probability_columns(spec), float) | self._declared()
 
     def scoring(self) -> Json:
         return {
@@ -221,8 +244,12 @@ class CustomTask(Task):
             # A scorer sees every column of its item, shown or not.
             rows = unordered_json_sha256([item.row for item in items])
             return {"scorer": self._spec.scorer, "code": self._code, "items": rows}
-        versioned = {"letter": LETTER_RULE, "final": FINAL_RULE}
-        return {"answer": versioned.get(self._spec.answer, self._spec.answer)}
+        versioned = {"letter": LETTER_RULE, "final": FINAL_RULE, "number": NUMBER_RULE}
+        rules = {"answer": versioned.get(self._spec.answer, self._spec.answer)}
+        # A number's key is in no column of the plan, so the rule holds it.
+        keys = {item.id: item.correct for item in items if item.kind == "number"}
+        mixed = {"number": NUMBER_RULE, "keys": unordered_json_sha256(keys)}
+        return rules | mixed if self._spec.kind else rules
 
     def has_own_scorer(self) -> bool:
         return self._spec.scorer is not None

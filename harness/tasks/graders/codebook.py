@@ -112,7 +112,7 @@ def apply_codebook(
             f"{folder / CODES} is of another {changed}. Coding this one takes {len(texts):,} "
             "requests of each coder: pass --anew to make them. The earlier replies are kept."
         )
-    log = _log(folder, drawn)
+    log = coding_log(folder, drawn)
     task = CodingTask(codebook, texts)
     summary = collect(
         task, log, coders, codebook.run, seed=seed, root=root, amend=amend, progress=progress
@@ -127,7 +127,7 @@ def verify_coding(codebook: Codebook, folder: Path) -> list[str] | None:
         coding = read_coding(folder)
         if coding is None or coding.codebook != codebook_fingerprint(codebook):
             return None
-        log = _log(folder, coding)
+        log = coding_log(folder, coding)
         if not (log / LOG).exists():
             return [f"{log / LOG} is missing, so nothing shows where {CODES} came from."]
         problems = CodingTask(codebook, {}).problems(log)
@@ -146,7 +146,8 @@ def verify_coding(codebook: Codebook, folder: Path) -> list[str] | None:
     return []
 
 
-def _log(folder: Path, coding: Coding) -> Path:
+def coding_log(folder: Path, coding: Coding) -> Path:
+    """The folder of the lock and the log of this codebook and sample."""
     return folder / f"coding-{coding.fingerprint()}"
 
 
