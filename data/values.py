@@ -40,11 +40,15 @@ def per_value(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> p
 
 def blank_out(text: pl.Series, where: pl.Series) -> pl.Series:
     """Null where `where` is true."""
+    if not where.any():
+        return text
     return pl.select(pl.when(where).then(None).otherwise(text).alias(text.name)).to_series()
 
 
 def scattered(values: pl.Series, where: pl.Series) -> pl.Series:
     """The values, in order, in the places where `where` is true; null in the others."""
+    if len(values) == len(where):
+        return values
     return values.gather(blank_out(where.cum_sum().cast(pl.Int64) - 1, ~where))
 
 

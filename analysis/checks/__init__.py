@@ -26,6 +26,7 @@ CHECKS = (
     "invalid-outputs",
     "differential-invalid",
     "truncation",
+    "scored-errors",
     "ceiling",
     "duplicate-trials",
     "influential-item",

@@ -5,7 +5,6 @@ from dataclasses import replace
 import polars as pl
 
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.scored_errors import scored_errors
 from matchlift.analysis.checks.selected_on_outcome import selected_cells
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, NEEDS_STATUS, Verdict, probably_above
 from matchlift.analysis.design.shares import Share, shares
@@ -45,9 +44,7 @@ def check(context: Context) -> Verdict:
         f"{invalid:,} of {counted(collected, 'collected trial')} are invalid. "
         f"The practical size is {rough_percent(SIZE)} of a model's trials."
     )
-    scored, more = scored_errors(context, NAME, SIZE)
-    detail += f" Another {scored:,} have an error recorded and count as valid." * bool(scored)
-    return Verdict(detail, findings + more, table)
+    return Verdict(detail, findings, table)
 
 
 def _counts(context: Context, frame: pl.DataFrame) -> pl.DataFrame:

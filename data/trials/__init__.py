@@ -2,8 +2,9 @@
 
 `prepare` makes them from a table, in this order: `missing` empties codes, `where` keeps rows,
 `design` places each in a model, item and cell, `status` tells which are valid, `choices` reads
-options, `outcomes` gives the numbers, `controls` copies a shared control, and `retries` a carried
-one. `columns` finds headers and words the messages for them all.
+options, `outcomes` gives the numbers, `unscored` drops placeholders,
+`controls` copies a shared control, and `retries` a carried one. `columns` finds
+headers and words the messages for them all.
 """
 
 from collections.abc import Iterator, Mapping

@@ -103,7 +103,8 @@ def read_design(rows: Rows) -> tuple[pl.DataFrame, Levels]:
     if not shared_control(shared, frame, levels):
         shared = rows.constant(False)
     model = scattered(_models(rows.without(shared)), ~shared)
-    frame = frame.with_columns(group=_groups(rows, shared), model=model, copy=False)
+    group = _groups(rows, shared) if roles.by_columns else pl.lit("")
+    frame = frame.with_columns(group=group, model=model, copy=False)
     frame = frame.select("row", "group", "model", pl.exclude("row", "group", "model"))
     _check_size(frame, levels)
     _check_names(levels, study)
@@ -175,8 +176,6 @@ def _is_empty(rows: Rows, name: str) -> pl.Series:
 def _groups(rows: Rows, shared: pl.Series) -> pl.Series:
     """The value of `by`; with several columns, `a=1,b=0`."""
     names = rows.study.columns.by_columns
-    if not names:
-        return rows.constant("")
     parts = []
     for name in names:
         unplaced = shared & _is_empty(rows, name) if rows.has(name) else shared
@@ -299,8 +298,8 @@ def _cells(frame: pl.DataFrame, levels: Levels) -> pl.Series:
 
 def _check_size(frame: pl.DataFrame, levels: Levels) -> None:
     cells = prod(map(len, levels.values()))
-    named = frame.drop_nulls("model")
-    sizes = named.group_by("group").agg(pl.col("model").n_unique())["model"].to_list()
+    pairs = frame.lazy().select("group", "model").unique().drop_nulls("model")
+    sizes = pairs.group_by("group").len().collect(engine="streaming")["len"].to_list()
     models = max(sizes)
     for count, limit, what, remedy in (
         (len(sizes), limits.GROUPS, "values of --by", "Check --by, or keep some with --where"),

@@ -1,7 +1,6 @@
 """Errors and finish reasons that a table records in columns which the study does not name.
 
-They make no trial invalid: a row with an error may still have a true score, as when one of the ten
-answers behind it failed. The checks say where they are, and `--status` leaves them out.
+`unscored` makes invalid the trials that plainly got no reply, and the checks judge the rest.
 """
 
 import re
@@ -9,7 +8,14 @@ import re
 import polars as pl
 
 from matchlift.data.trials.columns import Rows, header_key, named_columns, snake_case
-from matchlift.data.values import blank_out, labels, parse_numbers, parse_truths, without_missing
+from matchlift.data.values import (
+    blank_out,
+    labels,
+    parse_numbers,
+    parse_truths,
+    per_value,
+    without_missing,
+)
 
 _FINISH = re.compile(
     r"(\w+_)?(finish|finished|stop|done)_?reason|incomplete_details_reason|finish(_type)?"
@@ -46,6 +52,15 @@ _TECHNICAL = (
     r"|unpars|pars(e|ing)|malformed|empty|no.(answer|response|reply)|invalid"
     r"|^incomplete$|^exit_|truncat|^length$|max.?tokens|context.?(length|window|limit)"
 )
+# The service, and not the model, failed.
+NO_SERVICE = (
+    r"(?i)rate.?limit|too many requests|overload|quota|unavailable|gateway|connection"
+    r"|(request|api|read|connect).?time.?d?.?out|(^|(error|code|http|status)\W{0,3})(429|50[234]|529)\b"
+)
+# A column with these tells how the model's own program failed.
+_WRONG_PROGRAM = (
+    r"(?i)assertion|(syntax|indentation|name)error|compil|wrong.answer|tests?.fail|time.limit.exc"
+)
 # Token limits are the check `truncation`'s.
 _BAD_FINISH = (
     r"(?i)err|filter|safety|block|prohibit|malformed|recitation|cancel|abort|time.?out"
@@ -71,20 +86,20 @@ def recorded_failures(rows: Rows, frame: pl.DataFrame) -> list[pl.Series]:
             failed = reply.str.contains(_IN_PLACE_OF_REPLY).fill_null(False)
             empty = ~reply.str.contains(r"\S").fill_null(False)
             # A plain `answer` is as often the key, which some questions lack.
-            if parts[-1] != "answer" and _scored_as_failures(empty, frame):
+            if parts[-1] != "answer" and holds_placeholder(empty, frame):
                 reply = pl.select(pl.when(empty).then(pl.lit("(empty)")).otherwise(reply))[:, 0]
                 failed |= empty
             if failed.any():
                 errors[name] = blank_out(reply, ~failed)
             continue
-        text = without_missing(labels(rows.column(name, "a record of failures")))
+        text = per_value(labels(rows.column(name, "a record of failures")), without_missing)
         if form is _FINISH:
             if text.unique().str.contains(_FINISH_WORD).any():
                 finishes.append(text)
                 errors[name] = blank_out(text, ~text.str.contains(_BAD_FINISH))
         elif form is FAILED_COLUMN:
             flags = _flagged(text, 1, f"{name} is true")
-            if _scored_as_failures(flags.is_not_null(), frame):
+            if holds_placeholder(flags.is_not_null(), frame):
                 errors[name] = flags
         elif form is _TRUNCATED:
             finishes.append(_flagged(text, 1, "length", "stop"))
@@ -93,7 +108,7 @@ def recorded_failures(rows: Rows, frame: pl.DataFrame) -> list[pl.Series]:
         elif form is _STATUS:
             failed = text.str.contains(_TECHNICAL).fill_null(False)
             vague = text.str.contains(r"(?i)^fail(ed|ure)?$").fill_null(False)
-            if not text.str.contains("(?i)^pass").any() and _scored_as_failures(vague, frame):
+            if not text.str.contains("(?i)^pass").any() and holds_placeholder(vague, frame):
                 failed |= vague
             if failed.any():
                 errors[name] = blank_out(text, ~failed)
@@ -123,15 +138,16 @@ def _errors(name: str, text: pl.Series) -> pl.Series | None:
         # Other numbers are a measurement, such as a standard error.
         is_code = ((numbers == 0) | (numbers == 200) | numbers.is_between(400, 599)).all()
         return blank_out(text, ~text.str.contains(r"^[45]\d\d$")) if is_code else None
+    if known.str.contains(_WRONG_PROGRAM).any():
+        return blank_out(text, ~text.str.contains(NO_SERVICE))
     return blank_out(text, text.str.contains(_NO_ERROR))
 
 
-def _scored_as_failures(flags: pl.Series, frame: pl.DataFrame) -> bool:
-    """For a sign that may mean something else: these trials all got one score, and it does not
-    simply mark the trials with that score."""
-    for value in frame.select(pl.selectors.starts_with("value:")):
-        scores = value.filter(flags).drop_nulls().unique()
-        if len(scores) == 1 and not flags.all() and (value.filter(~flags) == scores[0]).any():
+def holds_placeholder(flags: pl.Series, frame: pl.DataFrame) -> bool:
+    """Whether these trials all have one score, and are not simply the trials that failed a task."""
+    for value in frame.select(pl.selectors.starts_with("value:")) if flags.any() else ():
+        scores, others = (value.filter(part).drop_nulls().unique() for part in (flags, ~flags))
+        if len(scores) == 1 and (len(others) > 1 or scores[0] in others):
             return True
     return False
 

@@ -5,7 +5,7 @@ import polars as pl
 from matchlift.data import limits
 from matchlift.data.errors import InputError, listing
 from matchlift.data.scale import Scale
-from matchlift.data.study import Outcome, Study
+from matchlift.data.study import Coding, Outcome, Study
 from matchlift.data.study.resolve import resolve, with_definitions
 from matchlift.data.trials import NOT_COLLECTED, OK, Doubt, Trials, outcome_column, value_column
 from matchlift.data.trials.applicable import check_applicable
@@ -24,6 +24,7 @@ from matchlift.data.trials.outcomes import (
 from matchlift.data.trials.questions import check_comparisons, check_trends, with_trend_factors
 from matchlift.data.trials.retries import carry_forward
 from matchlift.data.trials.status import read_status
+from matchlift.data.trials.unscored import unscored
 from matchlift.data.trials.where import kept_rows
 
 
@@ -72,18 +73,11 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
     rows.study = with_trend_factors(rows)
     study = rows.study = with_cluster(rows)
     frame, levels = read_design(rows)
-    status = rows.constant(NOT_COLLECTED) if planned else read_status(rows)
-    frame = frame.with_columns(collected=status != NOT_COLLECTED)
-    if study.columns.status:
-        frame = frame.with_columns(status=status)
-    choices, coding = read_choices(rows, status == OK, planned)
-    frame = frame.with_columns(choices.get_columns())
     if planned:
+        frame, coding = _with_choices(rows, frame, rows.constant(NOT_COLLECTED), planned)
         frame, outcomes = _without_outcomes(frame, study, outcomes)
     else:
-        frame, outcomes = _with_outcomes(rows, frame, status == OK, outcomes)
-    if not planned:
-        frame = frame.with_columns(recorded_failures(rows, frame))
+        frame, coding, outcomes = _with_results(rows, frame)
     resolved = study.model_copy(
         update={
             "coding": coding,
@@ -112,6 +106,47 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
     )
 
 
+def _with_results(
+    rows: Rows, design: pl.DataFrame
+) -> tuple[pl.DataFrame, Coding, dict[str, Outcome]]:
+    """Status, choices, outcomes and labels. Only the scores can show that some are placeholders,
+    so they are first read without their limits, which a placeholder may break, and then again."""
+    stated, declared = read_status(rows), rows.study.outcomes
+    noticed = len(rows.findings)
+    unlimited = {
+        name: spec.model_copy(update={"bounds": None, "kind": None})
+        for name, spec in declared.items()
+        if spec.kind != "matched"
+    }
+    frame, coding = _with_choices(rows, design, stated)
+    frame, outcomes = _with_outcomes(rows, frame, stated == OK, declared | unlimited)
+    failures, read = recorded_failures(rows, frame), len(rows.findings)
+    frame = frame.with_columns(failures)
+    status, stale = unscored(rows, frame, stated)
+    is_repaired = not status.equals(stated)
+    if is_repaired:
+        del rows.findings[noticed:read]
+        rows.index, status = rows.index.filter(~stale), status.filter(~stale)
+        frame, coding = _with_choices(rows, design.with_columns(failures).filter(~stale), status)
+        frame = frame.with_columns(status=status)
+    if is_repaired or any(declared[name].bounds or declared[name].kind for name in unlimited):
+        frame, outcomes = _with_outcomes(rows, frame, status == OK, declared)
+    for name, spec in outcomes.items():
+        if spec.label:
+            frame = frame.with_columns(read_labels(rows, frame, name, spec))
+    return frame, coding, outcomes
+
+
+def _with_choices(
+    rows: Rows, frame: pl.DataFrame, status: pl.Series, planned: bool = False
+) -> tuple[pl.DataFrame, Coding]:
+    frame = frame.with_columns(collected=status != NOT_COLLECTED)
+    if rows.study.columns.status:
+        frame = frame.with_columns(status=status)
+    choices, coding = read_choices(rows, status == OK, planned)
+    return frame.with_columns(choices.get_columns()), coding
+
+
 def _with_outcomes(
     rows: Rows, frame: pl.DataFrame, valid: pl.Series, outcomes: dict[str, Outcome]
 ) -> tuple[pl.DataFrame, dict[str, Outcome]]:
@@ -126,8 +161,6 @@ def _with_outcomes(
     for name, spec in outcomes.items():
         columns, resolved[name] = read_outcome(rows, frame, valid, name, spec)
         frame = where_it_applies(rows, frame.with_columns(columns), name, spec)
-        if spec.label:
-            frame = frame.with_columns(read_labels(rows, frame, name, resolved[name]))
     empty = all(frame[outcome_column(name)].is_null().all() for name in outcomes)
     if empty and not roles.status:
         raise InputError(

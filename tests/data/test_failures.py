@@ -24,10 +24,10 @@ SCORES = [1, 0, 1, 0]
         ("api_success", [True, False, True, True]),
     ],
 )
-def test_an_unnamed_column_of_failures_is_noticed_and_changes_no_score(prepared, name, cells):
+def test_an_unnamed_column_of_failures_is_noticed(prepared, name, cells):
     frame = prepared({"y": SCORES, name: cells}, outcomes="y").frame
     assert frame["error_column"].to_list() == [None, name, None, None]
-    assert frame["outcome:y"].to_list() == SCORES
+    assert frame["outcome:y"].gather([0, 2, 3]).to_list() == [1, 1, 0]
     named = prepared({"y": SCORES, name: cells}, outcomes="y", columns={"status": name})
     assert named.frame["invalid:y"][1]
     assert not named.frame["invalid:y"][0]
@@ -81,3 +81,65 @@ def test_finish_reasons_that_are_codes_vouch_for_nothing(prepared):
 def test_finish_reasons_reach_the_trials(prepared, name, cells):
     frame = prepared({"y": SCORES, name: cells}, outcomes="y").frame
     assert frame["finish_reason"].to_list() == ["stop", "length", "stop", "stop"]
+
+
+@pytest.mark.parametrize(
+    ("name", "error", "scores"),
+    [
+        ("error", "RateLimitError: 429", [1, 0, 1, 0, 0]),
+        ("error", "RateLimitError: 429", [1, 0, 1, 0, 1]),
+        ("exception", "Request timed out", [7, 0, 9, 0, 4]),
+        ("judge_error", "true", [7, 5, 9, 5, 4]),
+        ("http_status", "500", [1, -1, 1, -1, 0]),
+        ("response", "$ERROR$", [1, 0, 1, 0, 0]),
+    ],
+)
+def test_a_failed_request_with_a_placeholder_is_invalid(prepared, name, error, scores):
+    columns = {"y": scores, name: [None, error, None, error, None]}
+    trials = prepared(columns, outcomes="y")
+    assert trials.frame["outcome:y"].to_list() == [scores[0], None, scores[2], None, scores[4]]
+    assert trials.frame["invalid:y"].sum() == 2
+    assert [(f.consequence, f.seen["n"]) for f in trials.findings] == [("repair", 2)]
+    scored = prepared(columns, outcomes={"y": {"invalid": 0}})
+    assert scored.frame["outcome:y"][1] == 0
+
+
+@pytest.mark.parametrize(
+    ("errors", "scores"),
+    [
+        (["Error code: 500", "Error code: 500", None, None], [1, 0, 1, 0]),
+        (["AssertionError", "TimeoutError", None, None], [0, 0, 1, 0]),
+        (["timeout", "timeout", None, None], [0, 0, 1, 1]),
+    ],
+)
+def test_real_scores_and_failed_programs_stay(prepared, errors, scores):
+    trials = prepared({"y": scores, "error": errors}, outcomes="y")
+    assert trials.frame["outcome:y"].to_list() == scores
+
+
+def test_an_outage_is_invalid_among_errors_that_have_real_scores(prepared):
+    errors = ["rate limit"] * 3 + ["one of ten failed"] * 2 + [None] * 2
+    trials = prepared({"y": [0, 0, 0, 1, 0, 1, 0], "error": errors}, outcomes="y")
+    assert trials.frame["outcome:y"].to_list() == [None, None, None, 1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("mark", ["not evaluated", "Pending", "unscored"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_stale_rows_of_a_resumed_run_do_not_count(prepared, mark, step):
+    columns = {"item": [1, 2, 1, 2, 3], "y": [0, 0, 1, 0, 1], "remark": [mark] * 2 + ["done"] * 3}
+    trials = prepared({name: cells[::step] for name, cells in columns.items()}, outcomes="y")
+    assert sorted(trials.frame.select("item", "outcome:y").rows()) == [("1", 1), ("2", 0), ("3", 1)]
+    assert [(f.consequence, f.seen["n"]) for f in trials.findings] == [("repair", 2)]
+
+
+def test_a_failed_request_that_was_sent_again_counts_once(prepared):
+    columns = {"item": [1, 1, 2], "run": 1, "y": [0, 1, 0], "error": ["HTTP 503", None, None]}
+    frame = prepared(columns, outcomes="y", columns={"repetition": "run"}).frame
+    assert frame.select("outcome:y", "invalid:y").rows() == [(1, False), (0, False)]
+
+
+def test_a_trial_that_was_never_evaluated_is_not_collected(prepared):
+    frame = prepared({"y": SCORES, "note": [None, "not judged", None, None]}, outcomes="y").frame
+    assert frame["collected"].to_list() == [True, False, True, True]
+    sports = prepared({"y": SCORES, "topic": ["golf", "running", "golf", "judo"]}, outcomes="y")
+    assert sports.frame["collected"].all()

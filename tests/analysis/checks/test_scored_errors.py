@@ -1,22 +1,47 @@
-def study(crossed, error):
-    return crossed(y=lambda m, i, x, r: 0 if error(m, i, x, r) else i % 2, problem_error=error)
+"""scored-errors."""
+
+import polars as pl
+import pytest
+
+NAME = "scored-errors"
 
 
-def test_errors_that_were_scored_are_a_warning_for_their_model_and_cell(crossed, reviewed):
-    frame, spec = study(
-        crossed, lambda m, i, x, r: "HTTP 500" if m == "b" and x and i < 30 else None
-    )
-    review = reviewed(frame, spec)
-    (finding,) = review.of("invalid-outputs")
-    assert (finding.severity, finding.model) == ("warning", "b")
-    assert "30 of 40 trials in x=1" in finding.message
-    assert "mean y of 0.00" in finding.message
-    assert "--status problem_error" in finding.message
-    remedied = reviewed(frame, spec | {"columns": {"status": "problem_error"}})
-    assert remedied.trials.frame["invalid:y"].sum() == 30
-    assert not any("count as valid" in each.message for each in remedied.findings)
+def failing(crossed, text, score=lambda item: 0, count=30):
+    """Model b has this error in `count` treated trials."""
+
+    def error(m, i, x, r):
+        return text if m == "b" and x and i < count else None
+
+    return crossed(y=lambda m, i, x, r: score(i) if error(m, i, x, r) else i % 2, run_error=error)
+
+
+def test_an_unknown_error_with_one_score_withholds_its_model_and_cell(crossed, reviewed):
+    frame, study = failing(crossed, "something broke")
+    [finding] = reviewed(frame, study).of(NAME)
+    assert (finding.withholds, finding.model, finding.cells) == (True, "b", ("x=1",))
+    assert "--status run_error --invalid y=0" in finding.message
+    declared = reviewed(frame, study | {"columns": {"status": "run_error"}})
+    assert (declared.trials.frame["invalid:y"].sum(), declared.of(NAME)) == (30, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "score"), [("could not parse", lambda i: 0), ("HTTP 500", lambda i: int(i < 2))]
+)
+def test_a_score_that_may_be_real_is_only_qualified(crossed, reviewed, text, score):
+    [finding] = reviewed(*failing(crossed, text, score)).of(NAME)
+    assert (finding.consequence, finding.severity) == ("qualify", "warning")
 
 
 def test_a_stray_error_is_a_note(crossed, reviewed):
-    frame, spec = study(crossed, lambda m, i, x, r: "timeout" if (m, i, x) == ("a", 1, 0) else None)
-    assert [each.severity for each in reviewed(frame, spec).of("invalid-outputs")] == ["note"]
+    [finding] = reviewed(*failing(crossed, "something broke", count=1)).of(NAME)
+    assert (finding.consequence, finding.severity) == ("qualify", "note")
+
+
+def test_scores_over_ten_answers_of_which_some_failed_stay(datasets, reviewed):
+    frame = pl.read_csv(datasets / "temperature" / "trials.csv.gz", infer_schema=False)
+    columns = {"model": "Model Name", "item": ["Source", "Problem ID"]}
+    study = {"columns": columns, "factors": {"Temperature": "0"}, "outcomes": ["Score"]}
+    found = reviewed(frame.filter(pl.col("Model Name") == "gpt-35-turbo"), study)
+    assert not any(finding.withholds for finding in found.of(NAME))
+    hottest = found.trials.frame.filter(cell="Temperature=1.6")
+    assert hottest["outcome:Score"].mean() == pytest.approx(0.05)
