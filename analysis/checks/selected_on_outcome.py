@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
+from matchlift.analysis.checks.columns import some_items
 from matchlift.analysis.checks.context import UNIT, Context
 from matchlift.analysis.checks.mending import matters
 from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, NEEDS_REPLIES, Verdict
@@ -264,10 +265,14 @@ def _constant_controls(context: Context) -> Iterator[Finding]:
 
 def _stopped(context: Context) -> Iterator[Finding]:
     """Repetitions that went on only after a low outcome, or only after a high one."""
-    frame, study = context.frame, context.trials.study
-    if context.from_harness or study.data.independent or _is_balanced(context):
+    study = context.trials.study
+    if context.from_harness or study.data.independent:
         return
-    column = _order_column(context)
+    frame = some_items(context.frame)
+    valid = frame.drop_nulls(outcome_column(context.outcomes[0]))
+    if valid.group_by(UNIT).len()["len"].n_unique() <= 1:
+        return
+    column = _order_column(context, frame)
     order = frame["row"]
     if column:
         text = labels(context.trials.table[column].gather(frame["row"]))
@@ -300,20 +305,13 @@ def _stopped(context: Context) -> Iterator[Finding]:
             yield kind(model=model, cells=cells, **seen)  # type: ignore[arg-type]
 
 
-def _is_balanced(context: Context) -> bool:
-    """Whether every item has equally many valid trials wherever it has any."""
-    outcome = pl.col(outcome_column(context.outcomes[0]))
-    sizes = context.frame.lazy().filter(outcome.is_not_null()).group_by(UNIT).len()
-    return bool(sizes.select(pl.col("len").n_unique() <= 1).collect().item())
-
-
-def _order_column(context: Context) -> str:
+def _order_column(context: Context, frame: pl.DataFrame) -> str:
     """The column that tells in which order an item's repetitions were run; empty if none does."""
     table, roles = context.trials.table, context.trials.study.columns
     named = (name for name in table.columns if _ORDER.fullmatch(snake_case(name)))
-    units = context.frame.select(UNIT)
+    units = frame.select(UNIT)
     for name in (*filter(None, [roles.repetition]), *named):
-        order = table[name].gather(context.frame["row"]).alias("order")
+        order = table[name].gather(frame["row"]).alias("order")
         if not order.dtype.is_nested() and units.with_columns(order).n_unique() > units.n_unique():
             return name
     return ""
