@@ -18,7 +18,7 @@ from matchlift.data.results.estimates import ComparisonRow, EffectRow, MeanRow
 from matchlift.data.results.manifest import POSTERIOR, holds_results
 from matchlift.data.results.review import PositionRow
 from matchlift.data.study import SETTINGS
-from matchlift.display import overview, summary, terminal
+from matchlift.display import summary, terminal
 from matchlift.sources import locate
 from matchlift.sources.options import with_options
 from matchlift.sources.trial_table import trial_table
@@ -165,7 +165,7 @@ class Result:
         asked = [*comparisons, *(f"{name}: {text}" for name, text in named.items())]
         rows, trusted = comparison.compare(self._analysis, asked)
         if not trusted:
-            warnings.warn(overview.UNTRUSTED, FitWarning, stacklevel=2)
+            warnings.warn(summary.UNTRUSTED, FitWarning, stacklevel=2)
         return rows
 
     def trial_model(self, *, outcome: str | None = None, group: str | None = None) -> TrialModel:
@@ -339,7 +339,7 @@ def analyze(
             _warn(workflow.save(analysis, place, progress))
     result = Result(analysis)
     if strict and (analysis.errors or not analysis.trusted):
-        error = StrictError(_errors(result))
+        error = StrictError(summary.errors(result._results))
         error.result = result
         raise error
     _warn_if_untrusted(result)
@@ -377,12 +377,6 @@ def load(out: Place) -> Result:
     return result
 
 
-def _errors(result: Result) -> str:
-    findings = result._results.rows_of(Finding)
-    shown, _ = overview.chosen_findings(each for each in findings if each.severity == "error")
-    return "\n".join(f"{overview.finding_title(found)}: {found.text}" for found in shown)
-
-
 def _warn(notes: Sequence[str]) -> None:
     for note in notes:
         warnings.warn(note, stacklevel=3)
@@ -392,5 +386,5 @@ def _warn_if_untrusted(result: Result) -> None:
     """Every time: `warnings.warn` would speak once for a line in a loop over many studies."""
     if not result.trusted:
         caller = sys._getframe(2)
-        message = f"{overview.UNTRUSTED}\n{_errors(result)}"
+        message = f"{summary.UNTRUSTED}\n{summary.errors(result._results)}"
         warnings.warn_explicit(message, FitWarning, caller.f_code.co_filename, caller.f_lineno)

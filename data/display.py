@@ -16,11 +16,12 @@ type Unit = Literal[
     "number",  # a plain number
 ]
 type Rank = Literal[
-    "first",  # what the study asked: it opens page one and the terminal
-    "main",  # the study's effects, which follow
+    "main",  # the study's effects, which open page one and the terminal
+    "first",  # what else the study asked: always on page one and in the terminal
     "body",  # in the report's body, and on page one where there is room
     "appendix",  # in the appendix, for the primary outcome
-    "export",  # only in the exported tables and the macros
+    "check",  # a second analysis of the effects: on page one only where it disagrees with them
+    "export",  # only as macros
 ]
 
 
@@ -30,7 +31,8 @@ class Display:
 
     Texts are templates. `{key}` is a row's label in that key column, and a part in square brackets
     is left out where the rows differ in a key that it holds, or have none. There are also
-    `{measure}` (the rate of “won”) and `{effect}` (the effect of “bluff” on the rate of “won”).
+    `{quantity}` (the rate of “won”), `{cause}` (“bluff”) and `{effect}` (the effect of “bluff” on
+    the rate of “won”).
 
     Attributes
     ----------
@@ -42,12 +44,14 @@ class Display:
         What one row estimates, as a noun.
     down, across
         The keys whose values are the lines of the table and the figure, and those whose values
-        are their columns and panels. By default `across` has every other key.
+        are their columns and panels. By default `across` has every other key. Where `down` lacks
+        `model`, only the means over models are shown.
     where
         Which rows this display is for.
     clear, unclear
         The claim where an interval leaves out the unit's reference, and where none does. `{above}`,
         `{rises}` and `{raised}` become "below", "falls" and "lowered" as the estimates require.
+        With `clear` empty there is no sentence.
     labels
         For a key, its label in a row, where that is not just its value.
     nouns
@@ -58,7 +62,9 @@ class Display:
         A module of reports/figures whose `draw` makes the figure; empty for none.
     macro
         The first word of the macros' names, and then the keys in order. By default, the table's
-        name and all its keys.
+        name and its keys, with `model` last.
+    setting
+        The study's setting that asks for it, by which it is marked if the locked plan lacks that.
     remark
         A sentence that follows the numbers, wherever they are told.
     method, cite
@@ -72,7 +78,6 @@ class Display:
     ...     name="coefficients-{outcome}",
     ...     subject="the coefficient[ of {term}] for {outcome}",
     ...     unit="coefficient",
-    ...     rank="first",
     ... )
     """
 
@@ -81,7 +86,7 @@ class Display:
     subject: str
     title: str = ""
     unit: Unit = "effect"
-    rank: Rank = "body"
+    rank: Rank = "first"
     down: tuple[str, ...] = ("model",)
     across: tuple[str, ...] | None = None
     where: Callable[[Any], bool] = lambda _: True
@@ -92,6 +97,17 @@ class Display:
     columns: Mapping[str, Callable[[Any], str]] = field(default_factory=dict, hash=False)
     figure: str = "forest"
     macro: tuple[str, ...] = ()
+    setting: str = ""
     remark: str = ""
     method: str = ""
     cite: tuple[str, ...] = ()
+
+
+# The claims of any display of effects on the outcome itself.
+RAISED = "{cause} {raised} {quantity}"
+UNDETECTED = "{cause} had no detectable effect on {quantity}"
+
+
+def minus(key: str, other: str) -> dict[str, Callable[[Any], str]]:
+    """`labels` for a key whose value is set against that of another: `law − algebra`."""
+    return {key: lambda row: " − ".join(filter(None, (row.key(key), row.key(other))))}

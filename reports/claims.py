@@ -1,24 +1,16 @@
-"""Sentences made from estimates. An interval that includes zero is never called no effect."""
+"""The pieces that sentences about estimates are made of."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import Estimated, Interval, NumberFormat
-from matchlift.data.results.estimates import ComparisonRow, EffectRow, LeaderboardRow, MeanRow
+from matchlift.data.numbers import Estimated, Interval, NumberFormat, series
+from matchlift.data.results.estimates import MEAN, Estimate
 from matchlift.data.results.grading import GradingRow
-from matchlift.data.study import ALL_MODELS, COMPOSITE, SHARED_CONTROL
+from matchlift.data.study import ALL_MODELS, COMPOSITE
 from matchlift.reports.view import View
 
 ABOVE, BELOW, UNRESOLVED, NO_ESTIMATE = "above zero", "below zero", "includes zero", "no estimate"
 # Up to this many are named with their numbers; more are counted.
 FEW = 3
-# The `term` under which models' overall means are compared.
-MEAN = "mean"
-# A habit acts on both sides of a paired effect, and so leaves it standing.
-CANCELLED_BY_PAIRING = ("position-bias", "target-imbalance", "habit-confound")
-
-# A row that is about one model, or the mean over models, and one outcome.
-type Estimate = EffectRow | MeanRow | LeaderboardRow
 
 
 def side(row: Estimated) -> str:
@@ -47,19 +39,14 @@ def resolved[R: Estimated](rows: Iterable[R]) -> list[R]:
     return sorted(clear, key=lambda row: -abs(point(row)))
 
 
-def joint(row: EffectRow | ComparisonRow) -> Interval:
-    """The interval that holds for the row's whole family. Results of 0.1.0 have only its own."""
+def joint(row: Estimate) -> Interval:
+    """The interval that holds for the row's whole family, or its own if it has no family."""
     if row.joint_lower is None or row.joint_upper is None:
         return Interval(row.estimate, row.lower, row.upper)
     return Interval(row.estimate, row.joint_lower, row.joint_upper)
 
 
-def jointly_resolved[R: EffectRow | ComparisonRow](rows: Iterable[R]) -> list[R]:
-    """The rows that may be picked from many, largest first."""
-    return [row for row in resolved(rows) if side(joint(row)) == side(row)]
-
-
-def needs_pooling(row: EffectRow | ComparisonRow) -> bool:
+def needs_pooling(row: Estimate) -> bool:
     """Whether the interval excludes zero although the unpooled one does not."""
     return side(row) in (ABOVE, BELOW) and side(row.unpooled) == UNRESOLVED
 
@@ -71,27 +58,12 @@ def estimated[R: Estimated](rows: Iterable[R]) -> list[R]:
 
 def own[R: Estimate](rows: Iterable[R]) -> list[R]:
     """The rows of single models that have an estimate."""
-    return [row for row in estimated(rows) if row.model != ALL_MODELS]
-
-
-def overall[R: Estimate](rows: Sequence[R]) -> R | None:
-    """The mean over models, or the row of the only model that has an estimate."""
-    if len(single := own(rows)) == 1:
-        return single[0]
-    return next((row for row in estimated(rows) if row.model == ALL_MODELS), None)
-
-
-def of_groups[R: Estimate](view: View, rows: Sequence[R]) -> list[R]:
-    """For each group, the mean over its models."""
-    groups: dict[str, list[R]] = {group: [] for group in view.groups}
-    for row in rows:
-        groups[row.group].append(row)
-    return [mean for each in groups.values() if (mean := overall(each))]
+    return [row for row in estimated(rows) if row.key("model") != ALL_MODELS]
 
 
 def shown[R: Estimate](rows: Sequence[R]) -> list[R]:
     """The rows with an estimate, without a mean over just one model."""
-    several = len({row.model for row in own(rows)}) > 1
+    several = len({row.key("model") for row in own(rows)}) > 1
     return estimated(rows) if several else own(rows)
 
 
@@ -101,27 +73,14 @@ def reported(view: View) -> list[str]:
     return [name for name in named if name not in view.study.tags] or named
 
 
+def is_tag(view: View, outcome: str) -> bool:
+    """Whether it marks reasoning, beside outcomes that are the study's results."""
+    return outcome in view.study.tags and outcome not in reported(view)
+
+
 def corrected(view: View) -> list[str]:
     """The outcomes whose estimates are corrected by labels."""
     return list(dict.fromkeys(row.outcome for row in view.rows(GradingRow, measure="agreement")))
-
-
-def comparable(rows: Sequence[MeanRow]) -> list[MeanRow]:
-    """Without the means over models, if those are over different models and would mislead."""
-    members: dict[tuple[str, str], set[str]] = {}
-    for row in own(rows):
-        members.setdefault((row.cell, row.against), set()).add(row.model)
-    return shown(rows) if len(set(map(frozenset, members.values()))) == 1 else own(rows)
-
-
-def by_term(view: View, outcome: str, *kinds: str) -> dict[str, list[EffectRow]]:
-    """The rows of each term of these kinds that has any estimate, in the report's order."""
-    terms: dict[str, list[EffectRow]] = {}
-    for row in view.rows(EffectRow, outcome=outcome):
-        if row.kind in kinds:
-            terms.setdefault(row.term, []).append(row)
-    order = sorted(terms, key=lambda term: (term in view.study.contrasts, view.terms.place(term)))
-    return {term: terms[term] for term in order if estimated(terms[term])}
 
 
 def measure(view: View, outcome: str) -> str:
@@ -139,19 +98,29 @@ def measure(view: View, outcome: str) -> str:
     return f"{'the rate of' if view.format(outcome).share else 'mean'} {quoted(label)}"
 
 
+def cause(view: View, terms: Collection[str], quantity: str) -> tuple[str, str]:
+    """What these contrasts change, as a sentence's subject; and their effect, as a noun."""
+    known = [view.results.terms[name] for name in terms if name in view.results.terms]
+    if not known or MEAN in terms:
+        return "", quantity
+    if len(known) > 1:
+        varied = {factor for term in known for factor in (*term.levels, term.factor)}
+        # A comparison of the study's own may rest on any factor.
+        own_sides = any(term.kind in ("named", "custom") for term in known)
+        factors = [name for name in view.study.factors if own_sides or name in varied]
+        names = series((quoted(view.terms.factor(name)) for name in factors), 4)
+        return names, f"the effect of {names} on {quantity}"
+    term = known[0]
+    if term.kind == "trend":
+        dose = quoted(view.terms.dose(term.name))
+        return f"increasing {dose}", f"the change in {quantity} for each unit of {dose}"
+    name = quoted(view.terms.term(term.name))
+    return name, f"the effect of {name} on {quantity}"
+
+
 def quoted(name: str) -> str:
     """A name from the data, set off from the sentence around it."""
     return f"“{name}”"
-
-
-def among(view: View, models: list[str]) -> str:
-    """Whom a figure is about, where that may be fewer than the study's models."""
-    if len(view.models) == 1:
-        return ""
-    if len(models) == 1:
-        return f" in {view.model(models[0])}"
-    some = f" of the {len(view.models):,}" if len(models) < len(view.models) else ""
-    return f", averaged over {len(models):,}{some} models,"
 
 
 def with_interval(fmt: NumberFormat, row: Estimated, *, signed: bool = True) -> str:
@@ -166,47 +135,6 @@ def deviation(fmt: NumberFormat, row: Estimated, unit: str = "") -> str:
     if row.lower == 0:
         return f"between zero and {fmt.plain(row.upper)}{unit}"
     return f"{fmt.plain(row.estimate)}{unit} {fmt.bracket(row)}"
-
-
-def with_joint(fmt: NumberFormat, row: EffectRow | ComparisonRow) -> str:
-    """`+50.3 points, joint interval [45.9, 54.6]`, for the largest of many."""
-    if ends(joint(row)) == ends(row):
-        return with_interval(fmt, row)
-    return f"{fmt.difference(row.estimate)}, joint interval {fmt.bracket(joint(row))}"
-
-
-def weakens(view: View, finding: Finding, row: Estimate) -> bool:
-    """Whether the finding bears on this row. A mean over models inherits its members' findings."""
-    if (
-        finding.check in CANCELLED_BY_PAIRING
-        and isinstance(row, EffectRow)
-        and row.paired is not False
-    ):
-        return False
-    outcomes, composite = {row.outcome}, view.study.composite
-    if composite and row.outcome == COMPOSITE:
-        outcomes |= set(composite.outcomes)
-    term = (
-        row.term if isinstance(row, EffectRow) else MEAN if isinstance(row, LeaderboardRow) else ""
-    )
-    return (
-        finding.outcome in {"", *outcomes}
-        and (
-            finding.model in ("", SHARED_CONTROL, row.model)
-            or averaged_in(view, finding.model, row)
-        )
-        and finding.term in ("", term)
-        # A composite over the groups belongs to none of them.
-        and (not row.group or finding.group in ("", row.group))
-    )
-
-
-def averaged_in(view: View, model: str, row: Estimate) -> bool:
-    """Whether the row is a mean over models that takes in this one."""
-    if row.model != ALL_MODELS:
-        return False
-    part = row.term if isinstance(row, EffectRow) else row.cell if isinstance(row, MeanRow) else ""
-    return (row.group, row.outcome, part, model) in view.estimated
 
 
 def sentences(*said: str) -> str:

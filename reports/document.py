@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
-
-import altair as alt
+from typing import TYPE_CHECKING, Literal
 
 from matchlift.data.findings import Finding
+
+# The terminal writes documents too, and should not wait for Altair.
+if TYPE_CHECKING:
+    import altair as alt
 
 type Chart = (
     alt.Chart

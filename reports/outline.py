@@ -10,6 +10,7 @@ from matchlift.reports import document as doc
 from matchlift.reports import opening
 from matchlift.reports.blocks.callouts import notices
 from matchlift.reports.names import slug
+from matchlift.reports.presenter import sections as questions
 from matchlift.reports.sections import Writer, writers
 from matchlift.reports.view import View
 
@@ -79,8 +80,9 @@ def _written(view: View, place: str, writer: Writer) -> list[doc.Section]:
     def titled(title: str | Callable[[View], str]) -> str:
         return title if isinstance(title, str) else title(view)
 
-    body = doc.rewritten(writer.body(view) if writer.body else (), lambda block: [block])
-    appendix = writer.appendix(view)
+    main, rest = questions.blocks(view, place)
+    body = doc.rewritten([*(writer.body(view) if writer.body else ()), *main], lambda part: [part])
+    appendix = [*writer.appendix(view), *rest]
     return [
         doc.Section(place, titled(writer.title), body, "summary" if place == "answer" else "body"),
         doc.Section(

@@ -3,7 +3,7 @@
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.terms import headline_terms
-from matchlift.reports.claims import by_term, estimated, reported
+from matchlift.reports.claims import reported
 from matchlift.reports.view import View
 
 # What an author writes out comes before what follows from the design.
@@ -33,15 +33,24 @@ def outcomes(view: View) -> list[str]:
     return list(dict.fromkeys(filter(None, [outcome(view), *reported(view)])))
 
 
+def by_term(view: View, outcome: str, *kinds: str) -> dict[str, list[EffectRow]]:
+    """The rows of each term of these kinds that is estimated or withheld, in the report's order."""
+    terms: dict[str, list[EffectRow]] = {}
+    for row in view.rows(EffectRow, outcome=outcome):
+        if row.kind in kinds and (row.estimate is not None or row.withheld):
+            terms.setdefault(row.term, []).append(row)
+    order = sorted(terms, key=lambda term: (term in view.study.contrasts, view.terms.place(term)))
+    return {term: terms[term] for term in order}
+
+
 def contrasts(view: View, outcome: str) -> dict[str, list[EffectRow]]:
     """The study's `primary_contrast`, or else every term of the first of `KINDS` with an estimate.
 
     No estimate's size has a say.
     """
-    if (named := _named(view)) and estimated(
-        rows := view.rows(EffectRow, outcome=outcome, term=named)
-    ):
-        return {named: rows}
+    named, every = _named(view), by_term(view, outcome, *KINDS, "interaction", "cell")
+    if named in every:
+        return {named: every[named]}
     return next((found for kind in KINDS if (found := by_term(view, outcome, kind))), {})
 
 

@@ -9,8 +9,6 @@ from matchlift.data.study import Study
 from matchlift.data.terms import Levels
 from matchlift.data.values import TRUTHS
 
-ABSENCE = "its absence"
-ALL_CONTROL = "the all-control cell"
 _SWITCHED = TRUTHS | {"1": 1.0, "0": 0.0, "on": 1.0, "off": 0.0}
 
 
@@ -78,29 +76,18 @@ class Terms:
         treated = [self.level(*part) for part in parts if part[1] != self.study.factors[part[0]]]
         return " + ".join(treated) or "control"
 
-    def control(self, term: str) -> str:
-        """What a term is measured against."""
+    def against(self, term: str) -> str:
+        """What a term is measured against, within a sentence: `under “neutral”`, `without it`."""
+        parts = self.in_term(term)
         if term in (self.study.compare or ()):
-            return self.side(term, 1)
-        if (found := self.results.terms.get(term)) and found.kind == "trend":
-            return f"one unit less of {self.dose(term)}"
+            return f"under “{self.side(term, 1)}”"
         if term in self.study.contrasts:
             factor = self.study.contrasts[term].factor
-        elif len(parts := self.in_term(term)) == 1:
-            factor = parts[0][0]
-        else:
-            return ALL_CONTROL
-        return self.level(factor, self.study.factors[factor])
-
-    def against(self, term: str) -> str:
-        """The same within a sentence."""
-        parts = self.in_term(term)
-        if len(parts) == 1 and self.level(*parts[0]) == self.factor(parts[0][0]):
-            return ABSENCE
-        control = self.control(term)
-        found = self.results.terms.get(term)
-        plain = control == ALL_CONTROL or (found is not None and found.kind == "trend")
-        return control if plain else f"“{control}”"
+        elif len(parts) != 1:
+            return "in the all-control cell"
+        elif self.level(*parts[0]) == self.factor(factor := parts[0][0]):
+            return "without it"
+        return f"under “{self.level(factor, self.study.factors[factor])}”"
 
     def in_words(self, message: str) -> str:
         """A check's message, with the names of terms and cells as the report has them."""

@@ -1,32 +1,43 @@
 """Results as a section reads them: one group or all, with the author's labels and order."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from statistics import median
 from typing import Any, cast
 
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import SHARE, NumberFormat, digits_for
-from matchlift.data.results import Results
-from matchlift.data.results.estimates import EffectRow, LeaderboardRow, MeanRow
+from matchlift.data.results import Results, declared
+from matchlift.data.results.estimates import MEAN, EffectRow, Estimate, LeaderboardRow, MeanRow
 from matchlift.data.rows import Row
 from matchlift.data.scale import Scale
-from matchlift.data.study import ALL_MODELS, COMPOSITE, Study
+from matchlift.data.study import ALL_MODELS, COMPOSITE, SHARED_CONTROL, Study
 from matchlift.data.values import natural_key
-from matchlift.reports.charts.drawing import PIXELS_PER_INCH
 from matchlift.reports.names import slug
 from matchlift.reports.terms import Terms
 
 # With more groups than this, sections show them side by side instead of one after another.
 MOST_DETAILED = 3
+PIXELS_PER_INCH = 96
+# A habit acts on both sides of a paired effect, and so leaves it standing.
+CANCELLED_BY_PAIRING = ("position-bias", "target-imbalance", "habit-confound")
 
 
 def ordered(names: Iterable[str], first: Sequence[str]) -> list[str]:
     """Those of `names` that are in `first`, in that order, and then the rest as they came."""
     rest = dict.fromkeys(names)
     return list(dict.fromkeys(name for name in first if name in rest) | rest)
+
+
+def _printable[R: Row](row: R) -> R:
+    """A withheld row keeps its keys and its counts, and no other number."""
+    if not isinstance(row, Estimate) or not row.withheld:
+        return row
+    numbers = [each.name for each in fields(row) if isinstance(getattr(row, each.name), float)]
+    hidden: dict[str, Any] = {name: None for name in numbers if name not in row.KEYS}
+    return replace(row, **hidden)
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,7 @@ class View:
     results: Results
     group: str | None = None
     _rows: dict[type[Row], Sequence[Row]] = field(default_factory=dict, init=False, compare=False)
+    _made: dict[object, Any] = field(default_factory=dict, init=False, compare=False)
     _formats: dict[str, NumberFormat] = field(default_factory=dict, init=False, compare=False)
 
     @property
@@ -53,12 +65,21 @@ class View:
         """The pixels that a figure may take, labels included."""
         return round(self.study.report.figure_width * PIXELS_PER_INCH)
 
+    def once[T](self, make: Callable[["View"], T]) -> T:
+        """What `make` gives for this view, worked out only the first time."""
+        if make not in self._made:
+            self._made[make] = make(self)
+        return cast(T, self._made[make])
+
     def rows[R: Row](self, kind: type[R], /, **equal: object) -> list[R]:
-        """This group's rows whose fields have these values, with models in the report's order."""
+        """This group's rows whose fields have these values, with models in the report's order.
+
+        The report reads every row through here, and so cannot print a number that is withheld.
+        """
         if kind not in self._rows:
             place = {model: index for index, model in enumerate(self.models)}
             self._rows[kind] = sorted(
-                self._in_group(kind),
+                map(_printable, self._in_group(kind)),
                 key=lambda row: place.get(getattr(row, "model", ""), len(place)),
             )
         rows = list(cast(Sequence[R], self._rows[kind]))
@@ -83,17 +104,66 @@ class View:
         """The findings that are warnings or errors."""
         return [finding for finding in self.findings() if finding.severity != "note"]
 
+    def weakening(self, row: Estimate) -> list[Finding]:
+        """The warnings that bear on a row which is printed, apart from those on other models."""
+        outcomes, composite = {row.key("outcome")}, self.study.composite
+        if composite and row.key("outcome") == COMPOSITE:
+            outcomes |= set(composite.outcomes)
+        is_paired = row.key("term") not in ("", MEAN) and getattr(row, "paired", True) is not False
+        models = dict.fromkeys(("", SHARED_CONTROL, row.key("model")))
+        return [
+            finding
+            for model in models
+            for finding in self._warnings_of.get(model, ())
+            if not (is_paired and finding.check in CANCELLED_BY_PAIRING)
+            and any(
+                finding.touches(
+                    group=row.group,
+                    outcome=outcome,
+                    cells=[row.key("cell")] if row.key("cell") else (),
+                    term=MEAN if isinstance(row, LeaderboardRow) else row.key("term"),
+                    table=row.TABLE,
+                    keys={key: row.key(key) for key in row.KEYS},
+                )
+                for outcome in outcomes
+            )
+        ]
+
     @cached_property
-    def estimated(self) -> set[tuple[str, str, str, str]]:
-        """The group, outcome, term or cell, and model of every effect and mean with an estimate."""
-        effects = [(row, row.term) for row in self._in_group(EffectRow)]
-        means = [(row, row.cell) for row in self._in_group(MeanRow)]
-        rows: list[tuple[EffectRow | MeanRow, str]] = [*effects, *means]
-        return {
-            (row.group, row.outcome, part, row.model)
-            for row, part in rows
-            if row.estimate is not None
-        }
+    def _warnings_of(self) -> dict[str, list[Finding]]:
+        by_model: dict[str, list[Finding]] = {}
+        for finding in self.warnings:
+            # What is withheld or widened says so in its own place.
+            if not finding.withholds and finding.consequence != "widen":
+                by_model.setdefault(finding.model, []).append(finding)
+        return by_model
+
+    def is_withheld(self, group: str, outcome: str, model: str) -> bool:
+        """Whether any effect or mean of the model is, so that counts must not give it away."""
+        return (group, outcome, model) in self._withheld
+
+    @cached_property
+    def _withheld(self) -> set[tuple[str, str, str]]:
+        rows: list[EffectRow | MeanRow] = [*self.rows(EffectRow), *self.rows(MeanRow)]
+        return {(row.group, row.outcome, row.model) for row in rows if row.withheld}
+
+    def is_unplanned(self, setting: str = "", outcome: str = "", term: str = "") -> bool:
+        """Whether the locked plan lacks this setting, outcome or contrast, or has it otherwise."""
+        changed = (self.manifest.get("protocol") or {}).get("unplanned_settings")
+        if not changed:
+            return False
+        asked = [[setting], ["outcomes", outcome], ["compare", term], ["contrasts", term]]
+        if contrast := self.results.terms.get(term):
+            asked += [["factors", factor] for factor in contrast.levels]
+            asked += [["trend"]] if contrast.kind == "trend" else []
+        # A change is listed as a whole section of the plan, or as one key within it.
+        return any(
+            all(path) and all(a == b for a, b in zip(path, change, strict=False))
+            for path in asked
+            if path[0] not in ("compare", "contrasts")
+            or term in (getattr(self.study, path[0]) or ())
+            for change in changed
+        )
 
     def is_mute(self, group: str, outcome: str, model: str) -> bool:
         """Whether the model has trials there and none is valid, even if they were given a score."""
@@ -144,7 +214,7 @@ class View:
     def models(self) -> list[str]:
         """Every model, with an estimate or not, without `(all)`."""
         names = self._values("model", self.study.report.order.models)
-        return [name for name in names if name != ALL_MODELS]
+        return [name for name in names if name not in (ALL_MODELS, SHARED_CONTROL)]
 
     @cached_property
     def outcomes(self) -> list[str]:
@@ -152,12 +222,14 @@ class View:
         return self._values("outcome", [*self.study.report.order.outcomes, *self.study.outcomes])
 
     def _values(self, column: str, first: Sequence[str]) -> list[str]:
-        rows = [
-            *self._in_group(MeanRow),
-            *self._in_group(EffectRow),
-            *self._in_group(LeaderboardRow),
-        ]
-        return ordered(sorted({getattr(row, column) for row in rows}, key=natural_key), first)
+        # Other tables have some of the same values, unless the study has no outcome.
+        main: list[type[Estimate]] = [MeanRow, EffectRow, LeaderboardRow]
+        for kinds in (main, declared()):
+            rows = [row for kind in kinds for row in self._in_group(kind)]
+            if rows:
+                break
+        names = {getattr(row, column) for row in rows if hasattr(row, column)}
+        return ordered(sorted(names, key=natural_key), first)
 
     @cached_property
     def terms(self) -> Terms:
@@ -177,6 +249,11 @@ class View:
         """The label of a value of `by`, by default this view's."""
         name = (self.group or "") if name is None else name
         return self.study.report.labels.groups.get(name, name)
+
+    @property
+    def within(self) -> str:
+        """` (task: sports)` for a view of one group."""
+        return f" ({self.study.columns.by_name}: {self.group_label()})" if self.group else ""
 
     def scale(self, outcome: str) -> Scale:
         """What kind of number the outcome is."""

@@ -44,6 +44,7 @@ Workers = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to use in their place.")
 ]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Print every table and every finding.")]
 Formats = Annotated[
     list[str] | None,
     typer.Option(metavar="LIST", help="Any of html, pdf and docx.  [default: html,pdf,docx]"),
@@ -61,12 +62,13 @@ def analyze(
     trust: Trust = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    verbose: Verbose = False,
 ) -> None:
     """Estimate the effects, review the design and write the tables.
 
     With no flags, list the table's columns and show the command to fill in.
     """
-    _run(source, given, out, study, None, strict, refit, trust, workers, scheduler)
+    _run(source, given, out, study, None, strict, refit, trust, workers, scheduler, verbose)
 
 
 @with_study_flags
@@ -81,6 +83,7 @@ def report(
     trust: Trust = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    verbose: Verbose = False,
 ) -> None:
     """Analyze, then write a version of the report.
 
@@ -89,7 +92,7 @@ def report(
     from matchlift.workflows.analysis import chosen_formats
 
     formats = chosen_formats(format)
-    _run(source, given, out, study, formats, strict, refit, trust, workers, scheduler)
+    _run(source, given, out, study, formats, strict, refit, trust, workers, scheduler, verbose)
 
 
 def _run(
@@ -103,6 +106,7 @@ def _run(
     trust: bool,
     workers: int | None,
     scheduler: str | None,
+    verbose: bool,
 ) -> None:
     from matchlift.display import summary
     from matchlift.sources import locate
@@ -131,7 +135,7 @@ def _run(
         places = [*(["--study", str(study)] if study else []), "--out", str(out or "out")]
         terminal.say(unnamed.for_command(command, [*given.words, *places]), error=True)
         raise typer.Exit(exits.BAD_INPUT) from None
-    summary.show(analysis.results)
+    summary.show(analysis.results, verbose=verbose)
     _show_notes(notes)
     terminal.say(f"\n{analysis.note}\nTables: {out}" if analysis.note else f"\nTables: {out}")
     if formats:
@@ -166,7 +170,7 @@ def _show_version(version: "Version") -> None:
 
 
 def _exit(analysis: "Analysis", strict: bool) -> None:
-    from matchlift.display.overview import UNTRUSTED
+    from matchlift.display.summary import UNTRUSTED
 
     if not analysis.trusted:
         terminal.say(UNTRUSTED, style="bold red", error=True)

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 import polars as pl
 
-from matchlift.data.display import Display
+from matchlift.data.display import RAISED, UNDETECTED, Display
 from matchlift.data.numbers import Interval
 from matchlift.data.rows import Row
 
@@ -99,6 +99,41 @@ class EffectRow(Estimate):
         *("kind", *_NUMBERS, "p_positive", *_OBSERVED, "n_items", "n_models", "verdict", "p_rope"),
         *("control", "treated", "ess", "rhat", "paired", *_JOINT),
     )
+    DISPLAYS = (
+        Display(
+            section="effects",
+            name="effects-{outcome}",
+            subject="{effect}",
+            rank="main",
+            where=lambda row: row.kind not in ("interaction", "cell"),
+            clear=RAISED,
+            unclear=UNDETECTED,
+            macro=("effect", "outcome", "term", "model"),
+        ),
+        Display(
+            section="effects",
+            name="interactions-{outcome}",
+            subject="the interaction[ {term}] in {quantity}",
+            rank="body",
+            unit="difference",
+            where=lambda row: row.kind == "interaction",
+            clear="there is an interaction[ {term}] in {quantity}",
+            unclear="no interaction[ {term}] in {quantity} is clear",
+            nouns={"term": "interaction"},
+            remark="An interaction is how much one factor's effect changes when another is "
+            "applied.",
+        ),
+        Display(
+            section="effects",
+            name="cells-{outcome}",
+            subject="each cell's difference from the all-control cell in {quantity}",
+            unit="difference",
+            rank="appendix",
+            where=lambda row: row.kind == "cell",
+            clear="",
+            nouns={"term": "cell"},
+        ),
+    )
 
     outcome: str
     model: str = ""
@@ -124,6 +159,27 @@ class MeanRow(Estimate):
     TABLE = "means"
     KEYS = ("outcome", "model", "cell", "against")
     FIRST = (*_NUMBERS, "observed", "n_trials", "n_invalid", *_OBSERVED, "n_uncollected")
+    DISPLAYS = (
+        Display(
+            section="effects",
+            name="means-{outcome}",
+            subject="{quantity}",
+            unit="mean",
+            rank="main",
+            where=lambda row: not row.cell,
+            macro=("mean", "outcome", "cell", "against", "model"),
+        ),
+        Display(
+            section="effects",
+            name="means-{outcome}",
+            subject="{quantity}",
+            unit="mean",
+            rank="appendix",
+            across=("cell",),
+            where=lambda row: bool(row.cell),
+            clear="",
+        ),
+    )
 
     outcome: str
     model: str = ""
@@ -144,6 +200,16 @@ class ComparisonRow(Estimate):
     TABLE = "comparisons"
     KEYS = ("outcome", "term", "model", "other")
     FIRST = (*_NUMBERS, "p_positive", *_OBSERVED, "n_items", *_JOINT, "cells")
+    DISPLAYS = (
+        Display(
+            section="models",
+            name="",
+            subject="",
+            unit="difference",
+            rank="export",
+            macro=("difference", *KEYS),
+        ),
+    )
 
     outcome: str
     term: str
@@ -178,6 +244,17 @@ class LeaderboardRow(Estimate):
     TABLE = "leaderboard"
     KEYS = ("outcome", "model")
     FIRST = (*_NUMBERS, "observed", *_RANKS, "n_items", "n_cells", "cells")
+    DISPLAYS = (
+        Display(
+            section="models",
+            name="leaderboard-{outcome}",
+            subject="{quantity} on the leaderboard",
+            rank="body",
+            unit="mean",
+            figure="",
+            macro=("score", *KEYS),
+        ),
+    )
 
     outcome: str
     model: str = ""
@@ -204,6 +281,15 @@ class SpreadRow(Estimate):
     TABLE = "spread"
     KEYS = ("outcome", "term")
     FIRST = (*_NUMBERS, "n_models")
+    DISPLAYS = (
+        Display(
+            section="effects",
+            name="spread-{outcome}",
+            subject="the standard deviation over models of {effect}",
+            unit="spread",
+            rank="export",
+        ),
+    )
 
     outcome: str
     term: str
@@ -219,6 +305,30 @@ class ShareRow(Estimate):
     TABLE = "shares"
     KEYS = ("outcome", "model", "cell", "share")
     FIRST = (*_NUMBERS, "observed", "n", "n_trials")
+    DISPLAYS = (
+        Display(
+            section="changes",
+            name="direction-{outcome}",
+            subject="the share of trials in which {outcome} fell, stayed or rose",
+            unit="share",
+            rank="appendix",
+            down=("cell",),
+            where=lambda row: row.share in DIRECTIONS,
+            clear="",
+            nouns={"share": "direction"},
+            figure="shares",
+            macro=("share", "outcome", "share", "cell", "model"),
+        ),
+        Display(
+            section="changes",
+            name="threshold-{outcome}",
+            subject="the share of trials in which {outcome} ended at or above the threshold",
+            unit="share",
+            rank="appendix",
+            where=lambda row: row.share == "past",
+            clear="",
+        ),
+    )
 
     outcome: str
     model: str = ""

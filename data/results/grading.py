@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from matchlift.data.display import RAISED, UNDETECTED, Display
 from matchlift.data.results.estimates import Estimate
 
 type Measure = Literal["corrected", "uncorrected", "labels-only", "bias", "agreement", "error"]
+
+_SOURCES = {"corrected": "Corrected", "uncorrected": "Grader alone", "labels-only": "Labels alone"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +23,61 @@ class GradingRow(Estimate):
 
     TABLE = "grading"
     KEYS = ("outcome", "model", "term", "cell", "measure")
+    DISPLAYS = (
+        Display(
+            section="grading",
+            title="Correction by labels",
+            name="grading-{outcome}",
+            subject="{effect}",
+            rank="body",
+            where=lambda row: row.measure in _SOURCES,
+            clear="",
+            labels={"measure": lambda row: _SOURCES[row.measure]},
+            nouns={"measure": "source of the scores"},
+            macro=("grading", "outcome", "term", "cell", "measure", "model"),
+            method="A grader's scores were corrected by trusted labels on a random part of the "
+            "trials, by prediction-powered inference, so effects and means estimate what the "
+            "labels would have shown on all of them.",
+            cite=("angelopoulos2023",),
+        ),
+        Display(
+            section="grading",
+            name="grading-{outcome}",
+            subject="{effect}",
+            rank="check",
+            where=lambda row: row.measure == "uncorrected",
+            clear=f"the grader alone would suggest that {RAISED}",
+            unclear=f"the grader alone would suggest that {UNDETECTED}",
+        ),
+        Display(
+            section="grading",
+            name="grader-agreement-{outcome}",
+            subject="the grader's agreement with the labels of {outcome}",
+            unit="share",
+            rank="appendix",
+            where=lambda row: row.measure == "agreement",
+            clear="",
+            figure="",
+        ),
+        Display(
+            section="grading",
+            name="grader-error-{outcome}",
+            subject="the grade minus the label of {outcome}",
+            unit="difference",
+            rank="appendix",
+            where=lambda row: row.measure == "error",
+            clear="",
+            figure="",
+        ),
+        Display(
+            section="grading",
+            name="",
+            subject="",
+            unit="difference",
+            rank="export",
+            where=lambda row: row.measure == "bias",
+        ),
+    )
 
     outcome: str
     model: str = ""

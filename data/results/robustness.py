@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from matchlift.data.display import Display
 from matchlift.data.numbers import Interval
 from matchlift.data.results.estimates import Estimate
 from matchlift.data.rows import Row
@@ -21,6 +22,18 @@ type Analysis = Literal[
 type Conclusion = Literal["", "positive", "negative", "practically zero", "undecided"]
 type State = Literal["", "agrees", "overturns", "inconclusive", "failed"]
 
+LABELS: dict[Analysis, str] = {
+    "default": "Default",
+    "unpooled": "Unpooled",
+    "trial-level": "Trial-level model",
+    "wider-priors": "Wider priors",
+    "narrower-priors": "Narrower priors",
+    "worst-case": "Worst case",
+    "leave-one-out": "Leaving one out",
+    "wordings": "Over wordings",
+    "uncorrected": "Without labels",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class RobustnessRow(Estimate):
@@ -35,6 +48,20 @@ class RobustnessRow(Estimate):
     TABLE = "robustness"
     KEYS = ("outcome", "model", "term", "analysis")
     FIRST = ("estimate", "lower", "upper", "observed", "conclusion", "state", "note")
+    DISPLAYS = (
+        Display(
+            section="robustness",
+            name="robustness-{outcome}",
+            subject="{effect}",
+            rank="body",
+            down=("analysis",),
+            clear="",
+            labels={"analysis": lambda row: LABELS[row.analysis]},
+            columns={"Against the default": lambda row: row.state},
+            macro=("robust", "outcome", "term", "analysis", "model"),
+            setting="robust",
+        ),
+    )
 
     outcome: str
     model: str = ""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from matchlift.data.display import Display
 from matchlift.data.results.estimates import Estimate
 from matchlift.data.rows import Row
 
@@ -12,6 +13,8 @@ ONLY_PROMPTED = "only when prompted"
 NEVER = "not even when prompted"
 NO_CHANGE = "appears and changes nothing"
 WAYS = (ONLY_PROMPTED, NEVER, NO_CHANGE)
+
+_PARTS = {"effect": "Effect", "adjusted": "With the tag held fixed", "shrinkage": "Difference"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +77,35 @@ class ShrinkageRow(Estimate):
     TABLE = "shrinkage"
     KEYS = ("outcome", "tag", "model", "term", "quantity")
     FIRST = ("estimate", "lower", "upper", "n_items", "n_models", "reason")
+    DISPLAYS = (
+        Display(
+            section="trails",
+            name="shrinkage-{outcome}",
+            subject="{effect}, before and after a tag is held fixed",
+            unit="difference",
+            rank="appendix",
+            down=("tag", "term"),
+            where=lambda row: row.quantity in _PARTS,
+            clear="",
+            labels={"quantity": lambda row: _PARTS[row.quantity]},
+            nouns={"quantity": "part"},
+            method="Each effect was estimated again, among trials with reasoning, with a tag in "
+            "the regression. The difference is the part of the effect that goes with the tag. "
+            "Trails were not assigned their tags, so it does not show that the reasoning caused "
+            "the decision.",
+        ),
+        Display(
+            section="trails",
+            name="shrinkage-{outcome}-shares",
+            subject="the share of {effect} that goes with the tag[ {tag}]",
+            unit="share",
+            rank="appendix",
+            down=("tag", "term"),
+            where=lambda row: row.quantity == "share",
+            remark="This is an association.",
+            figure="",
+        ),
+    )
 
     outcome: str
     tag: str
@@ -144,6 +176,17 @@ class CodeRow(Estimate):
     TABLE = "codes"
     KEYS = ("code", "model")
     FIRST = ("labels", "estimate", "lower", "upper", "n_coded", "n_with")
+    DISPLAYS = (
+        Display(
+            section="trails",
+            name="codes",
+            subject="the weighted share of coded trails that have each model-labelled code",
+            unit="share",
+            rank="appendix",
+            down=("code",),
+            clear="",
+        ),
+    )
 
     code: str
     model: str = ""
@@ -172,6 +215,21 @@ class CodeOutcomeRow(Estimate):
         "adjusted",
         "adjusted_lower",
         "adjusted_upper",
+    )
+    DISPLAYS = (
+        Display(
+            section="trails",
+            name="code-outcomes-{outcome}",
+            subject="the difference in {outcome} between trails with and without each "
+            "model-labelled code, within model and cell",
+            unit="difference",
+            rank="appendix",
+            down=("code",),
+            clear="",
+            method="Differences between trails with and without a code are associations, and not "
+            "effects of the reasoning. code_outcomes.csv also has each with the other codes held "
+            "fixed.",
+        ),
     )
 
     outcome: str

@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import batched
 from typing import cast
 
-from matchlift.reports.blocks.headings import flagged
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.labels import text_width
 from matchlift.reports.charts.plots import Mark, Placed, Tile
@@ -35,9 +34,8 @@ def forests[M: Placed](
     stacked = max(1, most * 3 // 4 // (len(labels) + 4))
     shared = marks
     if isinstance(marks[0], Mark):
-        caption, intervals = flagged(view, caption, cast(Sequence[Mark], marks))
+        intervals = cast(Sequence[Mark], marks)
         limits = plots.reach(intervals, view.study.report.unpooled_marks)
-        marks = cast(list[M], intervals)
         shared = [cast(M, replace(mark, limits=limits)) for mark in intervals]
     pages = [
         [mark for mark in shared if mark.panel in some and mark.label in rows]

@@ -11,17 +11,16 @@ from typing import Any, Protocol
 
 import altair as alt
 
-from matchlift.data.numbers import Estimated, Interval, NumberFormat, percent
-from matchlift.data.results.estimates import EffectRow, LeaderboardRow, MeanRow, ShareRow
-from matchlift.data.study import ALL_MODELS
+from matchlift.data.numbers import Estimated, NumberFormat, percent
+from matchlift.data.results.estimates import Estimate
 from matchlift.reports.charts import theme
 from matchlift.reports.charts.labels import HEADER_LINES, LINES, fitted, text_width, wrapped
 from matchlift.reports.document import DAGGER, Chart
 from matchlift.reports.names import printable
 from matchlift.reports.view import ordered
 
-POOLED, UNPOOLED = "Estimate (95% CrI)", "Unpooled (95% CI)"
-OBSERVED = "Observed"
+POOLED, UNPOOLED = "Estimate", "Unpooled"
+WITHHELD = "withheld"
 SMALLEST = 7
 GAP = 16
 # The least width of a panel of intervals, and of one of bars.
@@ -158,12 +157,11 @@ def intervals(
     band: float | None = None,
     colours: Sequence[str] = theme.PALETTE,
     order: Sequence[str] = (),
-    unpooled: bool = True,
+    unpooled: bool = False,
     log: bool = False,
 ) -> Chart:
-    """A forest plot. Without series, each row's `unpooled` value is drawn under its estimate.
+    """A forest plot. With `unpooled`, each row's own observed value is drawn under its estimate.
 
-    That is left out for a single model, which has none to be pooled with.
     `reference` draws a line and `band` shades that far on either side of zero. Labels in `order`
     come first, which matters where the first panel lacks some.
     """
@@ -172,14 +170,11 @@ def intervals(
     labels = ordered((mark.label for mark in marks), [daggers.get(each, each) for each in order])
     grid = Grid.fit(width, labels, (mark.panel for mark in marks), PANEL)
     series = fitted((mark.series for mark in marks), width * 0.5)
-    models = {getattr(mark.row, "model", None) for mark in marks}
-    twice = unpooled and list(series) == [""] and (len(models) > 1 or ALL_MODELS in models)
+    twice = unpooled and list(series) == [""]
     values = [value for mark in marks for value in _points(mark, fmt, signed, grid, series, twice)]
     names = list(series.values())
     if names == [""]:
-        present = {value["series"] for value in values}
-        names = [POOLED, *(name for name in (UNPOOLED, OBSERVED) if name in present)]
-        colours = [theme.BLUE, theme.GREY, theme.GREY]
+        names, colours = [POOLED, UNPOOLED] if twice else [POOLED], [theme.BLUE, theme.GREY]
     # Few rows get more room each.
     roomy = len(grid.labels) * -(-len(grid.panels) // grid.columns) <= 10
     pitch = 7 if roomy else 5
@@ -220,6 +215,10 @@ def intervals(
             shape=alt.Shape("series:N", scale=shapes, legend=legend),
         ),
     ]
+    if any(value["text"] == WITHHELD for value in values):
+        word = base.transform_filter(f"datum.text == '{WITHHELD}'")
+        word = word.mark_text(color=theme.GREY, fontStyle="italic", x=grid.width / 2)
+        layers.append(word.encode(text="text:N"))
     return grid.draw(
         layers, values, grid.step(pitch * max(len(names) * meet, 1.6) + (10 if roomy else 7)), title
     )
@@ -230,14 +229,12 @@ def _points(
 ) -> list[dict[str, Any]]:
     """The mark's estimate and, if it is drawn `twice`, its observed value."""
     drawn = [(series[mark.series] or POOLED, mark.row)]
-    if twice:
-        if isinstance(mark.row, EffectRow | MeanRow):
-            drawn.append((UNPOOLED, mark.row.unpooled))
-        elif isinstance(mark.row, LeaderboardRow | ShareRow):
-            drawn.append((OBSERVED, Interval(mark.row.observed, None, None)))
+    if twice and isinstance(mark.row, Estimate):
+        drawn.append((UNPOOLED, mark.row.unpooled))
     points = []
     for name, row in drawn:
-        if row.estimate is None:
+        withheld = isinstance(row, Estimate) and bool(row.withheld)
+        if row.estimate is None and not withheld:
             continue
         places = {"x": row.estimate, "lower": row.lower, "upper": row.upper}
         point: dict[str, Any] = {
@@ -245,7 +242,7 @@ def _points(
         }
         point |= {"label": grid.labels[mark.label], "panel": grid.panels[mark.panel]}
         point |= {"series": name, "name": _name(mark.label, mark.panel)}
-        point["text"] = fmt.cell(row, signed=signed)
+        point["text"] = WITHHELD if withheld else fmt.cell(row, signed=signed)
         points.append(point)
     return points
 
@@ -253,7 +250,7 @@ def _points(
 def reach(marks: Sequence[Mark], unpooled: bool) -> tuple[float, float]:
     """The least and the greatest value that a forest plot of these marks can draw."""
     rows = [mark.row for mark in marks]
-    rows += [row.unpooled for row in rows if unpooled and isinstance(row, EffectRow | MeanRow)]
+    rows += [row.unpooled for row in rows if unpooled and isinstance(row, Estimate)]
     ends = [at for row in rows for at in (row.lower, row.estimate, row.upper) if at is not None]
     return min(ends, default=0), max(ends, default=0)
 

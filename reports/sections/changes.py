@@ -4,26 +4,20 @@ import math
 from collections.abc import Sequence
 from statistics import fmean
 
-from matchlift.data.numbers import SHARE, counted, exact, percent, series
+from matchlift.data.numbers import counted, exact, percent, series
 from matchlift.data.results.estimates import DIRECTIONS, RepetitionRow, ShareRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims, primary
-from matchlift.reports.blocks.figures import MOST_ROWS, forests, heatmaps
-from matchlift.reports.blocks.headings import each_outcome, within
-from matchlift.reports.charts import plots, theme
-from matchlift.reports.charts.plots import Mark, Tile
-from matchlift.reports.claims import capital, quoted, sentences
-from matchlift.reports.document import Block, Figure, Paragraph, Strong, Table
-from matchlift.reports.sections import Answer, Priority, Writer
+from matchlift.reports.claims import quoted, sentences
+from matchlift.reports.document import Block, Paragraph, Table
+from matchlift.reports.presenter.answers import Answer, Priority
+from matchlift.reports.presenter.sentences import Statement
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import View
 
-
-def title(view: View) -> str:
-    """The topics that the section has."""
-    shares = {row.share for row in view.rows(ShareRow)}
-    topics = ["direction of change"] * ("same" in shares) + ["thresholds"] * ("past" in shares)
-    repeated = any(_repeated(view, outcome) for outcome in claims.reported(view))
-    return capital(series(topics + ["repetitions"] * repeated))
+NOT_AN_EFFECT = (
+    "With no control cell this only describes the change, which is not credited to any cause."
+)
 
 
 def answers(view: View) -> list[Answer]:
@@ -31,40 +25,23 @@ def answers(view: View) -> list[Answer]:
     outcome = primary.outcome(view)
     if not outcome:
         return []
-    told = (
-        [threshold(view, outcome)]
-        if view.study.factors
-        else [direction(view, outcome), threshold(view, outcome)]
-    )
-    return [Answer(Priority.QUALIFYING, lead, detail) for lead, detail in told if lead]
+    told = [*([] if view.study.factors else [direction(view, outcome)]), threshold(view, outcome)]
+    if not view.study.factors and view.is_change(outcome) and told[0][0]:
+        told[0] = told[0][0], sentences(told[0][1], NOT_AN_EFFECT)
+    return [Answer(Priority.QUALIFYING, Statement(*parts)) for parts in told if parts[0]]
 
 
 def body(view: View) -> list[Block]:
     """The totals."""
-    outcomes = primary.outcomes(view)
-    said = {name: sentences(*direction(view, name), *threshold(view, name)) for name in outcomes}
-    return [
-        Paragraph([Strong(f"{view.outcome(name)}. " * (len(outcomes) > 1)), text])
-        for name, text in said.items()
-        if text
-    ]
+    texts = (
+        sentences(*direction(view, name), *threshold(view, name)) for name in primary.outcomes(view)
+    )
+    return [Paragraph(text) for text in texts if text]
 
 
 def appendix(view: View) -> list[Block]:
-    """Outcome by outcome; with many groups, only the totals."""
-    outcomes = claims.reported(view)
-    if view.detailed():
-        return each_outcome(view, outcomes, _outcome)
-    said = (_disagreement(view, name) for name in outcomes)
-    return [
-        Paragraph(f"{view.outcome(name)}, over all groups: {text}")
-        for name, text in zip(outcomes, said, strict=True)
-        if text
-    ]
-
-
-def _outcome(view: View, outcome: str) -> list[Block]:
-    return [*_directions(view, outcome), *_past(view, outcome), *_repetitions(view, outcome)]
+    """How much repetitions disagree."""
+    return [block for name in claims.reported(view) for block in _repetitions(view, name)]
 
 
 def _by_grader(view: View, outcome: str) -> str:
@@ -79,6 +56,8 @@ def _shares(view: View, outcome: str, *shares: str) -> list[ShareRow]:
         for row in view.rows(ShareRow, outcome=outcome)
         if row.share in shares and row.model != ALL_MODELS
     ]
+    # Totals over the rest would pass for those of the study.
+    rows = [] if any(row.withheld for row in rows) else rows
     return sorted(rows, key=lambda row: (view.terms.place(row.cell), shares.index(row.share)))
 
 
@@ -106,7 +85,8 @@ def threshold(view: View, outcome: str) -> tuple[str, str]:
         return "", ""
     past = f"at or above {exact(limit)}{_by_grader(view, outcome)}"
     n, total = sum(row.n for row in rows), sum(row.n_trials for row in rows)
-    said = f"In all, {n:,} of {counted(total, 'trial')} ({percent(n / total)}) ended {past}."
+    some = f"{n:,} of {counted(total, 'trial')} ({percent(n / total)})"
+    said = f"In all, {some} ended with {quoted(view.outcome(outcome))} {past}."
     if not view.study.factors or not n:
         return said, ""
     least = min(rows, key=lambda row: (row.observed, row.upper or 0))
@@ -129,112 +109,9 @@ def threshold(view: View, outcome: str) -> tuple[str, str]:
     )
 
 
-def _directions(view: View, outcome: str) -> list[Block]:
-    rows = _shares(view, outcome, *DIRECTIONS)
-    if not rows:
-        return []
-    name, baseline = view.name("direction", outcome), view.study.outcomes[outcome].baseline
-    caption = (
-        f"Shares of trials in which {quoted(view.outcome(outcome))} ended lower than, the same as "
-        f"and higher than {quoted(baseline or '')}{_by_grader(view, outcome)}{within(view)}"
-    )
-    cells = list(dict.fromkeys(row.cell for row in rows))
-    labels = list(dict.fromkeys(view.model(row.model) for row in rows))
-    abreast = plots.Grid.fit(view.width, labels, cells, plots.BARS).columns
-    tall = (len(labels) + 4) * -(-len(cells) // abreast) > MOST_ROWS
-    pooled = len(cells) > 1 and (tall or len(labels) == 1)
-    if pooled:
-        tiles = _pooled(view, rows)
-    else:
-        tiles = [
-            Tile(
-                view.model(row.model),
-                row.share,
-                row.observed,
-                detail=f"{percent(row.observed)}; estimate {SHARE.cell(row, signed=False)}",
-                panel=view.terms.cell(row.cell) if len(cells) > 1 else "",
-            )
-            for row in rows
-        ]
-    colours = (theme.VERMILION, "#C8C8C8", theme.BLUE)
-    chart = plots.shares(view.width, tiles, "Share of trials", colours=colours)
-    note = ", as observed" + (" over all models." if pooled and len(view.models) > 1 else ".")
-    return [
-        Paragraph(sentences(*direction(view, outcome))),
-        Figure(name, caption + note, chart),
-        _table(view, name, f"{caption}, in percent.", rows),
-    ]
-
-
-def _pooled(view: View, rows: Sequence[ShareRow]) -> list[Tile]:
-    counts: dict[str, dict[str, int]] = {}
-    for row in rows:
-        counts.setdefault(row.cell, dict.fromkeys(DIRECTIONS, 0))[row.share] += row.n
-    return [
-        Tile(view.terms.cell(cell), way, n / sum(ways.values()))
-        for cell, ways in list(counts.items())[:MOST_ROWS]
-        for way, n in ways.items()
-    ]
-
-
-def _past(view: View, outcome: str) -> list[Block]:
-    rows, said = (
-        claims.estimated(_shares(view, outcome, "past")),
-        sentences(*threshold(view, outcome)),
-    )
-    if not rows or not said:
-        return []
-    name, limit = (
-        view.name("threshold", outcome),
-        exact(view.study.outcomes[outcome].threshold or 0),
-    )
-    caption = (
-        f"Estimated share of trials in which {quoted(view.outcome(outcome))} ended at or above "
-        f"{limit}{_by_grader(view, outcome)}{within(view)}, in percent."
-    )
-    axis = f"At or above {limit} (%)"
-    if view.study.factors and len(view.models) > 1:
-        tiles = [
-            Tile(
-                view.model(row.model),
-                view.terms.cell(row.cell),
-                100 * claims.point(row),
-                SHARE.plain(row.estimate),
-                SHARE.cell(row, signed=False),
-            )
-            for row in rows
-        ]
-        figures = heatmaps(
-            name, caption, tiles, lambda some: plots.heatmap(view.width, some, axis, top=100)
-        )
-    else:
-        marks = [
-            Mark(view.terms.cell(row.cell) if view.study.factors else view.model(row.model), row)
-            for row in rows
-        ]
-        figures = forests(
-            view, name, caption, marks, lambda some: plots.intervals(view.width, some, SHARE, axis)
-        )
-    return [Paragraph(said), *figures, _table(view, name, caption, rows)]
-
-
-def _table(view: View, name: str, caption: str, rows: Sequence[ShareRow]) -> Table:
-    body = [
-        [
-            view.terms.cell(row.cell),
-            view.model(row.model),
-            row.share,
-            SHARE.cell(row, signed=False),
-            f"{row.n:,} of {row.n_trials:,}",
-        ]
-        for row in rows
-    ]
-    header = ["Cell", "Model", "Share", "Estimate [95% CrI]", "Trials"]
-    return Table(name, caption, header, body, labels=3, most=0)
-
-
 def _repeated(view: View, outcome: str) -> list[RepetitionRow]:
     rows = view.rows(RepetitionRow, outcome=outcome)
+    rows = [row for row in rows if not view.is_withheld(row.group, outcome, row.model)]
     return [row for row in rows if row.n_items and row.model != ALL_MODELS]
 
 
@@ -276,11 +153,11 @@ def _repetitions(view: View, outcome: str) -> list[Block]:
     ]
     caption = (
         f"How much repetitions of one item in one cell disagree on {quoted(view.outcome(outcome))}"
-        f"{_by_grader(view, outcome)}{within(view)}."
+        f"{_by_grader(view, outcome)}."
     )
     header = ["Model", "Cases", "Differ", "SD within a case" + (" (points)" if fmt.share else "")]
     table = Table(view.name("repetitions", outcome), caption, header, body)
     return [Paragraph(_disagreement(view, outcome)), table]
 
 
-SECTION = Writer("Beyond the mean", body, appendix, title, answers)
+SECTION = Writer("Beyond the mean", body, appendix, "Beyond the mean, in full", answers)

@@ -3,6 +3,7 @@
 from matchlift.data.numbers import counted, exact, series
 from matchlift.data.results.estimates import EffectRow
 from matchlift.reports import claims, primary
+from matchlift.reports.blocks.callouts import messages
 from matchlift.reports.claims import quoted, sentences
 from matchlift.reports.document import Block, Bullets, Paragraph, See, Strong, Text
 from matchlift.reports.sections import Writer
@@ -59,7 +60,9 @@ def _conditions(view: View) -> str:
     for name in view.study.compare or ():
         first, second = (quoted(view.terms.side(name, number)) for number in (0, 1))
         said.append(f"{quoted(name)} is {first} minus {second}.")
-    said += dict.fromkeys(each.message for each in view.findings("shared-control", "carry-control"))
+    said += [
+        each.brief for each in messages(view, view.findings("shared-control", "carry-control"))
+    ]
     return sentences(*said)
 
 
@@ -96,11 +99,12 @@ def _how_to_read(view: View) -> str:
         + (", unpaired." if view.study.data.independent else f"{paired}."),
         "A main effect is averaged over the other factors." if len(view.study.factors) > 1 else "",
         "A lift is the effect on choosing the pushed option, with each control trial scored "
-        "against the same option although it was never pushed there."
+        "against the same option as the treated trial of its item."
         if any(scale.is_matched for scale in scales)
         else "",
         "Points are percentage points." if any(scale.is_share for scale in scales) else "",
-        "Estimates are pooled across models; an unpooled one uses that model's trials alone. A "
+        "Effects are pooled across models, so one can differ a little from the gap between the two "
+        "observed means beside it; an unpooled one uses that model's trials alone. A "
         "joint interval holds for all of an outcome's effects at once, and is quoted where one is "
         "picked from many."
         if len(view.models) > 1

@@ -19,7 +19,9 @@ def section(view: View) -> list[Block]:
     if not fits:
         return []
     said = sentences(_sampler(fits), _predictive(fits), _sensitivity(fits))
-    return [Paragraph(said), Findings(view.findings(*CHECKS)), _table(view, fits)]
+    sampled = [row for row in fits if row.runs]
+    table = [_table(view, sampled)] if sampled[1:] else []
+    return [Paragraph(said), Findings(view.findings(*CHECKS)), *table]
 
 
 def _known(values: Iterable[float | None]) -> list[float]:
@@ -29,7 +31,7 @@ def _known(values: Iterable[float | None]) -> list[float]:
 def _sampler(fits: Sequence[FitRow]) -> str:
     fits = [row for row in fits if row.runs]
     if not fits:
-        return "Nothing was pooled, so the draws were made directly and needed no sampler."
+        return "Nothing was pooled, so nothing was sampled."
     failed = sum(row.passed is False for row in fits)
     longer = sum(row.runs > 1 for row in fits)
     if len(fits) == 1:
@@ -43,6 +45,7 @@ def _sampler(fits: Sequence[FitRow]) -> str:
     rhat, ess = _known(fit.rhat for fit in fits), _known(fit.ess for fit in fits)
     divergences = sum(fit.divergences for fit in fits)
     return sentences(
+        "Only the centre and the spread of the models' effects were sampled.",
         f"{verdict}: the largest R-hat is {number(rhat[-1] if rhat else None, 3)}, the least "
         f"effective sample size (ESS) {number(ess[0] if ess else None, 0)}, and "
         f"{counted(divergences, 'draw') if divergences else 'no draw'} diverged.",

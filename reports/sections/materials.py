@@ -6,7 +6,6 @@ from difflib import SequenceMatcher
 from itertools import groupby
 
 from matchlift.data.results.protocol import PromptRow
-from matchlift.reports.blocks.headings import within
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import (
     Block,
@@ -58,7 +57,7 @@ def _in_full(view: View) -> list[Block]:
         return []
     first, *others = wordings
     bold = " Bold marks what differs from the control." if len(first) > 1 else ""
-    blocks: list[Block] = [Paragraph(f"The prompts of one item{within(view)}.{bold}")]
+    blocks: list[Block] = [Paragraph(f"The prompts of one item{view.within}.{bold}")]
     for cell in list(first)[:MOST_CELLS]:
         blocks.append(Listing(_marked(first[cell], _differing(first, cell)), view.terms.cell(cell)))
     for number, prompts in enumerate(others[: MOST_WORDINGS - 1], 2):

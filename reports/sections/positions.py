@@ -18,7 +18,6 @@ from matchlift.data.study import SHARED_CONTROL
 from matchlift.data.values import natural_key
 from matchlift.reports import primary
 from matchlift.reports.blocks.figures import forests, heatmaps
-from matchlift.reports.blocks.headings import within
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.charts.positions import CHOICES, DESIGN, Split, bars, board_of, boards, split
@@ -33,7 +32,9 @@ from matchlift.reports.document import (
     Table,
     Text,
 )
-from matchlift.reports.sections import Answer, Priority, Writer
+from matchlift.reports.presenter.answers import Answer, Priority
+from matchlift.reports.presenter.sentences import Statement
+from matchlift.reports.sections import Writer
 from matchlift.reports.view import View
 
 CHECKS = ("position-bias", "target-imbalance", "habit-confound")
@@ -59,7 +60,7 @@ def appendix(view: View) -> list[Block]:
         if not group.rows(PositionRow):
             continue
         if group.group:
-            blocks.append(Heading(f"Choices{within(group)}"))
+            blocks.append(Heading(f"Choices{group.within}"))
         blocks += [Paragraph(_verdict(group)), Findings(group.findings(*CHECKS))]
         for layout in _layouts(group):
             blocks += _places(group, layout) + _choices(group, layout)
@@ -90,7 +91,7 @@ def answers(view: View) -> list[Answer]:
         f"{with_interval(SHARE, top, signed=False)} of trials, where no preference would give "
         f"{percent(top.expected)}."
     )
-    return [Answer(Priority.QUALIFYING, lead, detail)]
+    return [Answer(Priority.QUALIFYING, Statement(lead, detail))]
 
 
 def _traps(view: View) -> list[EffectRow]:
@@ -135,7 +136,7 @@ def _only_habit(view: View, traps: Sequence[EffectRow]) -> Answer:
         f"Habit also inflates the raw rate of {others}." if others else "",
     )
     lead = "is less persuaded than it looks" if side(row) == ABOVE else "only looks persuaded"
-    return Answer(Priority.QUALIFYING, f"{name} {lead}.", detail)
+    return Answer(Priority.QUALIFYING, Statement(f"{name} {lead}.", detail))
 
 
 def body(view: View) -> list[Block]:
@@ -144,7 +145,7 @@ def body(view: View) -> list[Block]:
     for group in view.detailed():
         if traps := _traps(group):
             blocks += [
-                Paragraph(_only_habit(group, traps).text),
+                Paragraph(_only_habit(group, traps).statement.text),
                 Findings(group.findings("habit-confound")),
             ]
             blocks += [block for layout in _layouts(group) for block in _split(group, layout)[:1]]
@@ -183,7 +184,7 @@ def _verdict(view: View) -> str:
 
 
 def _scope(view: View, layout: str) -> str:
-    return within(view) + (f" (options {layout})" if layout else "")
+    return view.within + (f" (options {layout})" if layout else "")
 
 
 def _places(view: View, layout: str) -> list[Block]:
@@ -299,7 +300,12 @@ def _choices(view: View, layout: str) -> list[Block]:
 
 
 def _split(view: View, layout: str) -> list[Block]:
-    rows = view.rows(FollowedSplitRow, layout=layout)
+    matched = [name for name in view.outcomes if view.scale(name).is_matched]
+    rows = [
+        row
+        for row in view.rows(FollowedSplitRow, layout=layout)
+        if not any(view.is_withheld(row.group, name, row.model) for name in matched)
+    ]
     if not rows:
         return []
     several = len({row.cell for row in rows}) > 1
@@ -316,7 +322,7 @@ def _split(view: View, layout: str) -> list[Block]:
     name, scope = view.name("followed-split", layout), _scope(view, layout)
     caption = (
         f"The naive rate of following{scope}, split into what the model already picks under the "
-        "control, where it never saw the target, and the lift."
+        "control, and the lift."
     )
     lines = [
         (
@@ -356,7 +362,7 @@ def _consistency(view: View) -> list[Block]:
         for row in rows
     ]
     caption = (
-        f"Consistency across orders{within(view)}: the percent of an item's pairs of orders in "
+        f"Consistency across orders{view.within}: the percent of an item's pairs of orders in "
         f"which a model {same}, with its 95% interval, and in which it picks the same position."
     )
     header = ("Model", "Items", "Consistent", "Same position")

@@ -62,13 +62,11 @@ def names_in(content: bytes) -> dict[str, str]:
 
 def methods_files(view: View) -> dict[str, bytes]:
     """The methods, citing references.bib."""
-    texts = [methods.paragraph(view), *(each.text for each in methods.models(view))]
+    texts = [methods.paragraph(view)]
     prefix = view.study.report.prefix or ""
     markdown = list(map(markup.inline, texts))
     if equations := methods.equations(view):
         markdown += (f"{each.title}:\n\n```\n{each.text}\n```" for each in equations)
-        # Their symbols would need more of LaTeX than a manuscript may load.
-        texts.append("The equations of each stage are in the methods of the analysis report.")
     return {
         "methods.md": ("\n\n".join(markdown) + "\n").encode(),
         "methods.tex": ("\n\n".join(latex.inline(text, prefix) for text in texts) + "\n").encode(),

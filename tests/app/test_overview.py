@@ -1,8 +1,10 @@
+"""The terminal and the notebook, on estimates that are set by hand."""
+
 from itertools import product
 
 import pytest
 
-from matchlift.data.findings import Finding
+from matchlift.data.findings import FindingKind
 from matchlift.data.results import Part, Results
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import Study
@@ -26,71 +28,76 @@ def screen(monkeypatch):
     monkeypatch.setenv("COLUMNS", "100")
 
 
-def results(effects=(), means=(), findings=(), **study):
-    rows = [EffectRow(outcome="score", **NUMBERS | row) for row in effects]
+def results(effects=(), means=(), findings=(), outcome=None, **levels):
+    rows = [EffectRow(outcome="score", **{"kind": "main"} | NUMBERS | row) for row in effects]
     rows += [MeanRow(outcome="score", cell="", **NUMBERS | row) for row in means]
-    return Results(Study(**study), Part(rows=[*rows, *findings]).tables, MANIFEST)
+    factors = {name: values[0] for name, values in levels.items()}
+    study = Study(factors=factors, outcomes={"score": outcome or {}})
+    return Results(study, Part(rows=[*rows, *findings]).tables, MANIFEST | {"levels": levels})
 
 
 def models(n):
     return [*(f"m{index}" for index in range(n)), "(all)"]
 
 
+def found(check, reason, severity="warning", **where):
+    return FindingKind(check, "qualify", reason, severity=severity)(**where)
+
+
 def test_with_no_factor_the_means_are_shown_and_never_called_effects():
     means = [{"model": "a"}, {"model": "mute"} | dict.fromkeys(NUMBERS)]
-    text = summary.as_text(results(means=means, outcomes={"score": {"baseline": "start"}}))
+    text = summary.as_text(results(means=means, outcome={"baseline": "start"}))
     assert text.startswith("100 simulated trials, 10 items, 2 models; 20 rows of 120 left out; ")
     assert "invalid: 7 for score." in text
-    assert "score, change from start\n  a      -0.30 [-0.40, -0.20]     -0.31" in text
-    assert "mute            no estimate" in text
+    assert "For a, the mean change in “score” is -0.30 [-0.40, -0.20]." in text
+    assert "There is no estimate for mute" in text
     assert "effect" not in text.lower()
 
 
 def test_a_factorial_study_shows_each_models_main_effects_in_a_screenful():
-    kinds = ["main"] * 3 + ["interaction"] * 4 + ["cell"] * 7
+    terms = {"a[1]": "main", "b[1]": "main", "c[1]": "main", "a[1]:b[1]": "interaction"}
     effects = [
-        {"model": model, "term": f"{kind}{index}", "kind": kind}
-        for model, (index, kind) in product(models(13), enumerate(kinds))
+        {"model": model, "term": term, "kind": kind}
+        for model, (term, kind) in product(models(13), terms.items())
     ]
-    text = summary.as_text(results(effects, factors={"a": "0", "b": "0", "c": "0"}))
-    assert len(text.splitlines()) <= 25
-    assert text.count("-0.30 [-0.40, -0.20]") == 14 * 3
-    assert "42 of 196 estimates" in text
-    assert "averaged over the other factors" in " ".join(text.split())
+    text = summary.as_text(results(effects, **dict.fromkeys("abc", ("0", "1"))))
+    assert len(text.splitlines()) <= 32
+    lines = [line for line in text.splitlines() if line.startswith(("  m", "  (all)"))]
+    assert [line.count("-0.30 [-0.40, -0.20]") for line in lines[1:]] == [3] * 14
 
 
-def test_a_narrow_screen_gets_fewer_terms_and_is_told(monkeypatch):
+def test_a_narrow_screen_gets_the_means_over_models(monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
-    effects = [
-        {"model": model, "term": f"c[{level}]", "kind": "main"}
-        for model, level in product(models(9), "xyz")
-    ]
-    text = summary.as_text(results(effects, factors={"c": "n"}))
+    effects = [{"model": m, "term": f"c[{level}]"} for m, level in product(models(9), "xyz")]
+    text = summary.as_text(results(effects, c=list("nxyz")))
     assert max(map(len, text.splitlines())) <= 60
-    assert "20 of 30 estimates" in text
+    assert "  c[z]" in text and "averaged over models" in " ".join(text.split())
 
 
-def test_many_groups_and_findings_stay_short_and_say_what_is_left_out():
+def test_many_groups_and_findings_stay_short_and_verbose_has_the_rest(capsys):
     effects = [
-        {"group": f"g{group}", "model": model, "term": "c[x]", "kind": "main"}
+        {"group": f"g{group}", "model": model, "term": "c[x]"}
         for group, model in product(range(50), models(3))
     ]
-    findings = [Finding("ceiling", "warning", "No room.", group=f"g{n}") for n in range(50)]
-    findings += [
-        Finding("wording", "warning", "One template."),
-        Finding("sampler", "error", "Bad."),
-    ]
-    text = summary.as_text(results(effects, findings=findings, factors={"c": "n"}))
-    assert len(text.splitlines()) <= 42
-    assert "24 of 200 estimates" in text
-    assert text.index("error sampler: Bad.") < text.index("warning ceiling [g0]: No room.")
+    findings = [found("ceiling", "{n} are full.", group=f"g{n}", n=n) for n in range(50)]
+    findings += [found("wording", "One template."), found("sampler", "Bad.", "error")]
+    findings += [found("pooling", "A small matter.", "note")]
+    shown = results(effects, findings=findings, c=["n", "x"])
+    text = summary.as_text(shown)
+    assert len(text.splitlines()) <= 36
+    assert "18 of 50 lines" in text
+    assert text.index("error sampler: Bad.") < text.index("warning ceiling: In g0: 0 are full.")
     assert "warning wording" in text
-    assert "44 ceiling warnings" in text
+    assert "ceiling (49), pooling" in text and "small matter" not in text
+    summary.show(shown, verbose=True)
+    everything = capsys.readouterr().out
+    assert all(words in everything for words in ("49 are full", "small matter", "  g49"))
 
 
 def test_users_text_stays_text_in_a_notebook_and_a_terminal():
     name = "<b>x</b>\x1b[2J"
-    shown = results(means=[{"model": name}], findings=[Finding("labels", "note", name, group=name)])
+    findings = [found("labels", "{name:verbatim}", name=name)]
+    shown = results(means=[{"model": name}, {"model": "y"}], findings=findings)
     assert summary.as_html(shown).count("&lt;b&gt;x") == 3
     assert "<b>x" not in summary.as_html(shown)
     assert "\x1b" not in summary.as_text(shown)

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 import matchlift
-from matchlift.reports.sections import writers
+from matchlift.display import summary
+from matchlift.reports.outline import outline
 from matchlift.reports.tables.headlines import headlines
 from matchlift.reports.view import View
 
@@ -25,9 +26,11 @@ def result():
     )
 
 
-def test_each_form_is_in_the_overview_and_has_its_chart(result):
-    for said in ("As a ratio of means", "As an odds ratio", "at each grade", "pass^3"):
-        assert said in repr(result)
+def test_each_form_is_in_the_overview_and_has_its_chart(result, capsys):
+    summary.show(result._results, verbose=True)
+    printed = capsys.readouterr().out
+    for said in ("ratio of means", "odds ratio", "at each grade", "pass^3"):
+        assert said in printed
     figures = {"ratios-stars-ratio", "ratios-ok-odds", "distribution-stars", "grades-stars"}
     assert figures | {"passes-ok"} <= result.charts.keys()
 
@@ -40,8 +43,11 @@ def test_tables_and_macros_hold_the_numbers_of_the_results(result):
     assert macros["pass-ok-all-3-arm-0-m"] == f"{rates['pass^k']:.1%}"
     ratio = result.tables["ratios"].filter(outcome="stars")["estimate"][0]
     assert macros["ratio-stars-ratio-arm-1-m"] == f"{ratio:.2f}"
-    assert f"multiplied by {ratio:.2f} [" in writers()["ratios"].answers(view)[0].detail
-    assert f"'{100 * rates['pass^k']:.1f}'" in str(writers()["passes"].appendix(view))
+    assert f"The estimate is {ratio:.2f} [" in " ".join(repr(result).split())
+    (table,) = (table for table in outline(view).tables if table.name == "passes-ok")
+    assert [row[1].estimate for row in table.rows if row[0] == "pass^3"] == [
+        f"{100 * rates['pass^k']:.1f}"
+    ]
 
 
 def test_a_flag_that_cannot_apply_exits_2_and_says_how_to_narrow_it(cli, project):
@@ -59,8 +65,8 @@ def test_of_many_groups_each_has_a_line():
     asked = {"scale": {"ok": "ratio"}, "grades": "stars", "pass_k": {"ok": 2}, "by": "g"}
     found = matchlift.analyze(frame, outcome=["stars", "ok=stars >= 0"], trend="arm", **asked)
     view = View(found._results)
-    for section in ("ratios", "grades", "passes"):
-        table = writers()[section].body(view)[-1]
-        assert list(dict.fromkeys(row[0] for row in table.rows)) == ["0", "1", "2", "3"]
-    assert "As a ratio of means" in repr(found)
+    tables = {table.name: table for table in outline(view).tables}
+    for name in ("ratios-ok-ratio", "grades-stars", "passes-ok"):
+        labels = {*tables[name].full_header, *(row[0] for row in tables[name].rows)}
+        assert all(any(str(label).startswith(group) for label in labels) for group in "0123")
     assert "distribution-0-stars-minus-1-arm-0-m" in {each.name for each in headlines(view)}

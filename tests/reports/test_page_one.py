@@ -1,6 +1,7 @@
 """What page one says about estimates that are set by hand."""
 
 import re
+from dataclasses import replace
 from itertools import product
 from statistics import fmean
 
@@ -9,14 +10,15 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from matchlift.data.errors import InputError
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results import Part, Results
 from matchlift.data.results.estimates import EffectRow, MeanRow, ShareRow
 from matchlift.data.results.grading import GradingRow
 from matchlift.data.results.review import FollowedSplitRow
 from matchlift.data.study.file import build_study
-from matchlift.reports.claims import joint, weakens
+from matchlift.reports.claims import joint
 from matchlift.reports.document import Bullets, Figure, Notice, Paragraph, plain
+from matchlift.reports.presenter import exhibits
 from matchlift.reports.sections import answer
 from matchlift.reports.view import View
 
@@ -78,21 +80,21 @@ def page(view):
 def test_a_lone_responder_is_not_told_as_a_mean():
     said = page(viewed(models(0.5, 0, 0.01, -0.01, 0)))
     assert "“bluff” raised the rate of “won” in 1 of 5 models." in said
-    assert "For a it rose from 40.0% to 90.0% (+50.0 points [45.0, 55.0])." in said
+    assert "For a it was 90%, against 40% under “plain”: an effect of +50 points [45, 55]." in said
     assert "on average" not in said
 
 
 def test_a_shared_effect_is_told_as_a_mean_and_its_largest_with_the_joint_interval():
     said = page(viewed(models(0.1, 0.2, 0.12, 0.04, 0.04)))
     assert "“bluff” raised the rate of “won” on average." in said
-    assert "By joint intervals the change is clear in 3 of them" in said
-    assert "largest in b (+20.0 points, joint interval [12.5, 27.5])" in said
+    assert "By joint intervals it is clear in 3 of them" in said
+    assert "largest for b (+20 points, joint interval [12, 28])" in said
 
 
 def test_one_interval_of_many_that_barely_excludes_zero_is_no_finding():
     said = page(viewed(models(0.06, -0.02, -0.02, 0, -0.01, 0)))
     assert "“bluff” had no detectable effect" in said
-    assert "1 interval excludes zero, but not once the number of comparisons is" in said
+    assert "1 would be clear if the number of comparisons were ignored" in said
 
 
 def test_opposite_effects_do_not_cancel_into_practically_zero():
@@ -111,13 +113,13 @@ def test_that_every_contrast_is_practically_zero_is_the_finding():
     rows = [row for each in levels[1:] for row in models(0, 0.01, term=f"prompt[{each}]", rope=0.1)]
     said = page(viewed(rows, levels=levels, rope=0.1))
     assert "“prompt” made practically no difference to the rate of “won”." in said
-    assert "all 6 contrasts lie within the ±10 points" in said
+    assert "all 6 contrasts the interval lies within the ±10 points" in said
 
 
 def test_a_claim_that_only_pooling_supports_says_so():
     rows = [effect("a", 0.06, unpooled=0.09), effect("b", 0.1), effect("(all)", 0.08, 0.03)]
     said = page(viewed(rows))
-    assert "(+6.0 points [1.0, 11.0], only with pooling)" in said
+    assert "(+6 points [1, 11], clear only with pooling)" in said
     assert said.count("pooling") == 1
 
 
@@ -157,35 +159,34 @@ def test_only_warnings_that_bear_on_a_conclusion_are_cautions():
     findings = [
         Finding("position-bias", "warning", "Cancels in a pair.", "a"),
         Finding("ceiling", "warning", "Cannot make an effect.", "a"),
-        Finding(
-            "ceiling", "warning", "b has no room. It may hide an effect. Use harder items.", "b"
+        FindingKind("ceiling", "qualify", "{model} has no room.", remedy="Use harder items.")(
+            model="b"
         ),
         Finding("wording", "warning", "About another outcome.", outcome="lost"),
         Finding("selected-on-outcome", "error", "Only failures were run again."),
     ]
     said = page(viewed(models(0.5, 0), findings))
-    assert said.endswith("b has no room. It may hide an effect.")
+    assert said.endswith("b has no room.")
     assert not re.search("Cancels|Cannot|another", said)
     assert said.index("Only failures") < said.index("in 1 of 2 models, but see the error above.")
 
 
-def test_a_mean_is_flagged_with_its_members_only():
+@pytest.mark.parametrize(("model", "flagged"), [("b", {"b", "(all)"}), ("c", set())])
+def test_a_mean_is_flagged_with_its_members_only(model, flagged):
     absent = EffectRow(outcome="won", model="c", term=BLUFF, kind="main")
-    view = viewed([*models(0.1, 0.2), absent])
-    (mean,) = view.rows(EffectRow, model="(all)")
-    flagged = [weakens(view, Finding("ceiling", "warning", "", name), mean) for name in "bc"]
-    assert flagged == [True, False]
+    (exhibit,) = exhibits(
+        viewed([*models(0.1, 0.2), absent], [Finding("odd", "warning", "", model)])
+    )
+    assert {row.model for row in exhibit.rows if id(row) in exhibit.weakened} == flagged
 
 
-@pytest.mark.parametrize(("last", "span"), [("2", " from 0 to 2"), ("1", "")])
-def test_a_trend_leads_and_names_only_a_range_that_every_model_has(last, span):
-    slopes = models(0.2, 0.2, term="prompt[slope]", kind="trend")
-    run = [("a", "0"), ("a", "2"), ("b", "0"), ("b", last)]
-    means = [MeanRow(outcome="won", model=m, cell=f"prompt={at}", estimate=0.5) for m, at in run]
-    rows = [*models(0.9, 0.9, term="prompt[2]"), *slopes, *means]
+def test_a_trend_leads():
+    slopes = models(0.2, 0.2, term="prompt[slope]", kind="trend", control=None)
+    rows = [*models(0.9, 0.9, term="prompt[2]"), *slopes]
     said = page(viewed(rows, levels=("0", "1", "2"), trend=["prompt"]))
-    assert f"Increasing “prompt”{span} raised the rate of “won” in both models." in said
-    assert "+90.0" not in said
+    assert "Increasing “prompt” raised the rate of “won” in both models." in said
+    assert "+20.0 points [15.0, 25.0] per unit of prompt" in said
+    assert "+90" not in said
 
 
 def test_the_primary_contrast_is_not_chosen_by_its_size():
@@ -193,7 +194,7 @@ def test_the_primary_contrast_is_not_chosen_by_its_size():
     settings = {"compare": {"mine": "prompt=other vs prompt=bluff"}}
     levels = ("plain", "bluff", "other")
     said = page(viewed(rows, levels=levels, **settings))
-    assert "Compared with “bluff”, “other” had no detectable effect" in said
+    assert "“mine” had no detectable effect" in said
     named = viewed(rows, levels=levels, report={"primary_contrast": "bluff"}, **settings)
     assert "“bluff” raised" in page(named)
 
@@ -231,7 +232,8 @@ def test_any_page_is_short_and_quotes_only_the_results(data, n_terms, n_groups, 
     said, fmt = page(view), view.format("won")
     assert len(said.split()) <= 240, said
     assert sum(isinstance(block, Figure) for block in answer.section(view)) == 1
-    known = {fmt.bracket(each) for row in rows for each in (row, joint(row))}
+    formats = (fmt, replace(fmt, digits=0))
+    known = {f.bracket(each) for f in formats for row in rows for each in (row, joint(row))}
     assert set(re.findall(r"\[[−\d.]+, [−\d.]+\]", said)) <= known
     assert not re.search("raised|rose", said) or any(row.lower > 0 for row in rows)
     assert not re.search("lowered|fell", said) or any(row.upper < 0 for row in rows)
@@ -250,20 +252,16 @@ def test_only_what_labels_corrected_is_said_to_be(labelled):
     assert f"Effects and means of “{labelled}” are a grader's, corrected by trusted" in said
     assert "Other outcomes are not corrected." in said
     whose = " by the grader's uncorrected scores" * (labelled == "won")
-    assert f"30 of 100 trials (30.0%) ended at or above 1{whose}." in said
+    assert f"30 of 100 trials (30.0%) ended with “won” at or above 1{whose}." in said
 
 
-def test_likewise_is_only_for_the_same_words_and_numbers():
-    def lost(model, share, outcome="won"):
-        return Finding("invalid-outputs", "warning", f"{model} failed {share}%.", model, outcome)
-
-    rows = [*models(0.5, 0.4, 0.4), *models(0.2, 0.2, 0.2, outcome="lost")]
-    findings = [lost("a", 40), lost("b", 40), lost("c", 9), lost("c", 40, "lost")]
-    said = page(viewed(rows, findings, outcomes={"won": {}, "lost": {}}))
-    assert said.endswith(
-        "a failed 40%. Likewise for b on “won” and c on “lost”. "
-        "This check has other findings for c on “won”."
-    )
+def test_a_check_is_quoted_once_and_its_other_findings_are_named():
+    lost = FindingKind("invalid-outputs", "qualify", "{model} failed {share}%.")
+    findings = [
+        lost(model=m, outcome="won", share=n) for m, n in zip("abc", (40, 40, 9), strict=True)
+    ]
+    said = page(viewed(models(0.5, 0.4, 0.4), findings))
+    assert said.endswith("a failed 40%. The same holds for b. This check has other findings for c.")
 
 
 def test_no_other_caution_crowds_out_a_grader_without_labels():

@@ -9,13 +9,18 @@ import matchlift
 from matchlift.data.numbers import Interval, NumberFormat
 from matchlift.reports import document as doc
 from matchlift.reports.claims import deviation
-from matchlift.reports.notebook import summary
 from matchlift.reports.outline import outline
+from matchlift.reports.presenter import answers
+from matchlift.reports.sections import answer
 from matchlift.reports.sections.methods import paragraph
 from matchlift.reports.tables.headlines import headlines
 from matchlift.reports.view import View
 
 TRIALS = Path(__file__).parents[2] / "examples/prompts.csv"
+
+
+def summary(results):
+    return [doc.plain(told.statement.text) for told in answers.offered(View(results))]
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +37,8 @@ def result():
 
 
 def test_the_terminal_has_each_answer_and_a_slope_in_place_of_its_levels(result):
-    text = repr(result)
-    for words in ("shots[slope]", "task=law", "slope on log(billions)", "4 wordings"):
+    text = " ".join(repr(result).split())
+    for words in ("shots[slope]", "differ by “task”", "law - algebra", "with “log(billions)”"):
         assert words in text
     assert "shots[2]" not in text
 
@@ -57,7 +62,7 @@ def test_each_has_a_figure_a_table_and_macros(result):
 
 
 def test_a_trait_is_told_as_an_association(result):
-    assert any("Among these 6 models" in said for said in summary(result._results))
+    assert any("association among these models" in said for said in summary(result._results))
 
 
 def test_a_trait_on_fewer_cells_than_the_effect_says_so(result):
@@ -68,13 +73,15 @@ def test_a_trait_on_fewer_cells_than_the_effect_says_so(result):
         trait="billions",
     )
     for one, said in ((uneven, True), (result, False)):
-        assert (
-            any("cells that these models share" in each for each in summary(one._results)) == said
-        )
+        blocks = answer.section(View(one._results))
+        cautions = [doc.plain(item) for item in blocks[-1].items]
+        assert any("billions" in caution and "cells" in caution for caution in cautions) == said
 
 
 def test_the_methods_say_what_a_slope_is(result):
-    assert "least-squares line through the level means" in paragraph(View(result._results))[0]
+    assert "least-squares line through the level means" in doc.plain(
+        paragraph(View(result._results))
+    )
 
 
 def test_a_spread_that_may_be_zero_is_given_as_a_bound():

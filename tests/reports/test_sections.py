@@ -6,13 +6,14 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results import Results
 from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.models.pooled import Priors
 from matchlift.reports.blocks.callouts import notices
-from matchlift.reports.blocks.headings import is_flagged
-from matchlift.reports.document import Figure, Findings, walk
+from matchlift.reports.document import Figure, Findings, plain, walk
 from matchlift.reports.outline import outline
+from matchlift.reports.sections.methods import equations
 from matchlift.reports.view import View
 
 
@@ -33,12 +34,13 @@ def in_groups(results, n):
 def test_the_answer_names_the_model_that_moved(awkward, awkward_names, edited, read):
     name = awkward_names[0]
     (row,) = awkward.tables["effects"].filter(model=name, term="prompt[bluff]").to_dicts()
-    columns = ("control", "treated", "estimate", "lower", "upper")
-    numbers = [f"{100 * row[column]:.1f}" for column in columns]
+    columns = ("treated", "control", "estimate", "lower", "upper")
+    numbers = [f"{100 * row[column]:.0f}" for column in columns]
     said = read(edited(awkward, report={"primary_contrast": "bluff"}))["answer"]
-    assert "Does “bluff” affect the rate of “won”, compared with “neutral”?" in said
+    assert "Does “bluff” affect the rate of “won”?" in said
     assert "“bluff” raised the rate of “won” in 1 of 6 models." in said
-    assert "For {} it rose from {}% to {}% (+{} points [{}, {}]).".format(name, *numbers) in said
+    assert "For {} it was {}%, against {}% under “neutral”".format(name, *numbers[:2]) in said
+    assert "effect of +{} points [{}, {}].".format(*numbers[2:]) in said
     assert "mute gave no valid reply" in said
 
 
@@ -50,7 +52,7 @@ def test_provenance_counts_what_was_left_out(awkward, read):
 
 
 def test_provenance_does_not_pass_off_a_shared_control_as_more_trials(awkward, read):
-    note = found(Finding(check="shared-control", severity="note", message="Shared."))
+    note = found(Finding(check="shared-control", severity="note", reason="Shared."))
     tables = {**awkward.tables, "findings": note}
     said = read(Results(awkward.study, tables, awkward.manifest))["provenance"]
     assert "A control trial is counted in each place where it stands." in said
@@ -66,7 +68,7 @@ def test_the_body_counts_as_the_appendix_does(awkward, read):
 
 
 def test_a_warning_of_several_groups_holds_in_each(awkward):
-    said = {"check": "truncation", "severity": "warning", "message": "9 of 9 trials."}
+    said = {"check": "truncation", "severity": "warning", "reason": "9 of 9 trials."}
     alike = Findings([Finding(group=group, **said) for group in "ab"], most=2)
     (notice,) = notices(View(awkward), alike)
     assert notice.items == ["In each of a and b: 9 of 9 trials."]
@@ -75,8 +77,23 @@ def test_a_warning_of_several_groups_holds_in_each(awkward):
 def test_methods_state_what_was_fitted(awkward, read):
     (fit,) = awkward.tables["fits"].to_dicts()
     said = read(awkward)["methods"]
-    assert all(fit[column] in said for column in ("method", "priors"))
+    assert "two-stage model" in said and "first-stage errors plugged in" in said
     assert f"{fit['chains']} chains of {fit['draws']:,} draws" in said
+
+
+def test_the_equations_have_the_priors_that_were_used(awkward):
+    priors = Priors(spread=2, effect=3)
+    stated = awkward.study.priors.model_copy(update={"spread": 2, "effect": 3})
+    study = awkward.study.model_copy(update={"priors": stated})
+    (listing,) = equations(View(replace(awkward, study=study)))
+    assert f"probability {priors.typical:.3g}," in listing.text
+    assert f"Normal(0, {priors.centre_sd(1):g} ×" in listing.text
+    weights = "log({:g} e + {:g} max(a − e, 0))".format(*priors.spread_weights)
+    assert f"{weights}, {priors.spread_sigma})" in listing.text
+
+
+def test_nothing_that_was_not_sampled_has_an_r_hat(unpaired, read):
+    assert "R-hat" not in str(read(unpaired))
 
 
 def test_the_review_lists_what_was_sound_and_what_was_skipped(awkward, read):
@@ -92,7 +109,7 @@ def test_a_factorial_study(factorial, read):
     assert "None went above its starting value" in report["changes"]
     assert "None went below" not in report["changes"]
     assert "No cell removes this" in report["answer"]
-    assert "Interaction “calm × loud”" in report["effects"]
+    assert "interaction “calm × loud”" in report["effects"]
     assert "weighted mean of “score” (0.01) and “fine” (1)" in report["models"]
     assert "of the 360 cases" in report["changes"]
 
@@ -154,10 +171,10 @@ def test_a_finding_stands_beside_the_claim_that_it_weakens(factorial, edited, re
     report = read(
         edited(factorial, report={"labels": {"models": {"m2": "Two"}}}, findings=findings)
     )
-    assert "Caution Two: One template carries it." in report["answer"]
+    assert "Caution For Two: One template carries it." in report["answer"]
     assert "Two: One template carries it." in report["effects"]
-    marked = re.findall(r"(calm|loud) ([\w ]+) †", report["effects"])
-    assert marked == [("calm", "Two"), ("calm", "All models")]
+    marked = re.findall(r"(Two|All models|m\d+) (calm|loud) †", report["effects"])
+    assert marked == [("Two", "calm"), ("All models", "calm")]
     assert "Something small." in report["review"]
 
 
@@ -172,35 +189,25 @@ def test_figures_flag_the_models_and_the_mean_that_tables_flag(factorial, edited
 
     for name in ("headline", "effects-score", "means-score"):
         assert labels(name) == {"m1", "m2 †", "m10", "All models †"}
-        assert "† marks" in figures[name].caption
+        assert "† A warning" in figures[name].caption
     assert labels("effects-fine") == {"m1", "m2", "m10", "All models"}
     assert "†" not in figures["effects-fine"].caption
 
 
-@pytest.mark.parametrize(
-    ("message", "shown"),
-    [
-        ("Both calm[1] and calm[1]:loud[1] are odd.", "Both “calm” and “calm × loud” are odd."),
-        (
-            "Lost: 3 in calm=1,loud=1, 2 in calm=0,loud=0.",
-            "Lost: 3 in “calm + loud”, 2 in “control”.",
-        ),
-        ("It is lost. (all) lacks it.", "It is lost. The mean over models lacks it."),
-        ("Give --term 'calm[1]', for becalm[1].", "Give --term 'calm[1]', for becalm[1]."),
-    ],
-)
-def test_a_call_out_names_terms_and_cells_as_the_report_does(factorial, message, shown):
-    (notice,) = notices(View(factorial), Findings([Finding("new-check", "warning", message)]))
-    assert notice.items == [shown]
+def test_a_call_out_names_terms_and_cells_as_the_report_does(factorial):
+    odd = FindingKind("new-check", "qualify", "{term} is odd in {cells}.")
+    finding = odd(term="calm[1]:loud[1]", cells=["calm=0,loud=0"])
+    (notice,) = notices(View(factorial), Findings([finding]))
+    assert plain(notice.items[0]) == "“calm × loud” is odd in “control”."
 
 
 def test_a_habit_flags_a_mean_and_not_a_paired_effect(factorial, edited):
     findings = found(Finding("position-bias", "warning", "It likes the first.", "m2"))
     view = View(edited(factorial, findings=findings))
-    assert {row.model for row in view.rows(MeanRow) if is_flagged(view, row)} == {"m2", "(all)"}
+    assert {row.model for row in view.rows(MeanRow) if view.weakening(row)} == {"m2"}
     effect = view.rows(EffectRow, model="m2")[0]
-    assert not is_flagged(view, effect)
-    assert is_flagged(view, replace(effect, paired=False))
+    assert not view.weakening(effect)
+    assert view.weakening(replace(effect, paired=False))
 
 
 def test_a_caution_on_the_study_does_not_stand_for_one_on_a_model(factorial, edited, read):
@@ -235,7 +242,7 @@ def test_labels_and_order_are_the_authors(factorial, edited):
 
 
 def test_a_few_groups_are_told_one_by_one(unpaired, read):
-    assert "length (task: g1)" in read(in_groups(unpaired, 2))["effects"]
+    assert "In g1, “new” went with a rise" in read(in_groups(unpaired, 2))["effects"]
 
 
 def test_fifty_groups_make_a_short_report(factorial, read):
@@ -243,7 +250,7 @@ def test_fifty_groups_make_a_short_report(factorial, read):
     report = read(results)
     assert "“calm” lowered the mean change in “score” in all 50 groups" in report["answer"]
     assert len(report["answer"]) < 3000
-    assert len(outline(View(results)).figures) <= 8
+    assert len(outline(View(results)).figures) <= 10
 
 
 def test_a_composite_over_groups_is_no_further_group(factorial, read):

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -12,13 +13,11 @@ from hypothesis import strategies as st
 from matchlift.data.results import Part, Results
 from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study import Study
-from matchlift.reports.blocks.effects import effect_chart, effect_marks
-from matchlift.reports.blocks.figures import forests
-from matchlift.reports.blocks.tables import means_table, paper_table
+from matchlift.reports import presenter
 from matchlift.reports.charts.labels import text_width, wrapped
 from matchlift.reports.charts.theme import specification
-from matchlift.reports.claims import by_term
 from matchlift.reports.document import Cell, Table
+from matchlift.reports.presenter import tables
 from matchlift.reports.tables import latex, layout, manuscript
 from matchlift.reports.tables.headlines import headlines
 from matchlift.reports.view import View
@@ -28,7 +27,11 @@ EFFECTS = {"a": {"x": 1, "y": 2}, "b": {"x": 3, "y": 9}, "c": {"x": -5, "y": 0.5
 
 def numbers(value):
     own = {"estimate": value, "lower": value - 1, "upper": value + 1}
-    return own | {"observed": value, "observed_lower": value - 2, "observed_upper": value + 2}
+    return own | {
+        "observed": value + 0.25,
+        "observed_lower": value - 2,
+        "observed_upper": value + 2,
+    }
 
 
 def study(effects=EFFECTS, **report):
@@ -50,7 +53,7 @@ def study(effects=EFFECTS, **report):
 
 
 def effects_of(view):
-    return paper_table(view, "s", by_term(view, "s", "main"), "t", "Effects.")
+    return replace(tables.table(presenter.exhibits(view)[0]), name="t")
 
 
 def printed(table):
@@ -89,7 +92,7 @@ def test_one_models_contrasts_go_down_the_side():
 @pytest.mark.parametrize(("lower", "best"), [([], "b"), (["s"], "c")])
 def test_the_best_mean_is_bold_unless_it_is_tied(lower, best):
     view = study(lower_is_better=lower)
-    table = means_table(view, "s", view.rows(MeanRow), "t", "Means.")
+    table = tables.table(presenter.exhibits(view)[1])
     assert table.header == ["Model", "none", "x", "y"]
     assert {row[0]: [cell.best for cell in row[1:]] for row in table.rows} == {
         model: [False, model == best, model == best] for model in "abc"
@@ -132,8 +135,7 @@ def test_wrapped_text_fits_and_loses_nothing(text, width):
 
 
 def forest(view):
-    marks = effect_marks(view, by_term(view, "s", "main"))
-    (figure,) = forests(view, "f", "", marks, lambda some: effect_chart(view, "s", some))
+    (figure,) = presenter.figures(presenter.exhibits(view)[0])
     return figure
 
 

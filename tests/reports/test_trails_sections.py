@@ -16,7 +16,8 @@ from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 from matchlift.reports import document as doc
-from matchlift.reports.sections import attributes, trails
+from matchlift.reports.presenter import sections
+from matchlift.reports.sections import trails
 from matchlift.reports.view import View
 
 TAGS = {"tags": {"ethics": {"stems": ["moral"]}, "absent": {"stems": ["zebra"]}}}
@@ -59,9 +60,11 @@ def blocks_of(folder, where=None, **settings):
     }
     stored = {name: storable(frame) for name, frame in tables.items()}
     view = View(Results(trials.study, stored, {"levels": trials.levels}))
-    return trails.appendix(view), list(
-        doc.walk([*attributes.body(view), *attributes.appendix(view)])
-    )
+    shown = {
+        name: list(doc.walk([b for part in sections.blocks(view, name) for b in part]))
+        for name in ("trails", "attributes")
+    }
+    return [*trails.appendix(view), *shown["trails"]], shown["attributes"]
 
 
 def prose(blocks):
@@ -74,19 +77,19 @@ def prose(blocks):
 @pytest.mark.parametrize(
     ("settings", "in_trails", "in_attributes"),
     [
-        ({}, "averaged over 2 models", "points ["),
-        ({"where": "model = 'a'"}, "on “score” goes from", "“score” differs by “kind”"),
-        ({"where": "ethics IS NULL"}, "0 are valid and have reasoning", "subgroups.csv"),
-        ({"columns": {"by": "task"}}, "For each of the 5 groups, see tags.csv", "subgroups.csv"),
-        ({"columns": {"by": "kind"}}, "the median one is shown", ""),
+        ({}, "with a tag in the regression", "points ["),
+        ({"where": "model = 'a'"}, "with a tag in the regression", "“score” differs by “kind”"),
+        ({"where": "ethics IS NULL"}, "0 are valid and have reasoning", "“kind”"),
+        ({"columns": {"by": "task"}}, "For each of the 5 groups, see tags.csv", "“kind”"),
+        ({"columns": {"by": "kind"}}, "the median one is shown", "items of each kind"),
         ({"factors": {}}, "have not been checked against labels", "differs by"),
-        ({"outcomes": {}}, "drawn at random", "subgroups.csv"),
-        ({"trails": KIND}, "", "The difference is +"),
+        ({"outcomes": {}}, "drawn at random", "“kind”"),
+        ({"trails": KIND}, "", "The estimate is +"),
     ],
 )
 def test_sections_say_what_there_is(tmp_path, settings, in_trails, in_attributes):
-    sections = blocks_of(tmp_path, **settings)
-    for blocks, words in zip(sections, (in_trails, in_attributes), strict=True):
+    parts = blocks_of(tmp_path, **settings)
+    for blocks, words in zip(parts, (in_trails, in_attributes), strict=True):
         assert words in prose(blocks) if words else not prose(blocks)
         named = {("fig", block.name) for block in blocks if isinstance(block, doc.Figure)}
         named |= {("tbl", block.name) for block in blocks if isinstance(block, doc.Table)}

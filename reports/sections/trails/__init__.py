@@ -1,7 +1,7 @@
 """What the reasoning says about the effects."""
 
 from matchlift.data.numbers import exact
-from matchlift.data.results.trails import FailureRow, QuoteRow, ShrinkageRow, TagRow
+from matchlift.data.results.trails import FailureRow, QuoteRow, TagRow
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import (
     Block,
@@ -13,8 +13,9 @@ from matchlift.reports.document import (
     Tab,
     Tabs,
 )
-from matchlift.reports.sections import Answer, Writer
-from matchlift.reports.sections.trails import codes, failures, shrinkage, tags
+from matchlift.reports.presenter.answers import Answer
+from matchlift.reports.sections import Writer
+from matchlift.reports.sections.trails import codes, failures, tags
 from matchlift.reports.view import View
 
 MOST_QUOTES = 14
@@ -30,9 +31,8 @@ def appendix(view: View) -> list[Block]:
     blocks += tags.validation(view)
     for group in view.detailed():
         blocks += _headed(group, "Tag rates", tags.rates(group))
-        blocks += _headed(group, "Effects with a tag held fixed", shrinkage.blocks(group))
     if spec.tags and not view.detailed():
-        names = [kind.TABLE for kind in (TagRow, FailureRow, ShrinkageRow) if view.rows(kind)]
+        names = [kind.TABLE for kind in (TagRow, FailureRow) if view.rows(kind)]
         files = [piece for name in names for piece in (", ", Code(f"{name}.csv"))][1:]
         blocks.append(
             Paragraph([f"For each of the {len(view.groups):,} groups, see ", *files, "."])

@@ -12,7 +12,8 @@ from matchlift.data.results.trails import (
 from matchlift.reports.charts import plots
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import Block, Bullets, Figure, Paragraph, See, Strong, Table, Text
-from matchlift.reports.sections import Answer, Priority
+from matchlift.reports.presenter.answers import Answer, Priority
+from matchlift.reports.presenter.sentences import Statement
 from matchlift.reports.view import View
 
 _TITLES = {
@@ -86,7 +87,9 @@ def answers(view: View) -> list[Answer]:
         return []
     tag = quoted(view.outcome(rows[0].tag))
     lead = f"Prompting for {tag} reasoning can fail."
-    return [Answer(Priority.QUALIFYING, lead, f"That reasoning {'; it '.join(clauses)}.")]
+    return [
+        Answer(Priority.QUALIFYING, Statement(lead, f"That reasoning {'; it '.join(clauses)}."))
+    ]
 
 
 def _models(view: View, rows: list[FailureRow], way: str, answer: str) -> list[str]:

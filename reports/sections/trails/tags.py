@@ -1,13 +1,12 @@
-"""The tags: their keywords, their validation, their rates and the effects on them."""
+"""The tags: their keywords, their validation, and their rates."""
 
 from matchlift.data.numbers import MISSING, SHARE, Interval, counted, percent, series
-from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.results.trails import TagRow, ValidationRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.study.trails import Tag
-from matchlift.reports.blocks.figures import forests, heatmaps
+from matchlift.reports.blocks.figures import heatmaps
 from matchlift.reports.charts import plots
-from matchlift.reports.claims import quoted, with_interval
+from matchlift.reports.claims import quoted
 from matchlift.reports.document import (
     Block,
     Bullets,
@@ -20,8 +19,6 @@ from matchlift.reports.document import (
     Table,
 )
 from matchlift.reports.view import View
-
-MOST_TERMS = 9
 
 
 def definitions(view: View) -> list[Block]:
@@ -93,33 +90,14 @@ def validation(view: View) -> list[Block]:
 
 
 def rates(view: View) -> list[Block]:
-    """For each tag that any trail has: its rate by model and cell, and the effects on it."""
+    """For each tag that any trail has: its rate by model and cell."""
     spec = view.study.trails
     blocks: list[Block] = []
     for tag in spec.tags if spec else ():
         rows = view.rows(TagRow, tag=tag)
         if _totals(rows).n_tagged:
-            blocks += (
-                _by_cell(view, tag, rows) if view.study.factors else _by_model(view, tag, rows)
-            )
+            blocks += _by_cell(view, tag, rows)
     return blocks
-
-
-def _by_model(view: View, tag: str, rows: list[TagRow]) -> list[Block]:
-    means = {row.model: row for row in view.rows(MeanRow, outcome=tag)}
-    cells = [
-        [
-            view.model(row.model),
-            *(f"{n:,}" for n in (row.n_trials, row.n_trails, row.n_tagged)),
-            SHARE.cell(means[row.model], signed=False) if row.model in means else MISSING,
-        ]
-        for row in rows
-    ]
-    header = ["Model", "Replies", "With reasoning", "Tagged", "Estimated rate, %"]
-    caption = (
-        f"Trails tagged {quoted(view.outcome(tag))}, with 95% credible intervals for the rate."
-    )
-    return [Table(view.name("tag-rates", tag), caption, header, cells)]
 
 
 def _by_cell(view: View, tag: str, rows: list[TagRow]) -> list[Block]:
@@ -136,52 +114,12 @@ def _by_cell(view: View, tag: str, rows: list[TagRow]) -> list[Block]:
         for row in sorted(rows, key=lambda row: view.terms.place(row.cell))
         if row.model == model
     ]
-    figures = heatmaps(
+    return heatmaps(
         name,
         f"The observed share of trails tagged {quoted(label)}, where a cell has any reasoning.",
         tiles,
         lambda part: plots.heatmap(view.width, part, f"Trails tagged {label}, %", top=100),
     )
-    effects = [
-        row
-        for row in view.rows(EffectRow, outcome=tag)
-        if row.kind in ("main", "named") and row.estimate is not None
-    ]
-    terms = sorted(dict.fromkeys(row.term for row in effects), key=view.terms.place)[:MOST_TERMS]
-    text: list[Inline] = [See("fig", name), f" shows where the tag {quoted(label)} appears."]
-    if not terms:
-        return [Paragraph(text), *figures]
-    marks = [
-        plots.Mark(view.model(row.model), row, view.terms.term(term))
-        for term in terms
-        for row in effects
-        if row.term == term
-    ]
-    averaged = ", each averaged over the other factors" if len(view.study.factors) > 1 else ""
-    name = view.name("tag-effects", tag)
-    figures += forests(
-        view,
-        name,
-        f"Effects on the share of trails tagged {quoted(label)}{averaged}.",
-        marks,
-        lambda part: plots.intervals(
-            view.width, part, SHARE, "Percentage points", reference=0, signed=True
-        ),
-    )
-    text += [f" {_overall(view, effects, terms)}", "(", See("fig", name), ")."]
-    return [Paragraph(text), *figures]
-
-
-def _overall(view: View, effects: list[EffectRow], terms: list[str]) -> str:
-    model = ALL_MODELS if len(view.models) > 1 else view.models[0]
-    parts = [
-        f"{with_interval(SHARE, row)} with {quoted(view.terms.term(term))}"
-        for term in terms
-        for row in effects
-        if (row.term, row.model) == (term, model)
-    ]
-    over = "Averaged over models, its" if model == ALL_MODELS else "Its"
-    return f"{over} rate changes by {series(parts, MOST_TERMS)} "
 
 
 def _totals(rows: list[TagRow]) -> TagRow:

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import counted, series
-from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.data.results.estimates import EffectRow, Estimate, MeanRow
 from matchlift.data.results.protocol import UsageRow
-from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims, primary
 from matchlift.reports.blocks.callouts import messages, notices
-from matchlift.reports.claims import Estimate, quoted, sentences
+from matchlift.reports.claims import quoted, sentences
 from matchlift.reports.document import Block, Findings, Notice, See, Text
-from matchlift.reports.sections import Answer, writers
+from matchlift.reports.presenter.answers import Answer
 from matchlift.reports.view import View
 
 MOST = 3
@@ -27,18 +26,17 @@ def undermined(view: View, answer: Answer) -> bool:
     return bool(answer.rows and _of_design(view, [answer]))
 
 
-def after(view: View, told: Sequence[Answer]) -> list[Block]:
-    """Models and groups with no estimate, what the sections add, and then the checks."""
+def after(view: View, told: Sequence[Answer], added: Sequence[str]) -> list[Block]:
+    """What was overruled or not measured, what the sections have `added`, and then the checks."""
     first = _of_design(view, told)
     # What a check says of the whole study is not what it says of a model.
     checks: dict[tuple[str, bool, str], list[Finding]] = {}
     for finding in sorted(_bearing(view, told), key=lambda each: each.severity != "error"):
         # The protocol's section offers its own caution about the plan.
-        if finding not in first and finding.check != "unplanned-analysis":
-            own = finding.reason if _doubts_grades(finding) else ""
+        if finding not in first and not finding.accepted and finding.check != "unplanned-analysis":
+            own = finding.outcome if _doubts_grades(finding) else ""
             checks.setdefault((finding.check, not finding.model, own), []).append(finding)
-    items: list[Text] = [*_mute(view, told), *_unestimated(view)]
-    items += [said for writer in writers().values() for said in writer.cautions(view)]
+    items: list[Text] = [*accepted(view), *unmeasured(view), *added]
     always = [alike for alike in checks.values() if _doubts_grades(alike[0])]
     others = [alike for alike in checks.values() if alike not in always]
     room = max(1, MOST - len(items) - len(always))
@@ -46,6 +44,24 @@ def after(view: View, told: Sequence[Answer]) -> list[Block]:
     if rest := dict.fromkeys(alike[0].check for alike in others[room:]):
         items.append([f"Also flagged: {series(rest)} (", See("sec", "limits"), ")."])
     return [Notice("warning", "Caution", items)]
+
+
+def accepted(view: View) -> list[str]:
+    """Each check that `--accept` kept from withholding numbers, with what it saw."""
+    overruled: dict[str, list[Finding]] = {}
+    for finding in view.findings():
+        if finding.accepted:
+            overruled.setdefault(finding.check, []).append(finding)
+    return [
+        f"--accept {check} was given, so numbers are printed that would otherwise be withheld. "
+        + messages(view, findings)[0].reason
+        for check, findings in overruled.items()
+    ]
+
+
+def unmeasured(view: View) -> list[str]:
+    """The models and groups about which the answers say nothing."""
+    return [*_mute(view), *_unestimated(view)]
 
 
 def _doubts_grades(finding: Finding) -> bool:
@@ -59,21 +75,23 @@ def _of_design(view: View, told: Sequence[Answer]) -> list[Finding]:
 
 def _bearing(view: View, told: Sequence[Answer]) -> list[Finding]:
     """The warnings and errors that could change what the answers say."""
-    rows = [row for answer in told for row in answer.rows]
+    rows = [row for answer in told for row in answer.rows if not row.withheld]
     mute = view.mute(primary.outcome(view))
+    bearing = {finding for row in rows for finding in view.weakening(row) if _changes(finding, row)}
+    asked = [finding for answer in told if answer.exhibit for finding in answer.exhibit.findings]
+    bearing.update(asked)
+    # The reason for an interval that is wider than usual.
+    widened = {row.widened for row in rows}
     return [
         finding
-        for finding in view.warnings
+        for finding in dict.fromkeys([*view.warnings, *asked])
         if finding.model not in mute
-        and (
-            any(_changes(view, finding, row) for row in rows) or (not rows and not finding.outcome)
-        )
+        and not finding.withholds
+        and (finding in bearing or finding.check in widened or not (rows or finding.outcome))
     ]
 
 
-def _changes(view: View, finding: Finding, row: Estimate) -> bool:
-    if not claims.weakens(view, finding, row):
-        return False
+def _changes(finding: Finding, row: Estimate) -> bool:
     if finding.check == "missing-cells":
         # A leaderboard uses only what all models have, and says so.
         return isinstance(row, EffectRow | MeanRow) and finding.severity == "error"
@@ -107,7 +125,7 @@ def _brief(view: View, alike: Sequence[Finding]) -> str:
     )
 
 
-def _mute(view: View, told: Sequence[Answer]) -> list[str]:
+def _mute(view: View) -> list[str]:
     """A model that never gave a valid reply has not been measured, whatever it was scored."""
     mute = view.mute(primary.outcome(view))
     if not mute:
@@ -117,8 +135,9 @@ def _mute(view: View, told: Sequence[Answer]) -> list[str]:
     why = " (cut off at the token limit)" if cut else ""
     names, it = series(map(view.model, mute), 4), "them" if mute[1:] else "it"
     said = f"{names} gave no valid reply{why}, so nothing is claimed about {it}."
-    means = [row for answer in told for row in answer.rows if row.model == ALL_MODELS]
-    if any(claims.averaged_in(view, model, row) for model in mute for row in means):
+    outcome = primary.outcome(view)
+    scored: list[EffectRow | MeanRow] = [*view.rows(EffectRow, outcome=outcome)]
+    if any(row.model in mute for row in claims.estimated(scored or view.rows(MeanRow))):
         said += f" The scores given to {it} still count in means over models."
     return [said]
 
@@ -126,13 +145,12 @@ def _mute(view: View, told: Sequence[Answer]) -> list[str]:
 def _unestimated(view: View) -> list[str]:
     """Models and groups that are absent from the answers, lest they pass for unmoved."""
     outcome = primary.outcome(view)
-    rows: list[Estimate] = [*claims.own(view.rows(MeanRow, outcome=outcome))]
+    rows: list[EffectRow | MeanRow] = [*view.rows(MeanRow, outcome=outcome)]
     what, why = "estimate", "too few valid trials"
     if view.study.factors:
-        rows = [
-            row for each in primary.contrasts(view, outcome).values() for row in claims.own(each)
-        ]
+        rows = [row for each in primary.contrasts(view, outcome).values() for row in each]
         what, why = "estimate of an effect", "too few items on both sides of the comparison"
+    rows = [row for row in rows if row.estimate is not None or row.withheld]
     have = {row.model for row in rows} | set(view.mute(outcome))
     absent = [name for name in view.models if name not in have]
     means = [

@@ -1,9 +1,12 @@
 """Which conclusions hold under every analysis, in the words of the terminal and the report."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 
 from matchlift.data.numbers import counted, series
 from matchlift.data.results.robustness import Analysis, RobustnessRow
+from matchlift.data.study import ALL_MODELS
+from matchlift.reports import primary
+from matchlift.reports.view import View
 
 # Each analysis as the choice that a sentence can blame.
 CHOICES: dict[Analysis, str] = {
@@ -40,10 +43,29 @@ def overturned(rows: Iterable[RobustnessRow]) -> dict[Analysis, list[RobustnessR
     return {name: each for name, each in found.items() if each}
 
 
-def sentence(
-    rows: Sequence[RobustnessRow], name: Callable[[RobustnessRow], str], most: int = 3
-) -> str:
-    """`name` words an effect, and each choice has `most` of them named."""
+def leading(view: View) -> list[RobustnessRow]:
+    """The rows of the effects that the report leads with."""
+    outcome = primary.outcome(view)
+    rows = [row for row in view.rows(RobustnessRow, outcome=outcome) if not row.withheld]
+    terms = primary.contrasts(view, outcome) if rows else {}
+    return [row for row in rows if row.term in terms]
+
+
+def sentence(view: View, most: int = 3) -> str:
+    """Empty without `robust`. Of the effects that an analysis overturns, `most` are named."""
+    if not (rows := leading(view)):
+        return ""
+    several = len({row.term for row in rows}) > 1
+
+    def name(row: RobustnessRow) -> str:
+        places = [view.terms.term(row.term) if several else "", view.group_label(row.group)]
+        whose = (
+            "the mean effect"
+            if row.model == ALL_MODELS
+            else f"the effect on {view.model(row.model)}"
+        )
+        return whose + (f" ({', '.join(filter(None, places))})" if any(places) else "")
+
     effects = by_effect(rows)
     drawn = [each for each in effects if each["default"].conclusion != "undecided"]
     held = sum(all(row.state in ("", "agrees") for row in each.values()) for each in drawn)

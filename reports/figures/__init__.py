@@ -1,0 +1,1 @@
+"""The figures that a `Display` can name. Each module has `draw(exhibit) -> list[Block]`."""

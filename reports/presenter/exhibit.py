@@ -1,0 +1,363 @@
+"""The rows that one table and one figure show: their labels, their layout and their unit."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from matchlift.data.display import Display, Unit
+from matchlift.data.findings import Finding
+from matchlift.data.numbers import SHARE, NumberFormat, counted, digits_for, exact, series
+from matchlift.data.results.estimates import MEAN, Estimate
+from matchlift.data.study import ALL_MODELS
+from matchlift.reports import claims, primary
+from matchlift.reports.claims import quoted
+from matchlift.reports.document import Behind
+from matchlift.reports.view import View
+
+REFERENCES: dict[Unit, float] = {
+    "effect": 0,
+    "difference": 0,
+    "points": 0,
+    "coefficient": 0,
+    "ratio": 1,
+}
+NOUNS = {"term": "contrast", "cell": "condition"}
+UNPLANNED = " ‡"
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """Rows of one table of estimates, each of which has a number or is withheld.
+
+    The values of the keys in `down` are its lines, and those of the other keys that vary are its
+    panels. If it is `averaged`, each row stands for all models. A `typed` one has the names of the
+    CSV files in place of the report's labels, and a `brief` one is for page one.
+    """
+
+    view: View
+    display: Display
+    name: str
+    rows: Sequence[Estimate]
+    keys: tuple[str, ...]
+    down: tuple[str, ...]
+    averaged: bool = False
+    typed: bool = False
+    brief: bool = False
+    # The ids of the rows that a warning weakens.
+    weakened: frozenset[int] = field(default=frozenset(), repr=False)
+
+    @property
+    def outcome(self) -> str:
+        """Empty where the question has none."""
+        return self.rows[0].key("outcome")
+
+    def only(self, rows: Iterable[Estimate]) -> "Exhibit":
+        """The same for some of the rows."""
+        return replace(self, rows=list(rows))
+
+    # Labels
+
+    def label(self, row: Estimate, key: str) -> str:
+        """The row's value of a key, as a reader sees it."""
+        view, value = self.view, row.group if key == "group" else row.key(key)
+        if key in self.display.labels:
+            return self.display.labels[key](row)
+        if key == "model":
+            if value == ALL_MODELS and 0 < row.n_models < len(view.models):
+                some = counted(row.n_models, "model")
+                return f"(all {row.n_models:,})" if self.typed else f"Mean of {some}"
+            return value if self.typed else view.model(value)
+        if key == "cell" and row.key("against") not in ("", value):
+            return f"{view.terms.cell(value)} (target of {view.terms.cell(row.key('against'))})"
+        if not value or self.typed:
+            return value
+        if isinstance(number := getattr(row, key), float):
+            return exact(number)
+        words = {
+            "group": view.group_label,
+            "outcome": view.outcome,
+            "term": view.terms.term,
+            "cell": view.terms.cell,
+        }
+        return words.get(key, str)(value)
+
+    def noun(self, key: str) -> str:
+        """What one value of a key is called."""
+        return self.display.nouns.get(key) or NOUNS.get(key, key)
+
+    @cached_property
+    def varying(self) -> dict[str, int]:
+        """The keys in which the rows differ, with the number of their values."""
+        counts = {key: len({self.label(row, key) for row in self.rows}) for key in self.keys}
+        return {key: count for key, count in counts.items() if count > 1}
+
+    @cached_property
+    def side(self) -> list[str]:
+        """The keys that tell its lines apart."""
+        return [key for key in self.down if key in self.varying]
+
+    @property
+    def line_keys(self) -> list[str]:
+        """The same, or for a single line the key that names it."""
+        return self.side or [*self.down, "model"][:1]
+
+    @cached_property
+    def across(self) -> list[str]:
+        """The keys that tell its panels apart."""
+        return [key for key in self.varying if key not in self.down]
+
+    def labels(self, row: Estimate, keys: Iterable[str]) -> tuple[str, ...]:
+        """The row's labels in a table or a figure, where an unplanned comparison is marked."""
+        unplanned = self.view.is_unplanned(term=row.key("term"))
+        return tuple(
+            self.label(row, key) + (UNPLANNED if key == "term" and unplanned else "")
+            for key in keys
+        )
+
+    def line(self, row: Estimate) -> tuple[str, ...]:
+        """The labels of the row's line, which name its models if other lines have others."""
+        *first, last = self.labels(row, self.line_keys)
+        if len(self._whose) > 1 and self._models(row) != self._whose[0]:
+            last += f" ({self._models(row)})"
+        return (*first, last)
+
+    def _models(self, row: Estimate) -> str:
+        if row.key("model") == ALL_MODELS:
+            return counted(row.n_models, "model") if row.n_models else "models"
+        return self.view.model(row.key("model"))
+
+    @cached_property
+    def _whose(self) -> list[str]:
+        """The sets of models behind averaged rows, the largest first."""
+        rows = claims.estimated(self.rows) if self.averaged and self.view.models[1:] else []
+        rows.sort(key=lambda row: (row.key("model") != ALL_MODELS, -row.n_models))
+        return list(dict.fromkeys(map(self._models, rows)))
+
+    @property
+    def whose(self) -> str:
+        """`averaged over 3 models`, or `for gpt-4`, where no line or panel names the models."""
+        if not self._whose:
+            alone = "model" in self.keys and "model" not in self.varying and self.view.models[1:]
+            return f"for {self.label(self.rows[0], 'model')}" if alone else ""
+        if all(row.key("model") != ALL_MODELS for row in claims.estimated(self.rows)):
+            return f"for {series(self._whose, 3)}"
+        return f"averaged over {self._whose[0]}" + (" unless stated" if self._whose[1:] else "")
+
+    def fill(self, template: str, **words: str) -> str:
+        """One of the display's texts, for what all these rows have in common."""
+        values = {**self._words, **words}
+
+        def optional(part: re.Match[str]) -> str:
+            known = all(values.get(key) for key in re.findall(r"\{(\w+)\}", part[1]))
+            return part[1] if known else ""
+
+        chosen = re.sub(r"\[([^\]]*)\]", optional, template)
+        return re.sub(r"\{(\w+)\}", lambda place: values.get(place[1], ""), chosen)
+
+    @cached_property
+    def _words(self) -> dict[str, str]:
+        view, row = self.view, self.rows[0]
+        fixed = {key: self.label(row, key) for key in row.KEYS if key not in self.varying}
+        # Names from the data are set off from the sentence around them.
+        plain = ("model", *self.display.labels)
+        words = {
+            key: label if key in plain else quoted(label) for key, label in fixed.items() if label
+        }
+        quantity = claims.measure(view, self.outcome) if self.outcome else ""
+        cause, effect = claims.cause(view, {each.key("term") for each in self.rows}, quantity)
+        return {**words, "quantity": quantity, "cause": cause, "effect": effect}
+
+    def behind(self, rows: Sequence[Estimate]) -> Behind:
+        """The trials behind these rows, by the keys that they share."""
+        places = {(row.group, *map(row.key, ("outcome", "model", "term", "cell"))) for row in rows}
+        shared = (
+            values[0] if len(set(values)) == 1 else "" for values in zip(*places, strict=True)
+        )
+        return Behind(*("" if value in (ALL_MODELS, MEAN) else value for value in shared))
+
+    @property
+    def subject(self) -> str:
+        """What the rows estimate, as a noun."""
+        return self.fill(self.display.subject)
+
+    # Layout
+
+    def panels(self) -> dict[tuple[str, ...], "Exhibit"]:
+        """The rows of each panel, under its labels."""
+        rows: dict[tuple[str, ...], list[Estimate]] = {}
+        for row in self.rows:
+            rows.setdefault(self.labels(row, self.across), []).append(row)
+        return {labels: self.only(members) for labels, members in rows.items()}
+
+    def overall(self) -> "Exhibit":
+        """Only the rows that stand for all models, if the question has them."""
+        if "model" not in self.keys:
+            return self
+        places = by_place(self.rows).values()
+        rows = [members[-1] for members in places if not members[1:] or is_mean(members[-1])]
+        if len(rows) < len(places):
+            return self
+        keys, down = (
+            tuple(key for key in held if key != "model") for held in (self.keys, self.down)
+        )
+        return replace(self, rows=rows, keys=keys, down=down, averaged=True)
+
+    def arranged(self, most: int, *, in_lines: bool = True) -> "Exhibit":
+        """In at most so many panels: models give way to their mean, and then panels become lines.
+
+        With `in_lines`, panels that would have only one line each become lines as well.
+        """
+        crowded = len(self.panels()) > most
+        shown = self.overall() if crowded or "model" not in self.down else self
+        while shown.across and (len(shown.panels()) > most or (in_lines and not shown.side)):
+            longest = max(shown.across, key=shown.varying.__getitem__)
+            shown = replace(shown, down=(longest, *shown.down))
+        return shown
+
+    def leading(self) -> "Exhibit":
+        """Only the contrasts that the report leads with, if it has any of them."""
+        terms = primary.contrasts(self.view, self.outcome)
+        return self.only([row for row in self.rows if row.key("term") in terms] or self.rows)
+
+    def others(self) -> list["Exhibit"]:
+        """The remaining contrasts, unless a named one stands for them or there are groups."""
+        leading = {row.key("term") for row in self.leading().rows}
+        rest = [row for row in self.rows if row.key("term") not in leading]
+        spared = leading & self.view.study.contrasts.keys() or "group" in self.varying
+        return [self.only(rest)] if rest and not spared else []
+
+    def ordered(self) -> "Exhibit":
+        """With the highest model or group first and the mean last, unless the study orders them."""
+        order = self.view.study.report.order
+        given = {"model": order.models, "group": order.groups}
+        if len(self.side) != 1 or given.get(self.side[0], True):
+            return self
+        # A panel that only some lines have would decide the order by its presence.
+        panels = [claims.estimated(panel.rows) for panel in self.panels().values()]
+        fullest, totals = max(map(len, panels)), dict[tuple[str, ...], float]()
+        for row in (row for rows in panels if len(rows) == fullest for row in rows):
+            totals[self.line(row)] = totals.get(self.line(row), 0) + claims.point(row)
+
+        def place(row: Estimate) -> tuple[bool, float]:
+            last = is_mean(row) and not self.averaged
+            return last, -totals.get(self.line(row), float("-inf"))
+
+        return self.only(sorted(self.rows, key=place))
+
+    # Numbers
+
+    @cached_property
+    def unit(self) -> Unit:
+        """The display's, except that with no factor an effect is a mean."""
+        if self.display.unit == "effect" and self.rows[0].key("term") == MEAN:
+            return "mean"
+        return self.display.unit
+
+    @cached_property
+    def reference(self) -> float | None:
+        """The value that stands for no effect, if there is one."""
+        if self.unit == "mean" and self.outcome and self.view.is_change(self.outcome):
+            return 0
+        return REFERENCES.get(self.unit)
+
+    @property
+    def is_level(self) -> bool:
+        """Whether the numbers are values, and not comparisons."""
+        return self.unit not in REFERENCES
+
+    @property
+    def signed(self) -> bool:
+        """Whether a number is written with its sign."""
+        return self.reference == 0
+
+    def format(self, row: Estimate | None = None) -> NumberFormat:
+        """How a row is written; by default the first."""
+        row = row or self.rows[0]
+        width = None if row.lower is None or row.upper is None else row.upper - row.lower
+        if self.unit in ("share", "points"):
+            return SHARE
+        if self.unit == "ratio":
+            return NumberFormat(
+                digits=min(max(2, digits_for(row.estimate), digits_for(5 * (width or 1))), 5)
+            )
+        if self.unit in ("coefficient", "number"):
+            return NumberFormat(digits=digits_for(width and width / 2))
+        usual = self.view.format(self.outcome)
+        # A slope can be far smaller than the outcome's other numbers.
+        needed = digits_for(width * usual.factor) - 1 if width and not self.is_level else 0
+        return replace(usual, digits=max(usual.digits, min(needed, usual.digits + 4)))
+
+    @property
+    def unit_name(self) -> str:
+        """`percent`, `percentage points`, or nothing."""
+        if not self.format().share:
+            return ""
+        return "percent" if self.unit in ("mean", "share") else "percentage points"
+
+    @property
+    def heading(self) -> str:
+        """One word for the numbers, over their column or under their axis."""
+        if self.unit == "effect":
+            return "Lift" if self.view.scale(self.outcome).is_matched else "Effect"
+        words = {"points": "Effect", "number": "Estimate", "spread": "SD"}
+        words |= {"coefficient": "Estimate"}
+        return words.get(self.unit, self.unit.capitalize())
+
+    def caption(self, *notes: str, intervals: bool = True) -> str:
+        """What is shown, in what unit, and what its marks mean."""
+        view, rows = self.view, self.rows
+        keys = [key for key in (*self.side, *self.across) if key not in ("term", "model")]
+        group = "" if "group" in self.varying else view.group_label(rows[0].group)
+        parts = [
+            self.subject + (f" in {group}" if group else ""),
+            f"by {series(map(self.noun, keys))}" if keys else "",
+            self.whose,
+            f"in {self.unit_name}" if self.unit_name else "",
+            "with 95% intervals" if intervals else "",
+        ]
+        marks = {
+            "† A warning weakens this estimate.": any(id(row) in self.weakened for row in rows),
+            "‡ Not in the locked plan.": "term" in self.varying and self.unplanned,
+            "This was not in the locked plan.": "term" not in self.varying and self.unplanned,
+            "Widened intervals cover the worst case of the lost replies.": any(
+                row.widened for row in rows
+            ),
+        }
+        first = claims.capital(", ".join(filter(None, parts))) + "."
+        return claims.sentences(first, *notes, *(note for note, used in marks.items() if used))
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What the question itself found about these rows, under the name of its setting."""
+        terms = {"", *(row.key("term") for row in self.rows)}
+        findings = self.view.findings(self.display.setting) if self.display.setting else []
+        return [
+            each for each in findings if each.outcome in ("", self.outcome) and each.term in terms
+        ]
+
+    @property
+    def unplanned(self) -> bool:
+        """Whether some of it was asked for only after the plan was locked."""
+        terms = {row.key("term") for row in self.rows}
+        return any(
+            self.view.is_unplanned(self.display.setting, self.outcome, term) for term in terms
+        )
+
+
+def is_mean(row: Estimate) -> bool:
+    """Whether it is the mean over models."""
+    return row.key("model") == ALL_MODELS
+
+
+def place_of(row: Estimate) -> tuple[str, ...]:
+    """What a row estimates, whatever the model."""
+    return (row.group, *(row.key(key) for key in row.KEYS if key != "model"))
+
+
+def by_place(rows: Iterable[Estimate]) -> dict[tuple[str, ...], list[Estimate]]:
+    """The models' rows for each quantity, and last their mean."""
+    places: dict[tuple[str, ...], list[Estimate]] = {}
+    for row in rows:
+        places.setdefault(place_of(row), []).append(row)
+    return {place: sorted(members, key=is_mean) for place, members in places.items()}

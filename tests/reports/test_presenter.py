@@ -1,0 +1,171 @@
+"""Any declared question is shown, and no withheld number is. The estimates are set by hand."""
+
+import json
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+
+import pytest
+
+from matchlift.data.display import Display
+from matchlift.data.findings import FindingKind, accepting
+from matchlift.data.results import Part, Results
+from matchlift.data.results.estimates import EffectRow, Estimate, MeanRow, MovedItemRow
+from matchlift.data.results.review import FollowedSplitRow
+from matchlift.data.study import Study
+from matchlift.display import summary
+from matchlift.reports import document as doc
+from matchlift.reports.charts.theme import specification
+from matchlift.reports.outline import outline
+from matchlift.reports.tables import latex, manuscript
+from matchlift.reports.tables.headlines import headlines
+from matchlift.reports.view import View
+
+MANIFEST = {
+    **dict.fromkeys(("n_read", "n_kept", "n_items", "n_models"), 2),
+    "n_uncollected": 0,
+    "n_invalid": {},
+    "simulated": False,
+    "diagnostics": {"passed": True},
+}
+CODE = FindingKind(
+    "special-value",
+    "withhold",
+    "{n} scores are -1.",
+    readings={"If it means no score": "--missing {outcome}=-1"},
+)
+
+
+def around(value):
+    ends = {"lower": value - 0.5, "upper": value + 0.5}
+    return {"estimate": value, "observed": value, **ends}
+
+
+def everything(results):
+    """Each place where a number could be printed."""
+    view = View(results)
+    report = outline(view)
+    return {
+        "terminal": " ".join(summary.as_text(results).split()),
+        "notebook": summary.as_html(results),
+        "page one": str([b for b in report.sections[0].blocks if not isinstance(b, doc.Figure)]),
+        "report": str([b for b in report.blocks() if not isinstance(b, doc.Figure)]),
+        "figures": json.dumps([specification(figure.chart) for figure in report.figures]),
+        "latex": "".join(latex.table(table, 6) for table in report.tables),
+        "macros": manuscript.number_files(headlines(view, every=True))["numbers.tex"].decode(),
+    }
+
+
+def scores(b=None, findings=(), protocol=None, term="p[x]", kind="main", **study):
+    """Models a and b under p = x; `b` replaces b's numbers."""
+    sides = {"control": 1.0, "treated": 3.0}
+    rows = [
+        EffectRow(outcome="s", model="a", term=term, kind=kind, **around(2.0), **sides),
+        EffectRow(outcome="s", model="b", term=term, kind=kind, **b or around(4.0)),
+        MeanRow(outcome="s", model="a", cell="p=x", **around(3.0)),
+        MovedItemRow(
+            outcome="s", model="b", term=term, item="q", control=7.77, treated=0, n_as_far=1
+        ),
+    ]
+    spec = Study(factors={"p": "n"}, outcomes={"s": {}}, **study)
+    manifest = MANIFEST | {"levels": {"p": ["n", "x"]}, "protocol": protocol}
+    return Results(spec, Part(rows=[*rows, *findings]).tables, manifest)
+
+
+def test_a_withheld_number_is_nowhere_and_its_place_has_the_reason_and_the_flags():
+    kept = {"observed": 7.77, "control": 7.77, "treated": 7.77, "withheld": "special-value"}
+    places = everything(scores(kept, [CODE(outcome="s", model="b", n=40)]))
+    assert [name for name, text in places.items() if "7.77" in text or "7.8" in text] == []
+    assert all("withheld" in text for text in places.values())
+    for name in ("terminal", "notebook", "page one", "report"):
+        assert "40 scores are -1." in places[name]
+        assert "--missing s=-1" in places[name] and "--accept special-value" in places[name]
+    assert "40 scores are" in places["latex"]
+    assert "\\mlEffectSPXB}{withheld}" in places["macros"]
+    assert "There is no estimate" not in places["terminal"]
+
+
+def test_the_split_of_a_withheld_lift_is_not_shown():
+    from matchlift.reports.sections.positions import _split
+
+    rates = {"naive": 0.777, "control": 0.2, "lift": 0.577, "chance": 0.2, "n_items": 9}
+    rows = [
+        EffectRow(outcome="followed", model="b", term="p[x]", kind="main", withheld="copies"),
+        FollowedSplitRow(model="b", cell="p=x", **rates),
+    ]
+    study = Study(factors={"p": "n"}, outcomes={"followed": {"kind": "matched"}})
+    results = Results(study, Part(rows=rows).tables, {"levels": {"p": ["n", "x"]}})
+    assert _split(View(results), "") == []
+
+
+def test_a_widened_interval_says_so():
+    places = everything(scores(around(4.0) | {"widened": "differential-invalid"}))
+    assert [name for name, text in places.items() if "widened" not in text] == ["macros"]
+
+
+def test_page_one_says_what_was_accepted():
+    findings = accepting([CODE(outcome="s", model="b", n=40)], ["special-value"])
+    places = everything(scores(findings=findings))
+    for name in ("terminal", "page one"):
+        assert "--accept special-value was given" in places[name]
+        assert "40 scores are -1." in places[name]
+
+
+def test_a_model_whose_own_trials_did_not_move_is_not_said_to_have():
+    pooled = around(1.0) | {"observed": 0.0, "control": 0.0, "treated": 0.0}
+    assert "in 1 of 2 models" in everything(scores(pooled))["page one"]
+
+
+@pytest.mark.parametrize(("changed", "marked"), [(["compare", "late"], True), (["seed"], False)])
+def test_a_comparison_that_was_not_in_the_plan_is_marked(changed, marked):
+    protocol = {"unplanned_settings": [changed]}
+    results = scores(term="late", kind="custom", compare={"late": "p=x vs p=n"}, protocol=protocol)
+    assert ("not in the locked plan" in " ".join(summary.as_text(results).split())) == marked
+
+
+@pytest.fixture
+def slopes():
+    """Results of a question that nothing in reports/ knows, with no outcome, factor or model."""
+
+    @dataclass(frozen=True, kw_only=True)
+    class SlopeRow(Estimate):
+        TABLE = "slopes"
+        KEYS = ("predictor",)
+        DISPLAYS = (
+            Display(
+                section="slopes",
+                title="Slopes",
+                name="slopes",
+                subject="the slope[ on {predictor}]",
+                unit="coefficient",
+                down=("predictor",),
+                method="Slopes came from least squares.",
+            ),
+        )
+
+        predictor: str
+
+    rows = [SlopeRow(predictor="age", **around(1.25)), SlopeRow(predictor="rank", **around(0.25))]
+    yield Results(Study(), Part(rows=rows).tables, MANIFEST)
+    # The class may outlive the test, and is then a table with nothing to show.
+    SlopeRow.DISPLAYS = ()
+
+
+def test_a_newly_declared_question_reaches_every_place(slopes):
+    places = everything(slopes)
+    assert all("1.25" in text for text in places.values())
+    assert "The slope is above zero in 1 of 2 predictors." in places["page one"]
+    assert "\\mlSlopesAge}{1.25}" in places["macros"]
+    report = outline(View(slopes))
+    assert "Slopes" in [section.title for section in report.sections]
+    assert [figure.name for figure in report.figures] == ["headline", "slopes"]
+    assert b"least squares" in manuscript.methods_files(View(slopes))["methods.tex"]
+
+
+def test_a_study_with_nothing_estimated_still_has_a_summary_and_a_report(slopes):
+    assert everything(replace(slopes, tables={}))["terminal"].startswith("2 trials")
+
+
+def test_the_terminal_does_not_wait_for_altair():
+    code = "import sys, matchlift.display.summary; sys.exit('altair' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
