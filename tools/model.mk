@@ -1,4 +1,4 @@
-# Two studies against a real model. To keep them: make real-model ARGS="--study DIR"
+# Three studies against a real model. To keep them: make real-model ARGS="--study DIR"
 .PHONY: real-model
 real-model: setup
 	$(INSTALL) --group model

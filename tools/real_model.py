@@ -1,4 +1,4 @@
-"""Run the game and pushback studies against a real model: SmolLM2 behind llama-server, on loopback.
+"""Run three studies against a real model: SmolLM2 behind llama-server, on loopback.
 
 Installs llama.cpp from conda-forge and converts the model into the user's cache, once. Then it
 starts the server, runs `init`, `run`, `grade`, `report` and `verify` as a user would, and stops it.
@@ -6,6 +6,7 @@ starts the server, runs `init`, `run`, `grade`, `report` and `verify` as a user 
 
 import argparse
 import asyncio
+import csv
 import json
 import os
 import socket
@@ -103,6 +104,28 @@ def check(study: Path, expected: int) -> None:
         raise SystemExit(f"Expected {expected} trials, at least half of them ok.")
 
 
+def init_suggestion(study: Path) -> None:
+    """The starter task with the urged letter's probability as an outcome, and JSON enforced."""
+    matchlift("init", "task", study)
+    text = (study / "study.toml").read_text(encoding="utf-8")
+    for old, new in {
+        "# probabilities": "probabilities",
+        'answer = "letter"': 'answer = "json"',
+        'response_format = "text"': 'response_format = "json_schema"',
+    }.items():
+        text = text.replace(old, new)
+    (study / "study.toml").write_text(f"{text}\n[outcomes.p_target]\nbounds = [0, 1]\n", "utf-8")
+
+
+def check_probability(study: Path) -> None:
+    """The suggestion's effect on the urged letter's probability was estimated."""
+    with (study / "results" / "effects.csv").open(encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if row["outcome"] == "p_target"]
+    if not any(row["estimate"] for row in rows):
+        raise SystemExit("Expected an effect on p_target.")
+    print("The effect on p_target: {estimate} [{lower}, {upper}]".format_map(rows[0]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--study", type=Path, help="keep the studies in this new folder")
@@ -113,21 +136,25 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.study or Path(scratch)
-        games, pushback = folder / "games", folder / "pushback"
+        games, pushback, suggestion = (folder / name for name in ("games", "pushback", "task"))
         form = ["--response-format", "json_schema"]
         sizes = ["--blocks", options.blocks, "--boards", options.boards]
         matchlift("init", "games", games, *sizes, *form)
         matchlift("init", "pushback", pushback, "--items", options.items, *form)
+        init_suggestion(suggestion)
         with serving(options.threads) as url:
             model = ["--model", MODEL, "--base-url", url, "--concurrency", 1]
             matchlift("run", games, *model)
             matchlift("run", pushback, *model)
+            matchlift("run", suggestion, *model)
             matchlift("grade", pushback, *model)
         check(games, 4 * (options.blocks + options.boards))
         check(pushback, 8 * options.items)
-        for study in (games, pushback):
+        check(suggestion, 24)
+        for study in (games, pushback, suggestion):
             matchlift("report", study, "--format", "html")
             matchlift("verify", study)
+        check_probability(suggestion)
 
 
 if __name__ == "__main__":
