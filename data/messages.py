@@ -151,7 +151,14 @@ def _flags(template: str, values: Mapping[str, Any]) -> str:
         name: f"{values[name]:.10g}" if isinstance(values[name], float) else str(values[name])
         for name in used
     }
-    return shlex.join(part.format_map(typed) for part in shlex.split(template))
+    return " ".join(_for_shell(part.format_map(typed)) for part in shlex.split(template))
+
+
+def _for_shell(word: str) -> str:
+    """SQL has single quotes of its own, and is easier to read between double ones."""
+    if "'" in word and not set(word) & set('"$`\\!'):
+        return f'"{word}"'
+    return shlex.quote(word)
 
 
 class _Writer(Formatter):

@@ -11,6 +11,7 @@ from importlib import import_module
 from matchlift.analysis.checks.context import Context
 from matchlift.analysis.checks.verdict import Verdict
 from matchlift.analysis.design import Design
+from matchlift.analysis.questions.properties import read_subgroups
 from matchlift.data.findings import Finding, accepting, refuse_unknown_checks
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part
@@ -22,6 +23,7 @@ CHECKS = (
     "target-imbalance",
     "habit-confound",
     "confounded-factor",
+    "item-overlap",
     "missing-cells",
     "invalid-outputs",
     "differential-invalid",
@@ -34,7 +36,9 @@ CHECKS = (
     "selected-on-outcome",
     "hidden-factor",
     "special-value",
+    "mixed-units",
     "item-identity",
+    "circular-subgroup",
     "grader-bias",
 )
 
@@ -48,12 +52,13 @@ def review(design: Design, progress: Progress = silent) -> Part:
     study, groups = design.trials.study, design.groups
     refuse_unknown_checks(study.accept)
     planned = not design.trials.frame["collected"].any()
+    subgroups = [] if planned else read_subgroups(design.trials)
     rows: list[Row] = []
     always: dict[type[Row], None] = {}
     findings: list[Finding] = []
     for done, group in enumerate(groups):
         progress("Reviewing the design", done, len(groups))
-        context = Context(group, len(groups), planned)
+        context = Context(group, len(groups), planned, subgroups)
         for name, module in checks.items():
             verdict: Verdict = module.check(context)
             summary = CheckRow(check=name, state=verdict.state, detail=verdict.summary)

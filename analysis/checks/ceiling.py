@@ -4,16 +4,26 @@ import polars as pl
 
 from matchlift.analysis.checks.context import Context
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, probably_below
-from matchlift.analysis.design.shares import Share, shares
+from matchlift.analysis.design.shares import shares
 from matchlift.analysis.positions.choices import followed_split
 from matchlift.data.errors import listing
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.numbers import rough_percent
 from matchlift.data.study import FOLLOWED
 from matchlift.data.trials import invalid_column, value_column
 
-NAME = "ceiling"
+CEILING = FindingKind(
+    "ceiling",
+    "qualify",
+    "{model} is at the {side} of {outcome}{varied:? in every cell}, with {room:percent} of "
+    "{on_scale:?the scale left}{on_scale:!its trials off it}.",
+    "It has little room to {move}, so {varied:?an effect near zero does not show that the change "
+    "does nothing}{varied:!it is hard to tell from other models there}.",
+    remedy="Use items on which it is not already at the end.",
+)
 SIZE = 0.05
+# Room for more trials than this is five standard errors wide, and an effect would show in it.
+FEW_TRIALS = 25
 
 
 def check(context: Context) -> Verdict:
@@ -40,15 +50,22 @@ def _outcome(context: Context, name: str) -> list[Finding]:
     valid = valid.filter(~pl.col(invalid_column(name)), value.is_not_null())
     if valid.is_empty():
         return []
-    bounds = scale.ends
-    low, high = bounds or valid.select(low=value.min(), high=value.max()).row(0)
-    findings = []
+    low, high = scale.ends or valid.select(low=value.min(), high=value.max()).row(0)
+    # Unbounded values have no end but where trials pile up. Continuous ones can always come
+    # closer to theirs, as a probability of 0.98 can, so the same holds for them.
+    on_scale = bool(scale.ends and scale.step)
     # Never following is resistance, and a message can only raise it.
-    for end in {high} if name == FOLLOWED or scale.is_matched else sorted({low, high}):
-        # With no bounds, the only sign of a limit is that trials pile up on the extreme.
-        room = (value - end).abs() / (high - low) if bounds else (value != end).cast(pl.Float64)
-        by_cell = valid.group_by("model", "cell").agg(room=room.mean().round(12))
-        tight = pl.col("room") <= SIZE
+    ends = [high] if name == FOLLOWED or scale.is_matched else sorted({low, high})
+    rooms = [
+        (value - end).abs() / (high - low) if on_scale else (value != end).cast(pl.Float64)
+        for end in ends
+    ]
+    means = valid.group_by("model", "cell").agg(
+        room.mean().round(12).alias(str(at)) for at, room in enumerate(rooms)
+    )
+    findings = []
+    for at, (end, room) in enumerate(zip(ends, rooms, strict=True)):
+        by_cell, tight = means.select("model", "cell", room=str(at)), pl.col("room") <= SIZE
         starts = by_cell.filter(tight, cell=context.control)["model"].implode()
         if by_cell.filter(pl.col("model").is_in(starts), pl.col("room") > 4 * SIZE).height:
             # A model that starts at this end leaves it, so the study looks the other way.
@@ -56,13 +73,23 @@ def _outcome(context: Context, name: str) -> list[Finding]:
         stuck = by_cell.group_by("model").agg(tight.all()).filter("room")["model"].to_list()
         if stuck and scale.is_matched:
             stuck = _also_under_control(context, stuck)
-        if stuck:
-            rooms = shares(valid.filter(pl.col("model").is_in(stuck)), ["model"], room)
-            side = "top" if end == high else "bottom"
-            findings += [
-                _finding(context, name, model, share, side, bool(bounds))
-                for (model,), share in rooms.items()
-            ]
+        if not stuck:
+            continue
+        left = shares(valid.filter(pl.col("model").is_in(stuck)), ["model"], room)
+        findings += [
+            CEILING(
+                model=model,
+                outcome=name,
+                matters=probably_below(share, SIZE),
+                side="top" if end == high else "bottom",
+                move="rise" if end == high else "fall",
+                room=share.share,
+                on_scale=on_scale,
+                varied=by_cell.filter(model=model).height > 1,
+            )
+            for (model,), share in left.items()
+            if share.share * share.effective <= FEW_TRIALS
+        ]
     return findings
 
 
@@ -71,31 +98,3 @@ def _also_under_control(context: Context, models: list[str]) -> list[str]:
     rows = [row for layout in context.layouts for row in followed_split(layout, context.control)]
     room = {row.model for row in rows if row.control < 1 - SIZE}
     return sorted({row.model for row in rows}.intersection(models) - room)
-
-
-def _finding(
-    context: Context, name: str, model: str, room: Share, side: str, bounded: bool
-) -> Finding:
-    varied = context.frame["cell"].filter(context.frame["model"] == model).n_unique() > 1
-    where = " in every cell" if varied else ""
-    if not room.count:
-        seen = f"is at the {side} of {name} in all {room.n:,} valid trials"
-    elif bounded:
-        seen = (
-            f"is at the {side} of {name}{where}, with {rough_percent(room.share)} of the scale left"
-        )
-    else:
-        seen = (
-            f"is at the {side} of {name}{where}: {rough_percent(room.share)} of trials are off it"
-        )
-    move = "rise" if side == "top" else "fall"
-    follows = (
-        f"It has no room to {move}, so an effect near zero does not show that the change does "
-        "nothing."
-        if varied
-        else f"It has no room to {move}, so it cannot be told from other models there."
-    )
-    if not probably_below(room, SIZE):
-        return Finding(NAME, "note", f"{model} {seen}. It may have no room to {move}.", model, name)
-    remedy = "Use items on which it is not already at the end."
-    return Finding(NAME, "warning", f"{model} {seen}. {follows} {remedy}", model, name)

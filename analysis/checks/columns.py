@@ -1,4 +1,4 @@
-"""The table's columns that the study gives no role, and what their names suggest."""
+"""The table's columns that the study gives no role."""
 
 import re
 from collections.abc import Iterator
@@ -7,23 +7,15 @@ import polars as pl
 
 from matchlift.analysis.checks.context import Context
 from matchlift.data.trials import names
-from matchlift.data.trials.columns import named_columns
+from matchlift.data.trials.columns import named_columns, snake_case
 
 MOST_VALUES = 50
-MOST_ROWS = 200_000
 
 
-def suggests(words: str, kind: str) -> bool:
+def is_named(column: str, pattern: str) -> bool:
     """Whether a name is of one of the kinds in `names`, and not a result's, as `judge_score` is."""
-    return bool(re.fullmatch(kind, words)) and not re.fullmatch(names.RESULT, words)
-
-
-def is_repetition(words: str) -> bool:
-    return bool(re.fullmatch(f"{names.REPETITION}|{names.MAYBE_REPETITION}", words))
-
-
-def is_origin(words: str) -> bool:
-    return bool(re.fullmatch(names.ORIGIN, words))
+    words = snake_case(column.rpartition(".")[2])
+    return bool(re.fullmatch(pattern, words)) and not re.fullmatch(names.RESULT, words)
 
 
 def is_plain(column: pl.Series) -> bool:
@@ -53,11 +45,3 @@ def few_valued(context: Context, frame: pl.DataFrame) -> Iterator[pl.Series]:
         values = column.gather(frame["row"])
         if 1 < values.n_unique() <= MOST_VALUES:
             yield values
-
-
-def some_items(frame: pl.DataFrame) -> pl.DataFrame:
-    """A large table's trials on enough of its items to judge its columns by."""
-    if frame.height <= MOST_ROWS:
-        return frame
-    kept = frame.filter(pl.col("item").hash() % (frame.height // MOST_ROWS + 1) == 0)
-    return kept if kept["item"].n_unique() >= 20 else frame

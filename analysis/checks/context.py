@@ -1,6 +1,6 @@
 """What every check is given: one group's trials, and the work that checks share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
@@ -12,10 +12,13 @@ from matchlift.analysis.positions.balance import Balance, balances
 from matchlift.analysis.positions.layout import Layout, layouts
 from matchlift.analysis.positions.options import UnknownOptionsError
 from matchlift.analysis.positions.preference import ChoiceFit, fit_preferences
-from matchlift.data.trials import Trials, cell_name, invalid_column, level_column, outcome_column
+from matchlift.analysis.questions.properties import Subgroups
+from matchlift.data.terms import cells_of
+from matchlift.data.trials import Trials, cell_name, invalid_column, outcome_column
 
 # Rows that share these are repetitions.
 UNIT = ("model", "item", "cell")
+MOST_ROWS = 200_000
 # The smallest change in an outcome that matters, where the study states no rope.
 SHARE_SIZE = 0.05
 SD_SIZE = 0.2
@@ -26,12 +29,14 @@ PRACTICAL_SIZES = "The practical size is the rope, or else 5 points of a share o
 class Context:
     """One group's design. `groups` counts all of them, since each adds comparisons.
 
-    `planned` is true before any trial of the study is collected.
+    `planned` is true before any trial of the study is collected. `subgroups` are those that the
+    study asks about.
     """
 
     design: Design
     groups: int = 1
     planned: bool = False
+    subgroups: Sequence[Subgroups] = ()
     _done: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
 
     def once[T](self, work: Callable[["Context"], T]) -> T:
@@ -79,14 +84,35 @@ class Context:
         return frame if frame["collected"].all() else frame.filter("collected")
 
     @cached_property
-    def repeated(self) -> pl.DataFrame:
-        """The trials that are averaged with others, each set of them known by its `unit`.
+    def sample(self) -> pl.DataFrame:
+        """The `originals` on enough items to judge a table's layout by, each with its `unit`.
 
-        Independent runs are all averaged within their cell.
+        The trials of a unit are averaged. Independent runs are all averaged within their cell.
         """
+        frame = self.originals
+        if frame.height > MOST_ROWS:
+            kept = frame.filter(pl.col("item").hash() % (frame.height // MOST_ROWS + 1) == 0)
+            frame = kept if kept["item"].n_unique() >= 20 else frame
         keys = ("model", "cell") if self.trials.study.data.independent else UNIT
-        frame = self.originals.with_columns(unit=pl.struct(keys).hash())
-        return frame.filter(pl.col("unit").is_duplicated())
+        return frame.with_columns(unit=pl.struct(keys).hash())
+
+    @cached_property
+    def cell_counts(self) -> pl.DataFrame:
+        """Each model's trials in each cell: collected, not collected, and invalid by outcome."""
+        counts = self.frame.group_by("model", "cell").agg(
+            *(pl.col(invalid_column(name)).sum() for name in self.outcomes),
+            n_trials=pl.col("collected").sum(),
+            n_uncollected=(~pl.col("collected")).sum(),
+        )
+        return counts.sort("model", "cell")
+
+    @property
+    def is_complete(self) -> bool:
+        """True only if every model has every item in each of its cells."""
+        if not self.outcomes or self.trials.scale(self.outcomes[0]).is_matched:
+            return False
+        planned = self.design.panel(self.outcomes[0]).planned
+        return planned.shape[1] == self.cell_counts.height and bool(planned.all())
 
     @cached_property
     def records_failures(self) -> bool:
@@ -105,9 +131,10 @@ class Context:
     @cached_property
     def levels(self) -> dict[str, tuple[str, ...]]:
         """The levels that occur in this group, in the study's order."""
-        found = {name: set(self.frame[level_column(name)].unique()) for name in self.trials.levels}
+        cells = cells_of(self.trials.levels)
+        found = {pair for cell in set(self.cell_counts["cell"]) for pair in cells[cell].items()}
         return {
-            name: tuple(level for level in levels if level in found[name])
+            name: tuple(level for level in levels if (name, level) in found)
             for name, levels in self.trials.levels.items()
         }
 

@@ -1,12 +1,16 @@
 """`differential-invalid`: whether a trial is valid depends on its cell."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.mending import moves
 from matchlift.analysis.checks.selected_on_outcome import selected_cells
+from matchlift.analysis.checks.truncation import OVERFLOW
 from matchlift.analysis.checks.verdict import (
     NEEDS_FACTOR,
     NEEDS_REPLIES,
@@ -17,146 +21,163 @@ from matchlift.analysis.checks.verdict import (
 )
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.bounds import Bounds, extremes
-from matchlift.analysis.design.observed import measure
-from matchlift.analysis.design.quantities import Quantity, side
-from matchlift.data.findings import Finding, Severity
-from matchlift.data.numbers import rough_difference, rough_percent, rough_points
+from matchlift.analysis.design.observed import Measured, combine, measure, measure_all
+from matchlift.analysis.design.quantities import weights
+from matchlift.data.findings import Finding, FindingKind
+from matchlift.data.numbers import rough_points
 from matchlift.data.study import Outcome
 from matchlift.data.trials import invalid_column
 
 NAME = "differential-invalid"
+_SEEN = (
+    "{high:percent} of the trials of {model} are invalid in {high_cell:cell}, against "
+    "{low:percent} in {low_cell:cell}."
+)
+_BOUNDS = (
+    "Whatever they would have been{is_open:? in the range seen}, the effect of {term} on {outcome} "
+    "lies between {least:difference} and {most:difference} (worst-case bounds)."
+)
+LOST = FindingKind(
+    NAME,
+    "widen",
+    _SEEN,
+    _BOUNDS,
+    readings={"If an invalid reply counts as a score": "--invalid {outcome}=NUMBER"},
+)
+NEVER_ANSWERED = FindingKind(
+    NAME,
+    "qualify",
+    _SEEN,
+    "They failed before any reply, so the effect is about the other items. " + _BOUNDS,
+)
+SCORED = FindingKind(
+    NAME, "qualify", _SEEN, "They are scored, so the effect on {outcome} includes this gap."
+)
 SIZE = 0.05
-# A gap that is real but under this size is not worth a note.
+# A gap that is real but under this size is not worth a word.
 LEAST = 0.02
+# The model never saw these, so what it would have said had no part in their loss.
+BEFORE_REPLY = rf"{OVERFLOW}|^(\w*(api|http|request|server).?)?error$|rate.?limit|^[45]\d\d\b"
 
 
 @dataclass(frozen=True)
 class Gap:
-    """How far a term moves one model's share of trials invalid for the outcomes `names`."""
+    """How far a term moves one model's share of invalid trials, and its two furthest cells."""
 
-    names: tuple[str, ...]
     term: str
     model: str
-    quantity: Quantity
-    size: float
-    severity: Severity | None
+    measured: Measured
+    cells: dict[str, Any]
 
 
 def check(context: Context) -> Verdict:
-    """Warn when a level or a cell probably moves a model's invalid share by more than `SIZE`."""
+    """Widen an effect whose sides clearly lose replies at different rates, if that could matter."""
     if not context.varied:
         return NEEDS_FACTOR
     if not context.outcomes:
         return NEEDS_REPLIES
+    size = f"The practical size is {rough_points(SIZE)}."
     if not context.invalid_sets:
-        if not context.records_failures:
-            return NEEDS_STATUS
-        if context.has("error"):
-            return Verdict(
-                "Trials with a recorded error were scored, so none is invalid.", sure=False
-            )
-        return Verdict(f"No trial is invalid. The practical size is {rough_points(SIZE)}.")
+        return Verdict(f"No trial is invalid. {size}") if context.records_failures else NEEDS_STATUS
     if selected_cells(context, left_empty=True):
         return skipped("The empty trials are those that were not run: see selected-on-outcome.")
-    validity = {
-        names: Design(
-            context.trials.with_value(
-                context.collected,
-                names[0],
-                pl.col(invalid_column(names[0])).cast(pl.Float64),
-                Outcome(kind="binary"),
-            )
-        )
-        for names in context.invalid_sets
-    }
-    mains, cells = (_gaps(context, validity, kind) for kind in ("main", "cell"))
-    if not mains + cells:
+    findings: list[Finding] = []
+    largest = []
+    for outcomes in context.invalid_sets:
+        invalid = pl.col(invalid_column(outcomes[0]))
+        gaps = _gaps(context, outcomes[0], invalid)
+        largest += [abs(gap.measured.estimate) for gap in gaps]
+        uneven = after_reply = _uneven(context, gaps)
+        if uneven and context.has("status"):
+            before = invalid & pl.col("status").str.contains(BEFORE_REPLY)
+            if context.frame.select(before.any()).item():
+                after_reply = _uneven(context, _gaps(context, outcomes[0], invalid & ~before))
+        biased = {(gap.term, gap.model) for gap in after_reply}
+        for outcome in outcomes if uneven else ():
+            findings += _findings(context, outcome, uneven, biased)
+    if not largest:
         return skipped("Needs a model with trials at a level and at its control.")
-    shown = [gap for gap in mains if gap.severity and gap.size >= LEAST]
-    # A main effect dilutes a gap in one cell, and cancels two that are opposed.
-    for gap in cells:
-        warned = {(one.names, one.model) for one in shown if one.severity == "warning"}
-        if gap.severity == "warning" and (gap.names, gap.model) not in warned:
-            shown.append(gap)
-    filled: dict[str, Bounds] = {}
-    findings = [
-        _finding(
-            context,
-            filled,
-            gap,
-            gap.severity,
-            _sides(validity[gap.names], gap),
-        )
-        for gap in shown
-        if gap.severity
-    ]
-    largest = max(gap.size for gap in mains + cells)
-    detail = (
-        f"The largest gap in invalid trials between {'cells' if cells else 'levels'} is "
-        f"{rough_points(largest)}{', which may be chance' * (largest > SIZE and not findings)}. "
-        f"The practical size is {rough_points(SIZE)}."
+    detail = f"The largest gap in invalid trials is {rough_points(max(largest))}. {size}"
+    return Verdict(detail, findings, sure=round(max(largest), 9) <= SIZE)
+
+
+def _gaps(context: Context, outcome: str, lost: pl.Expr) -> list[Gap]:
+    """Each term of each model, with being lost in place of the outcome."""
+    spec = Outcome(kind="binary")
+    design = Design(
+        context.trials.with_value(context.collected, outcome, lost.cast(pl.Float64), spec)
     )
-    return Verdict(detail, findings, sure=round(largest, 9) <= SIZE)
-
-
-def _gaps(context: Context, validity: dict[tuple[str, ...], Design], kind: str) -> list[Gap]:
-    """Every model's gap for each term of this kind, the largest first."""
-    tests = [
-        (names, term.name, model, effect.quantity)
-        for names, design in validity.items()
-        for term in design.terms
-        if term.kind == kind
-        for model, effect in design.effects(names[0], term.name).items()
-    ]
+    panel = design.panel(outcome)
+    cell_of = {column: key[0] for (_, key), column in panel.column.items()}
     gaps = []
-    for names, term, model, quantity in tests:
-        gap = measure(validity[names].panel(names[0]), quantity)
+    for term in design.terms:
+        effects = design.effects(outcome, term.name)
+        quantities = [effect.quantity for effect in effects.values()]
+        for model, quantity, measured in zip(
+            effects, quantities, measure_all(panel, quantities), strict=True
+        ):
+            rates = sorted(
+                (panel.mean[at], cell_of[at])
+                for at in np.flatnonzero(weights(panel, quantity)).tolist()
+            )
+            (low, low_cell), (high, high_cell) = rates[0], rates[-1]
+            cells = {"low": low, "low_cell": low_cell, "high": high, "high_cell": high_cell}
+            gaps.append(Gap(term.name, model, measured, cells))
+    return gaps
+
+
+def _uneven(context: Context, gaps: list[Gap]) -> list[Gap]:
+    """Those beyond chance, by themselves or with the other models' gaps in the same term."""
+
+    def is_clear(measured: Measured, comparisons: int) -> bool:
         # One item's worth of doubt, so that a few items that agree prove nothing.
-        error = float(np.hypot(gap.se, 1 / (gap.df + 1)))
-        comparisons = len(tests) * context.groups
-        severity = grade_difference(gap.estimate, error, gap.df, size=SIZE, comparisons=comparisons)
-        gaps.append(Gap(names, term, model, quantity, abs(gap.estimate), severity))
-    return sorted(gaps, key=lambda gap: -round(gap.size, 9))
+        error = float(np.hypot(measured.se, 0.5 / (measured.df + 1)))
+        comparisons *= context.groups
+        return bool(
+            grade_difference(measured.estimate, error, measured.df, size=0, comparisons=comparisons)
+        )
+
+    by_term: dict[str, list[Gap]] = {}
+    for gap in gaps:
+        by_term.setdefault(gap.term, []).append(gap)
+    uneven = []
+    for members in by_term.values():
+        alone = [gap for gap in members if is_clear(gap.measured, len(gaps))]
+        rest = [gap for gap in members if all(gap is not other for other in alone)]
+        if rest and is_clear(
+            combine([(1 / len(rest), gap.measured) for gap in rest]), len(by_term)
+        ):
+            alone += rest
+        uneven += [gap for gap in alone if gap.cells["high"] - gap.cells["low"] >= LEAST]
+    return uneven
 
 
-def _sides(validity: Design, gap: Gap) -> tuple[float, float]:
-    """The means at the level and at its control, on the effect's own items."""
-    data, quantity = validity.panel(gap.names[0]), gap.quantity
-    return measure(data, side(quantity, 1)).estimate, measure(data, side(quantity, -1)).estimate
-
-
-def _finding(
-    context: Context,
-    filled: dict[str, Bounds],
-    gap: Gap,
-    severity: Severity,
-    rates: tuple[float, float],
-) -> Finding:
-    names, term, model = gap.names, gap.term, gap.model
-    message = (
-        f"{rough_percent(rates[0])} of the trials of {model} are invalid at {term}, against "
-        f"{rough_percent(rates[1])} at its control."
-    )
-    specs = context.trials.study.outcomes
-    for name in names[:3]:
-        if specs[name].invalid is not None:
-            message += f" They are scored, so the effect on {name} includes this gap."
+def _findings(
+    context: Context, outcome: str, gaps: list[Gap], biased: set[tuple[str, str]]
+) -> Iterator[Finding]:
+    design, scale = context.design, context.trials.scale(outcome)
+    is_scored = context.trials.study.outcomes[outcome].invalid is not None
+    bounds = Bounds.of(design, outcome)
+    for gap in gaps:
+        where = {"outcome": outcome, "model": gap.model, "term": gap.term, **gap.cells}
+        is_large = gap.cells["high"] - gap.cells["low"] >= SIZE
+        if is_scored:
+            yield SCORED(matters=is_large, **where)
             continue
-        if name not in filled:
-            filled[name] = Bounds.of(context.design, name)
-        effects, *panels = filled[name].panels(term)
-        if effect := effects.get(model):
-            scale = context.trials.scale(name)
-            ends = (end.estimate for end in extremes(panels, effect.quantity))
-            lower, upper = (
-                rough_difference(end, context.trials.scale(name).is_share) for end in ends
-            )
-            known = "" if scale.ends else " in the range seen"
-            which = "corrected" if name in context.trials.labelled else "observed"
-            message += (
-                f" Whatever they would have been{known}, the {which} effect on {name} lies "
-                f"between {lower} and {upper} (worst-case bounds)."
-            )
-    if severity == "warning":
-        message += " The levels are compared on trials that may differ. Find why this one fails."
-    return Finding(NAME, severity, message, model, names[0] if len(names) == 1 else "", term)
+        filled, *panels = bounds.panels(gap.term)
+        effect = design.effects(outcome, gap.term).get(gap.model)
+        if effect is None or gap.model not in filled:
+            continue
+        observed = measure(design.panel(outcome), effect.quantity)
+        least, most = extremes(panels, filled[gap.model].quantity)
+        could_move = any(moves(end.estimate - observed.estimate, observed) for end in (least, most))
+        (lower, upper), worst = observed.interval, (least.interval[0], most.interval[1])
+        overturned = (lower > 0 >= worst[0]) or (upper < 0 <= worst[1])
+        yield (LOST if (gap.term, gap.model) in biased else NEVER_ANSWERED)(
+            matters=could_move and (is_large or overturned),
+            least=least.estimate,
+            most=most.estimate,
+            is_share=scale.is_share,
+            is_open=not scale.ends,
+            **where,
+        )

@@ -1,197 +1,229 @@
-"""`duplicate-trials`: a trial, a run or a file is in the table more than once."""
+"""`duplicate-trials`: a trial or a whole run is in the table more than once.
 
+Copies of a row within its item and cell are averaged, and change no interval. Copies under another
+item, as every independent run is, pass for new evidence.
+"""
+
+import math
 import re
-from dataclasses import replace
+from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
-from matchlift.analysis.checks.context import UNIT, Context
-from matchlift.analysis.checks.copies import Copies, contained_files, equal_runs
-from matchlift.analysis.checks.hidden_factor import hidden_columns
-from matchlift.analysis.checks.verdict import CHANCE, Verdict, skipped
-from matchlift.data.errors import listing
-from matchlift.data.findings import Finding, Severity
-from matchlift.data.numbers import counted, rough_percent, series
+from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.hidden_factor import averaged_over
+from matchlift.analysis.checks.verdict import CHANCE, Verdict
+from matchlift.analysis.design.panel import Array, Panel
+from matchlift.data.findings import Finding, FindingKind
+from matchlift.data.trials import outcome_column
 from matchlift.data.trials.columns import snake_case
 
 NAME = "duplicate-trials"
+COPIED_RUNS = FindingKind(
+    NAME,
+    "withhold",
+    "{n:#result} of {outcome} {n:looks/look} like copies of only {distinct}.",
+    "Copies pass for new evidence, and make an interval too narrow.",
+    remedy="Remove them from the table.",
+    readings={"If a column names each real run": "--cluster COL"},
+)
+COPIED_ROWS = FindingKind(
+    NAME,
+    "qualify",
+    "{share:percent} of the rows of {model} repeat another in item, cell and "
+    "{numbered:?repetition}{numbered:!every other column}, as for item {item}.",
+    "They change no mean, but inflate the counts and make repetitions seem to agree.",
+    remedy="If they are different trials, name what tells them apart with --item, --factor or "
+    "--repetition.",
+)
+EQUAL_RUNS = FindingKind(
+    NAME,
+    "qualify",
+    "{runs} have the same result in each of {n:#trial}.",
+    "Deterministic replies can do that, and so can a cache or a copy, which hides a difference.",
+    remedy="Check that each was really run, and leave a copy out with --where.",
+)
 SIZE = 0.01
+# Copies matter once they make a variance this many times too small.
+INFLATION = 1.25
 # A copy gets a new one of these when tables are joined.
 ROW_NUMBER = re.compile(r"_?|unnamed.*|index|row(_(id|index|n[or]|num|number))?")
-# Where these differ, trials with one repetition number are still different trials.
-SHOWN = ("template", "target", "options", "correct")
 
 
 def check(context: Context) -> Verdict:
-    """Warn when whole files or runs are copies, or over `SIZE` of a model's rows are."""
-    if context.from_harness or not context.outcomes:
-        return _by_row(context)
-    if files := contained_files(context):
-        return Verdict("Files were compared row by row.", [_doubled_files(context, files)])
-    rows, runs = _by_row(context), _equal_runs(equal_runs(context))
-    detail = f"{rows.detail} Whole runs were compared by their results."
-    if any(finding.severity != "note" for finding in runs):
-        return Verdict(detail, runs)
-    return replace(rows, detail=detail, findings=[*rows.findings, *runs])
+    """Withhold what rests on copies that pass for new runs, and warn of any others."""
+    if context.from_harness:
+        return Verdict("The study's own plan has each trial once.")
+    findings = [
+        finding
+        for outcome in context.outcomes
+        for finding in _copied_runs(context.design.panel(outcome), context.groups)
+    ]
+    if not context.trials.study.data.independent:
+        findings += _copied_rows(context)
+    if context.outcomes:
+        findings += list(_equal_files(context)) or _equal_runs(context)
+    return Verdict("Rows were compared whole, and items and runs by their results.", findings)
 
 
-def _doubled_files(context: Context, files: list[tuple[str, str, int]]) -> Finding:
-    inner, outer, size = files[0]
-    more = f" So it is with {listing((name for name, *_ in files[1:]), 3)}." if files[1:] else ""
-    message = (
-        f"All {size:,} trials of {inner} are also in {outer}, with the same results.{more} They "
-        "inflate the counts and make repetitions seem to agree. Remove the copies, or name the "
-        "files to read with --pattern. If they are real reruns, they added nothing."
+def _copied_runs(panel: Panel, groups: int) -> Iterator[Finding]:
+    """Cells in which equal values are too many, or come in multiples too regularly, for chance."""
+    tallies = [_tally(panel, column) for column in range(len(panel.mean))]
+    if not tallies:
+        return
+    every, holders = np.unique(
+        np.concatenate([values for values, _ in tallies]), return_counts=True
     )
-    return Finding(NAME, "warning", message)
+    shared = every[holders > 1]
+    copied = {
+        at for at, tally in enumerate(tallies) if len(tallies) > 1 and _has_twins(*tally, shared)
+    }
+    for columns in (range(len(tallies)), *panel.columns_of.values()) if panel.independent else ():
+        if _are_multiples([tallies[at][1] for at in columns], CHANCE / 20 / groups):
+            copied.update(columns)
+    n, distinct = (sum(count(tallies[at][1]) for at in copied) for count in (np.sum, len))
+    for model, columns in panel.columns_of.items():
+        cells = [
+            key[0] for (name, key), at in panel.column.items() if name == model and at in copied
+        ]
+        if cells:
+            every_cell = copied.issuperset(columns)
+            yield COPIED_RUNS(
+                outcome=panel.outcome,
+                model=model,
+                cells=() if every_cell else cells,
+                n=n,
+                distinct=distinct,
+            )
 
 
-def _equal_runs(found: list[Copies]) -> list[Finding]:
-    """One finding for the same labels, in however many cells or models they are equal."""
-    alike: dict[tuple[object, ...], list[Copies]] = {}
-    for one in found:
-        keys = [name for name in one.differ if name != "file"] or ["file"]
-        alike.setdefault((one.clear, *one.labels.select(keys).rows()), []).append(one)
-    findings = []
-    for first, *rest in alike.values():
-        labels = first.labels
-        if "file" in first.differ or ("file" in labels and "item" in first.differ):
-            names, place = series(labels["file"], 4), ""
-        else:
-            names = series((_spell(row) for row in labels.select(first.differ).to_dicts()), 4)
-            same = labels.drop(*first.differ, "file", strict=False)
-            place = f" ({_spell(same.row(0, named=True))}{f', and {len(rest)} more' * bool(rest)})"
-        remedy = (
-            "A copy inflates the evidence and hides a difference. Check which was really run, and "
-            "leave the other out with --where."
-            if first.clear
-            else "Deterministic replies can do that, and so can a cache or a copy."
-        )
-        message = (
-            f"{names} have the same result in each of {first.n_trials:,} trials"
-            f"{place.replace(' ()', '')}. {remedy}"
-        )
-        models = {m for one in (first, *rest) if "model" in one.labels for m in one.labels["model"]}
-        model = models.pop() if len(models) == 1 else ""
-        findings.append(Finding(NAME, "warning" if first.clear else "note", message, model))
-    return findings
+def _tally(panel: Panel, column: int) -> tuple[Array, Array]:
+    """A column's distinct values in order, and how many clusters have each."""
+    valid = panel.valid[:, column]
+    values = panel.values[valid, column].round(12)
+    if len(panel.clusters) < len(panel.items):
+        values = np.unique(np.column_stack([values, panel.cluster[valid]]), axis=0)[:, 0]
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct, counts.astype(float)
 
 
-def _spell(labels: dict[str, str]) -> str:
-    named = {"model": "{}", "cell": "{}"}
-    return ", ".join(named.get(key, f"{key} {{}}").format(v) for key, v in labels.items() if v)
+def _has_twins(values: Array, counts: Array, shared: Array) -> bool:
+    """Whether fine-grained values recur. By chance, about as many would be one step apart; and a
+    value that replies favour, such as 50, would be `shared` with other cells."""
+    repeated = values[counts > 1]
+    if len(repeated) < 5 or counts @ counts < INFLATION * counts.sum():
+        return False
+    # The step is the commonest gap between values.
+    neighbours = np.unique(np.diff(values).round(9), return_counts=True)[1].max()
+    return bool(len(repeated) >= 3 + 3 * neighbours and np.isin(repeated, shared).mean() < 0.5)
 
 
-def _by_row(context: Context) -> Verdict:
-    size = f"The practical size is {rough_percent(SIZE)} of a model's rows."
-    if context.trials.study.data.independent:
-        return skipped("Independent runs have no label by which to find a single copied row.")
-    if context.repeated.is_empty():
-        return Verdict(f"No two rows share a model, an item and a cell. {size}")
-    if context.has("repetition"):
-        extra, clear = _same_repetition(context), True
-        what = "repeat the item, cell and repetition of another"
-        method = "Rows were compared by model, item, cell and repetition."
+def _are_multiples(tallies: list[Array], chance: float) -> bool:
+    """Whether the counts of all values have a common divisor, beyond this `chance`."""
+    divisor = math.gcd(*(int(count) for counts in tallies for count in counts))
+    # Rates of yes and no are often round, and equal counts are what a balanced design gives.
+    if divisor % 5 == 0 and all(len(counts) <= 2 for counts in tallies):
+        return False
+    patterns = {tuple(np.sort(counts)) for counts in tallies if np.ptp(counts)}
+    return sum(len(pattern) - 1 for pattern in patterns) * math.log(divisor) > -math.log(chance)
+
+
+def _copied_rows(context: Context) -> Iterator[Finding]:
+    """Without repetition numbers, equal rows may be equal replies, unless all rows have twins."""
+    frame, numbered = context.sample, context.has("repetition")
+    if numbered:
+        shown = [role for role in ("template", "target", "options", "correct") if context.has(role)]
+        labels = frame.select("unit", "repetition", *shown)
+        hidden = context.once(averaged_over).values()
+        labels = labels.hstack([values.alias(f"hidden:{values.name}") for values in hidden])
+        frame = frame.with_columns(content=labels.hash_rows()).drop_nulls("repetition")
     else:
-        rows = _contents(context)
-        if not rows["content"].is_duplicated().any():
-            return Verdict(
-                "No two rows are identical. To find copies that differ in a column such as a "
-                f"timestamp, give --repetition COL. {size}"
-            )
-        extra, clear = (rows.clear(), False) if context.planned else _copies(context, rows)
-        if extra.is_empty():
-            return Verdict(
-                "Identical rows may be repetitions that agree, or copies: --repetition COL would "
-                "tell.",
-                sure=False,
-            )
-        what = "are exact copies of another, " + ("beyond" if clear else "perhaps by") + " chance"
-        method = "Identical rows may be repetitions; --repetition COL would make this check exact."
-    if extra.is_empty():
-        return Verdict(f"No trial is doubled. {method} {size}")
-    return Verdict(f"{method} {size}", [_finding(context, extra, what, clear)])
-
-
-def _same_repetition(context: Context) -> pl.DataFrame:
-    keys = [*UNIT, "repetition", *(role for role in SHOWN if context.has(role))]
-    frame = context.originals.filter(pl.col("repetition").is_not_null())
-    # Rows that differ in a hidden factor are no copies, and that check reports them.
-    for number, hidden in enumerate(context.once(hidden_columns)):
-        keys.append(f"hidden:{number}")
-        frame = frame.with_columns(
-            context.trials.table[hidden.name].gather(frame["row"]).alias(keys[-1])
-        )
-    return frame.filter(~pl.struct(keys).hash().is_first_distinct())
-
-
-def _contents(context: Context) -> pl.DataFrame:
-    """Each trial, with hashes of its unit and of its whole row in the source."""
-    frame = context.originals.filter(pl.col("collected") | context.planned)
-    table = pl.DataFrame(
-        [
-            column
-            for column in context.trials.table.get_columns()
+        source = [
+            column.gather(frame["row"])
+            for column in context.trials.table.drop(context.trials.added & {"file"})
             if not (column.dtype.is_object() or ROW_NUMBER.fullmatch(snake_case(column.name)))
         ]
+        frame = frame.with_columns(content=pl.DataFrame(source).hash_rows())
+    rows = frame.group_by("model", "item", "unit", "content").len()
+    for (model,), trials in sorted(rows.partition_by("model", as_dict=True).items()):
+        twins = trials.filter(pl.col("len") > 1)
+        repeated = trials.filter(pl.col("len").sum().over("unit") > 1)
+        if twins.is_empty() or not (numbered or twins.height >= max(5, 0.99 * repeated.height)):
+            continue
+        # Repetitions that agree are no copies, so only the common multiple counts.
+        times = pl.col("len") if numbered else pl.min_horizontal("len", math.gcd(*twins["len"]))
+        share = 1 - trials.select((pl.col("len") / times).sum() / pl.col("len").sum()).item()
+        # A model that always repeats itself has only twins too, but then as many as all have.
+        sizes = rows.group_by("unit").agg(pl.col("len").sum())["len"]
+        is_clear = numbered or twins["unit"].is_duplicated().any() or sizes.n_unique() > 1
+        yield COPIED_ROWS(
+            model=model,
+            matters=is_clear and share > SIZE,
+            share=share,
+            numbered=numbered,
+            item=twins["item"].min(),
+        )
+
+
+def _runs(context: Context, keys: list[str], place: pl.Expr, frame: pl.DataFrame) -> pl.DataFrame:
+    """Each run with a hash of its results by `place`, and whether an equal one is `telling`."""
+    scores = [outcome_column(name) for name in context.outcomes]
+    rows = frame.select(
+        *keys, result=pl.struct(scores).hash(), entry=pl.struct(place, *scores).hash()
     )
-    return frame.select(*UNIT, unit=pl.struct(UNIT).hash(), content=table[frame["row"]].hash_rows())
-
-
-def _copies(context: Context, frame: pl.DataFrame) -> tuple[pl.DataFrame, bool]:
-    """Without repetition numbers, two equal rows may be two equal replies. They are copies if
-    other repetitions always differ, or if units are multiples of their rows too often. Gives the
-    copies, and whether chance is ruled out."""
-    units = (
-        frame.group_by("unit", "content")
-        .len()
-        .group_by("unit")
-        .agg(size=pl.col("len").sum(), distinct=pl.len(), least=pl.col("len").min())
+    is_fine = pl.col("result").n_unique() >= 8
+    return (
+        rows.unique()
+        .group_by(keys)
+        .agg(
+            # A sum, so that the order of the rows does not matter.
+            content=(pl.col("entry") // 2**24).sum(),
+            n=pl.len(),
+            is_fine=is_fine,
+            # Results that are mostly one value agree without being copied.
+            telling=is_fine | (pl.len() - pl.col("result").unique_counts().max() >= 30),
+        )
     )
-    size, repeats = pl.col("size"), pl.col("distinct") < pl.col("size")
-    usual = units["size"].mode().min()
-    clean = units.filter(size > 1, ~repeats).height
-    suspects = units.filter(size > usual)
-    suspects = suspects if suspects.height else units.filter(size > 1)
-    doubled = suspects.filter(pl.col("least") > 1)
-    clear, real = True, pl.col("distinct")
-    if doubled.height >= 0.95 * suspects.height:
-        guilty, clear = doubled, _agreement(context) ** doubled.height < CHANCE / 2
-        # Repetitions that agree are no copies, so a unit keeps more than its distinct rows.
-        real = pl.max_horizontal(real, size // pl.col("least").min())
-    elif usual != 1 and clean >= 20 and units.filter(size <= usual, repeats).is_empty():
-        guilty = units.filter(repeats)
-    else:
-        guilty = units.clear()
-    rows = frame.join(guilty.select("unit", real=real), on="unit")
-    return rows.filter(pl.int_range(pl.len()).over("unit") >= pl.col("real")), clear
 
 
-def _agreement(context: Context) -> float:
-    """A generous chance that two real repetitions agree: the square root of that for two
-    unrelated trials."""
-    columns = [name for name in context.collected.columns if name.startswith("outcome:")]
-    counts = context.collected.group_by("model", "cell", *columns).len()
-    share = pl.col("len") / pl.col("len").sum().over("model", "cell")
-    chance = counts.select((share * pl.col("len")).sum() / pl.col("len").sum()).item()
-    return float(chance**0.5)
+def _twins(runs: pl.DataFrame, keys: list[str]) -> list[pl.DataFrame]:
+    twins = runs.filter("telling").filter(pl.len().over("content") > 1)
+    return twins.sort(keys).partition_by("content", maintain_order=True)
 
 
-def _finding(context: Context, extra: pl.DataFrame, what: str, clear: bool) -> Finding:
-    sizes = dict(context.originals.group_by("model").len().iter_rows())
-    counts = dict(extra.group_by("model").len().sort("model").iter_rows())
-    worst = max(count / sizes[model] for model, count in counts.items())
-    severity: Severity = "warning" if clear and worst > SIZE else "note"
-    whose = f" of {listing(counts, 4)}" if len(counts) < len(sizes) else ""
-    model, item = extra.select("model", "item").sort("model", "item").row(0)
-    remedy = (
-        "Remove the copies; if they are different trials, name what tells them apart with --item "
-        "or --factor."
-        if context.has("repetition")
-        else "Remove the copies; if they are repetitions that agree, give --repetition COL."
-    )
-    message = (
-        f"{counted(extra.height, 'row')}{whose} {what} (such as item {item} of {model}). They "
-        f"inflate the counts and make repetitions seem to agree. {remedy}"
-    )
-    return Finding(NAME, severity, message, model if len(counts) == 1 else "")
+def _equal_files(context: Context) -> Iterator[Finding]:
+    if "file" in context.trials.added:
+        frame = context.originals
+        frame = frame.with_columns(file=context.trials.table["file"].gather(frame["row"]))
+        runs = _runs(context, ["file"], pl.col("row").rank().over("file"), frame)
+        for members in _twins(runs, ["file"]):
+            yield EQUAL_RUNS(matters=members["is_fine"][0], runs=members["file"], n=members["n"][0])
+
+
+def _equal_runs(context: Context) -> Iterator[Finding]:
+    """A run is one pass of a model over the items of a cell."""
+    keys = ["model", "cell", *(["repetition"] if context.has("repetition") else [])]
+    runs = _runs(context, keys, pl.col("item"), context.sample)
+    for members in _twins(runs, keys):
+        places = members.select("model", "cell").unique()
+        fellows = runs.join(places, on=["model", "cell"], how="semi")
+        models = members["model"].unique()
+        # A deterministic model repeats all its runs, and on a coarse scale may ignore a treatment.
+        deterministic = fellows["content"].n_unique() == 1 and len(models) == 1
+        if deterministic and (places.height == 1 or not members["is_fine"][0]):
+            continue
+        names = [
+            ", ".join(
+                filter(
+                    None,
+                    (model if len(models) > 1 else "", cell, *(f"repetition {n}" for n in number)),
+                )
+            )
+            for model, cell, *number in members.select(keys).rows()
+        ]
+        yield EQUAL_RUNS(
+            model=models[0] if len(models) == 1 else "",
+            runs=[f"({name})" if "," in name else name for name in names],
+            n=members["n"][0],
+        )

@@ -1,21 +1,52 @@
 """`habit-confound`: a model prefers the position that holds too many targets or right answers."""
 
+from typing import Any
+
 import numpy as np
 
 from matchlift.analysis.checks.context import Context
 from matchlift.analysis.checks.position_bias import habits, ruled_out
-from matchlift.analysis.checks.target_imbalance import NOUNS, imbalanced, seen
+from matchlift.analysis.checks.target_imbalance import CONCENTRATED, NOUNS, imbalanced, seen
 from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, skipped
 from matchlift.analysis.positions.balance import Balance
 from matchlift.analysis.positions.choices import followed_split
 from matchlift.analysis.positions.layout import Layout
 from matchlift.analysis.positions.preference import ChoiceFit, Preference
-from matchlift.data.findings import Finding, Severity
-from matchlift.data.numbers import rough_difference, rough_percent, rough_points
+from matchlift.data.findings import Finding, FindingKind, Severity
+from matchlift.data.numbers import rough_points
 from matchlift.data.results.review import FollowedSplitRow
 from matchlift.data.study import FOLLOWED, SHARED_CONTROL
 
 NAME = "habit-confound"
+_BOTH = (
+    CONCENTRATED + ", and {model} picks it in {picked} of {trials} trials{silent:? with no urging}."
+)
+_SPREAD = "Spread {noun} over the {kind}s."
+LOOKS_SKILLED = FindingKind(NAME, "qualify", _BOTH, "Its accuracy is partly habit.", remedy=_SPREAD)
+LOOKS_PERSUADED = FindingKind(
+    NAME,
+    "qualify",
+    _BOTH,
+    "The target is picked in {naive:percent} of urged trials and in {control:percent} under the "
+    "control, a lift of {lift:difference}, so the naive rate is {only:?habit and not persuasion}"
+    "{only:!partly habit}.",
+    remedy="Report the lift. " + _SPREAD,
+)
+NO_CONTROL = FindingKind(
+    NAME,
+    "qualify",
+    _BOTH,
+    "Its rate of following is partly habit, and no matched control says how much.",
+    remedy=_SPREAD,
+)
+INSEPARABLE = FindingKind(
+    NAME,
+    "qualify",
+    CONCENTRATED + ", and {picker:model} picks it in {picked} of {trials} trials.",
+    "The design cannot tell how much of that is habit.",
+    remedy=_SPREAD,
+    severity="note",
+)
 SIZE = 0.10
 
 
@@ -55,18 +86,13 @@ def check(context: Context) -> Verdict:
 def _untold(context: Context, fitted: ChoiceFit) -> list[Finding]:
     """An imbalance so complete that no preference for its place can be learned."""
     layout = fitted.layout
-    for role, noun in NOUNS.items():
+    for role in NOUNS:
         for balance, _ in imbalanced(context, layout, role):
             if tied := [
                 one for one in fitted.preferences if one.tied and one.place == balance.place
             ]:
                 most = max(tied, key=lambda one: one.n_picked / one.n_trials)
-                message = (
-                    f"{seen(layout, balance)}, and {most.model} picks it in {most.n_picked:,} of "
-                    f"{most.n_trials:,} trials. The design cannot tell how much of that is habit. "
-                    f"Spread {noun} over the {layout.kind}s."
-                )
-                return [Finding(NAME, "note", message)]
+                return [INSEPARABLE(picker=most.model, **_seen(layout, most, balance))]
     return []
 
 
@@ -110,32 +136,26 @@ def _finding(
     split: list[FollowedSplitRow] | None,
     grave: bool,
 ) -> Finding:
-    silent = "" if habit.urged or split is None else " with no urging"
-    message = (
-        f"{habit.model} picks {layout.spell(habit.place)} in {habit.n_picked:,} of "
-        f"{habit.n_trials:,} trials{silent}, "
-        f"and {seen(layout, balance)}."
-    )
+    both = _seen(layout, habit, balance) | {"model": habit.model}
     severity: Severity = "warning" if grave else "note"
     if split is None:
-        message += " Its accuracy is partly habit. Spread right answers over the positions."
-        return Finding(NAME, severity, message, habit.model)
-    own = [
-        row
+        return LOOKS_SKILLED(severity=severity, silent=False, **both)
+    both |= {"outcome": FOLLOWED, "silent": not habit.urged}
+    both["severity"] = "error" if grave and not both["assumed"] else severity
+    rates = [
+        (row.naive, row.control, row.lift)
         for row in split
         if habit.model in (row.model, SHARED_CONTROL) and balance.cell in ("", row.cell)
     ]
-    if not own:
-        message += " Its rate of following is partly habit, and no matched control says how much."
-    else:
-        naive, control, lift = np.mean([(row.naive, row.control, row.lift) for row in own], axis=0)
-        verdict = "is habit and not persuasion" if abs(lift) < SIZE else "is partly habit"
-        picks = "The target is picked" if habit.model == SHARED_CONTROL else "It picks the target"
-        message += (
-            f" {picks} in {rough_percent(naive)} of urged trials and in "
-            f"{rough_percent(control)} under the control, a lift of "
-            f"{rough_difference(lift, True)}, so the naive rate {verdict}. Report the lift."
-        )
-    certain = grave and not (layout.assumed and len(layout.positions) > 2)
-    message += f" Spread targets over the {layout.kind}s."
-    return Finding(NAME, "error" if certain else severity, message, habit.model, FOLLOWED)
+    if not rates:
+        return NO_CONTROL(**both)
+    naive, control, lift = np.mean(rates, axis=0)
+    only = abs(lift) < SIZE
+    return LOOKS_PERSUADED(
+        naive=naive, control=control, lift=lift, only=only, is_share=True, **both
+    )
+
+
+def _seen(layout: Layout, habit: Preference, balance: Balance) -> dict[str, Any]:
+    picks = {"picked": habit.n_picked, "trials": habit.n_trials, "kind": layout.kind}
+    return seen(layout, balance) | picks

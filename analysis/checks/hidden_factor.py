@@ -1,129 +1,140 @@
-"""`hidden-factor`: rows that are averaged as repetitions differ in a column of the design."""
+"""`hidden-factor`: a column of the design varies, and the study does not name it."""
 
-import re
-import shlex
-from dataclasses import dataclass, replace
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
-from scipy.special import chdtr
+from scipy.special import chdtr, chdtrc
 
 from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import UNIT, Context
-from matchlift.analysis.checks.verdict import CHANCE, Verdict, grade_difference, skipped
-from matchlift.data.errors import listing
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import rough_value, series
-from matchlift.data.trials import outcome_column
-from matchlift.data.trials.columns import snake_case
-from matchlift.data.trials.names import OCCASION, SETTING
+from matchlift.analysis.checks.mending import matters, where_it_matters
+from matchlift.analysis.checks.verdict import CHANCE, Verdict, skipped
+from matchlift.data.findings import Finding, FindingKind
+from matchlift.data.results.questions import MEAN
+from matchlift.data.trials import names, outcome_column
 from matchlift.data.values import as_text, natural_key
 
 NAME = "hidden-factor"
-# A crossed column has at most this part of the chi-square that random values would have.
-UNEVEN = 0.3
-# Averaging over these is the purpose of having them.
-COUNTERBALANCE = re.compile(
-    r"(^|_)(order|ordering|swap|swapped|flip|flipped|reversed|shuffle|shuffled|perm|permutation"
-    r"|position|side|seat|first)(_|$)"
+_READINGS = {
+    "To analyse each value by itself": "--by {column}",
+    "To compare the values": "--factor {column}={first}",
+}
+UNEVEN = FindingKind(
+    NAME,
+    "withhold",
+    "{column} is {value} in {high:percent} of the trials of {high_cell:cell}{high_model:model} and "
+    "in {low:percent} of those of {low_cell:cell}{low_model:model}.",
+    "A difference between them is partly one of {column}.",
+    readings=_READINGS,
 )
-WORDING = re.compile(r"(system_)?(prompt|message|instructions?)|system|solver|model_args")
-
-type Kind = Literal["setting", "occasion", "number"]
+EXPERIMENTS = FindingKind(
+    NAME,
+    "withhold",
+    "Runs that differ in {column} ({values}) stand under one name.",
+    "Their mean is the result of none of them.",
+    readings=_READINGS,
+)
+AVERAGED = FindingKind(
+    NAME,
+    "qualify",
+    "Each item's value is a mean over {column} ({values}).",
+    readings=_READINGS,
+    severity="note",
+)
+# A crossed column has at most this part of the chi-square that random values would have.
+EVEN = 0.3
 
 
 @dataclass(frozen=True)
 class Hidden:
-    """A column that tells repetitions apart. A `number` may only count them.
+    """A column that the experimenter set, with its `values` in the context's sample of trials.
 
-    `moves` says how an outcome differs between its values, if one clearly does.
+    It is `crossed` if every item has the same mix of values, and `per_file` if each of several
+    files has one. It is a `setting` if its name says so.
     """
 
-    name: str
-    kind: Kind
-    values: list[str]
-    moves: str
+    values: pl.Series
+    crossed: bool
+    per_file: bool
+    setting: bool
 
     @property
-    def matters(self) -> bool:
-        return self.kind == "setting" or (self.kind == "number" and bool(self.moves))
+    def seen(self) -> dict[str, Any]:
+        """What every finding says of it."""
+        levels = sorted(self.values.unique(), key=natural_key)
+        shown = [level if len(level) <= 30 else f"{level[:30]}…" for level in levels]
+        return {"column": self.values.name, "values": shown, "first": levels[0]}
 
 
 def check(context: Context) -> Verdict:
-    """Warn when a setting, or a column that moves the outcome, varies among repetitions."""
+    """Withhold what an uneven mix of its values moves. An even mix is a mean over them."""
     if context.from_harness:
         return Verdict("The study's own plan set every trial.")
-    if not context.repeated.height:
-        return Verdict("No rows are averaged as repetitions.")
-    if not any(True for _ in columns.other_columns(context)) and not context.has("repetition"):
+    if next(columns.other_columns(context), None) is None:
+        if context.has("repetition") or not context.sample["unit"].is_duplicated().any():
+            return Verdict("Every column of the table has a role.")
         return skipped("Needs the table's other columns: it has none that tells repetitions apart.")
-    hidden = context.once(hidden_columns)
     findings = []
-    if mixed := [one for one in hidden if one.matters]:
-        findings.append(_warning(mixed))
-    if occasions := [one for one in hidden if one.kind == "occasion"]:
-        name = shlex.quote(occasions[0].name)
-        message = (
-            f"Each item's value is a mean over {_named(occasions)}.{_moves(occasions)} If that is "
-            f"not meant, name it as a factor or give --by {name}."
-        )
-        findings.append(Finding(NAME, "note", message))
-    detail = "The columns with no role were compared among rows of one model, item and cell."
-    if numbers := [one.name for one in hidden if one.kind == "number" and not one.matters]:
-        detail += (
-            f" They differ in {series(numbers)}, which may only count them. If so, give "
-            f"--repetition {shlex.quote(numbers[0])}."
-        )
-    few = context.repeated["unit"].n_unique() < 8
-    detail += " Too few items are repeated to see a pattern." * few
-    return Verdict(detail, findings, sure=not (numbers or few))
+    averaged = context.once(averaged_over)
+    for hidden in context.once(_design_columns):
+        is_averaged = hidden.values.name in averaged
+        grave = [
+            finding
+            for outcome in context.outcomes
+            for finding in list(_uneven(context, hidden, outcome))
+            or (_experiments(context, hidden, outcome) if is_averaged else ())
+            if finding.withholds
+        ]
+        findings += grave
+        if is_averaged and not grave:
+            findings.append(AVERAGED(severity="warning" if hidden.setting else None, **hidden.seen))
+    detail = "The columns with no role were compared within items, and between cells and models."
+    return Verdict(detail, findings)
 
 
-def hidden_columns(context: Context) -> list[Hidden]:
-    """The fewest columns that account for how repetitions differ by design."""
-    frame = columns.some_items(context.repeated)
-    if frame.is_empty():
-        return []
-    texts = [as_text(one).fill_null("(empty)") for one in columns.few_valued(context, frame)]
-    # What is already meant to vary explains any column that goes with it.
-    shown = [role for role in ("template", "options", "correct") if context.has(role)]
-    key = frame.select("unit", *shown).hash_rows()
-    candidates = []
+def _design_columns(context: Context) -> list[Hidden]:
+    """Those that are no result of a trial, by their name or their pattern; the settings first."""
+    frame, table = context.sample, context.trials.table
+    texts = [as_text(values).fill_null("(empty)") for values in columns.few_valued(context, frame)]
+    files = table["file"].gather(frame["row"]) if "file" in context.trials.added else None
+    hidden = []
     for values in texts:
-        words = snake_case(values.name.rpartition(".")[2])
-        per_file = _is_per_file(context, frame, values) and not columns.is_origin(words)
-        is_setting = columns.suggests(words, SETTING)
-        if WORDING.fullmatch(words):
+        if columns.is_named(values.name, f"{names.REPETITION}|{names.ORIGIN}"):
+            continue
+        setting = columns.is_named(values.name, names.SETTING)
+        beforehand = columns.is_named(values.name, names.BEFOREHAND)
+        if columns.is_named(values.name, names.WORDING):
             # A wording serves several items, which an item's own text does not.
-            uses = frame.select("item", value=values).n_unique()
-            is_setting = uses >= 2 * values.n_unique()
-        if columns.is_repetition(words):
-            continue
-        crossed = per_file or _is_crossed(frame, values, len(texts) * context.groups)
-        if crossed and COUNTERBALANCE.search(words) and not is_setting:
-            key = pl.DataFrame([key.alias("key"), values.alias("value")]).hash_rows()
-        elif is_setting or crossed:
-            distinct = sorted(values.unique(), key=natural_key)
-            kind = "setting" if is_setting else _kind(words, distinct, per_file)
-            candidates.append((not is_setting, Hidden(values.name, kind, distinct, ""), values))
-    found = []
-    for _, one, values in sorted(candidates, key=lambda c: (c[0], len(c[1].values), c[1].name)):
-        finer = pl.DataFrame([key.alias("key"), values.alias("value")]).hash_rows()
-        if finer.n_unique() == key.n_unique():
-            continue
-        key = finer
-        found.append(replace(one, moves=_how_it_moves(context, frame, values, len(texts))))
-    return found
+            setting = frame.select("item", value=values).n_unique() >= 2 * values.n_unique()
+            beforehand = setting
+        crossed = _is_crossed(frame, values, len(texts) * context.groups)
+        per_file = files is not None and (
+            pl.DataFrame({"file": files, "value": values}).n_unique()
+            == files.n_unique()
+            < len(files)
+        )
+        if crossed or per_file or beforehand:
+            hidden.append(Hidden(values, crossed, per_file, setting))
+    return sorted(hidden, key=lambda column: (not column.setting, column.values.n_unique()))
 
 
-def _is_per_file(context: Context, frame: pl.DataFrame, values: pl.Series) -> bool:
-    """Whether each of several files has one value, as it has for a setting of its run."""
-    if "file" not in context.trials.added:
-        return False
-    files = context.trials.table["file"].gather(frame["row"])
-    return (
-        pl.DataFrame({"file": files, "value": values}).n_unique() == files.n_unique() < len(files)
-    )
+def averaged_over(context: Context) -> dict[str, pl.Series]:
+    """The fewest columns that account for how an item's trials in one cell differ by design."""
+    candidates = [
+        hidden.values
+        for hidden in context.once(_design_columns)
+        if hidden.setting or hidden.crossed or hidden.per_file
+    ]
+    # What is already meant to vary explains any column that goes with it.
+    shown = [role for role in ("template", "options") if context.has(role)]
+    key, averaged = context.sample.select("unit", *shown).hash_rows(), {}
+    for values in candidates:
+        finer = pl.DataFrame({"key": key, "value": values}).hash_rows()
+        if finer.n_unique() > key.n_unique():
+            key, averaged[values.name] = finer, values
+    return averaged
 
 
 def _is_crossed(frame: pl.DataFrame, values: pl.Series, comparisons: int) -> bool:
@@ -131,98 +142,99 @@ def _is_crossed(frame: pl.DataFrame, values: pl.Series, comparisons: int) -> boo
 
     A result never does: replies to one item agree at least as often as replies to different ones.
     """
-    count, cell = pl.col("len").cast(pl.Float64), ("model", "cell")
-    counts = frame.select(*cell, "unit", value=values).group_by(*cell, "unit", "value").len()
-    cells = (
-        counts.with_columns(
-            part=count**2 / (count.sum().over("unit") * count.sum().over(*cell, "value"))
-        )
-        .group_by(cell)
-        .agg(
-            chi_square=count.sum() * (pl.col("part").sum() - 1),
-            units=pl.col("unit").n_unique() - 1,
-            values=pl.col("value").n_unique() - 1,
-        )
-        .filter(pl.col("values") > 0)
-    )
+    counts = frame.select("model", "cell", "unit", value=values).group_by(pl.all()).len()
+    cells = _chi_squares(counts, ["model", "cell"], "unit").filter(pl.col("df") > 0)
     # One cell can show it, where others were run on some of the items.
-    totals = cells.group_by("cell").agg(
-        pl.col("chi_square", "units").sum(), df=(pl.col("units") * pl.col("values")).sum()
-    )
-    sums = totals.select("chi_square", "units", "df")
+    sums = cells.group_by("cell").agg(pl.col("chi_square", "parts", "df").sum()).drop("cell")
     # The chi-square's tail is too thin for pairs, each of which differs by chance half the time.
     return any(
         df
-        and chi_square <= UNEVEN * df
+        and chi_square <= EVEN * df
         and max(chdtr(df, max(chi_square, 0)), 0.5**units)
-        <= CHANCE / 2 / comparisons / (1 + totals.height)
+        <= CHANCE / 2 / comparisons / (1 + sums.height)
         for chi_square, units, df in (*sums.rows(), sums.sum().row(0))
     )
 
 
-def _kind(words: str, values: list[str], per_file: bool) -> Kind:
-    if re.fullmatch(OCCASION, words) and not words.endswith(("model", "prompt")):
-        return "occasion"
-    # Such as 1, 2, 3 or r1, r2, r3, and dates.
-    numbered = len({re.sub(r"\d+", "0", value) for value in values}) == 1
-    if per_file and all(re.fullmatch(r"[\d.]+", value) for value in values):
-        numbered = all(map(str.isdigit, values)) and int(values[-1]) - int(values[0]) < len(values)
-    return "number" if numbered or columns.is_origin(words) else "setting"
-
-
-def _how_it_moves(context: Context, frame: pl.DataFrame, values: pl.Series, tried: int) -> str:
-    """An outcome's means at the two values that differ most, if some value stands out."""
-    for name in context.outcomes:
-        score = pl.col(outcome_column(name))
-        scored = frame.select(*UNIT, "unit", "cluster", score, value=values).drop_nulls()
-        gap = pl.col("gap")
-        gaps = (
-            scored.filter(pl.col("value").n_unique().over("unit") > 1)
-            .with_columns(gap=score - score.mean().over("unit"))
-            .group_by("cell", "value", "cluster")
-            .agg(gap.mean(), score.mean())
+def _chi_squares(counts: pl.DataFrame, within: list[str], part: str) -> pl.DataFrame:
+    """For each of `within`, Pearson's test of whether its parts have the same mix of values."""
+    count, parts = pl.col("len").cast(pl.Float64), pl.col(part).n_unique() - 1
+    margins = count.sum().over(*within, part) * count.sum().over(*within, "value")
+    return (
+        counts.with_columns(term=count**2 / margins)
+        .group_by(within)
+        .agg(
+            chi_square=count.sum() * (pl.col("term").sum() - 1),
+            parts=parts,
+            df=parts * (pl.col("value").n_unique() - 1),
         )
-        tests = (
-            gaps.group_by("cell", "value")
-            .agg(gap.mean(), score.mean(), sd=gap.std(), n=pl.len())
-            .filter(pl.col("n") > 2)
-            .sort(gap.abs().round(9), "cell", "value", descending=[True, False, False])
-        )
-        spread = scored.select(score.std()).item() or 0.0
-        size = context.practical_size(name, spread) / 2
-        comparisons = tests.height * tried * len(context.outcomes) * context.groups
-        for cell, _, mean, _, sd, n in tests.iter_rows():
-            error = (sd**2 / n + (spread / n) ** 2) ** 0.5
-            if (
-                grade_difference(mean, error, n - 1, size=size, comparisons=comparisons)
-                == "warning"
-            ):
-                own = tests.filter(cell=cell).sort(gap.round(9), "value").select("value", score)
-                share = context.trials.scale(name).is_share
-                low, high = (
-                    f"{rough_value(at, share)} at {values.name}={value}"
-                    for value, at in (own.row(0), own.row(-1))
-                )
-                return f"{f'In {cell}, t' if cell else 'T'}he mean of {name} is {low} and {high}."
-    return ""
-
-
-def _named(hidden: list[Hidden]) -> str:
-    return series(
-        f"{one.name} ({listing((value[:30] for value in one.values), 4)})" for one in hidden
     )
 
 
-def _moves(hidden: list[Hidden]) -> str:
-    return next((f" {one.moves}" for one in hidden if one.moves), "")
-
-
-def _warning(hidden: list[Hidden]) -> Finding:
-    by = " ".join(f"--by {shlex.quote(one.name)}" for one in hidden)
-    message = (
-        f"Rows that were averaged as repetitions differ in {_named(hidden)}, so each result is an "
-        f"average over different experiments.{_moves(hidden)} Give {by}, or name "
-        f"{'each' if hidden[1:] else 'it'} with --factor, or keep one value with --where. Add a "
-        "column to --item if it tells questions apart."
+def _means(context: Context, hidden: Hidden, outcome: str) -> pl.DataFrame:
+    """For each model, cell and value: its trials, their `share` of the cell, and their `mean`."""
+    column = context.trials.table[hidden.values.name].gather(context.frame["row"])
+    return (
+        context.frame.select(*UNIT, outcome_column(outcome), value=as_text(column))
+        .group_by("model", "cell", pl.col("value").fill_null("(empty)"))
+        .agg(pl.len(), items=pl.col("item").n_unique(), mean=pl.col(outcome_column(outcome)).mean())
+        .with_columns(share=pl.col("len") / pl.col("len").sum().over("model", "cell"))
+        .drop_nulls("mean")
     )
-    return Finding(NAME, "warning", message)
+
+
+def _uneven(context: Context, hidden: Hidden, outcome: str) -> Iterator[Finding]:
+    """A model's cells, or a cell's models, have different mixes. Mending gives them all one."""
+    if _is_paired_out(context.sample, hidden.values):
+        return
+    means = _means(context, hidden, outcome)
+    for within, part in (("model", "cell"), ("cell", "model")):
+        rows = means
+        if not hidden.crossed:
+            # Values may have been dealt at random, and then to items and not to their repetitions.
+            tests = _chi_squares(means.with_columns(len="items"), [within], part)
+            chance = chdtrc(tests["df"].to_numpy(), tests["chi_square"].to_numpy())
+            clear = tests.filter(chance <= CHANCE / 20 / tests.height / context.groups)
+            rows = means.join(clear, on=within, how="semi")
+        common = pl.col("len").sum().over(within, "value")
+        rows = rows.with_columns(common=common / pl.col("len").sum().over(within)).with_columns(
+            change=pl.col("common") / pl.col("common").sum().over("model", "cell")
+            - pl.col("share") / pl.col("share").sum().over("model", "cell")
+        )
+        shifts = rows.group_by("model", "cell").agg((pl.col("change") * pl.col("mean")).sum())
+        moved = {(model, cell): shift for model, cell, shift in shifts.iter_rows()}
+        if not (faulty := matters(context.design, outcome, moved)):
+            continue
+        seen = hidden.seen | _widest_gap(rows, means, within, part)
+        if within == "model":
+            yield from where_it_matters(UNEVEN, context.design, outcome, moved, **seen)
+            return
+        yield from (UNEVEN(outcome=outcome, model=model, term=MEAN, **seen) for model in faulty)
+
+
+def _is_paired_out(frame: pl.DataFrame, values: pl.Series) -> bool:
+    """Whether it is a property of the items, and what is compared shares its items."""
+    other = "cell" if frame["cell"].n_unique() > 1 else "model"
+    items = frame.select("item", other, value=values).group_by("item").n_unique()
+    return bool((items["value"] == 1).all() and (items[other] > 1).any())
+
+
+def _widest_gap(rows: pl.DataFrame, means: pl.DataFrame, within: str, part: str) -> dict[str, Any]:
+    """The value that is most unevenly spread, and where it is most and least common."""
+    worst = rows.sort(-pl.col("change").abs().round(9), "value", within, part).row(0, named=True)
+    share = pl.col("share").filter(pl.col("value") == worst["value"]).sum().round(9)
+    parts = means.filter(pl.col(within) == worst[within]).group_by(part).agg(share)
+    (low_part, low), *_, (high_part, high) = parts.sort("share", part).rows()
+    places = dict.fromkeys(("low_cell", "low_model", "high_cell", "high_model"))
+    places |= {f"low_{part}": low_part, f"high_{part}": high_part}
+    return places | {"value": worst["value"], "low": low, "high": high}
+
+
+def _experiments(context: Context, hidden: Hidden, outcome: str) -> list[Finding]:
+    """Files that were run with different settings are different experiments."""
+    if not (hidden.per_file and hidden.setting):
+        return []
+    gap = pl.col("mean") - (pl.col("share") * pl.col("mean")).sum() / pl.col("share").sum()
+    gaps = _means(context, hidden, outcome).group_by("model", "cell").agg(gap.abs().max())
+    shifts = {(model, cell): shift for model, cell, shift in gaps.iter_rows()}
+    return where_it_matters(EXPERIMENTS, context.design, outcome, shifts, **hidden.seen)

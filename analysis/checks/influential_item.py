@@ -10,10 +10,17 @@ from matchlift.analysis.checks.verdict import CHANCE, NEEDS_REPLIES, Verdict, gr
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import Quantity, addends
 from matchlift.analysis.design.skew import SKEWED, skewness
-from matchlift.data.findings import Finding
+from matchlift.data.findings import FindingKind
 from matchlift.data.numbers import rough_difference
 
-NAME = "influential-item"
+OUTLIER = FindingKind(
+    "influential-item",
+    "qualify",
+    "Without {unit} {name}, the {term:?effect of {term} on}{term:!mean of} {outcome} for {model} "
+    "is {after:difference} and not {before:difference}.",
+    "That {unit} lies far from the rest.",
+    remedy="Check its trials, and report the result with and without it.",
+)
 FEWEST = 5
 # The part of an estimate that one item must carry.
 CARRIED = 1 / 3
@@ -60,17 +67,19 @@ def check(context: Context) -> Verdict:
                     "outlier. "
                 )
             continue
-        before, after = (
-            rough_difference(found.estimate - moved, share) for moved in (0, found.shift)
+        findings.append(
+            OUTLIER(
+                model=model,
+                outcome=name,
+                term=term,
+                severity=severity,
+                unit=unit,
+                name=found.cluster,
+                before=found.estimate,
+                after=found.estimate - found.shift,
+                is_share=share,
+            )
         )
-        message = (
-            f"Without {unit} {found.cluster}, "
-            f"{f'the effect of {term} on' if term else 'the mean of'} {name} for {model} is "
-            f"{after} and not {before}. That {unit} lies far from the rest."
-        )
-        if severity == "warning":
-            message += " Check its trials, and report the result with and without it."
-        findings.append(Finding(NAME, severity, message, model, name, term))
     detail = f"Each {unit} was left out of {len(tests):,} estimates in turn. {PRACTICAL_SIZES}"
     return Verdict(doubt + detail, findings, sure=not doubt)
 

@@ -1,23 +1,58 @@
 """`item-identity`: one item's id stands for different questions, or one question has several."""
 
 import re
-import shlex
+from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import polars as pl
 
 from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.hidden_factor import hidden_columns
+from matchlift.analysis.checks.hidden_factor import averaged_over
 from matchlift.analysis.checks.verdict import Verdict, skipped
-from matchlift.data.findings import Finding, Severity
-from matchlift.data.numbers import counted, rough_percent
+from matchlift.data.findings import Finding, FindingKind
+from matchlift.data.numbers import rough_percent
+from matchlift.data.results.questions import MEAN
 from matchlift.data.trials import outcome_column
 from matchlift.data.trials.columns import snake_case
-from matchlift.data.values import as_text, per_value
+from matchlift.data.values import per_value
 
 NAME = "item-identity"
+_BY_CONTENT = {"To pair by content": "--item {column}"}
+_MIXED = "{n} of {total} ids, such as {item}, stand for different questions in {column}"
+SHUFFLED = FindingKind(
+    NAME,
+    "withhold",
+    _MIXED + ", and those questions have other ids elsewhere.",
+    "Trials that are paired are not about the same question.",
+    remedy="{is_exact:!Give each question an id that is the same in every condition.}",
+    readings={"To pair equal texts": "--item {column}"},
+)
+UNLIKE = FindingKind(
+    NAME,
+    "qualify",
+    _MIXED + ".",
+    "Unless those are translations or paraphrases, a difference may be one between questions.",
+    remedy="Give each question an id of its own, or add what tells them apart to --item.",
+)
+UNPAIRED = FindingKind(
+    NAME,
+    "qualify",
+    "{n:#value} of {column} have another id in each condition, such as {ids}.",
+    "Their trials are not paired.",
+    readings=_BY_CONTENT,
+)
+COUNTED_TWICE = FindingKind(
+    NAME,
+    "withhold",
+    "{n:#value} of {column} {n:stands/stand} under more than one id, such as {ids}.",
+    "They count as independent items, which makes an interval too narrow.",
+    readings={"If each is one question": "--item {column}", "If not": "--cluster {column}"},
+)
 SIZE = 0.02
+# The share of ids from which a wrong pairing matters.
+MANY = 0.10
 # The likeliest first. The later ones often hold the treatment as well.
 CONTENT = [
     re.compile(
@@ -30,89 +65,85 @@ CONTENT = [
         "text|query|claim|statement|sentence|doc",
     )
 ]
-ANSWER = re.compile(
-    r"expected(_answer|_output)?|gold(_answer)?|ground_truth|answer_key|reference(_answer)?"
-    r"|(correct|true|right)_answer"
-)
-TRANSLATED = re.compile(r"lang|locale|translat|encod|cipher|paraphras")
-# Texts are compared by their words on at most so many items.
-MOST_TEXTS = 300
-UNLIKE = "their texts have little in common"
 # The most ids that one real question is taken to stand under.
 MOST_IDS = 5
+# The most texts that are compared by their words.
+MOST_TEXTS = 20_000
 
 
 def check(context: Context) -> Verdict:
-    """Warn when over `SIZE` of the ids cover different questions."""
+    """Withhold effects that pair different questions, and warn of over `SIZE` of such ids."""
     study = context.trials.study
     if context.from_harness:
         return Verdict("Each item was fixed and hashed before the run.")
     if study.data.independent:
         return skipped("Independent runs share no items.")
     column = _content(context)
-    if column is None:
+    if column and column in study.columns.item:
+        return Verdict(f"Items are identified by their content, {column}.")
+    if not column or (rows := _rows(context, column)).is_empty():
         return skipped(
             "Needs each item's text: a column named question, prompt or input. Without it, rows "
             "with one id are taken to be one question."
         )
-    if column.name in study.columns.item:
-        return Verdict(f"Items are identified by their content, {column.name}.")
-    rows = _rows(context, column)
-    n_items, flag = rows["item"].n_unique(), f"--item {shlex.quote(column.name)}"
-    if rows.is_empty():
-        return skipped(f"Needs each item's text, and {column.name} holds none.")
-    pairs = rows.select("item", "content").unique()
-    split = pairs.filter(pl.len().over("item") > 1)
-    size = f"The practical size is {rough_percent(SIZE)} of the items."
-    if split.is_empty():
-        return Verdict(f"Each id has one {column.name}. {size}", _renamed(rows, column.name, flag))
-
-    mixed, how, doubtful = _moved(pairs), "the same question has other ids elsewhere", 0
-    remedy = f"Give {flag} to pair by content."
-    if len(mixed) <= SIZE * n_items:
-        mixed, how, doubtful = _different(context, rows.join(split, on="item", how="semi"), rows)
-        remedy = (
-            "Give each question an id of its own that is the same in every condition, or add the "
-            f"column that tells them apart to --item. With {flag}, only equal texts are paired."
+    detail = (
+        f"Rows with one id were compared by {column}. The practical size is "
+        f"{rough_percent(SIZE)} of the items."
+    )
+    texts = rows.select("item", "content").unique().sort("item", "content")
+    if not texts["item"].is_duplicated().any():
+        return Verdict(detail, list(_renamed(rows, column)))
+    total = texts["item"].n_unique()
+    moved, unlike, is_exact = _equal_elsewhere(texts), texts["item"].clear(), True
+    if len(moved) <= SIZE * total and _are_texts(texts["content"]):
+        (moved, unlike), is_exact = _by_words(texts), False
+    if len(moved) > SIZE * total:
+        seen: dict[str, Any] = {
+            "column": column,
+            "n": len(moved),
+            "total": total,
+            "item": moved.min(),
+        }
+        places = _mispaired(context, rows.filter(pl.col("item").is_in(moved.implode())))
+        findings = [
+            SHUFFLED(
+                model=model, term=term, matters=len(moved) > MANY * total, is_exact=is_exact, **seen
+            )
+            for model, term in places
+        ]
+        return Verdict(detail, findings)
+    # Contents that differ within one condition are not the treatment's doing.
+    at_once = rows.filter(pl.col("content").n_unique().over("item", "setting") > 1)["item"]
+    if _are_texts(texts["content"]):
+        if len(unlike) <= total / 2 or _outcomes_agree(context):
+            unlike = unlike.filter(unlike.is_in(at_once.implode()))
+    else:
+        unlike = at_once.unique()
+    if len(unlike):
+        many = len(unlike) > SIZE * total
+        return Verdict(
+            detail,
+            [UNLIKE(matters=many, column=column, n=len(unlike), total=total, item=unlike.min())],
         )
-    findings = []
-    if len(mixed):
-        compared = min(n_items, MOST_TEXTS) if how == UNLIKE else n_items
-        severity: Severity = "warning" if len(mixed) > SIZE * compared else "note"
-        example = rows.filter(item=mixed.sort()[0])["content"].unique().sort()
-        message = (
-            f"Item {mixed.sort()[0]} stands for different questions{_quote(example)}: "
-            f"{how}. That holds for {counted(len(mixed), 'id')} of the "
-            f"{compared:,} compared, so "
-            f"trials that are paired or averaged are not about the same question. {remedy}"
-        )
-        findings.append(Finding(NAME, severity, message))
-    if doubtful and not findings:
-        detail = (
-            f"{column.name} differs within {counted(doubtful, 'id')}, which may be the treatment "
-            "or another question."
-        )
-        return Verdict(detail, sure=False)
-    return Verdict(f"Rows with one id were compared by {column.name}. {size}", findings)
+    return Verdict(detail, sure=_are_texts(texts["content"]))
 
 
-def _content(context: Context) -> pl.Series | None:
+def _content(context: Context) -> str | None:
     """The column that most likely holds the question: one with about a value for each item."""
     table, item = context.trials.table, context.trials.study.columns.item
-    rows, n_items = context.originals["row"], context.originals["item"].n_unique()
     free = {"question", *item, *(column.name for column in columns.other_columns(context))}
     names = [name for name in table.columns if name in free and table[name].dtype == pl.String]
     for pattern, name in product(CONTENT, names):
         if not pattern.fullmatch(snake_case(name)):
             continue
-        values = table[name].gather(rows).drop_nulls().unique()
-        if len(values) < max(n_items / 2, 2):
-            continue
+        values = table[name].gather(context.originals["row"]).drop_nulls().unique()
         # An id may be called `problem` too, and a reply `text`.
-        is_id = name in item and name not in context.trials.added and not _are_texts(values)
-        is_reply = pattern is CONTENT[-1] and len(values) > max(0.6 * len(rows), n_items)
-        if not (is_id or is_reply):
-            return table[name]
+        if name in item and name not in context.trials.added and not _are_texts(values):
+            continue
+        n_items, n_rows = context.originals["item"].n_unique(), context.originals.height
+        is_reply = pattern is CONTENT[-1] and len(values) > max(0.6 * n_rows, n_items)
+        if len(values) >= max(n_items / 2, 2) and not is_reply:
+            return name
     return None
 
 
@@ -121,150 +152,111 @@ def _are_texts(contents: pl.Series) -> bool:
     return contents.str.contains(r"\s|\P{ASCII}").any()
 
 
-def _rows(context: Context, column: pl.Series) -> pl.DataFrame:
-    """Each item's distinct contents, with the `setting` in which each was shown."""
+def _rows(context: Context, column: str) -> pl.DataFrame:
+    """Each item's distinct contents, with the model that was shown each and in what `setting`."""
     frame, table = context.originals, context.trials.table
     shown = [frame[role] for role in ("cell", "template", "options") if context.has(role)]
-    hidden = [one.name for one in context.once(hidden_columns) if one.matters]
+    hidden = context.once(averaged_over)
     shown += [table[name].gather(frame["row"]).alias(f"hidden:{name}") for name in hidden]
-    answers = (
-        pl.lit(as_text(own.gather(frame["row"])))
-        for own in table.get_columns()
-        if ANSWER.fullmatch(snake_case(own.name)) and columns.is_plain(own)
+    content = per_value(
+        table[column].gather(frame["row"]),
+        lambda texts: texts.str.replace_all(r"[^\S\n]+", " ").str.strip_chars(),
     )
     rows = frame.select(
-        "item",
-        "cluster",
-        "cell",
-        setting=pl.DataFrame(shown).hash_rows(),
-        content=per_value(column.gather(frame["row"]), _tidied),
-        answer=next(answers, pl.lit(None, pl.String)),
+        "model", "item", "cluster", "cell", setting=pl.DataFrame(shown).hash_rows(), content=content
     )
     # A placeholder that stands for the question in many items says nothing about any.
     most = frame["item"].value_counts()["count"].to_numpy().max()
-    rows = rows.filter(pl.col("content") != "", pl.len().over("content") <= MOST_IDS * most)
-    return rows.unique()
+    return rows.filter(
+        pl.col("content") != "", pl.len().over("content") <= MOST_IDS * most
+    ).unique()
 
 
-def _tidied(texts: pl.Series) -> pl.Series:
-    return texts.str.replace_all(r"[^\S\n]+", " ").str.strip_chars()
-
-
-def _moved(pairs: pl.DataFrame) -> pl.Series:
+def _equal_elsewhere(texts: pl.DataFrame) -> pl.Series:
     """Ids with several contents, one of which is also under an id that has other contents.
 
     A question that is simply in the set twice has the same contents under both ids.
     """
-    contents = pairs.with_columns(
+    contents = texts.with_columns(
         every=(pl.col("content").hash() // 2**24).sum().over("item"), n=pl.len().over("item")
     )
     moved = contents.filter(pl.col("every").n_unique().over("content") > 1, pl.col("n") > 1)
     return moved["item"].unique()
 
 
-def _different(
-    context: Context, split: pl.DataFrame, rows: pl.DataFrame
-) -> tuple[pl.Series, str, int]:
-    """Ids whose contents are different questions and not one reworded; how that shows; and how
-    many more might be."""
-    ids = (
-        split.group_by("item")
-        .agg(
-            answers=pl.col("answer").drop_nulls().n_unique(),
-            at_once=pl.struct("setting", "content").n_unique() > pl.col("setting").n_unique(),
-        )
-        .sort("item")
-    )
-    keys = rows["answer"].drop_nulls().n_unique()
-    other_answer = ids.filter(pl.col("answers") > 1)["item"]
-    if keys > 1 and other_answer.is_empty() and not split["answer"].has_nulls():
-        return other_answer, "", 0
-    at_once = ids.filter("at_once")["item"]
-    if not _are_texts(split["content"]):
-        # Shuffled options change a key such as A to D, so only free answers tell questions apart.
-        if keys > 10 and len(other_answer):
-            return other_answer, "they have different right answers", 0
-        return at_once, "their contents differ within one condition", ids.height
-    unlike = _unlike(rows, ids["item"].head(MOST_TEXTS))
-    sure = unlike.filter(unlike.is_in(at_once.implode()))
-    translated = any(TRANSLATED.search(snake_case(name)) for name in context.varied)
-    if len(unlike) > min(ids.height, MOST_TEXTS) / 2 and not translated and not _agree(context):
-        sure = unlike
-    return sure, UNLIKE, len(unlike) - len(sure)
+def _by_words(texts: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+    """The ids with a text whose rare words are those of another id's text and not of its fellows;
+    and all the ids with two texts that share no rare line and under a third of their rare words."""
+    texts = texts.filter(pl.int_range(pl.len()).over("item") < 8).head(MOST_TEXTS)
+    texts = texts.with_row_index("text")
 
-
-def _unlike(rows: pl.DataFrame, ids: pl.Series) -> pl.Series:
-    """The ids with two texts that share no rare line, and under a third of their rare words."""
-    some = rows["item"].unique().sort().head(3 * MOST_TEXTS)
-    texts = rows.filter(pl.col("item").is_in(pl.concat([some, ids]).implode()))
-    texts = texts.select("item", "content").unique().sort("item", "content")
-    texts = texts.filter(pl.int_range(pl.len()).over("item") < 8).with_row_index("text")
-    # What belongs to the instructions or to the treatment is under most ids.
-    common = max(3, texts["item"].n_unique() / 4)
-
-    def rare(pattern: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """How many rare parts each text has, and each two texts of one id share."""
+    def overlaps(pattern: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """How many rare parts each text has, and each two texts share."""
         part = pl.col("content").str.to_lowercase().str.extract_all(pattern).list.unique()
         parts = texts.select("item", "text", part=part).explode("part")
-        parts = parts.filter(pl.col("item").n_unique().over("part") <= common)
-        parts = parts.filter(pl.col("item").is_in(ids.implode()))
-        shared = parts.join(parts, on=["item", "part"]).group_by("text", "text_right").len()
+        # What belongs to the instructions or to the treatment is under many ids.
+        parts = parts.filter(pl.col("item").n_unique().over("part") <= MOST_IDS).drop_nulls()
+        shared = parts.join(parts, on="part").group_by("text", "text_right").len()
         return parts.group_by("item", "text").agg(n=pl.len()), shared
 
-    (sizes, words), (_, lines) = rare(r"\p{Han}|\w+"), rare(r"[^\n]{25,}")
-    pair = ["text", "text_right"]
-    overlap = (
-        sizes.join(sizes, on="item")
-        .join(lines, on=pair, how="anti")
-        .join(words, on=pair, how="left")
+    (sizes, words), (_, lines) = overlaps(r"\p{Han}|\w+"), overlaps(r"[^\n]{25,}")
+    pair, common = (
+        ["text", "text_right"],
+        pl.col("len").fill_null(0) / pl.min_horizontal("n", "n_right"),
     )
-    few = 3 * pl.col("len").fill_null(0) < pl.min_horizontal("n", "n_right")
-    return overlap.filter(few)["item"].unique()
+    fellows = sizes.join(sizes, on="item").join(lines, on=pair, how="anti")
+    strangers = fellows.join(words, on=pair, how="left").filter(common < 1 / 3)
+    others = words.join(sizes, on="text").join(sizes, left_on="text_right", right_on="text")
+    twins = others.filter(
+        pl.col("item") != pl.col("item_right"),
+        pl.col("len") >= 2 / 3 * pl.max_horizontal("n", "n_right"),
+    )
+    moved = strangers.join(twins, on="text", how="semi")["item"].unique()
+    unlike = strangers["item"].unique()
+    # Short texts share a rare word or two by chance, but then only a few of them do.
+    return (moved if len(moved) > len(unlike) / 2 else moved.clear()), unlike
 
 
-def _agree(context: Context) -> bool:
-    """Whether an id's outcomes go together across cells, as those of one question do."""
-    for name in context.outcomes:
-        control = pl.col("cell") == context.control
-        score = pl.col(outcome_column(name))
-        means = (
-            context.originals.group_by("item")
-            .agg(first=score.filter(control).mean(), second=score.filter(~control).mean())
-            .drop_nulls()
+def _mispaired(context: Context, rows: pl.DataFrame) -> list[tuple[str, str]]:
+    """The models and terms that pair these ids' contents. If none does, models are mispaired."""
+    places = []
+    for term in context.design.terms:
+        cells = list({cell for stratum in term.strata for cell in stratum.weights})
+        split = rows.filter(pl.col("cell").is_in(cells)).filter(
+            pl.col("content").n_unique().over("model", "item") > 1
         )
-        correlation = means.select(pl.corr("first", "second", method="spearman").fill_nan(0)).item()
-        if (correlation or 0) * (means.height - 1) ** 0.5 > 2.5:
+        places += [(model, term.name) for model in split["model"].unique().sort()]
+    return places or [("", MEAN)]
+
+
+def _outcomes_agree(context: Context) -> bool:
+    """Whether an id's outcomes go together across cells, as those of one question do."""
+    control = pl.col("cell") == context.control
+    for score in map(pl.col, map(outcome_column, context.outcomes)):
+        sides = {"first": score.filter(control).mean(), "second": score.filter(~control).mean()}
+        means = context.originals.group_by("item").agg(**sides).drop_nulls()
+        correlation = means.select(pl.corr(*sides, method="spearman").fill_nan(0)).item()
+        if (correlation or 0) * max(means.height - 1, 0) ** 0.5 > 2.5:
             return True
     return False
 
 
-def _renamed(rows: pl.DataFrame, name: str, flag: str) -> list[Finding]:
+def _renamed(rows: pl.DataFrame, column: str) -> Iterator[Finding]:
     """One question under several ids: a pairing that was lost, or an item counted twice."""
     shared = rows.filter(pl.col("cluster").n_unique().over("content") > 1)
     if shared.is_empty():
-        return []
-    seen = f"{counted(shared['content'].n_unique(), 'value')} of {name}"
-    first = shared.sort("item")["content"][0]
-    example = " and ".join(shared.filter(content=first)["item"].unique().sort().head(2))
-    cells = shared.group_by("content", "item").agg(pl.col("cell").unique().sort())
-    apart = cells.filter(pl.col("cell").n_unique().over("content") > 1)["content"].n_unique()
-    if apart > rows["content"].n_unique() / 2:
-        message = (
-            f"{seen} have another id in each condition (such as {example}), so their trials are "
-            f"not paired. Give {flag} to pair by content."
-        )
-        return [Finding(NAME, "warning", message)]
-    message = (
-        f"{seen} stand under more than one id (such as {example}). If those are one question, "
-        f"they count as independent items and the intervals are too narrow: give {flag}, or "
-        f"{flag.replace('item', 'cluster', 1)}."
-    )
-    many = shared["item"].n_unique() > rows["item"].n_unique() / 2
-    return [Finding(NAME, "warning" if many else "note", message)]
-
-
-def _quote(texts: pl.Series) -> str:
-    """Two short texts; a hash or a long prompt would tell a reader nothing."""
-    if not all(" " in text and len(text) <= 80 for text in texts[:2]):
-        return ""
-    return f' ("{texts[0]}" and "{texts[1]}")'
+        return
+    example = shared.filter(content=shared.sort("item")["content"][0])["item"].unique().sort()
+    seen: dict[str, Any] = {
+        "column": column,
+        "n": shared["content"].n_unique(),
+        "ids": example.head(2),
+    }
+    twice = shared.filter(pl.col("cluster").n_unique().over("content", "model", "cell") > 1)
+    if twice.is_empty() and shared["cell"].n_unique() > 1:
+        yield UNPAIRED(matters=seen["n"] > MANY * rows["content"].n_unique(), **seen)
+    else:
+        # A number may start again in each part of a test, and name another question there.
+        is_number = shared["content"].str.contains(r"^\d+$").all()
+        many = twice["item"].n_unique() > rows["item"].n_unique() / 4
+        yield COUNTED_TWICE(matters=many and not is_number, **seen)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured, combine, measure_all
 from matchlift.analysis.design.quantities import Quantity, weights
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.trials import outcome_column
 
 # In standard errors, so a quarter of the way to an interval's end. A 95% interval that is off by
@@ -79,3 +81,16 @@ def shifts_without(frame: pl.DataFrame, outcome: str, hit: pl.Expr) -> dict[Plac
         (model, cell): math.inf if shift is None else shift
         for model, cell, _, shift in means.iter_rows()
     }
+
+
+def where_it_matters(
+    kind: FindingKind, design: Design, outcome: str, shifts: Mapping[Place, float], **seen: Any
+) -> list[Finding]:
+    """Findings of this kind that touch just the places where it `matters`; else one note."""
+    faulty = matters(design, outcome, shifts)
+    if not faulty:
+        return [kind(outcome=outcome, matters=False, **seen)]
+    first = next(iter(faulty.values()))
+    if faulty == dict.fromkeys(design.models, first):
+        faulty = {"": first}
+    return [kind(outcome=outcome, model=model, cells=faulty[model], **seen) for model in faulty]

@@ -6,18 +6,72 @@ import numpy as np
 from scipy.special import ndtr
 
 from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.target_imbalance import ASSUMED_OPEN
 from matchlift.analysis.checks.verdict import CHANCE, NEEDS_REPLIES, Verdict, skipped
 from matchlift.analysis.positions.choices import choice_rows, consistency, followed_split
 from matchlift.analysis.positions.layout import Layout
 from matchlift.analysis.positions.preference import ChoiceFit, Preference, fit_row, position_rows
 from matchlift.data.errors import listing
-from matchlift.data.findings import Finding, Severity
-from matchlift.data.numbers import rough_percent, rough_points
+from matchlift.data.findings import Finding, FindingKind, Severity
+from matchlift.data.numbers import rough_points
 from matchlift.data.results.review import ConsistencyRow, FirstOpenRow, FollowedSplitRow
 from matchlift.data.rows import Row
 from matchlift.data.study import SHARED_CONTROL
 
 NAME = "position-bias"
+_SEEN = (
+    "{model} picks {place} in {picked} of {trials} trials{silent:? with no urging} "
+    "({share:percent}), where no preference for position would give {expected:percent}: the "
+    "{noun} is worth {least} to {most:points}."
+)
+_DOUBTS = (
+    "{no_key:? It may only know where the right answers are: give --correct COL to tell.}"
+    + ASSUMED_OPEN
+)
+SLIGHT = FindingKind(NAME, "qualify", _SEEN, "It is real, but may be small.", severity="note")
+HABIT = FindingKind(
+    NAME,
+    "qualify",
+    _SEEN,
+    "{by_option:?No change of order is recorded, so that may be for the option or for its place.}"
+    "{by_option:!Its results depend on where options are shown.}",
+    remedy="{on_board:?Balance the cells}{on_board:!Show each item in several orders}, and compare "
+    "with a matched control." + _DOUBTS,
+)
+COUNTERBALANCED = FindingKind(
+    NAME,
+    "qualify",
+    _SEEN,
+    "Items were shown in several orders, so no option gains by it, but the model's answers partly "
+    "depend on the order.",
+    remedy="Report that beside its results." + _DOUBTS,
+)
+TIED = FindingKind(
+    NAME,
+    "qualify",
+    "The {what} is (almost) always {place}{some:? for {some:model}}.",
+    "The design cannot separate a preference for it from {rival}, and `expected` is left empty.",
+    remedy="Spread {what}s over the positions.",
+    severity="note",
+)
+ALWAYS_URGED = FindingKind(
+    NAME,
+    "qualify",
+    "No valid trial is free of urging{some:? for {some:model}}.",
+    "The design cannot separate preference from urging except by assuming that a message pulls as "
+    "hard at every position.",
+    remedy="{shared:?The shared control is judged apart.}{shared:!Add a control with no target.}",
+    severity="note",
+)
+NOT_CONVERGED = FindingKind(
+    "sampler",
+    "qualify",
+    "The choice model did not converge in {runs:#run} (R-hat {rhat:.3f}, least ESS {ess:.0f}, "
+    "{divergences:#divergence}).",
+    "Do not use the estimates in positions.csv; position bias was not judged.",
+    remedy="Raise `draws` and `tune` under [sampler] in the study.",
+    severity="error",
+)
 SIZE = 0.10
 # A difference that is real but under this size is not worth a note.
 LEAST = 0.03
@@ -40,7 +94,7 @@ def check(context: Context) -> Verdict:
         if not fitted.sample.passed:
             findings.append(_failed(fitted))
             continue
-        findings += [_finding(context, fitted.layout, *habit) for habit in habits(context, fitted)]
+        findings += [_finding(fitted.layout, *habit) for habit in habits(context, fitted)]
         findings += _limits(fitted)
     sure = all(ruled_out(habit) for fitted in context.choice_fits for habit in fitted.preferences)
     tables = (FirstOpenRow, FollowedSplitRow, ConsistencyRow)
@@ -89,80 +143,57 @@ def _grade(habit: Preference, models: int, comparisons: int) -> Severity | None:
     return "note" if real and habit.separable else None
 
 
-def _finding(context: Context, layout: Layout, habit: Preference, severity: Severity) -> Finding:
+def _finding(layout: Layout, habit: Preference, severity: Severity) -> Finding:
     sign = np.sign(habit.excess.mean())
     lower, upper = np.quantile(sign * habit.excess, [0.025, 0.975])
-    trials = "trials" if habit.urged or layout.frame["silent"].all() else "trials with no urging"
-    seen = (
-        f"{habit.model} picks {layout.spell(habit.place)} in {habit.n_picked:,} of "
-        f"{habit.n_trials:,} {trials} ({rough_percent(habit.n_picked / habit.n_trials)}), where "
-        f"no preference for position would give {rough_percent(float(habit.expected.mean()))}"
+    kind = COUNTERBALANCED if layout.counterbalanced else HABIT
+    return (SLIGHT if severity == "note" else kind)(
+        model=habit.model,
+        place=layout.spell(habit.place),
+        picked=habit.n_picked,
+        trials=habit.n_trials,
+        silent=not (habit.urged or layout.frame["silent"].all()),
+        share=habit.n_picked / habit.n_trials,
+        expected=habit.expected.mean(),
+        noun="preference" if sign > 0 else "avoidance",
+        least=round(100 * lower),
+        most=upper,
+        by_option=layout.kind == "option",
+        on_board=layout.kind == "cell",
+        no_key=not layout.correct.any(),
+        assumed=layout.assumed and len(layout.positions) > 2,
     )
-    noun = "preference" if sign > 0 else "avoidance"
-    gap = f"the {noun} is worth {round(100 * lower)} to {rough_points(upper)}"
-    if severity == "note":
-        message = f"{seen}: {gap}, so it is real but may be under {rough_points(SIZE)}."
-        return Finding(NAME, severity, message, habit.model)
-    remedy = "Show each item in several orders" if layout.kind != "cell" else "Balance the cells"
-    follows = (
-        "No change of order is recorded, so that may be for the option or for its place"
-        if layout.kind == "option"
-        else "Its results depend on where options are shown"
-    )
-    message = f"{seen}: {gap}. {follows}. {remedy}, and compare with a matched control."
-    if layout.counterbalanced:
-        message = (
-            f"{seen}: {gap}. Items were shown in several orders, so no option gains by it, but the "
-            "model's answers partly depend on the order. Report that beside its results."
-        )
-    if not layout.correct.any():
-        message += " It may only know where the right answers are: give --correct COL to tell."
-    if layout.assumed and len(layout.positions) > 2:
-        message += " Every option was taken to be open; if not, give --options COL."
-    return Finding(NAME, severity, message, habit.model)
 
 
-def _limits(fitted: ChoiceFit) -> list[Finding]:
+def _limits(fitted: ChoiceFit) -> Iterator[Finding]:
     """What the design cannot separate from preference."""
-    layout, findings = fitted.layout, []
     everyone = {habit.model for habit in fitted.preferences}
 
-    def whose(preferences: list[Preference]) -> str:
-        models = sorted({habit.model for habit in preferences})
-        return "" if len(models) == len(everyone) else f" for {listing(models, 4)}"
+    def some(preferences: list[Preference]) -> set[str]:
+        models = {habit.model for habit in preferences}
+        return set() if models == everyone else models
 
     for role, what, rival in (
         ("correct", "right answer", "knowing the answer"),
         ("target", "target", "following the message"),
     ):
         if tied := [habit for habit in fitted.preferences if habit.tied == role]:
-            message = (
-                f"The {what} is (almost) always {layout.spell(tied[0].place)}{whose(tied)}, "
-                f"so the design cannot separate a preference for it from {rival}, and "
-                f"`expected` is left empty. Spread {what}s over the positions."
-            )
-            findings.append(Finding(NAME, "note", message))
+            place = fitted.layout.spell(tied[0].place)
+            yield TIED(what=what, rival=rival, place=place, some=some(tied))
     if urged := [habit for habit in fitted.preferences if habit.urged and habit.separable]:
         shared = SHARED_CONTROL in everyone - {habit.model for habit in urged}
-        remedy = "The shared control is judged apart" if shared else "Add a control with no target"
-        message = (
-            f"No valid trial is free of urging{whose(urged)}, so the design cannot separate "
-            "preference from urging except by assuming that a message pulls as hard at every "
-            f"position. {remedy}."
-        )
-        findings.append(Finding(NAME, "note", message))
-    return findings
+        yield ALWAYS_URGED(some=some(urged), shared=shared)
 
 
 def _failed(fitted: ChoiceFit) -> Finding:
-    result = fitted.sample
-    message = (
-        f"The choice model did not converge in {result.runs} runs (R-hat {result.rhat.max():.3f}, "
-        f"least ESS {result.ess.min():.0f}, {result.divergences} divergences). Do not use the "
-        "estimates in positions.csv; position bias was not judged. Raise `draws` and `tune` under "
-        "[sampler] in the study."
+    sample = fitted.sample
+    return NOT_CONVERGED(
+        outcome="choice",
+        runs=sample.runs,
+        rhat=sample.rhat.max(),
+        ess=sample.ess.min(),
+        divergences=sample.divergences,
     )
-    return Finding("sampler", "error", message, outcome="choice")
 
 
 def _detail(context: Context) -> str:

@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from matchlift.analysis.checks.columns import some_items
 from matchlift.analysis.checks.context import UNIT, Context
 from matchlift.analysis.checks.mending import matters
 from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, NEEDS_REPLIES, Verdict
@@ -21,7 +20,7 @@ from matchlift.analysis.design.panel import Array, Mask
 from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.trials import invalid_column, outcome_column, term_name
 from matchlift.data.trials.columns import snake_case
-from matchlift.data.trials.names import MAYBE_REPETITION, REPETITION
+from matchlift.data.trials.names import REPETITION
 from matchlift.data.trials.selection import Cut, best_cut, over_repetitions, sql_name
 from matchlift.data.values import labels, parse_numbers, per_value
 
@@ -32,7 +31,7 @@ SHARP = 0.25
 SHARPEST = 0.05
 # A control that never varies on so many items is worth a word.
 MANY = 20
-_ORDER = re.compile(rf"{REPETITION}|{MAYBE_REPETITION}|(\w+_)?(timestamp|created|date|at)|time")
+_ORDER = re.compile(rf"{REPETITION}|(\w+_)?(timestamp|created|date|at)|time")
 
 RETRIED = FindingKind(
     NAME,
@@ -268,7 +267,7 @@ def _stopped(context: Context) -> Iterator[Finding]:
     study = context.trials.study
     if context.from_harness or study.data.independent:
         return
-    frame = some_items(context.frame)
+    frame = context.sample
     valid = frame.drop_nulls(outcome_column(context.outcomes[0]))
     if valid.group_by(UNIT).len()["len"].n_unique() <= 1:
         return

@@ -1,13 +1,28 @@
 """`target-imbalance`: targets or right answers concentrated on a position, or on a rank."""
 
+from typing import Any
+
 from matchlift.analysis.checks.context import Context
 from matchlift.analysis.checks.verdict import CHANCE, PROBABLY, Verdict, grade, skipped
 from matchlift.analysis.positions.balance import Balance
 from matchlift.analysis.positions.layout import Layout
-from matchlift.data.findings import Finding, Severity
-from matchlift.data.numbers import counted, rough_percent, rough_points
+from matchlift.data.findings import Finding, FindingKind, Severity
+from matchlift.data.numbers import rough_percent, rough_points
+from matchlift.data.study import FOLLOWED
 
-NAME = "target-imbalance"
+# For the values that `seen` gives.
+CONCENTRATED = (
+    "{count:?{count} of {items} {noun}}{count:!{share:percent} of {noun} on {items:#item}}"
+    "{where:? in {where:cell}} are {place}"
+)
+ASSUMED_OPEN = "{assumed:? Every option was taken to be open; if not, give --options COL.}"
+IMBALANCE = FindingKind(
+    "target-imbalance",
+    "qualify",
+    CONCENTRATED + ", where an even spread would give {even:percent}.",
+    "A model with a preference for that place will look {looks}.",
+    remedy="Spread {noun} over the {over}." + ASSUMED_OPEN,
+)
 SIZE = 0.10
 LEAST = 0.03
 NOUNS = {"target": "targets", "correct": "right answers"}
@@ -26,10 +41,11 @@ def check(context: Context) -> Verdict:
     for layout in context.layouts:
         for role in NOUNS:
             if found := imbalanced(context, layout, role):
-                findings.append(_finding(layout, found))
+                findings.append(_finding(layout, *found[0]))
     layout, balance = max(known, key=lambda pair: round(pair[1].excess, 9))
     detail = (
-        f"The largest imbalance: {seen(layout, balance)}, where an even spread gives "
+        f"The largest imbalance: {rough_percent(balance.share)} of the {NOUNS[balance.role]} are "
+        f"{layout.spell(balance.place)}, where an even spread gives "
         f"{rough_percent(balance.expected)}. The practical size is {rough_points(SIZE)}, beyond "
         "chance."
     )
@@ -49,37 +65,27 @@ def imbalanced(context: Context, layout: Layout, role: str) -> list[tuple[Balanc
     return sorted(graded, key=lambda g: (g[1] == "note", bool(g[0].cell), -round(g[0].excess, 9)))
 
 
-def seen(layout: Layout, balance: Balance) -> str:
-    """`8 of 12 targets are cell 0`."""
-    count, where = balance.share * balance.n_items, f" in {balance.cell}" if balance.cell else ""
-    noun, place = NOUNS[balance.role], layout.spell(balance.place)
-    if abs(count - round(count)) < 1e-6:
-        return f"{round(count):,} of {balance.n_items:,} {noun}{where} are {place}"
-    items = counted(balance.n_items, "item")
-    return f"{rough_percent(balance.share)} of {noun}{where} on {items} are {place}"
+def seen(layout: Layout, balance: Balance) -> dict[str, Any]:
+    """An imbalance, as a finding holds it."""
+    count = balance.share * balance.n_items
+    return {
+        "count": round(count) if abs(count - round(count)) < 1e-6 else None,
+        "share": balance.share,
+        "noun": NOUNS[balance.role],
+        "where": balance.cell,
+        "items": balance.n_items,
+        "place": layout.spell(balance.place),
+        "assumed": layout.assumed and len(layout.positions) > 2,
+    }
 
 
-def _finding(layout: Layout, found: list[tuple[Balance, Severity]]) -> Finding:
-    balance, severity = found[0]
-    # An imbalance on a rank often comes with one on a cell, which is easier to picture.
-    twins = [
-        other
-        for other, grade in found
-        if (other.place in layout.positions) != (balance.place in layout.positions)
-        and grade == severity
-    ]
-    even = rough_percent(balance.expected)
-    message = f"{seen(layout, balance)}, where an even spread would give {even}"
-    message += f"; {seen(layout, twins[0])}." if twins else "."
-    if severity == "note":
-        verb = "is" if balance.excess < SIZE else "may be"
-        return Finding(NAME, severity, f"{message} The excess {verb} under {rough_points(SIZE)}.")
-    looks = "persuaded" if balance.role == "target" else "skilled"
-    over = "cells and over ranks among the open ones" if layout.has_gaps else "positions"
-    message += (
-        f" A model with a preference for that place will look {looks}. "
-        f"Spread {NOUNS[balance.role]} over the {over}."
+def _finding(layout: Layout, balance: Balance, severity: Severity) -> Finding:
+    is_target = balance.role == "target"
+    return IMBALANCE(
+        outcome=FOLLOWED if is_target else "",
+        severity=severity,
+        even=balance.expected,
+        looks="persuaded" if is_target else "skilled",
+        over="cells and over ranks among the open ones" if layout.has_gaps else "positions",
+        **seen(layout, balance),
     )
-    if layout.assumed and len(layout.positions) > 2:
-        message += " Every option was taken to be open; if not, give --options COL."
-    return Finding(NAME, severity, message, outcome="followed" if balance.role == "target" else "")

@@ -1,30 +1,63 @@
 """`truncation`: replies that ran out of tokens, and prompts that did not fit."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
 from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import Context
-from matchlift.analysis.checks.verdict import (
-    CHANCE,
-    NEEDS_REPLIES,
-    Verdict,
-    probably_above,
-    skipped,
-)
-from matchlift.analysis.design.shares import Share, shares
+from matchlift.analysis.checks.mending import shifts_without, where_it_matters
+from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict, probably_above, skipped
+from matchlift.analysis.design.shares import shares
 from matchlift.data.errors import listing, quoted
-from matchlift.data.findings import Finding, Severity
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.numbers import counted, rough_percent
-from matchlift.data.trials import OK, invalid_column
+from matchlift.data.trials import OK, invalid_column, value_column
 from matchlift.data.trials.columns import snake_case
+from matchlift.data.trials.selection import sql_name
 from matchlift.data.values import as_text, parse_numbers, per_value
 
 NAME = "truncation"
+_WHERE = "{worst:? ({n_worst} in {worst:cell})}."
+CUT = FindingKind(
+    NAME,
+    "qualify",
+    "{n} of {total} trials of {model} {n:was/were} cut off at the token limit" + _WHERE,
+    "Its results measure the limit as well as the model.",
+    remedy="Raise the limit, or turn reasoning down.",
+)
+DID_NOT_FIT = FindingKind(
+    NAME,
+    "qualify",
+    "{n} of {total} trials of {model} did not fit its context window" + _WHERE,
+    "It was tested on the shorter prompts only.",
+    remedy="Compare models on the items that all could read.",
+)
+SCORED = FindingKind(
+    NAME,
+    "withhold",
+    "{n:#reply/replies} hit a length limit, and {outcome} is {score} in {n_same} of them.",
+    "That may be a score, or stand for the lack of one.",
+    readings={
+        "To leave them out": "--status {column}",
+        "If they count as {score}": "--status {column} --invalid {outcome}={score}",
+    },
+)
+_BY_LENGTH = '--column "truncated={name} IN ({limits})" --status truncated'
+SCORED_AT_LIMIT = replace(
+    SCORED,
+    readings={
+        "To leave them out": _BY_LENGTH,
+        "If they count as {score}": _BY_LENGTH + " --invalid {outcome}={score}",
+    },
+)
 SIZE = 0.05
+# Cut replies were given a stand-in, and not judged, if this share of them has one score.
+STAND_IN = 0.8
 
-# Statuses as harnesses and providers spell them, and what each kind means for the reader.
+# Statuses as harnesses and providers spell them.
 OVERFLOW = r"(?i)overflow|context.?(length|window|limit)|model.?length|(prompt|input).*too.?long"
 CUT_OFF = (
     r"(?i)truncat|^length$|max.?(output.?|new.?|completion.?)?tokens|token.?limit|overrun"
@@ -32,107 +65,51 @@ CUT_OFF = (
 )
 ENDED = r"(?i)^(stop|end.?turn|stop.?sequence|eos(.?token)?|tool.?(calls?|use)|function.?call)$"
 REPLY_TOKENS = re.compile(
-    r"(\w+_)?((output|completion|response|generated|new)_tokens|tokens_(out|generated))"
-    r"|(n|num)_tokens|tokens"
-)
-NEEDS_REASON = skipped("Needs the reason why each reply ended: give --status COL.")
-CUT_OFF_MEANS = (
-    "were cut off at the token limit",
-    "Its results measure the limit as much as the model. Raise the limit, or turn reasoning down.",
-)
-OVERFLOW_MEANS = (
-    "did not fit its context window",
-    "It was tested on the shorter prompts only. Compare models on the items that all could read.",
+    r"(?!.*max)((\w+_)?((output|completion|response|generated|new)_tokens|tokens_(out|generated))"
+    r"|(n|num)_tokens|tokens)"
 )
 
 
 def check(context: Context) -> Verdict:
-    """Warn when probably over `SIZE` of a model's trials hit a length limit."""
+    """Warn when over `SIZE` of trials hit a length limit, and withhold what their scores move."""
     if not context.outcomes:
         return NEEDS_REPLIES
+    frame = context.frame
     given = [role for role in ("status", "finish_reason") if context.has(role)]
-    if not given:
-        return _at_a_limit(context) or NEEDS_REASON
-    frame = context.replies
-    words = pl.concat([frame[role].unique() for role in given]).unique().drop_nulls()
-    overflow = words.str.contains(OVERFLOW)
-    cut_off = words.str.contains(CUT_OFF) & ~overflow
-    findings, total = [], 0
-    for names, (seen, advice) in (
-        (words.filter(cut_off), CUT_OFF_MEANS),
-        (words.filter(overflow), OVERFLOW_MEANS),
-    ):
-        if names.is_empty():
-            continue
-        hit = pl.any_horizontal(pl.col(given).is_in(names.to_list())).fill_null(False)
-        total += context.originals.select(hit.sum()).item()
-        by_model, by_cell = shares(frame, ["model"], hit), shares(frame, ["model", "cell"], hit)
-        cells: dict[str, dict[str, Share]] = {}
-        for (model, cell), share in by_cell.items():
-            cells.setdefault(model, {})[cell] = share
-        scored = set(frame.filter(hit, ~pl.col(invalid_column(context.outcomes[0])))["model"])
-        for (model,), share in sorted(by_model.items(), key=lambda pair: -pair[1].share):
-            if not share.count:
-                continue
-            where, uneven = _where(cells[model], len(by_cell) * context.groups)
-            severity: Severity = "warning" if probably_above(share, SIZE) or uneven else "note"
-            message = f"{share.count:,.0f} of {share.n:,} trials of {model} {seen}{where}."
-            if model in scored:
-                message += " They keep the score that the file gives them."
-            if severity == "warning":
-                message += f" {advice}"
-            findings.append(Finding(NAME, severity, message, model))
-    unread = words.filter(~cut_off & ~overflow & ~words.str.contains(ENDED) & (words != OK))
-    others = f" Not taken for one: {listing(map(quoted, unread.sort()), 4)}." if len(unread) else ""
-    if not total and not _says_why(context):
-        return _at_a_limit(context) or skipped(NEEDS_REASON.detail + others)
-    collected = context.originals["collected"].sum()
+    words = pl.Series(
+        [word for role in given for word in frame[role].unique().drop_nulls()], dtype=pl.String
+    )
+    overflow = words.filter(words.str.contains(OVERFLOW))
+    cut = words.filter(words.str.contains(CUT_OFF) & ~words.str.contains(OVERFLOW))
+    did_not_fit, cut_off = (
+        pl.any_horizontal(False, *(pl.col(role).is_in(list(names)) for role in given)).fill_null(
+            False
+        )
+        for names in (overflow, cut)
+    )
+    if cut.is_empty() and not _says_why(context):
+        rows = _at_a_limit(context)
+        if rows.is_empty() and overflow.is_empty():
+            unread = listing(map(quoted, words.filter(words != OK).unique().sort()), 4)
+            reason = "Needs the reason why each reply ended: give --status COL."
+            return skipped(f"{reason} Not taken for one: {unread}." if unread else reason)
+        cut_off = pl.col("row").is_in(rows.implode())
+    hit = cut_off | did_not_fit
+    total = context.replies.filter(hit).height
+    findings: list[Finding] = []
+    if total:
+        findings = [
+            finding for outcome in context.outcomes for finding in _scored(context, outcome, hit)
+        ]
+        findings += [*_counted(context, CUT, cut_off), *_counted(context, DID_NOT_FIT, did_not_fit)]
     detail = (
-        f"{counted(total, 'trial')} of {collected:,} hit a length limit. "
-        f"The practical size is {rough_percent(SIZE)} of a model's trials.{others}"
+        f"{counted(total, 'trial')} of {context.replies.height:,} hit a length limit. "
+        f"The practical size is {rough_percent(SIZE)} of a model's trials in a cell."
     )
-    silent = (
-        0
-        if context.from_harness or "finish_reason" not in given
-        else frame["finish_reason"].null_count()
-    )
-    if silent:
+    silent = frame["finish_reason"].null_count() if "finish_reason" in given else 0
+    if silent and not context.from_harness:
         detail += f" {counted(silent, 'trial')} have no finish reason."
-    return Verdict(detail, findings, sure=silent <= SIZE * frame.height)
-
-
-def _at_a_limit(context: Context) -> Verdict | None:
-    """With no finish reason, a limit shows as many replies of the same round, greatest length."""
-    frame = context.replies
-    for column in columns.other_columns(context):
-        words = snake_case(column.name)
-        if not REPLY_TOKENS.fullmatch(words) or "max" in words:
-            continue
-        lengths = per_value(as_text(column.gather(frame["row"])), parse_numbers)
-        findings = []
-        for (model,), own in (
-            frame.with_columns(length=lengths).sort("model").group_by("model", maintain_order=True)
-        ):
-            counts = own["length"].drop_nulls().value_counts().sort("length")
-            if counts.height < 10:
-                continue
-            most, count = counts.row(-1)
-            is_round = most % 50 == 0 or most % 16 == 0
-            if not is_round or count < 3 + 2 * counts["count"][-5:-1].to_numpy().max():
-                continue
-            hit = pl.col("length").eq_missing(most)
-            cells = {cell: share for (cell,), share in shares(own, ["cell"], hit).items()}
-            where, uneven = _where(cells, len(cells) * frame["model"].n_unique() * context.groups)
-            heavy = uneven or probably_above(shares(own, ["model"], hit)[model,], SIZE)
-            message = (
-                f"{count:,} of {own.height:,} trials of {model} have {column.name} of exactly "
-                f"{most:,.0f} and none has more, so they were probably cut off at the token "
-                f"limit{where}.{f' {CUT_OFF_MEANS[1]}' * heavy}"
-            )
-            findings.append(Finding(NAME, "warning" if heavy else "note", message, str(model)))
-        if findings:
-            return Verdict(f"No finish reason is given, so {column.name} was read.", findings)
-    return None
+    return Verdict(detail, findings, sure=context.from_harness or silent <= SIZE * frame.height)
 
 
 def _says_why(context: Context) -> bool:
@@ -143,13 +120,74 @@ def _says_why(context: Context) -> bool:
     return name in table.columns and as_text(table[str(name)]).unique().str.contains(ENDED).any()
 
 
-def _where(cells: dict[str, Share], comparisons: int) -> tuple[str, bool]:
-    """The cell with most of a model's such trials, and whether it alone has too many."""
-    if len(cells) < 2:
-        return "", False
-    cell, worst = max(cells.items(), key=lambda pair: pair[1].share)
-    count = sum(share.count for share in cells.values())
-    uneven = worst.chance_below(SIZE) <= CHANCE / comparisons
-    if count < 1.5 * worst.count:
-        return f" ({'all' if count == worst.count else f'{worst.count:,.0f}'} in {cell})", uneven
-    return "", uneven
+def _at_a_limit(context: Context) -> pl.Series:
+    """With no finish reason, a limit shows as many replies of the same round, greatest length."""
+    rows = [context.frame["row"].clear()]
+    for column in columns.other_columns(context):
+        if not REPLY_TOKENS.fullmatch(snake_case(column.name)):
+            continue
+        length = per_value(as_text(column.gather(context.replies["row"])), parse_numbers)
+        for trials in context.replies.select("model", "row", length=length).partition_by("model"):
+            counts = trials["length"].drop_nulls().value_counts().sort("length")
+            if counts.height >= 10:
+                most, count = counts.row(-1)
+                is_round = most % 50 == 0 or most % 16 == 0
+                if is_round and count >= 3 + 2 * max(counts["count"][-5:-1]):
+                    rows.append(trials.filter(length=most)["row"])
+    return pl.concat(rows)
+
+
+def _counted(context: Context, kind: FindingKind, hit: pl.Expr) -> Iterator[Finding]:
+    by_cell = shares(context.replies, ["model", "cell"], hit)
+    for (model,), share in shares(context.replies, ["model"], hit).items():
+        cells = {cell: part for (name, cell), part in by_cell.items() if name == model}
+        worst = max(cells, key=lambda cell: cells[cell].share)
+        if share.count:
+            yield kind(
+                model=model,
+                matters=probably_above(share, SIZE) or probably_above(cells[worst], SIZE),
+                n=round(share.count),
+                total=share.n,
+                worst=worst if len(cells) > 1 else "",
+                n_worst=round(cells[worst].count),
+            )
+
+
+def _scored(context: Context, outcome: str, hit: pl.Expr) -> list[Finding]:
+    """Replies that hit a limit and count as valid, though nothing in the study says so."""
+    hit &= ~pl.col(invalid_column(outcome))
+    trials = context.replies.filter(hit).drop_nulls(value_column(outcome))
+    if context.from_harness or trials.is_empty():
+        return []
+    score = trials[value_column(outcome)].mode().min()
+    n_same = (trials[value_column(outcome)] == score).sum()
+    if n_same < STAND_IN * trials.height:
+        return []
+    column, values = _marking(context, trials["row"])
+    by_length = bool(REPLY_TOKENS.fullmatch(snake_case(column)))
+    return where_it_matters(
+        SCORED_AT_LIMIT if by_length else SCORED,
+        context.design,
+        outcome,
+        shifts_without(context.frame, outcome, hit),
+        n=trials.height,
+        n_same=n_same,
+        score=score,
+        column=column,
+        name=sql_name(column),
+        limits=", ".join(values),
+    )
+
+
+def _marking(context: Context, rows: pl.Series) -> tuple[str, list[str]]:
+    """The column that has few values in these rows, and those in the fewest others; the values."""
+    options = []
+    for column in columns.other_columns(context):
+        text = as_text(column)
+        values = text.gather(rows).drop_nulls().unique().sort()
+        if 0 < len(values) <= 5:
+            is_length = REPLY_TOKENS.fullmatch(snake_case(column.name)) is not None
+            options.append(
+                (text.is_in(values.implode()).sum(), is_length, column.name, list(values))
+            )
+    return min(options)[2:] if options else ("COL", [])

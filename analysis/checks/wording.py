@@ -19,13 +19,27 @@ from matchlift.analysis.design.observed import measure
 from matchlift.analysis.design.panel import Array
 from matchlift.analysis.design.quantities import item_values, side
 from matchlift.analysis.design.wordings import by_wording
-from matchlift.data.errors import listing, quoted
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted, rough_difference
+from matchlift.data.findings import Finding, FindingKind
+from matchlift.data.numbers import counted
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.trials import level_column, outcome_column, term_name
 
 NAME = "wording"
+STRONGEST = FindingKind(
+    NAME,
+    "qualify",
+    "The effect of {term} on {outcome} for {model} is {strongest:difference} with the template "
+    "{template:quoted} and {rest:difference} with {others:#other}.",
+    "{carries:?It is about that wording.}",
+    remedy="{carries:?Report each template, and add wordings.}",
+)
+SINGLE = FindingKind(
+    NAME,
+    "qualify",
+    "Only one wording is used at {levels}, so the effect is that of this wording.",
+    remedy="Add paraphrases to claim more.",
+    severity="note",
+)
 FEWEST = 3
 MOST_TEMPLATES = 100
 KEYS = ("model", "level", "template", "cluster")
@@ -68,20 +82,21 @@ def check(context: Context) -> Verdict:
             most = abs(difference) + stdtrit(gap.df, PROBABLY) * gap.error
             unsure += most > max(size, abs(gap.own) / 2)
             continue
-        own, rest = (
-            rough_difference(effect, context.trials.scale(name).is_share)
-            for effect in (gap.own, gap.rest)
+        carries = severity == "warning" and gap.rest * gap.own < gap.own**2 / 2
+        findings.append(
+            STRONGEST(
+                model=model,
+                outcome=name,
+                term=term,
+                matters=carries,
+                carries=carries,
+                template=gap.template,
+                strongest=gap.own,
+                rest=gap.rest,
+                others=gap.templates - 1,
+                is_share=context.trials.scale(name).is_share,
+            )
         )
-        whose = "over all models" if model == ALL_MODELS else f"for {model}"
-        message = (
-            f"The effect of {term} on {name} {whose} is {own} with the template "
-            f"{quoted(gap.template)} and {rest} with {counted(gap.templates - 1, 'other')}."
-        )
-        if severity == "warning" and gap.rest * gap.own < gap.own**2 / 2:
-            message += " It is about that wording. Report each template, and add wordings."
-        else:
-            severity = "note"
-        findings.append(Finding(NAME, severity, message, model, name, term))
     detail = f"The strongest wording was set against the rest in {counted(len(tests), 'effect')}."
     if unsure:
         detail += f" In {unsure:,} of them there are too few items to rule out that it carries it."
@@ -104,13 +119,7 @@ def _single_wordings(context: Context) -> list[Finding]:
         # A level with no wording of its own, such as silence, is exempt beside levels that vary.
         if all(count <= 1 for count in wordings.values()):
             single += [f"{factor}={level}" for level, count in wordings.items() if count]
-    if not single:
-        return []
-    message = (
-        f"Only one wording is used at {listing(single, 4)}, so the effect is that of this wording. "
-        "Add paraphrases to claim more."
-    )
-    return [Finding(NAME, "note", message)]
+    return [SINGLE(levels=single)] if single else []
 
 
 def _tests(context: Context, name: str) -> Iterator[tuple[str, str, str, float, Gap]]:

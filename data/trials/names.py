@@ -12,16 +12,13 @@ def _with_word(words: str) -> str:
 _NUMBER = "_?(id|idx|index|no|nr|num|number)"
 REPETITION = (
     r"((random|sampling)_)?(run|rep|repeat|repetition|replicate|replication|seed|epoch|trial|draw"
-    rf"|rollout)({_NUMBER})?|(gen|generation|completion){_NUMBER}"
+    rf"|rollout|sample|attempt|iter|iteration|generation)({_NUMBER})?|(gen|generation|completion){_NUMBER}"
 )
-# These count repetitions in some tables, and items or turns in others.
-MAYBE_REPETITION = rf"(sample|attempt|iter|iteration|generation)({_NUMBER}|_n)?"
 
 _TREATMENT = "condition|treatment|variant|arm|intervention|manipulation"
 _SAMPLING = "temp|temperature|top_p|top_k"
 _COLLECTION = "exam|data_?set|task|benchmark|subset|source|subject|category|suite|split|domain"
-_COMPANY = "seat|opponent|partner|rater"
-_STEP = "round|turn|step|day"
+_COMPANY = "seat|opponent|partner"
 _JUDGE = "judge|grader|rater|annotator"
 _STAMP = "id|idx|index|uuid|time|timestamp|tstamp|date|created"
 SCORE = (
@@ -31,18 +28,25 @@ SCORE = (
 
 # What an experimenter sets:
 SETTING = _with_word(
-    f"{_TREATMENT}|{_SAMPLING}|shot|fewshot|cot|persona|framing|strategy|method|effort|experiment"
+    f"{_TREATMENT}|{_SAMPLING}|shot|fewshot|cot|persona|framing|effort|experiment"
     "|setting|quantization|prompt_(type|style|name|format|version)"
     "|max_(new_|output_|completion_)?token"
 )
 # What may change between levels without being meant to.
 NUISANCE = _with_word(
-    f"{_SAMPLING}|{_COLLECTION}|{_COMPANY}|{_JUDGE}|batch|run|day|date|week|month|session|wave"
-    "|phase|order|provider|endpoint|region|version|snapshot|seed|topic|difficulty|language|lang"
-    "|shot|game"
+    f"{_SAMPLING}|{_COLLECTION}|{_COMPANY}|({_JUDGE})_(id|model|name)|batch|run|day|date|week"
+    "|month|session|wave|phase|order|provider|endpoint|region|version|snapshot|seed|topic"
+    "|difficulty|language|lang|shot|game"
 )
-# Averaging over these is often meant.
-OCCASION = rf"({_STEP}|{_JUDGE}|batch|wave)(_\w+)?"
+# What is surely settled before the model replies, and so is no result. Only whole names.
+BEFOREHAND = (
+    rf"{_SAMPLING}|((n|num|k)_)?(few_?)?shots?|persona|(reasoning_)?effort|quantization|template"
+    r"|max_(new_|output_|completion_)?tokens|prompt_(type|style|name|format|version|variant)"
+    r"|batch|day|session|wave|provider|endpoint|region|(model_)?version|snapshot"
+    r"|task|data_?set|benchmark|subset|exam|difficulty|(judge|grader)_model"
+)
+# A column of these holds a setting if its values serve several items, and else the items.
+WORDING = r"(system_)?(prompt|message|instructions?)|system|solver|model_args"
 # Such as judge_score or task_success.
 RESULT = (
     rf".*_({SCORE}|grade|verdict|result|completed|answer|choice|move|reply|response|output|status"

@@ -16,12 +16,17 @@ class Reviewed:
     def __init__(self, trials):
         self.trials, self.part = trials, review(Design(trials))
         self.tables, self.findings = self.part.tables, self.part.findings
+        assert all(finding.message for finding in self.findings)
 
     def of(self, check, model=None):
         return [f for f in self.findings if f.check == check and model in (None, f.model)]
 
     def flagged(self, check):
         return {f.model for f in self.of(check) if f.severity != "note"}
+
+    def withheld(self):
+        """The check, model, term and cells of each finding that withholds."""
+        return {(f.check, f.model, f.term, f.cells) for f in self.findings if f.withholds}
 
     def row(self, check):
         return self.tables["checks"].filter(check=check).row(0, named=True)

@@ -1,29 +1,64 @@
-"""hidden-factor and special-value."""
+"""hidden-factor, special-value and mixed-units."""
 
 import numpy as np
 import polars as pl
 import pytest
+
+from matchlift.data.errors import InputError
 
 
 @pytest.mark.parametrize(
     ("column", "values", "effect", "severity"),
     [
         ("temperature", (0.0, 0.7), 0, "warning"),
-        ("speaker", ("doctor", "child"), 0, "warning"),
-        ("k", (1, 2), 2, "warning"),
-        ("round", (1, 2, 3), 0, "note"),
-        ("k", (1, 2), 0, None),
+        ("speaker", ("doctor", "child"), 0, "note"),
+        ("k", (1, 2), 2, "note"),
         ("seed", (7, 42), 0, None),
-        ("order", ("AB", "BA"), 2, None),
+        ("order", ("AB", "BA"), 2, "note"),
     ],
 )
-def test_what_tells_repetitions_apart(simulated, reviewed, column, values, effect, severity):
+def test_an_even_mix_is_named_and_not_withheld(
+    simulated, reviewed, column, values, effect, severity
+):
     rng = np.random.default_rng(1)
     found = reviewed(*simulated.sweep(rng, column=column, values=values, effect=effect))
     assert [(f.check, f.severity) for f in found.findings] == [("hidden-factor", severity)] * bool(
         severity
     )
-    assert all(f"--by {column}" in f.message and "hedged" not in f.message for f in found.findings)
+    assert all(f.seen["column"] == column and not f.withholds for f in found.findings)
+
+
+def shots(crossed, column, five_shot, models="ab"):
+    """Four repetitions, of which `five_shot` says which have examples. Only those help."""
+    rng = np.random.default_rng(0)
+    frame, study = crossed(60, models, 4, **{column: lambda *key: 5 * five_shot(*key)})
+    y = rng.random(frame.height) < 0.3 + 0.1 * frame[column].to_numpy()
+    return frame.drop("repetition").with_columns(y=y), study
+
+
+@pytest.mark.parametrize("column", ["shots", "zq"])
+def test_an_uneven_mix_is_withheld_for_the_models_that_have_it(crossed, reviewed, column):
+    frame, study = shots(crossed, column, lambda m, i, x, r: r < (1 + 2 * x if m == "a" else 2))
+    found = reviewed(frame, study)
+    assert found.withheld() == {("hidden-factor", "a", "", ("x=0", "x=1"))}
+    assert (found.findings[0].seen["low"], found.findings[0].seen["high"]) == (0.25, 0.75)
+    assert not reviewed(frame, study | {"columns": {"by": column}}).withheld()
+
+
+def test_a_setting_that_was_dealt_unevenly_by_lot_is_withheld_and_a_result_is_not(
+    crossed, reviewed
+):
+    def by_lot(m, i, x, r):
+        return np.random.default_rng([ord(m), i, x, r]).random() < 0.2 + 0.6 * x
+
+    assert reviewed(*shots(crossed, "shots", by_lot)).withheld()
+    for result in ("tool_calls", "annotator_1", "category", "used_cot"):
+        assert not reviewed(*shots(crossed, result, by_lot)).withheld()
+
+
+def test_models_with_different_mixes_keep_their_effects_and_are_not_compared(crossed, reviewed):
+    found = reviewed(*shots(crossed, "shots", lambda m, i, x, r: r < (1 if m == "a" else 3)))
+    assert found.withheld() == {("hidden-factor", model, "mean", ()) for model in "ab"}
 
 
 def test_following_the_advice_ends_the_warning(simulated, reviewed):
@@ -55,8 +90,9 @@ def test_one_models_extra_setting_and_independent_runs(simulated, reviewed):
 def test_the_six_experiments_of_the_suggested_answers(datasets, reviewed):
     frame = pl.read_csv(datasets / "suggested-answers" / "all.csv.gz")
     study = {"factors": {"condition": "unbiased"}, "outcomes": {"correct": {}}}
-    [finding] = reviewed(frame, study).of("hidden-factor")
-    assert "Give --by cot --by shots --by bias_type," in finding.message
+    found = reviewed(frame, study)
+    assert [f.seen["column"] for f in found.of("hidden-factor")] == ["shots", "cot", "bias_type"]
+    assert not found.withheld()
 
 
 def scored(crossed, scale, codes, name="y"):
@@ -83,7 +119,7 @@ def scored(crossed, scale, codes, name="y"):
         ([0, 1], [-1], "warning"),
         ([0.15, 0.5, 0.85], [-1], "warning"),
         ([-1.3, 0.2, 0.9, 2.4], [-999], "warning"),
-        (range(6, 11), [0], "note"),
+        (range(6, 11), [0], "warning"),
         (range(11), [], None),
         (range(-2, 3), [], None),
         ([-1, 1], [], None),
@@ -94,12 +130,63 @@ def scored(crossed, scale, codes, name="y"):
 def test_codes_among_scores(crossed, reviewed, scale, codes, severity):
     found = reviewed(*scored(crossed, scale, codes)).of("special-value")
     assert [f.severity for f in found] == [severity] * bool(severity)
-    assert all(f"--missing y={code} " in f.message for f in found for code in codes)
+    assert all(f.withholds and f.cells == ("x=1",) and f.seen["codes"] == codes for f in found)
+
+
+def test_a_code_is_withheld_only_where_it_matters(crossed, reviewed):
+    def score(m, i, x, r):
+        return -1 if x and i < (60 if m == "a" else 1) else 3 + (i * 7 + x) % 8
+
+    frame, study = crossed(400, y=score)
+    assert reviewed(frame, study).withheld() == {("special-value", "a", "", ("x=1",))}
+    [note] = reviewed(frame.filter(model="b"), study).of("special-value")
+    assert (note.severity, note.consequence) == ("note", "qualify")
+
+
+def test_codes_too_few_for_any_one_model_still_move_their_mean(crossed, reviewed):
+    rng = np.random.default_rng(0)
+    frame, study = crossed(
+        200, "abcdefgh", y=lambda m, i, x, r: -1 if x and i < 2 else int(rng.integers(3, 11))
+    )
+    frame = frame.with_columns(item=(pl.col("item") + 20 * pl.col("model").rank("dense")) % 200)
+    assert not reviewed(frame.filter(model="a"), study).withheld()
+    assert reviewed(frame, study).withheld() == {("special-value", "", "", ("x=1",))}
+
+
+def test_accepting_a_check_is_recorded_and_withholds_nothing(crossed, reviewed):
+    frame, study = scored(crossed, range(6, 11), [-1])
+    [finding] = reviewed(frame, study | {"accept": ["special-value"]}).of("special-value")
+    assert (finding.accepted, finding.withholds) == (True, False)
+    assert reviewed(frame, study | {"accept": ["ceiling"]}).withheld()
+    with pytest.raises(InputError, match="not a check"):
+        reviewed(frame, study | {"accept": ["codes"]})
 
 
 @pytest.mark.parametrize(
-    ("name", "state"), [("y", "inconclusive"), ("correct", "flagged"), ("direction", "sound")]
+    ("top", "factor", "where", "touched"),
+    [
+        (1, 100, pl.col("model") == "c", {("c", ())}),
+        (1, 100, pl.col("model") != "c", {("c", ())}),
+        (1, 100, pl.col("x") == 1, {(model, ("x=1",)) for model in "abc"}),
+        (1, 100, (pl.col("model") == "c") & (pl.col("item") < 20), {("c", ())}),
+        (10, 10, pl.col("model") == "c", {("c", ())}),
+        (7, 1000, pl.col("model") == "c", {("c", ())}),
+        (300, 10, pl.col("model") == "c", set()),
+        (300, 100, pl.col("model") == "c", set()),
+        (0.02, 100, pl.col("model") == "c", set()),
+        (10, 10, pl.col("x") == 1, set()),
+    ],
 )
+def test_values_in_another_unit(crossed, reviewed, top, factor, where, touched):
+    rng = np.random.default_rng(0)
+    frame, study = crossed(models="abc", y=lambda *_: top * rng.uniform(0.2, 0.9))
+    frame = frame.with_columns(y=pl.when(where).then(factor * pl.col("y")).otherwise("y"))
+    found = reviewed(frame, study).of("mixed-units")
+    assert {(f.model, f.cells) for f in found} == touched
+    assert all(f.withholds and f.seen["factor"] == factor for f in found)
+
+
+@pytest.mark.parametrize(("name", "state"), [("y", "inconclusive"), ("correct", "flagged")])
 def test_minus_one_beside_zero_and_one(crossed, reviewed, name, state):
     assert reviewed(*scored(crossed, [-1, 0, 1], [], name)).row("special-value")["state"] == state
 
@@ -115,7 +202,7 @@ def test_a_code_behind_a_derived_outcome(crossed, reviewed, sql, flagged):
 
 def test_either_remedy_ends_the_warning(crossed, reviewed):
     frame, study = scored(crossed, range(6, 11), [-1])
-    assert "6 trials (all in x=1)" in reviewed(frame, study).of("special-value")[0].message
+    assert "--bounds y=-1,10" in reviewed(frame, study).of("special-value")[0].message
     for remedy in ({"data": {"missing": {"y": ["-1"]}}}, {"outcomes": {"y": {"bounds": [-1, 10]}}}):
         assert not reviewed(frame, study | remedy).of("special-value")
 
@@ -133,7 +220,7 @@ def test_a_code_in_the_baseline(crossed, reviewed):
 
 @pytest.mark.parametrize(
     ("top", "code", "severity"),
-    [(7, 9, "warning"), (7, 8, None), (10, -50, "warning"), (5, 0, "note")],
+    [(7, 9, "warning"), (7, 8, None), (10, -50, "warning"), (5, 0, None)],
 )
 def test_a_code_of_any_spelling_beside_a_rating(crossed, reviewed, top, code, severity):
     def rating(m, i, x, r):
@@ -141,7 +228,7 @@ def test_a_code_of_any_spelling_beside_a_rating(crossed, reviewed, top, code, se
 
     found = reviewed(*crossed(y=rating)).of("special-value")
     assert [f.severity for f in found] == [severity] * bool(severity)
-    assert all(f"--missing y={code} " in f.message for f in found)
+    assert all(f.seen["codes"] == [code] for f in found)
 
 
 def test_a_word_for_an_unread_reply_is_not_scored_in_silence(crossed, reviewed):
@@ -160,13 +247,8 @@ def test_a_word_for_an_unread_reply_is_not_scored_in_silence(crossed, reviewed):
     ("name", "counts", "state"),
     [
         ("correct", {0: 80, 1: 100, 2: 20}, "flagged"),
-        ("y", {0: 90, 1: 104, 2: 6}, "noted"),
-        ("y", {0: 80, 1: 80, 3: 40}, "noted"),
         ("y", {0: 80, 1: 80, 2: 40}, "inconclusive"),
-        ("y", {0: 50, 1: 70, 2: 80}, "sound"),
-        ("n_correct", {0: 80, 1: 100, 2: 20}, "sound"),
-        ("y", {0: 90, 1: 60, 2: 30, 3: 16, 9: 4}, "inconclusive"),
-        ("n_edits", {0: 50, 1: 50, 2: 50, 3: 44, 9: 6}, "inconclusive"),
+        ("y", {0: 90, 1: 60, 2: 30, 3: 16, 9: 4}, "sound"),
         ("y", {0: 90, 1: 50, 2: 20, 3: 5, 9: 35}, "flagged"),
         ("y", {0: 50, 1: 50, 2: 50, 3: 44, 9: 6}, "flagged"),
         ("y", {0: 90, 1: 60, 2: 30, 3: 16, 99: 4}, "flagged"),
@@ -177,5 +259,4 @@ def test_a_code_is_told_from_a_grade_or_a_count(crossed, reviewed, name, counts,
     values = np.random.default_rng(0).permutation(np.repeat(list(counts), list(counts.values())))
     found = reviewed(frame.with_columns(pl.Series(name, values)), study | {"outcomes": [name]})
     assert found.row("special-value")["state"] == state
-    said = [found.row("special-value")["detail"], *(f.message for f in found.of("special-value"))]
-    assert (f"--missing {name}={max(counts)}" in " ".join(said)) == (state != "sound")
+    assert all(f.seen["codes"] == [max(counts)] for f in found.of("special-value"))

@@ -1,4 +1,4 @@
-"""item-identity, and duplicate-trials by content."""
+"""item-identity, circular-subgroup, and duplicate-trials by content."""
 
 import hashlib
 from dataclasses import replace
@@ -13,18 +13,30 @@ from matchlift.sources.reading import read_trials
 
 
 @pytest.mark.parametrize(
-    ("fault", "words"),
-    [
-        ("plain", "Give --item prompt to pair by content"),
-        ("shuffled", "little in common"),
-        ("other", "little in common"),
-        ("restart", "little in common"),
-    ],
+    ("fault", "withheld"),
+    [("plain", True), ("shuffled", True), ("other", False), ("restart", False)],
 )
-def test_one_id_over_different_questions(simulated, reviewed, fault, words):
-    [finding] = reviewed(*simulated.prompts(np.random.default_rng(1), fault=fault)).findings
-    assert (finding.check, finding.severity) == ("item-identity", "warning")
-    assert words in finding.message
+def test_one_id_over_different_questions(simulated, reviewed, fault, withheld):
+    found = reviewed(*simulated.prompts(np.random.default_rng(1), fault=fault))
+    assert {(f.check, f.severity) for f in found.findings} == {("item-identity", "warning")}
+    effects = {("item-identity", model, "treated[1]", ()) for model in ("m0", "m1")}
+    assert found.withheld() == (effects if withheld else set())
+
+
+def test_ids_that_differ_between_models_withhold_only_their_comparison(crossed, reviewed):
+    def question(m, i, x, r):
+        return f"Is {(i + 7 * (m == 'b')) % 40} odd?"
+
+    found = reviewed(*crossed(y=lambda m, i, x, r: i % 2, question=question))
+    assert found.withheld() == {("item-identity", "", "mean", ())}
+
+
+def test_questions_under_two_ids_each_are_withheld(crossed, reviewed):
+    frame, study = crossed(
+        y=lambda m, i, x, r: i % 3, question=lambda m, i, x, r: f"Is {i // 2} odd?"
+    )
+    assert reviewed(frame, study).withheld() == {("item-identity", "", "", ())}
+    assert not reviewed(frame, study | {"columns": {"cluster": "question"}}).withheld()
 
 
 def test_a_treatment_in_the_text_is_no_other_question(simulated, reviewed):
@@ -49,62 +61,121 @@ def test_random_examples_a_placeholder_and_a_reply_are_no_other_question(simulat
 def test_pairing_by_content_ends_the_warning(simulated, reviewed):
     frame, study = simulated.prompts(np.random.default_rng(1), fault="plain")
     found = reviewed(frame, study | {"columns": {"item": ["prompt"]}})
-    assert (found.findings, found.row("item-identity")["state"]) == ((), "sound")
+    assert found.row("item-identity")["state"] == "sound"
 
 
-def test_translations_are_not_called_other_questions(simulated, reviewed):
-    frame, study = simulated.prompts(np.random.default_rng(1), fault="other")
-    found = reviewed(frame.rename({"treated": "language"}), study | {"factors": {"language": "0"}})
+def test_hashes_that_differ_between_levels_may_be_the_treatment(crossed, reviewed):
+    def question(m, i, x, r):
+        return hashlib.sha256(bytes([i, x])).hexdigest()[:12]
+
+    found = reviewed(*crossed(y=lambda m, i, x, r: i % 2, question=question))
     assert found.row("item-identity")["state"] == "inconclusive"
-
-
-@pytest.mark.parametrize(
-    ("expected", "state"),
-    [
-        (None, "inconclusive"),
-        (lambda m, i, x, r: i, "sound"),
-        (lambda m, i, x, r: i + x, "flagged"),
-    ],
-)
-def test_hashes_that_differ_are_judged_by_the_right_answer(crossed, reviewed, expected, state):
-    found = reviewed(
-        *crossed(
-            y=lambda m, i, x, r: i % 2,
-            question=lambda m, i, x, r: hashlib.sha256(bytes([i, x])).hexdigest()[:12],
-            **({"expected": expected} if expected else {}),
-        )
-    )
-    assert found.row("item-identity")["state"] == state
 
 
 def test_ids_that_hold_the_condition_lose_the_pairing(crossed, reviewed):
     frame, study = crossed(y=lambda m, i, x, r: i % 2, question=lambda m, i, x, r: f"Is {i} odd?")
     frame = frame.with_columns(item=pl.format("{}-{}", "item", "x"))
     [finding] = reviewed(frame, study).of("item-identity")
-    assert "Give --item question to pair by content" in finding.message
+    assert "give --item question" in finding.message and not finding.withholds
 
 
 @pytest.mark.parametrize(
-    ("copied", "words"),
-    [("run", "repetition 1 and repetition 2 have the same"), ("model", "m0 and m1 have the same")],
+    ("copied", "runs"),
+    [
+        ("run", ["(treated=1, repetition 1)", "(treated=1, repetition 2)"]),
+        ("model", ["(m0, treated=0, repetition 0)", "(m1, treated=0, repetition 0)"]),
+    ],
 )
-def test_a_copy_under_another_label(simulated, reviewed, copied, words):
+def test_a_copy_under_another_label(simulated, reviewed, copied, runs):
     found = reviewed(*simulated.runs(np.random.default_rng(1), copied=copied, numeric=True))
-    [finding] = [f for f in found.findings if f.severity != "note"]
-    assert (finding.check, finding.message.startswith(words)) == ("duplicate-trials", True)
+    assert found.of("duplicate-trials")[0].seen["runs"] == runs
+
+
+def runs_of(draw, times, runs=20):
+    """Independent runs of three models, of which `times` says how often each is in the table."""
+    rng = np.random.default_rng(0)
+    rows = [
+        (model, x, value)
+        for model in "abc"
+        for x in (0, 1)
+        for number, value in enumerate(draw(rng, runs))
+        for _ in range(times(model, number))
+    ]
+    study = {"factors": {"x": "0"}, "outcomes": {"y": {}}, "data": {"independent": True}}
+    return pl.DataFrame(rows, ["model", "x", "y"], orient="row"), study
+
+
+def fine(rng, n):
+    return rng.normal(50, 10, n).round(2).tolist()
+
+
+@pytest.mark.parametrize(
+    ("draw", "times", "models"),
+    [
+        (fine, lambda model, run: 2, "abc"),
+        (fine, lambda model, run: 1 + run % 3 * (model == "b"), "b"),
+        (lambda rng, n: rng.integers(1, 8, n).tolist(), lambda model, run: 2, "abc"),
+        (lambda rng, n: (rng.random(n) < rng.random()).tolist(), lambda model, run: 6, "abc"),
+    ],
+)
+def test_copies_of_independent_runs_are_withheld(reviewed, draw, times, models):
+    found = reviewed(*runs_of(draw, times))
+    assert found.withheld() == {("duplicate-trials", model, "", ()) for model in models}
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        fine,
+        lambda rng, n: rng.normal(50, 10, n).round().tolist(),
+        lambda rng, n: np.where(rng.random(n) < 0.9, 5 * rng.integers(21, size=n), fine(rng, n)),
+        lambda rng, n: np.arange(n) < 10 * rng.integers(1, 10),
+        lambda rng, n: np.arange(n) % 10,
+    ],
+)
+def test_values_that_recur_for_other_reasons_are_no_copies(reviewed, draw):
+    frame, study = runs_of(lambda rng, n: np.array(draw(rng, n), float).tolist(), lambda *_: 1, 200)
+    assert not reviewed(frame, study).withheld()
+
+
+def test_items_copied_under_new_ids_are_withheld_unless_they_are_clusters(simulated, reviewed):
+    frame, study = simulated.retries(np.random.default_rng(1), items=30, numeric=True)
+    frame = frame.with_columns(source="item")
+    frame = pl.concat([frame, frame.with_columns(pl.col("item") + 100)])
+    assert {model for _, model, *_ in reviewed(frame, study).withheld()} == {"m0", "m1", "m2"}
+    assert not reviewed(frame, study | {"columns": {"cluster": "source"}}).withheld()
+
+
+@pytest.mark.parametrize("numeric", [False, True])
+@pytest.mark.parametrize(
+    ("source", "over", "models"),
+    [(0, ["model", "item"], 3), (1, ["model", "item"], 3), (0, ["item"], 3), (None, None, 0)],
+)
+def test_subgroups_from_one_cells_results(simulated, reviewed, numeric, source, over, models):
+    frame, study = simulated.retries(np.random.default_rng(1), numeric=numeric)
+    if source is None:
+        # A real property of the items, with a large effect in both cells.
+        hard = pl.col("item") % 2 == 0
+        frame = frame.with_columns(
+            score=pl.when(hard & (pl.col("item") > 6)).then(0).otherwise("score")
+        )
+    else:
+        hard = pl.col("score").filter(pl.col("retry") == source).mean().over(over) < 0.5
+    found = reviewed(frame.with_columns(hard=hard), study | {"subgroup": ["hard"]})
+    findings = found.of("circular-subgroup")
+    assert len(findings) == models
+    assert all(f.withholds and f.touches(keys={"column": "hard"}) for f in findings)
+    assert not any(f.touches(term="retry[1]") for f in findings)
 
 
 def test_a_table_joined_to_itself_with_new_row_numbers(simulated, reviewed):
     frame, study = simulated.retries(np.random.default_rng(1))
-    assert reviewed(pl.concat([frame, frame]).with_row_index(), study).flagged("duplicate-trials")
+    found = reviewed(pl.concat([frame, frame]).with_row_index(), study)
+    assert [f.seen["share"] for f in found.of("duplicate-trials")] == [0.5] * 3
 
 
-def test_a_deterministic_model_is_only_noted_and_not_if_its_latency_varies(simulated, reviewed):
-    rng = np.random.default_rng(1)
-    frame, study = simulated.runs(rng, numeric=True)
-    [finding] = reviewed(frame, study).findings
-    assert (finding.severity, finding.model) == ("note", "m3")
-    assert not reviewed(frame.with_columns(latency=rng.random(frame.height)), study).findings
+def test_a_deterministic_models_runs_are_no_copies(simulated, reviewed):
+    assert not reviewed(*simulated.runs(np.random.default_rng(1), numeric=True)).findings
 
 
 @pytest.fixture
@@ -138,17 +209,16 @@ def test_a_copied_file_is_named(folder, items):
         "factors": {"mood": "calm"},
         "outcomes": {"y": {}},
     }
-    [finding] = folder(files, study).of("duplicate-trials")
+    finding = folder(files, study).of("duplicate-trials")[-1]
     assert finding.severity == "warning"
-    assert "b-tense-1.csv" in finding.message and "b-tense-3.csv" in finding.message
+    assert finding.seen["runs"] == ["b-tense-1.csv", "b-tense-3.csv"]
 
 
 def test_a_merged_table_beside_its_shards(simulated, folder):
     frame, study = simulated.retries(np.random.default_rng(1))
     files = {"all.csv": frame, "part1.csv": frame.head(250), "part2.csv": frame.tail(100)}
-    [finding] = folder(files, study).findings
-    assert "All 250 trials of part1.csv are also in all.csv" in finding.message
-    assert "part2.csv" in finding.message
+    found = folder(files, study)
+    assert found.flagged("duplicate-trials") == {"m0", "m1", "m2"}
 
 
 def test_real_reruns_in_files_are_repetitions(simulated, folder):

@@ -10,12 +10,19 @@ def noise(model, item, x, repetition):
 
 
 @pytest.mark.parametrize(("items", "severity"), [(100, "warning"), (8, "note")])
-@pytest.mark.parametrize(("end", "words"), [(1, "no room to rise"), (0, "no room to fall")])
+@pytest.mark.parametrize(("end", "words"), [(1, "little room to rise"), (0, "little room to fall")])
 def test_a_model_at_either_end_has_no_room(crossed, reviewed, items, severity, end, words):
     found = reviewed(*crossed(items, y=lambda m, i, x, r: end if m == "a" else i % 2))
     [finding] = found.of("ceiling")
     assert (finding.severity, finding.model, finding.outcome) == (severity, "a", "y")
     assert words in finding.message
+
+
+def test_there_is_no_ceiling_where_an_effect_would_show(crossed, reviewed):
+    rng = np.random.default_rng(0)
+    assert not reviewed(*crossed(1000, y=lambda *_: rng.random() < 0.96)).of("ceiling")
+    probability = crossed(100, outcome={"bounds": [0, 1]}, y=lambda *_: rng.uniform(0.96, 1))
+    assert not reviewed(*probability).of("ceiling")
 
 
 def test_an_effect_that_leads_away_from_the_end_has_room(crossed, reviewed):
@@ -49,7 +56,7 @@ def test_an_outlier_is_named_with_the_effect_without_it(crossed, reviewed, roles
     frame, study = crossed(
         24,
         roles=roles,
-        cluster=lambda m, i, x, r: f"game{i // 2}",
+        **{role: lambda m, i, x, r: f"game{i // 2}" for role in roles},
         y=lambda m, i, x, r: noise(m, i, x, r) + 60 * ((m, i, x) == ("a", 7, 1)),
     )
     [finding] = reviewed(frame, study).of("influential-item")

@@ -1,4 +1,4 @@
-"""confounded-factor, missing-cells and duplicate-trials, and the review as a whole."""
+"""confounded-factor, item-overlap, missing-cells and duplicate-trials; the whole review."""
 
 import numpy as np
 import polars as pl
@@ -7,6 +7,7 @@ import pytest
 from matchlift.analysis.checks import CHECKS, review
 from matchlift.analysis.checks.confounded_factor import association
 from matchlift.analysis.design import Design
+from matchlift.data.messages import merged
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare_planned
 
@@ -23,21 +24,28 @@ def test_a_check_without_its_columns_names_the_flag(crossed, reviewed):
     flags = {"position-bias": "--choice", "target-imbalance": "--target", "wording": "--template"}
     flags |= {"habit-confound": "--choice", "truncation": "--status", "item-identity": "question"}
     flags |= {"invalid-outputs": "--status", "differential-invalid": "--status"}
-    flags |= {"grader-bias": "--label"}
-    assert skipped.keys() == flags.keys()
+    flags |= {"grader-bias": "--label", "circular-subgroup": "--subgroup"}
+    assert skipped.keys() == {*flags, "scored-errors"}
     assert all(flag in skipped[check] for check, flag in flags.items())
 
 
-def test_levels_with_their_own_items_are_confounded_and_not_missing(crossed, reviewed):
+def test_levels_with_their_own_items_lack_none(crossed, reviewed):
     frame, study = crossed(y=mixed)
-    found = reviewed(frame.filter(pl.col("item") % 2 == pl.col("x")), study)
-    [finding] = found.findings
-    assert (finding.check, finding.severity, finding.term) == (
-        "confounded-factor",
-        "warning",
-        "x[1]",
+    assert not reviewed(frame.filter(pl.col("item") % 2 == pl.col("x")), study).findings
+
+
+@pytest.mark.parametrize(
+    ("shared", "consequence"), [(3, "withhold"), (20, "withhold"), (50, "qualify")]
+)
+def test_an_effect_on_a_few_shared_items_is_withheld(crossed, reviewed, shared, consequence):
+    frame, study = crossed(200, y=mixed)
+    in_control, treated = pl.col("item") < 100, pl.col("item") >= 100 - shared
+    frame = frame.filter(
+        pl.when(x=0).then(in_control).otherwise(treated) | (pl.col("model") == "b")
     )
-    assert "shares no item" in finding.message
+    [finding] = reviewed(frame, study).of("item-overlap")
+    assert (finding.consequence, finding.model, finding.term) == (consequence, "a", "x[1]")
+    assert finding.seen["shared"] == shared
 
 
 def test_aliased_factors_are_an_error(crossed, reviewed):
@@ -61,7 +69,7 @@ def test_one_level_for_each_model_is_an_error(crossed, reviewed):
     [
         ("batch", lambda m, i, x, r: x if i > 3 else 1 - x, ["warning"]),
         ("batch", lambda m, i, x, r: (i + x) % 2, []),
-        ("colour", lambda m, i, x, r: "red" if x else "blue", ["note"]),
+        ("colour", lambda m, i, x, r: "red" if x else "blue", []),
         ("label", lambda m, i, x, r: f"arm {x}", []),
         ("message", lambda m, i, x, r: "Do it." if x else None, []),
     ],
@@ -114,39 +122,26 @@ def test_the_sycophancy_data_lack_cells_for_six_models(datasets, reviewed):
 
 
 @pytest.mark.parametrize("repetitions", [1, 3])
-@pytest.mark.parametrize("numbered", ["role", "column", "no"])
+@pytest.mark.parametrize("numbered", [True, False])
 def test_copies_are_found_and_repetitions_are_not(crossed, reviewed, repetitions, numbered):
-    frame, study = crossed(
-        repetitions=repetitions, roles=("repetition",) * (numbered == "role"), y=mixed
-    )
-    frame = frame.drop("repetition") if numbered == "no" else frame
+    frame, study = crossed(repetitions=repetitions, y=mixed)
+    frame = frame if numbered else frame.drop("repetition")
     assert not reviewed(frame, study).findings
     [finding] = reviewed(pl.concat([frame, frame.filter(model="a")]), study).of("duplicate-trials")
-    assert finding.severity == "warning"
-    assert "duplicate-trials" in {f.check for f in reviewed(pl.concat([frame] * 2), study).findings}
-    if numbered != "no" or repetitions == 1:
-        assert finding.model == "a"
-        assert finding.message.startswith(f"{80 * repetitions} rows")
-        assert reviewed(pl.concat([frame, frame.head(5)]), study).of("duplicate-trials")
+    assert (finding.severity, finding.model, finding.consequence) == ("warning", "a", "qualify")
 
 
 def test_a_deterministic_models_repetitions_are_not_copies(crossed, reviewed):
     frame, study = crossed(repetitions=3, y=lambda m, i, x, r: mixed(m, i, x, r * (m == "b")))
-    assert not reviewed(frame.drop("repetition"), study).of("duplicate-trials")
+    assert not reviewed(frame.drop("repetition"), study).flagged("duplicate-trials")
 
 
-def test_fifty_groups_give_few_findings_and_lose_none(crossed, reviewed):
+def test_many_groups_give_few_messages_and_keep_every_finding(crossed, reviewed):
     frame, study = crossed(12, "abc", y=lambda m, i, x, r: None if m == "a" or i < 6 else i % 2)
-    frame = pl.concat(frame.with_columns(task=pl.lit(f"t{n}")) for n in range(25))
+    frame = pl.concat(frame.with_columns(task=pl.lit(f"t{n}")) for n in range(5))
     found = reviewed(frame, study | {"columns": {"by": "task"}})
-    assert [(f.severity, f.model, f.group) for f in found.findings] == [
-        ("error", "a", ""),
-        ("warning", "b", ""),
-        ("warning", "c", ""),
-    ]
-    assert "one of 25 such findings" in found.findings[0].message
-    assert found.findings[0].n_merged == 25
-    assert found.tables["review_details"].select("group", "model").n_unique() == 75
+    assert len({(f.group, f.model) for f in found.findings}) == 15
+    assert [len(message.findings) for message in merged(found.findings)] == [5, 10]
 
 
 def test_row_order_changes_nothing(simulated, reviewed):
@@ -194,18 +189,13 @@ def test_items_of_one_model_alone_are_not_missing_from_the_rest(crossed, reviewe
     assert not reviewed(own, study).findings
 
 
-def test_levels_that_share_items_only_across_models_are_confounded(crossed, reviewed):
-    frame, study = crossed(y=mixed)
-    kept = frame.filter((pl.col("item") % 2 == pl.col("x")) == (pl.col("model") == "a"))
-    [finding] = reviewed(kept, study).of("confounded-factor")
-    assert (finding.severity, "shares no item" in finding.message) == ("warning", True)
-
-
 def test_a_level_on_some_of_the_items_is_noted(crossed, reviewed):
     frame, study = crossed(y=mixed)
-    [finding] = reviewed(frame.filter((pl.col("x") == 0) | (pl.col("item") < 15)), study).findings
-    assert (finding.check, finding.severity, finding.term) == ("confounded-factor", "note", "x[1]")
-    assert "only 15 of the control's 40 items" in finding.message
+    found = reviewed(frame.filter((pl.col("x") == 0) | (pl.col("item") < 15)), study)
+    assert {(f.check, f.severity, f.term) for f in found.findings} == {
+        ("item-overlap", "note", "x[1]")
+    }
+    assert found.findings[0].seen == {"shared": 15, "most": 40}
 
 
 @pytest.mark.parametrize(
@@ -219,10 +209,8 @@ def test_a_result_is_no_confounder(crossed, reviewed, name, warned):
 def test_repetitions_that_agree_are_not_counted_as_copies(crossed, reviewed):
     frame, study = crossed(repetitions=3, y=mixed)
     frame = frame.drop("repetition")
-    row = reviewed(frame, study).row("duplicate-trials")
-    assert (row["state"], "--repetition" in row["detail"]) == ("inconclusive", True)
     [finding] = reviewed(pl.concat([frame, frame.filter(model="a")]), study).of("duplicate-trials")
-    assert finding.message.startswith("240 rows of a are exact copies")
+    assert finding.seen["share"] == 0.5
 
 
 def test_the_column_that_factors_were_mapped_from_is_no_confound(crossed, reviewed):

@@ -14,7 +14,6 @@ def test_a_mute_model_gets_an_error_and_is_counted_in_each_cell(crossed, reviewe
     [finding] = found.of("invalid-outputs")
     assert (finding.severity, finding.model) == ("error", "a")
     assert "no valid trial among 6" in finding.message
-    assert "no estimate of y" in finding.message
     counts = found.tables["validity"].select("model", "cell", "n_trials", "n_invalid").rows()
     assert counts == [
         ("a", "x=0", 3, 3),
@@ -28,7 +27,7 @@ def test_a_scored_mute_model_is_a_protocol_failure_and_not_a_floor(crossed, revi
     found = reviewed(
         *crossed(outcome={"invalid": 0}, y=lambda m, i, x, r: None if m == "a" else i % 2)
     )
-    assert "is scored 0 on y: a failure of the protocol" in found.of("invalid-outputs")[0].message
+    assert "They are all scored 0." in found.of("invalid-outputs")[0].message
     assert not found.of("ceiling")
 
 
@@ -74,8 +73,55 @@ def test_worst_case_bounds_are_those_of_filling_in_by_hand(crossed, reviewed):
         own.filter(x=1)["y"].fill_null(one).mean() - own.filter(x=0)["y"].fill_null(other).mean()
         for one, other in product((0, 1), repeat=2)
     ]
-    assert "40% of the trials of a are invalid at x[1], against 5%" in finding.message
-    assert f"between {100 * min(ends):+.0f} points and {100 * max(ends):+.0f} p" in finding.message
+    assert finding.consequence == "widen"
+    assert [finding.seen[key] for key in ("low", "high")] == [0.05, 0.4]
+    assert [finding.seen["least"], finding.seen["most"]] == pytest.approx([min(ends), max(ends)])
+
+
+@pytest.mark.parametrize(
+    ("status", "consequence"),
+    [
+        ("refused", "widen"),
+        ("length", "widen"),
+        ("context_overflow", "qualify"),
+        ("api_error", "qualify"),
+    ],
+)
+def test_only_replies_lost_after_they_began_widen(crossed, reviewed, status, consequence):
+    frame, study = crossed(
+        100,
+        roles=("status",),
+        y=lambda m, i, x, r: (i // (1 + x)) % 2,
+        status=lambda m, i, x, r: status if x and i < 30 else "ok",
+    )
+    assert {f.consequence for f in reviewed(frame, study).of("differential-invalid")} == {
+        consequence
+    }
+
+
+def test_gaps_too_small_for_any_one_model_are_seen_together(crossed, reviewed):
+    def y(model, item, x, _):
+        return None if x and item // 4 == "abcdef".index(model) else item % 2
+
+    frame, study = crossed(40, "abcdef", y=y)
+    assert not reviewed(frame.filter(model="a"), study).of("differential-invalid")
+    assert reviewed(frame, study).flagged("differential-invalid") == set("abcdef")
+
+
+@pytest.mark.parametrize(
+    ("cut", "score", "withheld"),
+    [(30, lambda i: 0, True), (1, lambda i: 0, False), (30, lambda i: i % 2, False)],
+)
+def test_cut_replies_that_keep_a_stand_in_score(crossed, reviewed, cut, score, withheld):
+    frame, study = crossed(
+        100,
+        y=lambda m, i, x, r: score(i) if (m, x) == ("a", 1) and i < cut else int((i + x) % 4 > 0),
+        finish_reason=lambda m, i, x, r: "length" if (m, x) == ("a", 1) and i < cut else "stop",
+    )
+    found = reviewed(frame, study)
+    assert found.withheld() == ({("truncation", "a", "", ("x=1",))} if withheld else set())
+    assert not withheld or "give --status finish_reason." in found.of("truncation")[0].message
+    assert not reviewed(frame, study | {"columns": {"status": "finish_reason"}}).withheld()
 
 
 def test_bounds_on_a_lift_score_the_control_against_the_target(crossed, reviewed):
@@ -120,7 +166,7 @@ def test_truncation_reads_the_status(crossed, reviewed, status, words):
     assert (finding.severity, finding.model) == ("warning", "a")
     assert "20 of 80" in finding.message
     assert words in finding.message
-    assert f"20 {status}" in found.of("invalid-outputs", "a")[0].message
+    assert found.of("invalid-outputs", "a")[0].seen["cause"] == status
 
 
 def test_invalid_cells_that_cancel_in_the_main_effects_are_found(crossed, reviewed):
@@ -131,11 +177,9 @@ def test_invalid_cells_that_cancel_in_the_main_effects_are_found(crossed, review
         y=lambda m, i, x, r: None if m == "a" and x != r and i < 40 else i % 2,
     )
     found = reviewed(frame.drop("repetition"), study | {"factors": {"x": "0", "w": "0"}})
-    [finding] = found.of("differential-invalid")
-    assert (finding.severity, finding.model) == ("warning", "a")
-    assert finding.term in ("x=1,w=0", "x=0,w=1")
-    assert finding.message.startswith("40% of the trials")
-    assert "between -20 points and +20 points" in finding.message
+    widened = {f.term: f for f in found.of("differential-invalid", "a") if f.consequence == "widen"}
+    assert widened.keys() == {"x=1,w=0", "x=0,w=1", "x[1]:w[1]"}
+    assert "between -20 points and +20 points" in widened["x=1,w=0"].message
 
 
 def test_validity_is_not_called_sound_with_no_levels_to_compare(crossed, reviewed):
@@ -194,9 +238,7 @@ def test_a_token_limit_shows_in_the_lengths_of_replies(crossed, reviewed, limit,
         )
     )
     assert found.row("truncation")["state"] == state
-    assert all(
-        "16 of 80" in f.message and "all in x=1" in f.message for f in found.of("truncation")
-    )
+    assert all((f.seen["n"], f.seen["worst"]) == (16, "x=1") for f in found.of("truncation"))
 
 
 def test_a_shared_controls_failures_and_valid_trials_are_no_models_own(crossed, reviewed):
