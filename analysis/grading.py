@@ -1,16 +1,18 @@
 """A grader against its labels: effects with and without the correction, and agreement by cell."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import asdict, replace
+from functools import partial
 
 import polars as pl
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured
-from matchlift.analysis.design.shares import shares
-from matchlift.analysis.estimates.fit import fit
-from matchlift.analysis.estimates.means import mean_evidence
-from matchlift.analysis.questions.derived import term_evidence
+from matchlift.analysis.estimates.forms import Form
+from matchlift.analysis.estimates.measurement import Measurement
+from matchlift.analysis.estimates.path import answer
+from matchlift.analysis.estimates.standing import Standing
+from matchlift.data.findings import Finding
 from matchlift.data.results import Part
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.grading import GradingRow, Measure
@@ -18,16 +20,21 @@ from matchlift.data.study import Outcome
 from matchlift.data.trials import label_column, outcome_column
 
 
-def grading(design: Design, estimates: Part) -> Part:
+def grading(design: Design, estimates: Part, findings: Collection[Finding] = ()) -> Part:
     """grading.csv, for every outcome that has labels."""
-    effects = estimates.rows_of(EffectRow)
-    rows = [
-        replace(row, group=own.group)
+    asked = [
+        replace(measurement, row=replace(measurement.row, group=own.group), compare=False)
         for own in design.groups
         for outcome in design.trials.labelled
-        for row in (*_terms(own, outcome, effects), *_cells(own, outcome))
+        for measurement in (*_terms(own, outcome), *_cells(own, outcome))
     ]
-    return Part(rows=rows)
+    columns = GradingRow.columns()
+    corrected = [
+        GradingRow(measure="corrected", **{k: v for k, v in asdict(row).items() if k in columns})
+        for row in estimates.rows_of(EffectRow)
+        if row.outcome in design.trials.labelled
+    ]
+    return Part.join([answer(asked, design, findings), Part(rows=corrected)])
 
 
 def _errors(design: Design, outcome: str) -> Design:
@@ -55,7 +62,8 @@ def _error_spec(design: Design, outcome: str) -> Outcome:
 
 def unpooled(design: Design, outcome: str, term: str) -> Mapping[str, Measured]:
     """A term for each model that has it, and for `(all)`."""
-    evidence = term_evidence(design, outcome, term)
+    row = GradingRow(outcome=outcome, term=term, measure="uncorrected")
+    evidence = Standing(Form(design, outcome).effect(row), (), ()).evidence
     return evidence.measured if evidence else {}
 
 
@@ -64,73 +72,24 @@ def _labelled(design: Design, outcome: str, value: pl.Expr, spec: Outcome) -> De
     return Design(design.trials.with_value(frame, outcome, value, spec))
 
 
-def _terms(design: Design, outcome: str, effects: list[EffectRow]) -> Iterator[GradingRow]:
-    trials = design.trials
-    graded = Design(replace(trials, frame=trials.frame.drop(label_column(outcome))))
-    spec = trials.study.outcomes[outcome]
-    others: dict[Measure, Design] = {
+def _terms(design: Design, outcome: str) -> Iterator[Measurement]:
+    trials, spec = design.trials, design.trials.study.outcomes[outcome]
+    designs: dict[Measure, Design] = {
+        "uncorrected": Design(replace(trials, frame=trials.frame.drop(label_column(outcome)))),
         "labels-only": _labelled(design, outcome, pl.col(label_column(outcome)), spec),
         "bias": biases(design, outcome),
     }
-    found = {
-        t.name: e for t in design.terms_of(outcome) if (e := term_evidence(graded, outcome, t.name))
-    }
-    fitted = fit(list(found.values()), trials.study)
-    for term, posterior in zip(found, fitted.posteriors, strict=True):
-        for model, one in posterior.evidence.measured.items():
-            row, pooled = _row(outcome, model, "uncorrected", one, term), posterior[model]
-            if fitted.passed:
-                row = replace(row, estimate=pooled.estimate, lower=pooled.lower, upper=pooled.upper)
-            yield row
-        for measure, other in others.items():
-            for model, one in unpooled(other, outcome, term).items():
-                yield _row(outcome, model, measure, one, term)
-    for each in effects:
-        if (each.group, each.outcome) == (design.group, outcome):
-            same = {
-                name: getattr(each, name) for name in GradingRow.columns() if hasattr(each, name)
-            }
-            yield GradingRow(measure="corrected", **same)
+    for measure, own in designs.items():
+        for effect in Form(own, outcome).every_effect(partial(GradingRow, measure=measure)):
+            yield replace(effect, each=effect.measured, pool=measure == "uncorrected")
 
 
-def _cells(design: Design, outcome: str) -> Iterator[GradingRow]:
+def _cells(design: Design, outcome: str) -> Iterator[Measurement]:
     wrong = _errors(design, outcome)
-    frame = wrong.trials.frame
-    items = frame.group_by("model", "cell").agg(pl.col("item").n_unique())
-    counts = {(model, cell): n for model, cell, n in items.iter_rows()}
-    agreed = pl.col(outcome_column(outcome)).abs() < 1e-9
-    for (model, cell), share in shares(frame, ["model", "cell"], agreed).items():
-        lower, upper = share.interval()
-        yield GradingRow(
-            outcome=outcome,
-            model=model,
-            cell=cell,
-            measure="agreement",
-            estimate=share.share,
-            lower=lower,
-            upper=upper,
-            observed=share.share,
-            observed_lower=lower,
-            observed_upper=upper,
-            n_items=counts[model, cell],
-        )
-    for (cell, _), evidence in mean_evidence(wrong.panel(outcome)).items():
-        for model, one in evidence.each.items():
-            yield replace(_row(outcome, model, "error", one), cell=cell)
-
-
-def _row(outcome: str, model: str, measure: Measure, one: Measured, term: str = "") -> GradingRow:
-    lower, upper = one.interval
-    return GradingRow(
-        outcome=outcome,
-        model=model,
-        term=term,
-        measure=measure,
-        estimate=one.estimate,
-        lower=lower,
-        upper=upper,
-        observed=one.estimate,
-        observed_lower=lower,
-        observed_upper=upper,
-        n_items=one.n_items,
-    )
+    forms: dict[Measure, Form] = {
+        "agreement": Form.recoded(wrong, outcome, pl.col(outcome_column(outcome)).abs() < 1e-9),
+        "error": Form(wrong, outcome),
+    }
+    for measure, form in forms.items():
+        for mean in form.every_mean(partial(GradingRow, measure=measure)):
+            yield replace(mean, each=mean.measured, overall=False)

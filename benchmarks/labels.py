@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.estimates.estimate import effects_and_means
+from matchlift.analysis.estimates.estimate import estimate
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.study import Outcome, Sampler, Study
 from matchlift.data.trials.prepare import prepare
@@ -26,7 +26,7 @@ def effects(trials: pl.DataFrame, outcome: Outcome, column: str, seed: int) -> d
         outcomes={column: outcome},
         sampler=Sampler(tune=200, draws=750),
     )
-    rows = effects_and_means(Design(prepare(trials, study)), column).rows
+    rows = estimate(Design(prepare(trials, study))).part.rows
     return {row.model: row for row in rows if isinstance(row, EffectRow) and row.n_items}
 
 

@@ -29,12 +29,15 @@ class Bounds:
     high: Design
 
     @classmethod
-    def of(cls, design: Design, outcome: str) -> "Bounds":
-        """The ends are those of the scale, or else of the values seen. Labels correct the rest."""
+    def of(cls, design: Design, outcome: str, *, for_effects: bool = True) -> "Bounds":
+        """The ends are those of the scale, or else of the values seen. Labels correct the rest.
+
+        Bounds that are only `for_effects` may leave out a baseline, which cancels in them.
+        """
         trials, scale = design.trials, design.trials.scale(outcome)
         frame = trials.frame.filter("collected")
         column, span = pl.col(outcome_column(outcome)), design.panel(outcome).span
-        if scale.is_change:
+        if scale.is_change and for_effects:
             start = (pl.col(value_column(outcome)) - column).round(9).drop_nulls().n_unique()
             # A starting value that an item keeps in every cell cancels, which halves the range.
             if (frame.group_by("model", "item").agg(n=start)["n"] <= 1).all():
@@ -60,8 +63,14 @@ class Bounds:
         """Each model's effect, with the panels in which it is least and in which it is most."""
         low, high = self.low.panel(self.outcome), self.high.panel(self.outcome)
         effects = self.low.effects(self.outcome, term)
-        adds = weights(low, [block for each in effects.values() for block in each.quantity]) > 0
-        return effects, _mixed(adds, low, high), _mixed(adds, high, low)
+        quantity = [block for each in effects.values() for block in each.quantity]
+        return effects, *least_and_most(low, high, quantity)
+
+
+def least_and_most(low: Panel, high: Panel, quantity: Quantity) -> tuple[Panel, Panel]:
+    """The mixtures of the two panels in which the quantity is least, and in which it is most."""
+    adds = weights(low, quantity) > 0
+    return _mixed(adds, low, high), _mixed(adds, high, low)
 
 
 def extremes(panels: Iterable[Panel], quantity: Quantity) -> list[Measured]:

@@ -23,11 +23,17 @@ NEAR = 0.1
 
 @dataclass(frozen=True, slots=True)
 class Measured:
-    """A quantity from the raw data, on the `items` that it uses; `cluster` numbers every item's.
+    """One quantity of one model, as the data give it. `Measured.of` makes one from any method.
 
-    `influence` holds each cluster's share of the error, and `se` is the root of their squares.
-    `unseen` is the variance added where items tie, and `move` the size of the move that it allows
-    for. `span` is the range that the outcome's values give it, and `limits` what it cannot pass.
+    Attributes:
+        influence: Each cluster's share of the error; `se` is the root of their squares. Entries
+            past the clusters are errors from elsewhere, and count as 0 in one that lacks them.
+        unseen: Variance that no cluster shows, as where items tie. `move` is the size of the move
+            that the floor for ties allows for.
+        items, cluster: Which of a panel's items it uses, and each one's cluster.
+        span, limits: The range that the outcome's values give it, and what it cannot pass.
+        slack: How far the interval reaches below and above the t interval, as for a bias.
+        plain: What the observed columns give, if that is not this.
     """
 
     estimate: float
@@ -37,10 +43,31 @@ class Measured:
     move: float
     df: float
     n_items: int
-    items: Mask
-    cluster: Index
+    items: Mask | None
+    cluster: Index | None
     span: Range
     limits: Range
+    slack: Range = (0.0, 0.0)
+    plain: "Measured | None" = None
+
+    @classmethod
+    def of(
+        cls,
+        estimate: float,
+        influence: Array,
+        df: float,
+        *,
+        n_items: int | None = None,
+        limits: Range = _UNLIMITED,
+        unseen: float = 0.0,
+        slack: Range = (0.0, 0.0),
+    ) -> "Measured":
+        """From an estimate and any root of its covariance with the quantities beside it."""
+        se = math.sqrt(influence @ influence)
+        reach = abs(estimate) + 10 * math.sqrt((se**2 + unseen) * len(influence))
+        span = limits if math.isfinite(limits[1] - limits[0]) else (-reach, reach)
+        count = len(influence) if n_items is None else n_items
+        return cls(estimate, influence, se, unseen, 0, df, count, None, None, span, limits, slack)
 
     @property
     def error(self) -> float:
@@ -48,19 +75,36 @@ class Measured:
         return math.sqrt(self.se**2 + self.unseen)
 
     @property
+    def has_scale(self) -> bool:
+        """False for an outcome with one value and no bounds, which gives no interval a unit."""
+        return self.span[0] < self.span[1]
+
+    @property
+    def sizes(self) -> Array:
+        """The items that it has in each cluster; without a panel, 1 for each that has a say."""
+        if self.cluster is None:
+            return np.asarray(self.influence != 0, dtype=float)
+        return np.bincount(self.cluster, self.items).astype(float)
+
+    @property
     def interval(self) -> Range:
-        """The 95% t interval. An outcome with one value and no bounds has none."""
-        if self.span[0] == self.span[1]:
+        """The 95% t interval, with its slack."""
+        if not self.has_scale:
             return math.nan, math.nan
-        half, (low, high) = t_quantile(self.df) * self.error, self.limits
-        return max(self.estimate - half, low), min(self.estimate + half, high)
+        half, (low, high), (down, up) = t_quantile(self.df) * self.error, self.limits, self.slack
+        return max(self.estimate - half - down, low), min(self.estimate + half + up, high)
 
     @property
     def p_value(self) -> float:
         """Two-sided, against zero: under 0.05 exactly when the interval leaves out zero."""
         if not self.error:
             return math.nan
-        return float(2 * stdtr(self.df, -abs(self.estimate) / self.error))
+        distance = max(self.estimate - self.slack[0], -self.estimate - self.slack[1], 0)
+        return float(2 * stdtr(self.df, -distance / self.error))
+
+    def at_least(self, error: float) -> "Measured":
+        """With a standard error that is no less than this."""
+        return self if error <= self.error else replace(self, unseen=error**2 - self.se**2)
 
     def moving(self, typical: float) -> "Measured":
         """With its floor for a move of at most the size that is `typical` of its fellows. A model
@@ -88,7 +132,7 @@ def measure_all(panel: Panel, quantities: Sequence[Quantity]) -> list[Measured]:
     each = [addends(panel, quantity) for quantity in quantities]
     every = [addend for found in each for addend in found]
     values = np.array([np.where(addend.items, addend.values, np.nan) for addend in every]).T
-    spans, limits = zip(*(_ranges(panel, addend.blocks) for addend in every), strict=True)
+    spans, limits = zip(*(ranges(panel, addend.blocks) for addend in every), strict=True)
     parts = iter(measure_values(values, panel.cluster, spans, limits))
     return [combine([(1, next(parts)) for _ in found]) for found in each]
 
@@ -121,11 +165,31 @@ def measure_values(
         floor, move = tie_floor(totals / sizes, np.array(spans), df)
     numbers = np.array([mean, np.sqrt(variance), np.maximum(floor - variance, 0), move, df, n])
     return [
-        Measured(y, influence[:, k], se, unseen, step, free, int(size), valid[:, k], cluster, *ends)
-        for k, ((y, se, unseen, step, free, size), *ends) in enumerate(
+        Measured(
+            y, influence[:, k], se, more, step, free, int(size), valid[:, k], cluster, span, end
+        )
+        for k, ((y, se, more, step, free, size), span, end) in enumerate(
             zip(numbers.T.tolist(), spans, limits, strict=True)
         )
     ]
+
+
+def left_out(estimate: float, without: Array, information: Array) -> Measured:
+    """Any smooth statistic, from its value `without` each cluster in turn.
+
+    A cluster's `information` is its weight in the statistic. For a mean that is its size, and the
+    error and the degrees of freedom are then those of `measure_values`.
+    """
+    influence = (estimate - without) * np.sqrt(1 - information / information.sum())
+    return Measured.of(estimate, influence, float(cluster_df(information)))
+
+
+def influences(quantities: Sequence[Measured]) -> Array:
+    """As (quantity, entry), with zeros where one has fewer entries than another."""
+    stacked = np.zeros((len(quantities), max(len(one.influence) for one in quantities)))
+    for row, one in zip(stacked, quantities, strict=True):
+        row[: len(one.influence)] = one.influence
+    return stacked
 
 
 def combine(terms: Sequence[tuple[float, Measured]]) -> Measured:
@@ -133,25 +197,36 @@ def combine(terms: Sequence[tuple[float, Measured]]) -> Measured:
     weight, first = terms[0]
     if len(terms) == 1 and weight == 1:
         return first
-    influence = np.sum([w * one.influence for w, one in terms], axis=0)
-    items = np.any([one.items for _, one in terms], axis=0)
-    df = float(cluster_df(np.bincount(first.cluster, items)))
+    parts = [one for _, one in terms]
+    influence = np.array([w for w, _ in terms]) @ influences(parts)
+    masks = [one.items for one in parts if one.items is not None]
+    items, df, n_items = None, max(one.df for one in parts), max(one.n_items for one in parts)
+    if first.cluster is not None and len(masks) == len(parts):
+        items = np.logical_or.reduce(masks)
+        df, n_items = float(cluster_df(np.bincount(first.cluster, items))), int(items.sum())
     if any(variances := [(w * one.error) ** 2 for w, one in terms]):
         # This matters where the terms have items of their own.
-        df = min(df, welch_df(variances, [one.df for _, one in terms]))
-    return replace(
-        first,
+        df = min(df, welch_df(variances, [one.df for one in parts]))
+    down, up = summed([(w, (-one.slack[0], one.slack[1])) for w, one in terms])
+    return Measured(
         estimate=sum(w * one.estimate for w, one in terms),
         influence=influence,
         se=math.sqrt(influence @ influence),
         unseen=sum(w**2 * one.unseen for w, one in terms),
         move=sum(abs(w) * one.move for w, one in terms),
         df=df,
-        n_items=int(items.sum()),
+        n_items=n_items,
         items=items,
+        cluster=None if items is None else first.cluster,
         span=summed([(w, one.span) for w, one in terms]),
         limits=summed([(w, one.limits) for w, one in terms]),
+        slack=(-down, up),
     )
+
+
+def mean_of(parts: Sequence[Measured]) -> Measured:
+    """Their plain mean."""
+    return combine([(1 / len(parts), one) for one in parts])
 
 
 def summed(terms: Sequence[tuple[float, Range]]) -> Range:
@@ -164,7 +239,7 @@ def summed(terms: Sequence[tuple[float, Range]]) -> Range:
     return low, high
 
 
-def _ranges(panel: Panel, blocks: Quantity) -> tuple[Range, Range]:
+def ranges(panel: Panel, blocks: Quantity) -> tuple[Range, Range]:
     """The span and the limits of a sum of columns."""
     weights: dict[int, float] = {}
     for block in blocks:

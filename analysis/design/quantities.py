@@ -32,6 +32,11 @@ class Effect:
     def paired(self) -> bool:
         return all(len(parts) == 1 for parts in self.strata.values())
 
+    @property
+    def keys(self) -> frozenset[Key]:
+        """The cells that it rests on."""
+        return frozenset(key for parts in self.strata.values() for part in parts for key in part)
+
 
 @dataclass(frozen=True)
 class Addend:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from matchlift.analysis.design.contrasts import Contrast, Stratum, urging
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.terms import Levels, cells_of
 from matchlift.data.trials import Trials, invalid_column, label_column, outcome_column
 
@@ -15,6 +14,23 @@ from matchlift.data.trials import Trials, invalid_column, label_column, outcome_
 type Key = tuple[str, str]
 # Each cell's level of each factor.
 type Settings = Mapping[str, Mapping[str, str]]
+
+URGING_ASSUMED = FindingKind(
+    "targets",
+    "qualify",
+    "Every cell has targets and they differ, so the first factor, {factor}, is taken to be the one "
+    "that urges.",
+    "If it is not, the lifts are wrong.",
+    remedy="List the urging factor first, or leave the target empty where nothing was urged.",
+)
+TARGET_LOST = FindingKind(
+    "targets",
+    "qualify",
+    "The target is empty in {n:#invalid trial}.",
+    "Their score of {rule:g} is in the means, but a lift leaves out an item whose target is "
+    "unknown, since its control cannot be scored.",
+    remedy="Fill in the target on those rows.",
+)
 
 
 @dataclass(frozen=True)
@@ -117,12 +133,7 @@ def _doubt(assumed: str | None, levels: Levels, targets: Sequence[pl.DataFrame])
     """Which factor urges matters only among several, and where the targets differ."""
     if assumed is None or len(levels) < 2 or all(each.equals(targets[0]) for each in targets):
         return []
-    text = (
-        f"Every cell has targets and they differ, so the first factor, {assumed}, is taken to be "
-        "the one that urges. If it is not, the lifts are wrong: list the urging factor first, or "
-        "leave the target empty where nothing was urged."
-    )
-    return [Finding("targets", "warning", text)]
+    return [URGING_ASSUMED(factor=assumed)]
 
 
 def _with_lost_targets(
@@ -139,14 +150,8 @@ def _with_lost_targets(
         target=pl.when(lost).then(only).otherwise(target),
         score=pl.when(lost).then(rule).otherwise("score"),
     )
-    if not (unknown := frame.select(lost.sum()).item()):
-        return frame, []
-    text = (
-        f"The target is empty in {counted(unknown, 'invalid trial')}. Their score of {rule:g} is "
-        "in the means, but a lift leaves out an item whose target is unknown, since its control "
-        "cannot be scored. Fill in the target on those rows."
-    )
-    return frame, [Finding("targets", "warning", text)]
+    unknown = frame.select(lost.sum()).item()
+    return frame, [TARGET_LOST(n=unknown, rule=rule)] if unknown else []
 
 
 def _targets(trials: pl.DataFrame) -> pl.DataFrame:

@@ -1,12 +1,21 @@
-"""A share of trials, with the uncertainty that their clusters leave it."""
+"""A share of trials, and the one interval for any share or mean that has ends."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
-from scipy.special import betainc, betaincinv
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import betainc, ndtri
 
 from matchlift.analysis.design.clusters import effective_count
+
+
+def wilson(share: ArrayLike, reach: ArrayLike) -> NDArray[np.float64]:
+    """The end of Wilson's (1927) score interval that lies `reach`, z / √n with its sign, away."""
+    seen, square = np.asarray(share), np.square(reach)
+    step = np.sign(reach) * np.sqrt(square * seen * (1 - seen) + square**2 / 4)
+    return np.asarray(np.clip(seen + (square * (0.5 - seen) + step) / (1 + square), 0, 1))
 
 
 @dataclass(frozen=True)
@@ -22,9 +31,8 @@ class Share:
         return self.count / self.n
 
     def interval(self) -> tuple[float, float]:
-        """Jeffreys' 95% interval, which reaches 0 or 1 when the share does."""
-        hits = self.share * self.effective
-        lower, upper = betaincinv(hits + 0.5, self.effective - hits + 0.5, [0.025, 0.975])
+        """Wilson's 95% interval, which reaches 0 or 1 when the share does."""
+        lower, upper = wilson(self.share, ndtri([0.025, 0.975]) / np.sqrt(self.effective))
         return min(float(lower), self.share), max(float(upper), self.share)
 
     def chance_below(self, size: float) -> float:
@@ -39,7 +47,7 @@ def shares(
     """The mean of a value in [0, 1] for each key, in the keys' order.
 
     The effective size is Korn and Graubard's: the number of independent trials whose share would
-    have the cluster-robust variance. Where every trial agrees, each cluster counts once.
+    have the CR2 variance. Where every trial agrees, each cluster counts once.
     """
     count, n = pl.col("count"), pl.col("n")
     share = count.sum() / n.sum()
@@ -51,7 +59,7 @@ def shares(
         .agg(
             count.sum(),
             n.sum(),
-            squares=((count - share * n) ** 2).sum(),
+            squares=((count - share * n) ** 2 / (1 - n / n.sum())).sum(),
             sizes=n,
         )
         .sort(keys)
@@ -64,5 +72,4 @@ def _share(count: float, n: float, squares: float, sizes: list[float]) -> Share:
     spread, clusters = count * (n - count), float(effective_count(sizes))
     if spread < 1e-9 or clusters < 2:
         return Share(count, int(n), clusters)
-    robust = squares * clusters / (clusters - 1)
-    return Share(count, int(n), min(n, spread / robust) if robust > 0 else n)
+    return Share(count, int(n), min(n, spread / squares) if squares > 0 else n)

@@ -1,6 +1,10 @@
-"""Effects, means and comparisons, in two stages. docs/statistics.md gives the method.
+"""The one path from measured values to estimates. docs/statistics.md gives the method.
 
-The design measures each contrast for each model. `fit` turns any list of those into joint draws:
-`errors` draws their sampling errors, and models/pooled.py says how far to pool. `estimate` does so
-for a study's own contrasts, and has the other modules write the rows and findings.
+A question gives a `measurement` for each of its quantities; `forms` makes those of a panel. `path`
+then obeys the findings and writes the rows, with the help of:
+
+- `fit`, which pools models, from the draws of `errors` and the model in models/pooled.py;
+- `differences` between models, `ranks`, and `joint` intervals.
+
+`estimate` asks what every study asks: effects, means and the `leaderboard`.
 """

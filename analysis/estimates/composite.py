@@ -11,7 +11,7 @@ from dataclasses import replace
 import polars as pl
 
 from matchlift.analysis.design.scores import Key
-from matchlift.analysis.estimates.comparisons import Weighing, equally
+from matchlift.analysis.estimates.leaderboard import Weighing, equally
 from matchlift.data.study import COMPOSITE, Composite, Outcome
 from matchlift.data.terms import cells_of
 from matchlift.data.trials import Trials, invalid_column, label_column, outcome_column, value_column

@@ -7,7 +7,7 @@ import numpy as np
 
 from matchlift.analysis.design.panel import Array
 from matchlift.analysis.design.scores import Key
-from matchlift.analysis.estimates.fit import Estimate, Posterior
+from matchlift.analysis.estimates.fit import Posterior
 from matchlift.data.results.netcdf import Tree, Variable
 
 EFFECT_KEYS = ("group", "outcome", "model", "term")
@@ -38,7 +38,7 @@ class Draws:
         cls,
         about: tuple[str, str],
         effects: Mapping[str, Posterior],
-        means: Mapping[Key, Mapping[str, Estimate]],
+        means: Mapping[Key, Posterior],
         chains: int,
     ) -> "Draws":
         """The draws of the group and outcome that they are `about`."""
@@ -46,20 +46,19 @@ class Draws:
         for term, posterior in effects.items():
             # Two draws on, so that a replicate's error is not the one that made its effect.
             errors = np.roll(posterior.errors, 2, axis=0).T
-            for place, (model, found) in enumerate(posterior.estimates.items()):
+            for (model, one), own, error in zip(
+                posterior.evidence.measured.items(), posterior.draws().T, errors, strict=True
+            ):
                 key = (*about, model, term)
-                draws.effect[key] = found.draws.reshape(chains, -1)
-                draws.observed[key] = posterior.observed[place]
-                again = np.clip(
-                    found.draws + errors[place], *posterior.evidence.measured[model].limits
-                )
-                draws.replicated[key] = again.reshape(chains, -1)
+                draws.effect[key] = own.reshape(chains, -1)
+                draws.observed[key] = np.asarray(one.estimate)
+                draws.replicated[key] = np.clip(own + error, *one.limits).reshape(chains, -1)
             if posterior.pooling:
                 draws.centre[*about, term] = posterior.pooling.centre.reshape(chains, -1)
                 draws.spread[*about, term] = posterior.pooling.spread.reshape(chains, -1)
-        for cell, estimates in means.items():
-            for model, found in estimates.items():
-                draws.mean[*about, model, *cell] = found.draws.reshape(chains, -1)
+        for cell, posterior in means.items():
+            for model, own in zip(posterior.column, posterior.draws().T, strict=True):
+                draws.mean[*about, model, *cell] = own.reshape(chains, -1)
         return draws
 
     def update(self, other: "Draws") -> None:

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import chdtri, ndtr
 
-from matchlift.analysis.design.observed import Measured, t_quantile
+from matchlift.analysis.design.observed import Measured, influences, t_quantile
 from matchlift.analysis.design.panel import Array
 
 # With more clusters than this, and than quantities, multipliers act on a root of the covariance.
@@ -27,16 +27,16 @@ class Errors:
         scales, multipliers, self._rng = np.random.default_rng(seed).spawn(3)
         self._count, self._half = count, (count + 1) // 2
         self._order = scales.permutation(self._half)
-        roots = np.array([one.influence / (one.se or 1) for one in quantities])
+        roots = influences(quantities) / [[one.se or 1] for one in quantities]
         if roots.shape[1] > max(len(roots), MOST_MULTIPLIERS):
             values, vectors = np.linalg.eigh(roots @ roots.T)
             roots = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
         self._roots = roots
         self._multipliers = multipliers.standard_normal((roots.shape[1], self._half))
 
-    def draw(self, start: int, quantities: Sequence[Measured]) -> tuple[Array, Array]:
-        """For the quantities from this place on: t errors, and uniform numbers that are independent
-        of those but as correlated with each other. Both are (draw, quantity).
+    def draw(self, start: int, quantities: Sequence[Measured], pooled: bool) -> tuple[Array, Array]:
+        """For the quantities from this place on: t errors and, if they are to be `pooled`, uniform
+        numbers that are independent of those but as correlated. Both are (draw, quantity).
 
         Errors come in opposite pairs and are scaled to give each quantity exactly its 95% interval,
         so an unpooled estimate has no Monte Carlo error.
@@ -52,8 +52,16 @@ class Errors:
         reached = np.quantile(errors, 0.975, axis=1, keepdims=True)
         wanted = error * [[t_quantile(q.df)] for q in quantities]
         errors *= wanted / np.where(reached > 0, reached, 1)
+        if not pooled:
+            return errors.T, np.empty(0)
         others = np.hstack([np.roll(normal, 1, axis=1), -np.roll(normal, 2, axis=1)])
         return errors.T, ndtr(others[:, : self._count]).T
+
+
+def covariance(quantities: Sequence[Measured]) -> Array:
+    """Of their errors."""
+    influence = influences(quantities)
+    return influence @ influence.T + np.diag([one.unseen for one in quantities])
 
 
 def error_sd(one: Measured) -> float:

@@ -1,40 +1,39 @@
-"""From a design to every estimate: one fit for each group and outcome."""
+"""What every study asks: effects, means and the leaderboard, in one fit a group and outcome."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.panel import Panel
+from matchlift.analysis.design.contrasts import Contrast
+from matchlift.analysis.design.panel import Counts, Panel
+from matchlift.analysis.design.quantities import addends, side
+from matchlift.analysis.design.scores import Key
 from matchlift.analysis.estimates import gaps, trust
-from matchlift.analysis.estimates.comparisons import (
-    Weighing,
-    cell_names,
-    comparison_rows,
-    effect_pairs,
-    equally,
-    mean_pairs,
-    with_cells,
-)
 from matchlift.analysis.estimates.composite import composites
 from matchlift.analysis.estimates.draws import Draws
-from matchlift.analysis.estimates.effects import effect_rows
-from matchlift.analysis.estimates.fit import Evidence, Fit, Posterior, fit
-from matchlift.analysis.estimates.joint import Tails, tails
-from matchlift.analysis.estimates.leaderboard import leaderboard_rows, ranked
-from matchlift.analysis.estimates.means import cell_means, mean_evidence, mean_rows, reconciled
-from matchlift.analysis.estimates.shares import repetition_rows, share_rows
-from matchlift.analysis.estimates.spread import spread_rows
+from matchlift.analysis.estimates.forms import Form
+from matchlift.analysis.estimates.leaderboard import (
+    Weighing,
+    board,
+    equally,
+    overall_means,
+    with_cells,
+)
+from matchlift.analysis.estimates.measurement import Measurement
+from matchlift.analysis.estimates.path import Answer, answer_together
+from matchlift.analysis.estimates.spread import with_spread
+from matchlift.analysis.estimates.standing import binding
 from matchlift.analysis.executors import run_seeded
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, accepting
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part
 from matchlift.data.results import estimates as tables
-from matchlift.data.results.questions import MEAN
 from matchlift.data.rows import Row
-from matchlift.data.study import COMPOSITE
+from matchlift.data.study import ALL_MODELS, COMPOSITE
 
 # Fewer groups are fitted sooner than a worker starts.
 MANY_GROUPS = 8
@@ -64,28 +63,6 @@ class Estimates:
         return all(row.passed for row in self.part.rows_of(tables.FitRow))
 
 
-@dataclass
-class Fitted:
-    """One group's outcome: its rows and findings, and each term's posterior."""
-
-    group: str
-    panel: Panel
-    rows: list[Row] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
-    draws: Draws = field(default_factory=Draws)
-    posteriors: Mapping[str, Posterior] = field(default_factory=dict)
-    fit: Fit | None = None
-    tails: Tails = field(default_factory=Tails)
-
-    def add(self, rows: Iterable[Row]) -> None:
-        self.rows += (replace(row, group=self.group) for row in rows) if self.group else rows
-
-    def note(self, findings: Iterable[Finding]) -> None:
-        self.findings += (
-            replace(f, group=self.group, outcome=self.panel.outcome) for f in findings
-        )
-
-
 @dataclass(frozen=True)
 class _Job:
     """One group's outcome, or with `weigh` its composite, among so many `groups`."""
@@ -93,15 +70,21 @@ class _Job:
     design: Design
     outcome: str
     groups: int
+    findings: Sequence[Finding]
     weigh: Weighing | None = None
 
 
 def estimate(
-    design: Design, progress: Progress = silent, executor: Executor | None = None
+    design: Design,
+    progress: Progress = silent,
+    executor: Executor | None = None,
+    *,
+    findings: Collection[Finding] = (),
 ) -> Estimates:
-    """Effects, means, comparisons and ranks, with the findings on each fit."""
+    """Effects, means, comparisons and ranks that obey the findings, and those on each fit."""
     study, groups = design.trials.study, design.groups
-    jobs = [_Job(one, outcome, len(groups)) for one in groups for outcome in study.outcomes]
+    obeyed = binding(findings)
+    jobs = [_Job(one, outcome, len(groups), obeyed) for one in groups for outcome in study.outcomes]
     found: list[Estimates] = []
     if executor and len(groups) >= MANY_GROUPS:
         # The source's own columns would be most of what is sent, and no fit reads them.
@@ -111,7 +94,10 @@ def estimate(
         )
     if study.composite is not None:
         scored = list(composites(design.trials, study.composite))
-        jobs += [_Job(Design(part, g), COMPOSITE, len(scored), weigh) for g, part, weigh in scored]
+        jobs += [
+            _Job(Design(part, g), COMPOSITE, len(scored), obeyed, weigh)
+            for g, part, weigh in scored
+        ]
     for job in jobs[len(found) :]:
         name = job.outcome + (f" ({job.design.group})" if job.design.group else "")
 
@@ -127,19 +113,6 @@ def estimate(
     return Estimates(Part.join([Part(always=TABLES), *(each.part for each in found)]), draws)
 
 
-def _estimated(job: _Job, progress: Progress) -> Estimates:
-    design, weigh = job.design, job.weigh
-    if weigh:
-        fitted = _composite(design, job.groups)
-    else:
-        fitted = effects_and_means(design, job.outcome, progress, job.groups)
-    if fitted.fit:
-        _rank(fitted, design, weigh or equally)
-    if not weigh:
-        _describe(fitted, design, progress)
-    return Estimates(Part(rows=fitted.rows, findings=tuple(fitted.findings)), fitted.draws)
-
-
 def _elsewhere(job: _Job, _: np.random.Generator) -> Estimates:
     """A fit takes its seed from the study, wherever it runs."""
     return _estimated(job, silent)
@@ -149,107 +122,156 @@ def _without_table(design: Design) -> Design:
     return Design(replace(design.trials, table=design.trials.table.clear()), design.group)
 
 
-def effects_and_means(
-    design: Design, outcome: str, progress: Progress = silent, groups: int = 1
-) -> Fitted:
-    """One group's rows of effects, means and fits, and nothing that compares models.
-
-    Joint intervals hold for this many `groups` at once.
-    """
-    panel, study = design.panel(outcome), design.trials.study
-    fitted, terms = Fitted(design.group, panel), design.terms_of(outcome)
-    effects = {term.name: design.effects(outcome, term.name) for term in terms}
-    contrasts = {}
-    for done, (name, found) in enumerate(effects.items()):
-        progress("measuring", done, len(effects))
-        if found:
-            contrasts[name] = Evidence.of(panel, {m: each.quantity for m, each in found.items()})
-    cells = mean_evidence(panel)
-    fitted.tails = tails(list(contrasts.values()), len(panel.columns_of), groups, study.seed)
-
-    shift, means = np.zeros(len(panel.mean)), {}
-    if result := _fit(fitted, design, [*contrasts.values(), *cells.values()], progress):
-        posteriors = fitted.posteriors = dict(zip(contrasts, result.posteriors, strict=False))
-        # With several factors the cells are set against the control, and with one its levels are.
-        kind = "cell" if any(term.kind == "cell" for term in terms) else "main"
-        simple = [term.name for term in terms if term.kind == kind and term.name in posteriors]
-        shift = reconciled(panel, cells, [(effects[name], posteriors[name]) for name in simple])
-        for key, posterior in zip(cells, result.posteriors[len(contrasts) :], strict=True):
-            means[key] = cell_means(panel, key, posterior, shift)
-        fitted.draws = Draws.of((design.group, outcome), posteriors, means, study.sampler.chains)
-
-    fitted.note(panel.findings)
-    for key in panel.keys:
-        fitted.add(mean_rows(panel, key, cells.get(key), means.get(key, {})))
-    for term in terms:
-        evidence, pooled = contrasts.get(term.name), fitted.posteriors.get(term.name)
-        fitted.add(
-            effect_rows(
-                panel, term, effects[term.name], evidence, pooled, shift, fitted.tails.effects
-            )
-        )
-    if result:
-        fitted.note(gaps.few_items(panel, [*contrasts.values(), *cells.values()]))
-        fitted.note([*gaps.effect_findings(panel, effects), *trust.skew_findings(panel)])
-    if result and result.passed:
-        rows = [row for row in fitted.rows if isinstance(row, tables.EffectRow)]
-        fitted.note(trust.pooling_findings(panel, rows))
-    return fitted
-
-
-def _fit(
-    fitted: Fitted, design: Design, contrasts: list[Evidence], progress: Progress = silent
-) -> Fit | None:
-    panel, study = fitted.panel, design.trials.study
-    if not panel.column or not panel.has_range:
-        fitted.note([gaps.unfitted(panel)])
-        return None
-    fitted.fit = fit(contrasts, study, progress)
-    row = trust.fit_row(panel, fitted.fit, study)
-    fitted.add([row])
-    fitted.note(trust.fit_findings(row, study))
-    return fitted.fit
-
-
-def _composite(design: Design, groups: int) -> Fitted:
+def _estimated(job: _Job, progress: Progress) -> Estimates:
     """A composite is only ranked and compared."""
-    fitted = Fitted(design.group, design.panel(COMPOSITE))
-    fitted.tails = tails([], len(fitted.panel.columns_of), groups, 0)
-    _fit(fitted, design, [])
-    return fitted
+    design, outcome, study = job.design, job.outcome, job.design.trials.study
+    form, composite = Form(design, outcome), study.composite if job.weigh else None
+    panel, terms = form.panel, () if composite else design.terms_of(outcome)
+    if job.groups > 1 and _does_not_apply(panel):
+        return Estimates(Part(), Draws())
+    keys = () if composite else panel.keys
+    effects = []
+    for done, term in enumerate(terms):
+        progress("measuring", done, len(terms))
+        effects.append(effect_measurement(form, term))
+    means = [_mean(form, key) for key in keys]
+    overall = overall_means(
+        form, job.weigh or equally, list(composite.outcomes if composite else ())
+    )
+
+    usable = bool(panel.column) and panel.has_range
+    found = [*panel.findings, *([] if usable else [gaps.unfitted(panel)])]
+    if usable and not composite:
+        found += [*gaps.effect_findings(form, terms), *trust.skew_findings(panel)]
+    own = accepting((replace(f, group=design.group, outcome=outcome) for f in found), study.accept)
+    obeyed = [*job.findings, *own]
+    answers, fit = answer_together([*effects, *means, overall], study, obeyed, job.groups, progress)
+    *answers, of_overall = answers
+    of_effects, of_means = answers[: len(terms)], answers[len(terms) :]
+
+    effect_rows = [row for each in of_effects for row in _effect_rows(each, panel.spec.rope)]
+    rows: list[Row] = [*effect_rows, *(row for each in of_means for row in each.rows.values())]
+    later: list[Finding] = []
+    if usable:
+        ranked = _leaderboard(job, form, of_overall, obeyed)
+        compared = of_overall.differences
+        fit_row = trust.fit_row(design.group, panel, fit, study)
+        rows += [fit_row, *ranked, *(compared if composite else with_cells(panel, compared))]
+        rows += (row for each in answers for row in each.differences)
+        rows += (row for each in of_effects for row in _spread(each))
+        later += [*trust.sampler_findings(fit), *trust.fit_findings(fit_row)]
+        later += gaps.comparison_findings(panel, of_overall, ranked)
+        later += () if composite else gaps.few_items(panel, [a.standing for a in answers])
+        later += trust.pooling_findings(panel, effect_rows) if fit.passed else ()
+    draws = Draws.of(
+        (design.group, outcome),
+        {t.name: a.posterior for t, a in zip(terms, of_effects, strict=True) if a.posterior},
+        {key: a.posterior for key, a in zip(keys, of_means, strict=True) if a.posterior},
+        study.sampler.chains,
+    )
+    own += tuple(replace(finding, group=design.group, outcome=outcome) for finding in later)
+    return Estimates(Part(rows=rows, findings=own), draws)
 
 
-def _describe(fitted: Fitted, design: Design, progress: Progress) -> None:
-    """How the models' effects differ, and what needs no fit."""
-    panel = fitted.panel
-    if fitted.fit:
-        terms = design.terms_of(panel.outcome)
-        for done, term in enumerate(terms):
-            progress("comparing models", done, len(terms))
-            posterior = fitted.posteriors.get(term.name)
-            pairs = effect_pairs(panel, design.effects(panel.outcome, term.name))
-            fitted.add(
-                comparison_rows(panel.outcome, term.name, pairs, fitted.tails.pairs, posterior)
-            )
-            if posterior:
-                fitted.add(spread_rows(panel.outcome, term.name, posterior.evidence))
-    fitted.add(share_rows(design.trials, panel.outcome))
-    fitted.add(repetition_rows(design.trials, panel.outcome))
+def _does_not_apply(panel: Panel) -> bool:
+    """Whether the group's trials were collected, and none has the outcome or lacks it by fault."""
+    counts = panel.counts.values()
+    lacking = any(own.n_invalid or own.n_uncollected or own.observed is not None for own in counts)
+    return bool(counts) and not lacking
 
 
-def _rank(fitted: Fitted, design: Design, weigh: Weighing) -> None:
-    """The models' overall means, compared and ranked."""
-    panel, study = fitted.panel, design.trials.study
-    # A composite over tasks has cells of its own making.
-    named = weigh is equally
-    rows = comparison_rows(panel.outcome, MEAN, mean_pairs(panel, weigh), fitted.tails.pairs)
-    comparisons = list(with_cells(panel, rows) if named else rows)
-    evidence, cells = ranked(panel, weigh)
-    board: list[tables.LeaderboardRow] = []
-    if evidence:
-        (posterior,) = fit([evidence], study).posteriors
-        board, ranks = leaderboard_rows(panel.outcome, posterior, len(cells), study.seed)
-        board = [replace(row, cells=cell_names(panel, cells)) for row in board] if named else board
-        fitted.add([*board, *ranks])
-    fitted.add(comparisons)
-    fitted.note(gaps.comparison_findings(panel, comparisons, board))
+def effect_measurement(form: Form, term: Contrast) -> Measurement:
+    """A term, with the means that were observed on its two sides."""
+    panel, effects, group = form.panel, form.effects(term.name), form.design.group
+    measurement = form.effect(
+        tables.EffectRow(outcome=form.outcome, term=term.name, kind=term.kind)
+    )
+    measured = measurement.measured
+    controls = {
+        model: sum(addend.mean for addend in addends(panel, side(effect.quantity, -1)))
+        for model, effect in (effects.items() if term.has_sides else ())
+    }
+
+    def columns(_: str, models: Sequence[str]) -> dict[str, Any]:
+        own: dict[str, Any] = {"paired": all(effects[m].paired for m in models)} if models else {}
+        if models and controls:
+            own["control"] = np.mean([controls[model] for model in models])
+            own["treated"] = np.mean([controls[m] + measured[m].estimate for m in models])
+        return own
+
+    pair_row = tables.ComparisonRow(group=group, outcome=form.outcome, term=term.name)
+    return replace(measurement, columns=columns, pair_row=pair_row)
+
+
+def _mean(form: Form, key: Key) -> Measurement:
+    panel = form.panel
+
+    def columns(model: str, models: Sequence[str]) -> dict[str, Any]:
+        own = panel.total(key) if model == ALL_MODELS else panel.counts.get((model, key), Counts())
+        # A cell with one valid item has a mean, and no estimate.
+        return {k: v for k, v in asdict(own).items() if k != "observed" or not models}
+
+    row = tables.MeanRow(outcome=form.outcome, cell=key[0], against=key[1])
+    measurement = form.mean(row, key)
+    # With one cell these would be the comparisons of overall means again.
+    compare = measurement.compare and len(panel.keys) > 1
+    return replace(measurement, columns=columns, compare=compare)
+
+
+def _effect_rows(answer: Answer, rope: float | None) -> Iterator[tables.EffectRow]:
+    """With their verdicts, and the diagnostics of those that were sampled."""
+    posterior = answer.posterior
+    inside = (np.abs(posterior.draws()) <= rope).mean(axis=0) if posterior and rope else None
+    for model, row in answer.rows.items():
+        assert isinstance(row, tables.EffectRow)
+        own: dict[str, Any] = {}
+        if posterior and posterior.pooling and model in posterior.evidence.pooled:
+            own |= {"ess": posterior.pooling.ess, "rhat": posterior.pooling.rhat}
+        if posterior and inside is not None and rope and model in posterior.column:
+            own["verdict"] = _verdict(row, rope)
+            own["p_rope"] = None if row.widened else inside[posterior.column[model]]
+        yield replace(row, **own)
+
+
+def _verdict(row: tables.EffectRow, rope: float) -> tables.Verdict:
+    """The whole interval must lie outside the rope, or inside it (Kruschke 2018). Inside, the
+    unpooled one must too: other models are no evidence that this one does not respond."""
+    ends = [end or 0 for end in (row.lower, row.upper, row.observed_lower, row.observed_upper)]
+    if ends[0] > rope or ends[1] < -rope:
+        return "present"
+    return "practically zero" if max(map(abs, ends)) <= rope else "undecided"
+
+
+def _spread(answer: Answer) -> Iterator[tables.SpreadRow]:
+    standing, row = answer.standing, answer.standing.measurement.row
+    evidence = standing.evidence
+    members = [m for m in evidence.members if m not in standing.widened] if evidence else []
+    if evidence and len(members) > 1:
+        keys = tables.SpreadRow(
+            group=row.group, outcome=row.key("outcome"), term=row.key("term"), n_models=len(members)
+        )
+        yield with_spread(keys, [evidence.each[model] for model in members])
+
+
+def _leaderboard(job: _Job, form: Form, overall: Answer, findings: Sequence[Finding]) -> list[Row]:
+    """The ranked models from the highest down, their chances of each rank, and those withheld."""
+    standing, study = overall.standing, job.design.trials.study
+    rivals = {m: row for m, row in overall.rows.items() if m not in standing.reference}
+    withheld = [row for row in rivals.values() if row.withheld]
+    sound = [model for model, row in rivals.items() if row.estimate is not None]
+    ranked = board(form, standing.measurement, sound, job.weigh or equally, overall.leads)
+    if ranked is None:
+        return [*withheld]
+    [answer], _ = answer_together([ranked], study, findings, job.groups)
+    chances = [
+        tables.RankRow(
+            group=job.design.group, outcome=job.outcome, model=model, rank=rank, probability=share
+        )
+        for model, shares in answer.rank_shares.items()
+        for rank, share in enumerate(shares.tolist(), start=1)
+    ]
+    return [
+        *sorted(answer.rows.values(), key=lambda row: -(row.estimate or 0)),
+        *withheld,
+        *chances,
+    ]

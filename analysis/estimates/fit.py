@@ -7,100 +7,45 @@ from functools import cached_property
 
 import numpy as np
 
-from matchlift.analysis.design.observed import (
-    Measured,
-    combine,
-    measure,
-    measure_all,
-    measure_values,
-)
-from matchlift.analysis.design.panel import Array, Index, Panel
-from matchlift.analysis.design.quantities import Quantity, average
+from matchlift.analysis.design.observed import Measured, t_quantile
+from matchlift.analysis.design.panel import Array
+from matchlift.analysis.design.shares import wilson
 from matchlift.analysis.estimates import sharing
 from matchlift.analysis.estimates.errors import Errors, error_sd
 from matchlift.analysis.sampler import sampler_settings
 from matchlift.data.progress import Progress, silent
-from matchlift.data.scale import Range
 from matchlift.data.study import ALL_MODELS, Study
 from matchlift.models import pooled
 from matchlift.models.backend.program import is_cached
 from matchlift.models.backend.sampling import Sample
 
-# Fewer items, or clusters, than this say little of the spread between them.
-FEW = 5
 # Contrasts in one run of the sampler. More would lengthen each of its steps.
 BATCH = 32
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """One contrast as measured for `each` model, and `overall` for the mean of the `members`.
+    """One quantity as measured for `each` model, and `overall` for the mean of the `members`.
 
-    With `pool` false the draws are those of the unpooled intervals.
+    Only the `pooled` models have a prior. The draws of the others are those of their own intervals,
+    which for a `level` are Wilson's.
     """
 
     each: Mapping[str, Measured]
-    overall: Measured
-    members: tuple[str, ...]
-    pool: bool = True
-
-    @classmethod
-    def of(cls, panel: Panel, quantities: Mapping[str, Quantity], pool: bool = True) -> "Evidence":
-        """From each model's quantity."""
-        each = dict(zip(quantities, measure_all(panel, list(quantities.values())), strict=True))
-        members = _members(each)
-        return cls(each, measure(panel, average([quantities[m] for m in members])), members, pool)
-
-    @classmethod
-    def of_measured(cls, each: Mapping[str, Measured], pool: bool = True) -> "Evidence":
-        """From each model's measurement, such as a `combine` of others."""
-        members = _members(each)
-        return cls(each, combine([(1 / len(members), each[m]) for m in members]), members, pool)
-
-    @classmethod
-    def of_items(
-        cls,
-        models: Sequence[str],
-        values: Array,
-        cluster: Index,
-        limits: Range | None = None,
-        pool: bool = True,
-    ) -> "Evidence":
-        """From `values[item, model]`, as `measure_values` takes them. `limits` bound their mean."""
-        span = (float(np.nanmin(values)), float(np.nanmax(values)))
-        if limits:
-            span = (min(span[0], limits[0]), max(span[1], limits[1]))
-
-        def measured(columns: Array) -> list[Measured]:
-            count = columns.shape[1]
-            return measure_values(columns, cluster, [span] * count, limits and [limits] * count)
-
-        found = cls.of_measured(dict(zip(models, measured(values), strict=True)), pool)
-        kept = values[:, [model in found.members for model in models]]
-        if (np.isnan(kept) != np.isnan(kept[:, :1])).any():
-            return found
-        return replace(found, overall=measured(kept.mean(axis=1, keepdims=True))[0])
+    overall: Measured | None = None
+    members: tuple[str, ...] = ()
+    pooled: tuple[str, ...] = ()
+    level: bool = False
 
     @cached_property
     def measured(self) -> dict[str, Measured]:
         """Each model's, and then that of `(all)`."""
-        return {**self.each, ALL_MODELS: self.overall}
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A point estimate, the central 95% of its draws, and their share above zero."""
-
-    estimate: float
-    lower: float
-    upper: float
-    p_positive: float
-    draws: Array
+        return {**self.each, **({ALL_MODELS: self.overall} if self.overall else {})}
 
 
 @dataclass(frozen=True)
 class Posterior:
-    """One contrast's draws. `posterior[model]` and `posterior["(all)"]` give an `Estimate`.
+    """One quantity's draws.
 
     The arrays are (draw, column), with the chains end to end and a column for each of
     `evidence.measured`. The observed values plus `deviation` are the draws before they are held to
@@ -114,24 +59,71 @@ class Posterior:
     prior_shift: float = 0.0
 
     @cached_property
+    def column(self) -> dict[str, int]:
+        return {model: place for place, model in enumerate(self.evidence.measured)}
+
+    @cached_property
     def observed(self) -> Array:
         return np.array([one.estimate for one in self.evidence.measured.values()])
 
     @cached_property
     def pull(self) -> Array:
         """How far the fit moved each estimate."""
-        moved = self.deviation is not self.errors
-        return np.asarray(self.deviation.mean(axis=0)) if moved else np.zeros(len(self.observed))
+        moved = self.deviation is not self.errors and (self.deviation != self.errors).any(axis=0)
+        return np.where(moved, self.deviation.mean(axis=0), 0)
 
     @cached_property
-    def estimates(self) -> dict[str, Estimate]:
-        low, high = np.array([one.limits for one in self.evidence.measured.values()]).T
-        centres = np.clip(self.observed + self.pull, low, high)
-        found = summarised(centres, np.clip(self.observed + self.deviation, low, high))
-        return dict(zip(self.evidence.measured, found, strict=True))
+    def estimates(self) -> Array:
+        return np.asarray(np.clip(self.observed + self.pull, *self._limits))
 
-    def __getitem__(self, model: str) -> Estimate:
-        return self.estimates[model]
+    def interval(self, stretch: Array | float = 1.0) -> Array:
+        """The lower and the upper ends, at so many times the 95% interval's distances."""
+        ends = self._on_scale(self.pull + stretch * (self._ends - self.pull))
+        return np.asarray(np.clip(ends + self._slack, *self._limits))
+
+    def draws(self) -> Array:
+        """On the scale."""
+        return np.asarray(np.clip(self._on_scale(self.deviation) + self._anywhere, *self._limits))
+
+    def free_draws(self) -> Array:
+        """Not held to the scale, so that none tie at its ends."""
+        return self.observed + self.deviation + self._anywhere
+
+    @cached_property
+    def _limits(self) -> Array:
+        return np.array([one.limits for one in self.evidence.measured.values()]).T
+
+    @cached_property
+    def _slack(self) -> Array:
+        return np.array([(-q.slack[0], q.slack[1]) for q in self.evidence.measured.values()]).T
+
+    @cached_property
+    def _ends(self) -> Array:
+        return np.asarray(np.quantile(self.deviation, [0.025, 0.975], axis=0))
+
+    @property
+    def _anywhere(self) -> Array | float:
+        """The data do not say where in its slack a value lies."""
+        if not self._slack.any():
+            return 0.0
+        down, up = self._slack
+        return np.asarray(
+            down + (up - down) * np.random.default_rng(0).random(self.deviation.shape)
+        )
+
+    def _on_scale(self, deviation: Array) -> Array:
+        """A level's error is bent as a score interval's is, on the effective number of trials
+        (Korn and Graubard 1998)."""
+        low, high = self._limits
+        width = high - low
+        if not (self.evidence.level and np.isfinite(width).all()):
+            return self.observed + deviation
+        share = (self.estimates - low) / width
+        halves = [t_quantile(one.df) * one.error for one in self.evidence.measured.values()]
+        # At an end, the binomial variance is that at the far end of the interval.
+        half = np.clip(halves / width, 1e-12, 0.5)
+        reach = deviation / width / np.sqrt(np.maximum(share * (1 - share), half * (1 - half)))
+        return np.asarray(low + width * wilson(share, reach))
 
 
 @dataclass(frozen=True)
@@ -155,26 +147,27 @@ def fit(contrasts: Sequence[Evidence], study: Study, progress: Progress = silent
         return Fit([], [])
     settings, priors = sampler_settings(study), priors_of(study)
     measured = [_with_typical_move(each) for each in contrasts]
-    chosen = [n for n, each in enumerate(contrasts) if each.pool and len(each.each) > 1]
+    chosen = [n for n, each in enumerate(contrasts) if len(each.pooled) > 1]
     pooling: dict[int, pooled.Posterior] = {}
     samples = []
     for start in range(0, len(chosen), BATCH):
         ready = is_cached(pooled.PROGRAM, settings.cache)
         progress("pooling" if ready else "compiling the model, once", start, len(chosen))
         batch = chosen[start : start + BATCH]
-        found, sample = pooled.fit([_contrast(measured[n][:-1]) for n in batch], priors, settings)
+        stage_one = [_contrast([measured[n][m] for m in contrasts[n].pooled]) for n in batch]
+        found, sample = pooled.fit(stage_one, priors, settings)
         pooling |= zip(batch, found, strict=True)
         samples.append(sample)
 
-    every = [one for columns in measured for one in columns]
+    every = [one for columns in measured for one in columns.values()]
     source, start = Errors(every, settings.chains * settings.draws, study.seed), 0
     posteriors = []
     for number, (evidence, columns) in enumerate(zip(contrasts, measured, strict=True)):
-        errors, uniform = source.draw(start, columns)
+        errors, uniform = source.draw(start, list(columns.values()), bool(evidence.pooled))
         start += len(columns)
         posterior = Posterior(evidence, errors, errors, pooling.get(number))
-        if evidence.pool:
-            posterior = _pooled(posterior, columns, uniform[:, :-1], priors)
+        if evidence.pooled:
+            posterior = _pooled(posterior, columns, uniform, priors)
         posteriors.append(posterior)
     return Fit(posteriors, samples)
 
@@ -183,28 +176,9 @@ def priors_of(study: Study) -> pooled.Priors:
     return pooled.Priors(spread=study.priors.spread, effect=study.priors.effect)
 
 
-def summarised(centres: Array, draws: Array) -> list[Estimate]:
-    """An estimate for each column of (draw, quantity)."""
-    rows = np.ascontiguousarray(draws.T)
-    numbers = np.array([centres, *np.quantile(rows, [0.025, 0.975], axis=1), (rows > 0).mean(1)])
-    return [
-        Estimate(centre, lower, upper, positive, row)
-        for (centre, lower, upper, positive), row in zip(numbers.T.tolist(), rows, strict=True)
-    ]
-
-
-def _members(each: Mapping[str, Measured]) -> tuple[str, ...]:
-    """A model with a few items beside others with many would be all the error of their mean."""
-    counts = {
-        model: np.count_nonzero(np.bincount(one.cluster, one.items)) for model, one in each.items()
-    }
-    least = min(FEW, max(counts.values()) / 2)
-    return tuple(model for model, count in counts.items() if count >= least)
-
-
-def _with_typical_move(evidence: Evidence) -> list[Measured]:
+def _with_typical_move(evidence: Evidence) -> dict[str, Measured]:
     typical = float(np.median([one.move for one in evidence.each.values()]))
-    return [one.moving(typical) for one in evidence.measured.values()]
+    return {model: one.moving(typical) for model, one in evidence.measured.items()}
 
 
 def _contrast(models: Sequence[Measured]) -> pooled.Contrast:
@@ -217,25 +191,31 @@ def _reach(one: Measured) -> float:
 
 
 def _pooled(
-    unpooled: Posterior, columns: Sequence[Measured], uniform: Array, priors: pooled.Priors
+    unpooled: Posterior, columns: Mapping[str, Measured], uniform: Array, priors: pooled.Priors
 ) -> Posterior:
     """Each model's draws under the pooled model, and those of `(all)` under the centre's prior."""
-    evidence, pooling, errors = unpooled.evidence, unpooled.pooling, unpooled.errors[:, :-1]
-    *models, overall = columns
-    member = np.array([model in evidence.members for model in evidence.each])
-    deviation, share = errors, np.ones(1)
+    evidence, pooling = unpooled.evidence, unpooled.pooling
+    places = [unpooled.column[model] for model in evidence.pooled]
+    models, errors = [columns[model] for model in evidence.pooled], unpooled.errors[:, places]
+    member = np.array([model in evidence.members for model in evidence.pooled])
+    member |= not member.any()
+    moved, share = errors, np.ones(1)
     if pooling:
-        shrinkage = pooling.shrinkage(uniform)
+        shrinkage = pooling.shrinkage(uniform[:, places])
         gap = pooling.contrast.observed - pooling.centre[:, None]
         moves = (np.sqrt(1 - shrinkage) - 1) * errors - shrinkage * gap
-        deviation = errors + sharing.among_twins(moves, models)
+        moved = errors + sharing.among_twins(moves, models)
         share = sharing.benchmark_shares(models, member)
 
-    # The prior of the mean over models, which weighs next to nothing unless the study narrows it.
-    weight = overall.error**2 / (overall.error**2 + priors.centre_sd(_reach(overall)) ** 2)
-    pull, kept = -weight * overall.estimate, math.sqrt(1 - weight)
-    missing = pull + (kept * errors - deviation)[:, member].mean(axis=1, keepdims=True)
-    deviation = np.hstack([deviation + share * missing, pull + kept * unpooled.errors[:, -1:]])
+    deviation, weight, pull = unpooled.errors.copy(), 0.0, 0.0
+    if overall := columns.get(ALL_MODELS):
+        # The prior of the mean over models weighs next to nothing unless the study narrows it.
+        weight = overall.error**2 / (overall.error**2 + priors.centre_sd(_reach(overall)) ** 2)
+        pull = -weight * overall.estimate
+        deviation[:, -1] = pull + math.sqrt(1 - weight) * deviation[:, -1]
+    kept = math.sqrt(1 - weight) * errors
+    missing = pull + (kept - moved)[:, member].mean(axis=1, keepdims=True)
+    deviation[:, places] = moved + share * missing
 
     # Doubling the priors' weight moves a mean by its covariance with the log prior, times log 2
     # (Kallioinen et al. 2024).

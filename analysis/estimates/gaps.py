@@ -1,17 +1,153 @@
 """Findings for what the data cannot say: an empty estimate always has one."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
+import numpy as np
+
+from matchlift.analysis.design.contrasts import Contrast
+from matchlift.analysis.design.observed import measure, t_quantile
 from matchlift.analysis.design.panel import Panel
-from matchlift.analysis.design.quantities import Effect
-from matchlift.analysis.estimates.fit import FEW, Evidence
-from matchlift.data.errors import listing
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
-from matchlift.data.results.estimates import ComparisonRow, LeaderboardRow
+from matchlift.analysis.design.quantities import Effect, effects
+from matchlift.analysis.estimates.fit import Evidence
+from matchlift.analysis.estimates.forms import Form
+from matchlift.analysis.estimates.path import Answer
+from matchlift.analysis.estimates.standing import FEW, Standing
+from matchlift.data.findings import Finding, FindingKind
+from matchlift.data.results.estimates import LeaderboardRow
+from matchlift.data.rows import Row
 from matchlift.data.study import ALL_MODELS
 
-type Effects = Mapping[str, Mapping[str, Effect]]
+# Cells that a model lacks matter if they move the others' effects by this share of its half-width.
+FAIR_PART = 0.5
+
+_NEEDS = (
+    "that needs {labelled:?labelled}{labelled:!valid} trials of at least two items (or clusters) "
+    "on every side."
+)
+_ITEMS = "{labelled:?labelled }items"
+
+NO_SCALE = FindingKind(
+    "no-data",
+    "qualify",
+    "{outcome} has one value in every trial, so nothing gives its intervals a scale.",
+    remedy="State its bounds with --bounds.",
+)
+NO_LABELS = FindingKind(
+    "no-data",
+    "qualify",
+    "No model has labels for {outcome} on two items (or clusters) in one cell, so nothing is "
+    "estimated.",
+    remedy="Label more items, or leave out --label to see the grades alone.",
+)
+NO_TRIALS = FindingKind(
+    "no-data",
+    "qualify",
+    "No model has a valid {outcome} for two items (or clusters) in one cell, so nothing is "
+    "estimated.",
+    remedy="Add items, or see why trials are invalid.",
+)
+NO_ESTIMATE = FindingKind(
+    "no-data",
+    "qualify",
+    "There is no estimate of {terms:?{terms:term}}{terms:!some cell means} for {model}: " + _NEEDS,
+    "The mean over models is over the others.",
+    severity="note",
+)
+NO_PART = FindingKind(
+    "no-data",
+    "qualify",
+    "For {model}, an estimate is missing for {what} {parts}: " + _NEEDS,
+    remedy="{labelled:?Label some of their items}{labelled:!Add items}.",
+    severity="note",
+)
+NO_PAIRS = FindingKind(
+    "no-data",
+    "qualify",
+    f"No two models share {_ITEMS}, so none is compared or ranked.",
+    remedy=f"Give them the same {_ITEMS}.",
+    severity="note",
+)
+SOME_PAIRS = FindingKind(
+    "no-data",
+    "qualify",
+    f"{{n:#pair}} of models cannot be compared, for want of shared {_ITEMS} and cells: {{pairs}}.",
+    remedy=f"Give the models the same {_ITEMS}.",
+    severity="note",
+)
+UNRANKED = FindingKind(
+    "no-data",
+    "qualify",
+    f"The leaderboard leaves out {{model}}, for want of the {_ITEMS} and cells that the other "
+    "models have.",
+    "Any order that had it would go against a paired comparison, or rest on none.",
+    severity="note",
+    tables=("leaderboard",),
+)
+FEW_ITEMS = FindingKind(
+    "few-items",
+    "qualify",
+    "Estimates for {model} rest on as few as {n} {unit}s, which say little of how {unit}s vary.",
+    remedy="Quote the unpooled interval too, or add {unit}s.",
+)
+SMALL_MODEL = FindingKind(
+    "few-items",
+    "qualify",
+    "(all) leaves out {model} wherever that has under {few} items (or clusters) and another model "
+    "has over twice as many, since so few would decide its interval.",
+    "The column n_models counts the models in each (all).",
+    severity="note",
+)
+CARRIED = FindingKind(
+    "few-items",
+    "qualify",
+    "Most of the error of (all) comes from {carriers:model}, with under a fifth of the others' "
+    "items, since each model weighs the same.",
+    remedy="Add items, or analyse again without, using --where.",
+)
+OTHER_CELLS = FindingKind(
+    "missing-cells",
+    "withhold",
+    "{model} has too few trials in {lacking:cell}, so its {term} is not the others' quantity.",
+    "{shift:?On its cells alone, their effects would move by {shift:difference}.}",
+    remedy="Collect the missing cells, or keep the cells that all models have with --where.",
+)
+OTHER_DOSES = FindingKind(
+    "missing-cells",
+    "withhold",
+    "{short:model} {short:has/have} too few trials in {lacking:cell}, so the mean of {term} over "
+    "models is the slope over no one range.",
+    remedy="Keep the levels that all models have with --where.",
+)
+SOME_STRATA = FindingKind(
+    "missing-cells",
+    "qualify",
+    "For {model}, {term} is averaged over only some of its {whole} comparisons, because cells are "
+    "missing.",
+    "Where those comparisons differ, it is not the same quantity as in a full design.",
+    remedy="Collect the missing cells.",
+)
+NOTHING_URGED = FindingKind(
+    "targets",
+    "qualify",
+    "{name:term} has no estimate for {outcome}: no target was urged in the cells that it compares, "
+    "so there is nothing to follow.",
+    remedy="Compare a cell that has targets, or another outcome.",
+)
+SOME_URGED = FindingKind(
+    "targets",
+    "qualify",
+    "{term} is averaged over the {urged} of its {whole} comparisons in which a target was urged; "
+    "the others have nothing to follow.",
+    severity="note",
+)
+UNPAIRED = FindingKind(
+    "unpaired",
+    "qualify",
+    "For {model}, the {slope:?levels}{slope:!two sides} of {term} have different items, so it is "
+    "estimated unpaired and includes any difference between those items.",
+    remedy="Give every level the same items, unless they were assigned at random.",
+)
 
 
 def lack_labels(panel: Panel) -> set[str]:
@@ -23,194 +159,126 @@ def lack_labels(panel: Panel) -> set[str]:
     }
 
 
-def needed(panel: Panel) -> str:
-    """What an estimate rests on. A label counts only on a valid trial."""
-    return "labelled trials" if panel.labels else "valid trials"
-
-
 def unfitted(panel: Panel) -> Finding:
     """Why there is no fit at all."""
-    if panel.column:
-        text = (
-            f"{panel.outcome} has one value in every trial, so nothing gives its intervals a "
-            "scale. State its bounds with --bounds."
-        )
-    elif lack_labels(panel):
-        text = (
-            f"No model has labels for {panel.outcome} on two items (or clusters) in one cell, so "
-            "nothing is estimated. Label more items, or leave out --label to see the grades alone."
-        )
-    else:
-        text = (
-            f"No model has a valid {panel.outcome} for two items (or clusters) in one cell, so "
-            "nothing is estimated. Add items, or see why trials are invalid."
-        )
-    return Finding("no-data", "warning", text)
+    return (NO_SCALE if panel.column else NO_LABELS if lack_labels(panel) else NO_TRIALS)()
 
 
-def few_items(panel: Panel, contrasts: Sequence[Evidence]) -> Iterator[Finding]:
+def few_items(panel: Panel, standings: Sequence[Standing]) -> Iterator[Finding]:
     """Models that have a cell with too few items for the spread between them to be known."""
     clusters = (panel.by_cluster(panel.valid) > 0).sum(axis=0)
+    unit = "item" if (clusters == panel.size).all() else "cluster"
     fewest = {model: int(clusters[columns].min()) for model, columns in panel.columns_of.items()}
-    if models := [model for model, count in fewest.items() if count < FEW]:
-        unit = "item" if (clusters == panel.size).all() else "cluster"
-        yield Finding(
-            "few-items",
-            "warning",
-            f"Estimates for {listing(models)} rest on as few as "
-            f"{counted(min(fewest.values()), unit)}, which say little of how {unit}s vary. "
-            f"Quote the unpooled interval too, or add {unit}s.",
-            _only(models),
-        )
-    if left_out := sorted({m for one in contrasts for m in one.each if m not in one.members}):
-        yield Finding(
-            "few-items",
-            "note",
-            f"(all) leaves out {listing(left_out)} wherever that has under {FEW} items (or "
-            "clusters) and another model has over twice as many, since so few would decide its "
-            "interval. The column n_models counts the models in each (all).",
-            _only(left_out),
-        )
-    if heavy := sorted({model for one in contrasts if (model := _carrier(one))}):
-        yield Finding(
-            "few-items",
-            "warning",
-            f"Most of the error of (all) comes from {listing(heavy)}, with under a fifth of the "
-            "others' items, since each model weighs the same. Add items, or analyse again "
-            "without, using --where.",
-            ALL_MODELS,
-        )
+    least = min(fewest.values())
+    yield from (FEW_ITEMS(model=m, n=least, unit=unit) for m, n in fewest.items() if n < FEW)
+    fitted = [(each.evidence, each.reference) for each in standings if each.evidence]
+    small = {m for own, apart in fitted for m in own.each if m not in (*own.members, *apart)}
+    yield from (SMALL_MODEL(model=model, few=FEW) for model in sorted(small))
+    if carriers := {model for own, _ in fitted for model in _carrier(own)}:
+        yield CARRIED(model=ALL_MODELS, carriers=carriers)
 
 
-def _carrier(evidence: Evidence) -> str | None:
+def _carrier(evidence: Evidence) -> Iterator[str]:
     """A model whose few items give over half of the variance of the mean over models."""
-    members = {model: evidence.each[model] for model in evidence.members}
-    model, one = max(members.items(), key=lambda each: each[1].error)
-    few = one.n_items < max(each.n_items for each in members.values()) / 5
-    return (
-        model if few and (one.error / len(members)) ** 2 > evidence.overall.error**2 / 2 else None
-    )
+    if evidence.overall:
+        members = {model: evidence.each[model] for model in evidence.members}
+        model, one = max(members.items(), key=lambda each: each[1].error)
+        few = one.n_items < max(each.n_items for each in members.values()) / 5
+        if few and (one.error / len(members)) ** 2 > evidence.overall.error**2 / 2:
+            yield model
 
 
-def effect_findings(panel: Panel, found: Effects) -> Iterator[Finding]:
+def effect_findings(form: Form, terms: Sequence[Contrast]) -> Iterator[Finding]:
     """Effects that are missing, that rest on some of their strata, or that are unpaired."""
-    lacking: dict[tuple[str, ...], list[str]] = {}
+    panel, found = form.panel, {term.name: form.effects(term.name) for term in terms}
     for model in panel.models:
-        terms = tuple(term for term, effects in found.items() if model not in effects)
-        if not terms and any((model, key) not in panel.column for key in panel.keys):
-            terms = ("some cell means",)
-        if terms:
-            lacking.setdefault(terms, []).append(model)
-    for terms, models in lacking.items():
-        yield Finding(
-            "no-data",
-            "note",
-            f"There is no estimate of {listing(terms, 4)} for {listing(models)}: that needs "
-            f"{needed(panel)} of at least two items (or clusters) on every side. (all) leaves "
-            "them out.",
-            _only(models),
-        )
+        lacking = [term for term, own in found.items() if model not in own]
+        if lacking or any((model, key) not in panel.column for key in panel.keys):
+            yield NO_ESTIMATE(model=model, terms=lacking, labelled=bool(panel.labels))
+    matched, reference = panel.scale.is_matched, form.design.trials.study.reference or ()
     for term in panel.terms:
-        effects = found.get(term.name, {})
+        own, name = found.get(term.name, {}), term.name
         # A stratum that pushes no target has no lift by design, which is no gap.
-        matched = panel.scale.is_matched
-        whole = len(panel.strata[term.name] if matched else term.strata)
-        if partial := [model for model, effect in effects.items() if len(effect.strata) < whole]:
-            yield Finding(
-                "missing-cells",
-                "warning",
-                f"For {listing(partial)}, {term.name} is averaged over only some of its {whole} "
-                "comparisons, because cells are missing. Where those comparisons differ, it is "
-                "not the same quantity as in a full design. Collect the missing cells.",
-                _only(partial),
-                term=term.name,
-            )
-        if matched and term.kind in ("custom", "trend") and term.name not in found:
-            yield Finding(
-                "targets",
-                "warning",
-                f"{term.name} has no estimate for {panel.outcome}: no target was urged in the "
-                "cells that it compares, so there is nothing to follow. Compare a cell that has "
-                "targets, or another outcome.",
-            )
-        if (
-            matched
-            and term.kind in ("main", "custom", "trend")
-            and effects
-            and whole < len(term.strata)
-        ):
-            yield Finding(
-                "targets",
-                "note",
-                f"{term.name} is averaged over the {whole} of its {len(term.strata)} comparisons "
-                "in which a target was urged; the others have nothing to follow.",
-                term=term.name,
-            )
-        unpaired = [model for model, effect in effects.items() if not effect.paired]
-        if unpaired and not panel.independent and term.is_primary:
-            yield Finding(
-                "unpaired",
-                "warning",
-                f"For {listing(unpaired)}, the two sides of {term.name} have different items, so "
-                "it is estimated unpaired and includes any difference between those items. Give "
-                "every level the same items, unless they were assigned at random.",
-                _only(unpaired),
-                term=term.name,
-            )
+        whole = len(panel.strata[name] if matched else term.strata)
+        unlike = list(_other_cells(panel, term, own, reference))
+        yield from unlike
+        for model, effect in own.items():
+            if len(effect.strata) < whole and all(f.model != model for f in unlike):
+                yield SOME_STRATA(model=model, term=name, whole=whole)
+            if not effect.paired and not panel.independent and term.is_primary:
+                yield UNPAIRED(model=model, term=name, slope=effect.is_slope)
+        if matched and term.kind in ("custom", "trend") and name not in found:
+            yield NOTHING_URGED(name=name)
+        if own and term.kind in ("main", "custom", "trend") and whole < len(term.strata):
+            yield SOME_URGED(term=name, urged=whole, whole=len(term.strata))
 
 
-def blank_parts(
-    panel: Panel, what: str, blank: Mapping[str, Collection[str]], follows: str = ""
+def _other_cells(
+    panel: Panel, term: Contrast, found: Mapping[str, Effect], reference: Collection[str]
 ) -> Iterator[Finding]:
-    """`blank` has the subgroups or wordings without an estimate, and the models that ran them."""
-    if not blank:
-        return
-    models = sorted({model for own in blank.values() for model in own})
-    remedy = "Label some of their items" if panel.labels else "Add items"
-    yield Finding(
-        "no-data",
-        "note",
-        f"For {listing(models, 4)}, an estimate is missing for {what} {listing(blank, 4)}: that "
-        f"needs {needed(panel)} of at least two items (or clusters) on every side.{follows} "
-        f"{remedy}.",
-        _only(models),
-        panel.outcome,
-    )
+    """Models whose effect rests on fewer cells than others', where that changes what it is.
+
+    The models that have more show how much: their effect is measured without those cells too. A
+    slope is right for its own range, and only their mean is not.
+    """
+    keys = {model: effect.keys for model, effect in found.items()}
+    every = frozenset().union(*(own for model, own in keys.items() if model not in reference))
+    short = {}
+    for cells in {own for own in keys.values() if every - own}:
+        fuller = [model for model, own in keys.items() if own > cells]
+        kept = {(m, key): at for (m, key), at in panel.column.items() if key in cells}
+        narrowed = effects(replace(panel, column=kept), term.name)
+        shifts = [
+            measure(panel, narrowed[m].quantity).estimate
+            - measure(panel, found[m].quantity).estimate
+            for m in fuller
+            if m in narrowed
+        ]
+        shift = float(np.mean(shifts)) if shifts else None
+        for model in (model for model, own in keys.items() if own == cells):
+            own = measure(panel, found[model].quantity)
+            if shift is None or abs(shift) > FAIR_PART * t_quantile(own.df) * own.error:
+                absent = {key for key in every if (model, key) not in panel.column}
+                short[model] = shift, {cell for cell, _ in absent or every - cells}
+    if term.kind != "trend":
+        for model, (shift, lacking) in sorted(short.items()):
+            share = panel.scale.is_share
+            yield OTHER_CELLS(
+                model=model, term=term.name, lacking=lacking, shift=shift, is_share=share
+            )
+    elif short.keys() - set(reference):
+        lacking = set().union(*(cells for _, cells in short.values()))
+        yield OTHER_DOSES(model=ALL_MODELS, term=term.name, short=set(short), lacking=lacking)
 
 
-def comparison_findings(
-    panel: Panel, means: Sequence[ComparisonRow], board: Sequence[LeaderboardRow]
-) -> Iterator[Finding]:
-    """Pairs of models, and leaderboards, with no items in common."""
-    ranked = {row.model for row in board}
-    pairs = [
-        f"{row.model} with {row.other}"
-        for row in means
-        if row.estimate is None and {row.model, row.other} <= panel.columns_of.keys()
-    ]
-    items = "labelled items" if panel.labels else "items"
-    if pairs and len(pairs) == len(means):
-        text = (
-            f"No two models share {items}, so none is compared or ranked. Give them the same "
-            f"{items}."
+def blank_parts(form: Form, what: str, blank: Mapping[str, Collection[str]]) -> Iterator[Finding]:
+    """`blank` has the subgroups or wordings that each model ran and has no estimate for."""
+    for model, parts in blank.items():
+        yield NO_PART(
+            group=form.design.group,
+            outcome=form.outcome,
+            model=model,
+            what=what,
+            parts=parts,
+            labelled=bool(form.panel.labels),
         )
-        yield Finding("no-data", "note", text)
+
+
+def comparison_findings(panel: Panel, overall: Answer, board: Sequence[Row]) -> Iterator[Finding]:
+    """Pairs of models with no items in common, and models that could not be ranked."""
+    labelled, rows = bool(panel.labels), overall.differences
+    pairs = [
+        f"{row.key('model')} with {row.key('other')}"
+        for row in rows
+        if row.observed is None and {row.key("model"), row.key("other")} <= panel.columns_of.keys()
+    ]
+    if pairs and len(pairs) == len(rows):
+        yield NO_PAIRS(labelled=labelled)
         return
     if pairs:
-        yield Finding(
-            "no-data",
-            "note",
-            f"{counted(len(pairs), 'pair')} of models cannot be compared, for want of shared "
-            f"{items} and cells: {listing(pairs, 3)}. Give the models the same {items}.",
-        )
-    if left_out := [model for model in panel.models if model not in ranked]:
-        text = (
-            f"The leaderboard leaves out {listing(left_out)}, for want of {needed(panel)}."
-            if ranked
-            else f"There is no leaderboard, because no cell has two {items} that every model has."
-        )
-        yield Finding("no-data", "note", text, _only(left_out))
-
-
-def _only(models: Sequence[str]) -> str:
-    return models[0] if len(models) == 1 else ""
+        yield SOME_PAIRS(n=len(pairs), pairs=pairs[:20], labelled=labelled)
+    listed = {
+        *overall.standing.reference,
+        *(r.model for r in board if isinstance(r, LeaderboardRow)),
+    }
+    yield from (UNRANKED(model=m, labelled=labelled) for m in panel.models if m not in listed)

@@ -1,62 +1,159 @@
-"""Models in order of their overall mean, and the probability of each rank."""
+"""The models' overall means: compared in pairs, and on one footing to be ranked.
 
-from collections.abc import Mapping
+Where models have different items, a mean is adjusted for how the other models did on its items.
+These are the least-squares means of value = item + model, which with the same items are the plain
+means (Searle, Speed and Milliken 1980).
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from matchlift.analysis.design.observed import measure_all
-from matchlift.analysis.design.panel import Panel
-from matchlift.analysis.design.quantities import overall, shared_keys
+from matchlift.analysis.design.observed import Measured, combine, measure_values
+from matchlift.analysis.design.panel import Array, Mask, Panel
+from matchlift.analysis.design.quantities import Quantity, item_values, overall, shared_keys
 from matchlift.analysis.design.scores import Key
-from matchlift.analysis.estimates.comparisons import Weighing
-from matchlift.analysis.estimates.fit import Evidence, Posterior
-from matchlift.analysis.estimates.means import levels
-from matchlift.data.results.estimates import LeaderboardRow, RankRow
+from matchlift.analysis.estimates.forms import Form, pairs_of_models
+from matchlift.analysis.estimates.measurement import Measurement
+from matchlift.analysis.estimates.ranks import Lead, unrankable
+from matchlift.data.results.estimates import (
+    EVERY_CELL,
+    MEAN,
+    ComparisonRow,
+    Estimate,
+    LeaderboardRow,
+)
+
+# Given the cells that some models share, the weight of each in their overall mean.
+type Weighing = Callable[[Sequence[Key]], dict[Key, float]]
 
 
-def ranked(panel: Panel, weigh: Weighing) -> tuple[Evidence | None, Mapping[Key, float]]:
-    """Overall means on the items that all models have, and the cells in which they have them."""
-    models = [model for model in panel.columns_of if weigh(shared_keys(panel, [model]))]
-    cells = weigh(shared_keys(panel, models)) if models else {}
-    if not cells:
-        return None, {}
-    # One model for each pattern of items narrows them as well as all would.
-    patterns = {tuple(panel.pattern[panel.column[m, key]] for key in cells): m for m in models}
-    narrowing = dict.fromkeys(patterns.values(), 0.0)
-    found = measure_all(panel, [overall(panel, narrowing | {own: 1}, cells) for own in models])
-    return Evidence.of_measured(dict(zip(models, found, strict=True)), pool=False), cells
+def equally(keys: Sequence[Key]) -> dict[Key, float]:
+    return {key: 1 / len(keys) for key in keys}
 
 
-def leaderboard_rows(
-    outcome: str, posterior: Posterior, n_cells: int, seed: int
-) -> tuple[list[LeaderboardRow], list[RankRow]]:
-    """Ranks come from draws that are not bent to the scale, so none tie at its ends."""
-    each, estimates = posterior.evidence.each, levels(posterior)
-    draws = (posterior.observed + posterior.errors)[:, :-1]
-    # Models with equal values still tie, and a name must not settle that.
-    order = np.lexsort((np.random.default_rng(seed).random(draws.shape), -draws), axis=1)
-    board, chances = [], []
-    for (model, one), rank in zip(each.items(), order.argsort(axis=1).T + 1, strict=True):
-        shares = (np.bincount(rank - 1, minlength=len(each)) / len(rank)).tolist()
-        lower, upper = np.quantile(rank, [0.025, 0.975], method="inverted_cdf")
-        board.append(
-            LeaderboardRow(
-                outcome=outcome,
-                model=model,
-                estimate=estimates[model].estimate,
-                lower=estimates[model].lower,
-                upper=estimates[model].upper,
-                observed=one.estimate,
-                p_best=shares[0],
-                mean_rank=float(rank.mean()),
-                rank_lower=int(lower),
-                rank_upper=int(upper),
-                n_items=one.n_items,
-                n_cells=n_cells,
+def overall_means(form: Form, weigh: Weighing, outcomes: Sequence[str]) -> Measurement:
+    """Each model's on its own cells and items, of which only the pairs are reported."""
+    panel, group = form.panel, form.design.group
+
+    def difference(model: str, other: str) -> Quantity:
+        return overall(panel, {model: 1, other: -1}, weigh(shared_keys(panel, [model, other])))
+
+    cells = {model: weigh(shared_keys(panel, [model])) for model in panel.columns_of}
+    cells = {model: weights for model, weights in cells.items() if weights}
+    own = {model: (overall(panel, {model: 1}, each), each) for model, each in cells.items()}
+    return replace(
+        form.measurement(LeaderboardRow(outcome=panel.outcome), _building(cells), level=True),
+        overall=False,
+        outcomes=outcomes,
+        pairs=partial(pairs_of_models, panel, own, difference),
+        pair_row=ComparisonRow(group=group, outcome=panel.outcome, term=MEAN),
+    )
+
+
+def board(
+    form: Form, means: Measurement, models: Collection[str], weigh: Weighing, clear: Sequence[Lead]
+) -> Measurement | None:
+    """As many of these models as can be put in an order that goes against no clear lead."""
+    panel, ranked = form.panel, list(models)
+    evidence = {model: int(panel.size[panel.columns_of[model]].sum()) for model in ranked}
+    while ranked := _connected(panel, ranked):
+        shared = [key for key in shared_keys(panel, ranked[:1]) if _all_have(panel, ranked, key)]
+        cells = weigh(shared)
+        if not cells or (len(ranked) < 2 and len(models) > 1):
+            return None
+        plain = form.measurement(means.row, _building(dict.fromkeys(ranked, cells)), level=True)
+        each = _adjusted(panel, plain.measured, cells)
+        doubted = unrankable({m: one.estimate for m, one in each.items()}, evidence, clear)
+        if doubted is None:
+            names = cell_names(panel, cells) if weigh is equally else ""
+            row = LeaderboardRow(
+                group=means.row.group, outcome=panel.outcome, n_cells=len(cells), cells=names
             )
+            return replace(means, row=row, each=each, compare=False, worst=plain.worst)
+        ranked.remove(doubted)
+    return None
+
+
+def cell_names(panel: Panel, keys: Collection[Key]) -> str:
+    """The cells behind an overall mean, as its row gives them."""
+    whole = len(keys) == sum(against in ("", cell) for cell, against in panel.keys)
+    return EVERY_CELL if whole else "; ".join(cell for cell, _ in keys)
+
+
+def with_cells(panel: Panel, rows: Iterable[Estimate]) -> Iterator[Estimate]:
+    """Each pair is compared on the cells that it shares, which may be more than all models do."""
+    own = {model: shared_keys(panel, [model]) for model in panel.columns_of}
+    # Columns that each have most items are sure to overlap, which spares looking at each pair.
+    overlap = bool((panel.size > len(panel.items) / 2 + 1).all())
+    for row in rows:
+        if isinstance(row, ComparisonRow) and row.observed is not None:
+            alike = overlap and own[row.model] == own[row.other]
+            keys = own[row.model] if alike else shared_keys(panel, [row.model, row.other])
+            yield replace(row, cells=cell_names(panel, keys))
+        else:
+            yield row
+
+
+def _building(cells: Mapping[str, Mapping[Key, float]]) -> Callable[[Panel], dict[str, Quantity]]:
+    return lambda panel: {model: overall(panel, {model: 1}, own) for model, own in cells.items()}
+
+
+def _all_have(panel: Panel, models: Iterable[str], key: Key) -> bool:
+    return all((model, key) in panel.column for model in models)
+
+
+def _connected(panel: Panel, models: Sequence[str]) -> list[str]:
+    """The largest set of models that items link, directly or through others, in every cell."""
+    if panel.independent or not models:
+        return list(models)
+    linked = np.ones((len(models), len(models)), dtype=bool)
+    for key in (key for key in panel.keys if _all_have(panel, models, key)):
+        has = panel.by_cluster(panel.valid[:, [panel.column[m, key] for m in models]]) > 0
+        reach = has.T.astype(np.float32) @ has >= 2
+        for _ in range(len(models).bit_length()):
+            reach = reach @ reach
+        linked &= reach
+    largest = linked[linked.sum(axis=1).argmax()]
+    return [model for model, inside in zip(models, largest, strict=True) if inside]
+
+
+def _adjusted(
+    panel: Panel, plain: Mapping[str, Measured], cells: Mapping[Key, float]
+) -> dict[str, Measured]:
+    """Each model's plain mean, plus what the items that it lacks would change."""
+    terms = {model: [(1.0, one)] for model, one in plain.items()}
+    for key, weight in () if panel.independent else cells.items():
+        columns = [panel.column[model, key] for model in plain]
+        has = panel.valid[:, columns]
+        if (has == has[:, :1]).all():
+            continue
+        values = np.column_stack([item_values(panel, [{column: 1.0}]) for column in columns])
+        changes = measure_values(_changes(np.nan_to_num(values), has), panel.cluster)
+        for model, change, whole in zip(plain, changes, has[has.any(1)].all(0), strict=True):
+            if not whole:
+                terms[model].append((weight, replace(change, unseen=0.0, move=0.0)))
+    return {
+        model: replace(
+            combine(terms[model]), df=one.df, n_items=one.n_items, span=one.span, limits=one.limits
         )
-        chances += [
-            RankRow(outcome=outcome, model=model, rank=place, probability=share)
-            for place, share in enumerate(shares, start=1)
-        ]
-    return sorted(board, key=lambda row: -row.estimate), chances
+        for model, one in plain.items()
+    }
+
+
+def _changes(values: Array, has: Mask) -> Array:
+    """Each model's least-squares mean minus its plain one, linearised as (item, model)."""
+    used = has.any(axis=1)
+    values, has = values[used], has[used]
+    share = has / has.sum(axis=1, keepdims=True)
+    solve = np.linalg.pinv(np.diag(has.sum(axis=0)) - has.T @ share, 1e-10, hermitian=True)
+    effect = solve @ (has * (values - (share * values).sum(axis=1, keepdims=True))).sum(axis=0)
+    item = (share * (values - effect)).sum(axis=1, keepdims=True)
+    pull = (has * (values - effect - item)) @ solve * len(values)
+    adjusted = item + effect + pull - (pull @ share.mean(axis=0))[:, None]
+    mean = values.sum(axis=0) / has.sum(axis=0)
+    changes = np.full((len(used), has.shape[1]), np.nan)
+    changes[used] = adjusted - mean - has * (values - mean) / has.mean(axis=0)
+    return changes

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from matchlift.analysis.design.observed import Measured
+from matchlift.analysis.design.observed import Measured, influences
 from matchlift.analysis.design.panel import Array, Mask
 
 # A pair's correlation counts after this many standard errors of Fisher's z are taken off.
@@ -17,7 +17,7 @@ def among_twins(moves: Array, models: Sequence[Measured]) -> Array:
     Twins, such as two checkpoints, have errors that plainly correlate. Their difference is known
     better than either effect, so they move together.
     """
-    unit = np.array([one.influence / (one.error or 1) for one in models])
+    unit = influences(models) / [[one.error or 1] for one in models]
     df = np.array([one.df for one in models])
     doubt = TWIN_ERRORS / np.sqrt(np.maximum(np.minimum.outer(df, df) - 2, 1e-9))
     kinship = np.tanh(np.maximum(np.arctanh(np.clip(unit @ unit.T, 0, 1 - 1e-9)) - doubt, 0))
@@ -34,7 +34,7 @@ def benchmark_shares(models: Sequence[Measured], member: Mask) -> Array:
 
     It is in proportion to its error's covariance with their sum, or its variance if that is more.
     """
-    influence = np.array([one.influence for one in models])
+    influence = influences(models)
     se, error = np.array([(one.se, one.error) for one in models]).T
     with_others = influence @ influence[member].sum(axis=0) - se**2
     share = (error**2 + np.maximum(with_others, 0)) * member

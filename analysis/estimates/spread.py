@@ -1,39 +1,29 @@
 """How much models differ: the standard deviation of their true effects."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chndtr, ndtri
 
 from matchlift.analysis.design.observed import Measured, t_quantile
 from matchlift.analysis.design.panel import Array
-from matchlift.analysis.estimates.fit import Evidence
-from matchlift.data.results.estimates import SpreadRow
+from matchlift.analysis.estimates.errors import covariance
+from matchlift.data.results.estimates import Estimate
 
 GRID = 481
 
 
-def spread_rows(outcome: str, term: str, evidence: Evidence) -> list[SpreadRow]:
-    """Not from the fit's draws: its prior keeps models apart, so their SD would never be zero."""
-    measured = [evidence.each[model] for model in evidence.members]
-    if len(measured) < 2:
-        return []
-    mean, lower, upper = spread_of(measured)
-    count = len(measured)
-    return [
-        SpreadRow(
-            outcome=outcome, term=term, estimate=mean, lower=lower, upper=upper, n_models=count
-        )
-    ]
+def with_spread[R: Estimate](row: R, measured: Sequence[Measured]) -> R:
+    """The row with the SD of the true values behind these measurements.
 
-
-def spread_of(measured: Sequence[Measured]) -> tuple[float, float, float]:
-    """The SD of the true values behind these measurements, with its interval."""
+    It is not from the fit's draws, whose prior keeps models apart: their SD would never be zero.
+    """
     widen = np.array([t_quantile(one.df) for one in measured]) / ndtri(0.975)
-    influence = np.array([one.influence for one in measured])
-    covariance = influence @ influence.T + np.diag([one.unseen for one in measured])
     observed = np.array([one.estimate for one in measured])
-    return spread(observed, covariance * np.outer(widen, widen))
+    mean, lower, upper = spread(observed, covariance(measured) * np.outer(widen, widen))
+    seen, n_items = float(observed.std(ddof=1)), max(one.n_items for one in measured)
+    return replace(row, estimate=mean, lower=lower, upper=upper, observed=seen, n_items=n_items)
 
 
 def spread(observed: Array, covariance: Array) -> tuple[float, float, float]:

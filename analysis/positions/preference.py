@@ -176,8 +176,6 @@ def fit_row(fitted: ChoiceFit, study: Study) -> ChoiceFitRow:
     scale, centre = _priors(study).scale(1), _priors(study).centre_scale(1)
     return ChoiceFitRow(
         outcome=" ".join(filter(None, ("choice", fitted.layout.name))),
-        likelihood="multinomial",
-        reason="each trial picks one of its open options",
         method="A conditional logit over the open options gives each model a preference for each "
         "position, and weights for being the first open option, a right one and the urged one. "
         "It is fitted to the trials with no urging where a model has any, with counts divided by "

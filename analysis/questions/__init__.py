@@ -1,27 +1,28 @@
-"""Further questions: each is a set of the design's quantities, for the one estimator.
+"""Further questions. Each is a file here with a function `ask`, which is found by that name.
 
-Comparisons and slopes are plain terms, in `design.contrasts`. Here are the curves behind the
-slopes, and effects within subgroups of items, against models' traits and by wording; and an
-outcome in other forms: as a ratio, by grade, and as pass rates.
+`ask(design)` takes the whole study's design and yields a `Measurement` for each quantity, with any
+findings and plain rows. Its table is declared in data/results, as a subclass of `Estimate`. The
+path in `analysis.estimates` does the rest. Comparisons and slopes need no file: they are terms, in
+`design.contrasts`.
 """
 
+import pkgutil
+from collections.abc import Collection
+from importlib import import_module
+
 from matchlift.analysis.design import Design
-from matchlift.analysis.questions.curves import curves
-from matchlift.analysis.questions.grades import grades
-from matchlift.analysis.questions.passes import passes
-from matchlift.analysis.questions.properties import read_subgroups, read_traits
-from matchlift.analysis.questions.ratios import ratios
-from matchlift.analysis.questions.subgroups import subgroups
-from matchlift.analysis.questions.traits import traits
-from matchlift.analysis.questions.wordings import wordings
+from matchlift.analysis.estimates import path
+from matchlift.analysis.estimates.measurement import Asked
+from matchlift.data.findings import Finding
 from matchlift.data.results import Part
 
 
-def answer(design: Design) -> Part:
+def ask_all(design: Design) -> list[Asked]:
+    """What every question that the study asks has measured, for `path.answer`."""
+    modules = [import_module(f"{__name__}.{file.name}") for file in pkgutil.iter_modules(__path__)]
+    return [item for module in modules if hasattr(module, "ask") for item in module.ask(design)]
+
+
+def answer(design: Design, findings: Collection[Finding] = ()) -> Part:
     """The tables and findings of every question that the study asks."""
-    of_items, of_models = read_subgroups(design.trials), read_traits(design.trials)
-    parts = []
-    for one in design.groups:
-        parts += [curves(one), subgroups(one, of_items), traits(one, of_models), wordings(one)]
-        parts += [ratios(one), grades(one, design.trials), passes(one)]
-    return Part.join(parts)
+    return path.answer(ask_all(design), design, findings)

@@ -1,7 +1,9 @@
 """The level means behind each slope, and whether a straight line describes them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -9,196 +11,190 @@ from matchlift.analysis.design import Design
 from matchlift.analysis.design.contrasts import Contrast
 from matchlift.analysis.design.observed import measure_all
 from matchlift.analysis.design.panel import Array, Panel
-from matchlift.analysis.design.quantities import Effect, Quantity, average
-from matchlift.analysis.questions.answers import columns
-from matchlift.data.errors import listing
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import rough_difference
-from matchlift.data.results import Part
+from matchlift.analysis.design.quantities import Effect, Quantity, average, effects
+from matchlift.analysis.design.regression import FAMILIES, Regression
+from matchlift.analysis.estimates.forms import Form
+from matchlift.analysis.estimates.measurement import Asked
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results.questions import CurveRow
+from matchlift.data.scale import Range
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.terms import cells_of
 
-CHECK = "trend-fit"
 # A line that leaves no more of the variance between level means than this describes them well.
 UNEXPLAINED = 0.1
 
+# One model's mean at each level, in the order of their doses.
+type _Curve = Mapping[str, Quantity]
 
-@dataclass(frozen=True)
-class _Curve:
-    """One model's mean at each level, and those levels' places."""
-
-    means: Mapping[str, Quantity]
-    x: Array
-
-    @property
-    def residual(self) -> Array:
-        """The matrix from the means to their distances from the least-squares line."""
-        centred = self.x - self.x.mean()
-        return np.asarray(
-            np.eye(len(centred))
-            - 1 / len(centred)
-            - np.outer(centred, centred) / (centred @ centred)
-        )
-
-    def weighted(self, weights: Array) -> Quantity:
-        return [
-            {column: w * weight for column, w in block.items()}
-            for weight, mean in zip(weights, self.means.values(), strict=True)
-            for block in mean
-        ]
-
-
-def curves(design: Design) -> Part:
-    rows: list[CurveRow] = []
-    findings: list[Finding] = []
-    for outcome in design.trials.study.outcomes if design.trials.study.trend else ():
-        panel = design.panel(outcome)
-        for term in (each for each in design.terms if each.kind == "trend"):
-            found = _curves(design, panel, term)
-            own = {
-                m: _rows(design, panel, term, m, curve, len(found)) for m, curve in found.items()
-            }
-            rows += (row for each in own.values() for row in each)
-            findings += _uneven_ranges(design, outcome, term, found)
-            findings += _uneven_settings(design, outcome, term)
-            findings += _lack_of_fit(design, panel, term, found, own)
-    return Part(rows=rows, findings=tuple(findings))
+UNEVEN_RANGES = FindingKind(
+    "trend-fit",
+    "qualify",
+    "The slopes cover different ranges of {factor} ({ranges}), so they are not the same quantity.",
+    remedy="Keep the levels that all models have with --where.",
+)
+UNEVEN_SETTINGS = FindingKind(
+    "trend-fit",
+    "qualify",
+    "For {model}, only some settings of the other factors have {factor}={levels}.",
+    "The slope averages lines over different levels, and the curve leaves those out.",
+    remedy="Keep the levels that all settings have with --where.",
+)
+BENT = FindingKind(
+    "trend-fit",
+    "qualify",
+    "A straight line fits {outcome} along {factor} badly for {models:model}. At {factor}={level}, "
+    "the mean of {worst:model} differs from its line by {gap:difference}.",
+    "The slope is only an average over these levels.",
+    remedy="Report the curve, or narrow the range with --where.",
+)
 
 
-def _curves(design: Design, panel: Panel, term: Contrast) -> dict[str, _Curve]:
-    """Each model's, and their mean over the levels that all of them have."""
-    level_of = {cell: each[term.factor] for cell, each in cells_of(design.trials.levels).items()}
-    means = {
-        model: _means(panel, effect, level_of)
-        for model, effect in design.effects(panel.outcome, term.name).items()
-    }
-    shared = [level for level in term.doses if means and all(level in m for m in means.values())]
-    means[ALL_MODELS] = {level: average([m[level] for m in means.values()]) for level in shared}
-    found = {}
-    for model, own in means.items():
-        doses = {level: x for level, x in term.doses.items() if level in own}
-        if len(set(doses.values())) > 1:
-            found[model] = _Curve(
-                {level: own[level] for level in doses}, np.array([*doses.values()])
-            )
-    return found
+def ask(design: Design) -> Iterator[Asked]:
+    trends = [term for term in design.terms if term.kind == "trend"]
+    for group, outcome, term in product(design.groups, design.trials.study.outcomes, trends):
+        level_of = {cell: own[term.factor] for cell, own in cells_of(group.trials.levels).items()}
+        form = Form(group, outcome)
+        curves = _curves(form.panel, term, level_of)
+        if curves:
+            yield from _points(form, term, level_of, curves)
+        for finding in (
+            *_uneven(term, form.effects(term.name), level_of, curves),
+            *_lack_of_fit(form.panel, term, curves),
+        ):
+            yield replace(finding, group=group.group, outcome=outcome, term=term.name)
 
 
-def _means(panel: Panel, effect: Effect, level_of: Mapping[str, str]) -> dict[str, Quantity]:
-    """Averaged over the other factors, each on the items that the slope uses.
+def _curves(panel: Panel, term: Contrast, level_of: Mapping[str, str]) -> dict[str, _Curve]:
+    """Means averaged over the other factors, each on the items that the slope uses.
 
     A level that some of their settings lack is left out: it would step by their difference.
     """
-    strata: dict[str, list[Quantity]] = {}
-    for part in (part for parts in effect.strata.values() for part in parts):
-        for key in part:
-            block = {panel.column[effect.model, other]: float(other == key) for other in part}
-            strata.setdefault(level_of[key[0]], []).append([block])
-    return {
-        level: average(blocks)
-        for level, blocks in strata.items()
-        if len(blocks) == len(effect.strata)
-    }
+    curves: dict[str, _Curve] = {}
+    for model, effect in effects(panel, term.name).items():
+        strata: dict[str, list[Quantity]] = {level: [] for level in term.doses}
+        for part in (part for parts in effect.strata.values() for part in parts):
+            for key in part:
+                block = {panel.column[model, other]: float(other == key) for other in part}
+                strata[level_of[key[0]]].append([block])
+        whole = {k: average(own) for k, own in strata.items() if len(own) == len(effect.strata)}
+        if len({term.doses[level] for level in whole}) > 1:
+            curves[model] = whole
+    return curves
 
 
-def _rows(
-    design: Design, panel: Panel, term: Contrast, model: str, curve: _Curve, count: int
-) -> list[CurveRow]:
-    measured = measure_all(panel, list(curve.means.values()))
-    y = np.array([each.estimate for each in measured])
-    return [
-        CurveRow(
-            group=design.group,
-            outcome=panel.outcome,
-            model=model,
-            term=term.name,
-            level=level,
-            dose=round(float(np.exp(x)), 9) if term.log else x,
-            line=line,
-            n_models=count - 1 if model == ALL_MODELS else 1,
-            **columns(each),
-        )
-        for level, x, each, line in zip(
-            curve.means, curve.x, measured, y - curve.residual @ y, strict=True
-        )
-    ]
+def _points(
+    form: Form, term: Contrast, level_of: Mapping[str, str], curves: Mapping[str, _Curve]
+) -> Iterator[Asked]:
+    """`(all)` has the levels that every model has."""
+
+    def at(level: str, panel: Panel) -> dict[str, Quantity]:
+        own = curves if panel is form.panel else _curves(panel, term, level_of)
+        return {model: curve[level] for model, curve in own.items() if level in curve}
+
+    points = {}
+    for level, x in term.doses.items():
+        dose = round(float(np.exp(x)), 9) if term.log else x
+        row = CurveRow(outcome=form.outcome, term=term.name, level=level, dose=dose)
+        points[level] = form.measurement(row, partial(at, level), level=True)
+    shared = _shared(term, curves)
+    lines: dict[tuple[str, ...], dict[str, float]] = {}
+
+    def line(level: str, model: str, models: Sequence[str]) -> dict[str, float | None]:
+        if models and (model, *models) not in lines:
+            levels = shared if model == ALL_MODELS else list(curves[model])
+            means = [[points[k].measured[m].estimate for m in models] for k in levels]
+            x = np.array([term.doses[k] for k in levels])
+            fitted = _fitted(x, np.mean(means, axis=1), form.panel.bounds)
+            lines[model, *models] = dict(zip(levels, fitted.tolist(), strict=True))
+        return {"line": lines[model, *models][level] if models else None}
+
+    for level, point in points.items():
+        own = replace(point, each=point.measured, columns=partial(line, level))
+        yield replace(own, overall=level in shared, compare=False)
 
 
-def _uneven_ranges(
-    design: Design, outcome: str, term: Contrast, found: Mapping[str, _Curve]
+def _shared(term: Contrast, curves: Mapping[str, _Curve]) -> list[str]:
+    levels = [level for level in term.doses if all(level in own for own in curves.values())]
+    return levels if len({term.doses[level] for level in levels}) > 1 else []
+
+
+def _residual(x: Array) -> Array:
+    """The matrix from the means to their distances from the least-squares line."""
+    centred = x - x.mean()
+    line = 1 / len(x) + np.outer(centred, centred) / (centred @ centred)
+    return np.asarray(np.eye(len(x)) - line)
+
+
+def _fitted(x: Array, means: Array, bounds: Range | None) -> Array:
+    """The least-squares line, or the logistic curve where that line would leave the scale."""
+    straight = means - _residual(x) @ means
+    if bounds is None or np.allclose(straight, np.clip(straight, *bounds)):
+        return np.asarray(np.clip(straight, *bounds) if bounds else straight)
+    (low, high), binomial = bounds, FAMILIES["binomial"]
+    matrix = np.column_stack([np.ones(len(x)), (x - x.mean()) / x.std()])
+    shares = np.clip((means - low) / (high - low), 0, 1)
+    fit = Regression(matrix, shares, binomial, np.arange(len(x)), len(x))
+    return low + (high - low) * binomial.mean(matrix @ fit.coefficients)
+
+
+def _uneven(
+    term: Contrast,
+    found: Mapping[str, Effect],
+    level_of: Mapping[str, str],
+    curves: Mapping[str, _Curve],
 ) -> Iterator[Finding]:
-    ranges: dict[str, list[str]] = {}
-    for model in (model for model in found if model != ALL_MODELS):
-        first, *_, last = found[model].means
-        ranges.setdefault(f"{first} to {last}", []).append(model)
-    if len(ranges) > 1:
-        each = "; ".join(f"{span} for {listing(models, 3)}" for span, models in ranges.items())
-        text = (
-            f"The slopes cover different ranges of {term.factor} ({each}), so their mean is the "
-            "slope over no one range. Keep the levels that all models have with --where."
-        )
-        yield Finding(CHECK, "warning", text, "", outcome, term.name, group=design.group)
-
-
-def _uneven_settings(design: Design, outcome: str, term: Contrast) -> Iterator[Finding]:
-    cells, lacking = cells_of(design.trials.levels), dict[str, set[str]]()
-    for model, effect in design.effects(outcome, term.name).items():
+    ranges = [f"{first} to {last}" for first, *_, last in curves.values()]
+    if len(set(ranges)) > 1:
+        yield UNEVEN_RANGES(factor=term.factor, ranges=list(dict.fromkeys(ranges)))
+    for model, effect in found.items():
         levels = [
-            {cells[cell][term.factor] for part in parts for cell, _ in part}
+            {level_of[cell] for part in parts for cell, _ in part}
             for parts in effect.strata.values()
         ]
         if some := set.union(*levels) - set.intersection(*levels):
-            lacking[model] = some
-    if lacking:
-        doses = [level for level in term.doses if any(level in own for own in lacking.values())]
-        text = (
-            f"For {listing(lacking, 3)}, only some settings of the other factors have "
-            f"{term.factor}={listing(doses, 4)}. The slope averages lines over different levels, "
-            "and the curve leaves those out. Keep the levels that all settings have with --where."
-        )
-        yield Finding(CHECK, "warning", text, "", outcome, term.name, group=design.group)
+            lacking = [level for level in term.doses if level in some]
+            yield UNEVEN_SETTINGS(model=model, factor=term.factor, levels=lacking)
 
 
-def _lack_of_fit(
-    design: Design,
-    panel: Panel,
-    term: Contrast,
-    found: Mapping[str, _Curve],
-    rows: Mapping[str, Sequence[CurveRow]],
-) -> Iterator[Finding]:
+def _lack_of_fit(panel: Panel, term: Contrast, curves: Mapping[str, _Curve]) -> Iterator[Finding]:
     """Each level's distance from the line is tested, and the curvature, with Bonferroni's bound."""
-    bent = {model: curve for model, curve in found.items() if len(set(curve.x)) > 2}
-    if len(found) == 2:
-        bent.pop(ALL_MODELS, None)
-    tests = sum(len(curve.x) + 1 for curve in bent.values())
+    every = dict(curves)
+    if len(curves) > 1:
+        shared = _shared(term, curves)
+        every[ALL_MODELS] = {k: average([own[k] for own in curves.values()]) for k in shared}
+    bent = {m: own for m, own in every.items() if len({term.doses[level] for level in own}) > 2}
+    tests = sum(len(curve) + 1 for curve in bent.values())
     worst: dict[str, tuple[float, str]] = {}
     for model, curve in bent.items():
-        y = np.array([row.observed for row in rows[model]])
-        gaps = curve.residual @ y
+        x = np.array([term.doses[level] for level in curve])
+        y = np.array([mean.estimate for mean in measure_all(panel, list(curve.values()))])
+        residual = _residual(x)
+        gaps = residual @ y
         large = gaps @ gaps > UNEXPLAINED * len(y) * y.var()
         if not large or np.abs(gaps).max() <= (panel.spec.rope or 0):
             continue
-        curvature = curve.residual @ ((curve.x - curve.x.mean()) / curve.x.std()) ** 2
-        departures = measure_all(panel, [curve.weighted(w) for w in (*curve.residual, curvature)])
+        curvature = residual @ ((x - x.mean()) / x.std()) ** 2
+        departures = measure_all(panel, [_weighted(curve, w) for w in (*residual, curvature)])
         if any(each.p_value < 0.05 / tests for each in departures):
             at = int(np.abs(gaps).argmax())
-            worst[model] = float(gaps[at]), rows[model][at].level
-    if not worst:
-        return
-    model = max(worst, key=lambda name: abs(worst[name][0]))
-    gap, level = worst[model]
-    far = rough_difference(gap, panel.scale.is_share).lstrip("+-")
-    names = ["the mean over models" if name == ALL_MODELS else name for name in worst]
-    yield Finding(
-        CHECK,
-        "warning",
-        f"A straight line fits {panel.outcome} along {term.factor} badly for {listing(names)}. At "
-        f"{term.factor}={level}, {names[list(worst).index(model)]} is "
-        f"{far} {'above' if gap > 0 else 'below'} its line. The slope is only an "
-        "average over these levels: report the curve, or narrow the range with --where.",
-        model if len(worst) == 1 and model != ALL_MODELS else "",
-        panel.outcome,
-        term.name,
-        group=design.group,
-    )
+            worst[model] = float(gaps[at]), list(curve)[at]
+    if worst:
+        model = max(worst, key=lambda name: abs(worst[name][0]))
+        yield BENT(
+            model=model if len(worst) == 1 and model != ALL_MODELS else "",
+            models=list(worst),
+            worst=model,
+            factor=term.factor,
+            gap=worst[model][0],
+            level=worst[model][1],
+            is_share=panel.scale.is_share,
+        )
+
+
+def _weighted(curve: _Curve, weights: Array) -> Quantity:
+    return [
+        {column: w * weight for column, w in block.items()}
+        for weight, mean in zip(weights, curve.values(), strict=True)
+        for block in mean
+    ]

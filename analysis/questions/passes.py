@@ -4,36 +4,59 @@ Drawing the k from an item's n valid repetitions without replacement makes both 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from math import comb
 
 import polars as pl
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.questions.answers import pool
-from matchlift.analysis.questions.derived import (
-    cell_columns,
-    effect_columns,
-    effect_evidence,
-    recoded,
-)
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
-from matchlift.data.results import Part
+from matchlift.analysis.design.observed import combine, measure_values
+from matchlift.analysis.estimates.forms import Form
+from matchlift.analysis.estimates.measurement import Asked
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results.questions import Metric, PassEffectRow, PassRow
-from matchlift.data.rows import Row
 from matchlift.data.trials import outcome_column
 
 METRICS: tuple[Metric, ...] = ("pass@k", "pass^k")
+# The items that have k repetitions are a selection if their pass rate differs from that of all
+# items at this level, and by this many standard errors of the rate.
+SELECTED_P, SELECTED_SHIFT = 0.005, 0.5
 _REPEATED = ("model", "cell", "item")
+_TABLES = (PassRow.TABLE, PassEffectRow.TABLE)
+_AS_FAILURE = {"If an invalid trial is a failure": "--invalid {outcome}=0"}
+
+TOO_FEW = FindingKind(
+    "pass-k",
+    "qualify",
+    "{n:#item} of {total}, counted in each model and cell, had fewer than {k} valid repetitions.",
+    "They are left out of pass@{k} and pass^{k}, which then rest on other items than pass@1.",
+    readings=_AS_FAILURE,
+    tables=_TABLES,
+)
+SURVIVORS = FindingKind(
+    "pass-k",
+    "withhold",
+    "Only {n} of the {total} items of {model} have {k} valid repetitions, and they are unlike the "
+    "rest: {kept:percent} of their trials pass, against {whole:percent} over all items.",
+    "pass@{k} and pass^{k} would describe only those items.",
+    remedy="Collect the missing repetitions, or ask for a smaller k.",
+    readings=_AS_FAILURE,
+    tables=_TABLES,
+)
 
 
-def passes(design: Design) -> Part:
-    """For one group, at each k that the study asks for and at 1."""
-    return Part.join(
-        _of(design, name, sorted({1, *spec.pass_k}))
-        for name, spec in design.trials.study.outcomes.items()
-        if spec.pass_k
-    )
+def ask(design: Design) -> Iterator[Asked]:
+    """At each k that the study asks for, and at 1."""
+    for group, (outcome, spec) in product(design.groups, design.trials.study.outcomes.items()):
+        ks = sorted({1, *spec.pass_k}) if spec.pass_k else []
+        for metric, k in product(METRICS, ks):
+            form = Form.recoded(group, outcome, chance(outcome, metric, k))
+            yield from form.every_mean(partial(PassRow, metric=metric, k=k))
+            yield from form.every_effect(partial(PassEffectRow, metric=metric, k=k))
+        for k in ks[1:]:
+            yield from _left_out(group, outcome, k)
 
 
 def chance(outcome: str, metric: Metric, k: int) -> pl.Expr:
@@ -55,37 +78,33 @@ def _all_from(counts: pl.DataFrame, k: int) -> pl.Series:
     return counts.join(pairs, on=counts.columns, how="left", maintain_order="left")["chance"]
 
 
-def _of(design: Design, outcome: str, ks: list[int]) -> Part:
-    asked = [(metric, k) for metric in METRICS for k in ks]
-    rows: list[Row] = []
-    evidence, group = [], design.group
-    for metric, k in asked:
-        one = recoded(design, outcome, chance(outcome, metric, k))
-        evidence.append(effect_evidence(one, outcome))
-        rows += [
-            PassRow(group=group, outcome=outcome, cell=cell, metric=metric, k=k, **found)
-            for cell, found in cell_columns(one, outcome)
-        ]
-    pooled, faults = pool(design, outcome, evidence)
-    rows += [
-        PassEffectRow(group=group, outcome=outcome, term=term, metric=metric, k=k, **found)
-        for (metric, k), posteriors in zip(asked, pooled, strict=True)
-        for term, posterior in posteriors.items()
-        for found in effect_columns(posterior)
-    ]
-    return Part(rows=rows, findings=(*faults, *_too_few(design, outcome, ks[-1])))
-
-
-def _too_few(design: Design, outcome: str, k: int) -> Iterator[Finding]:
-    valid = design.trials.frame.group_by(_REPEATED).agg(n=pl.col(outcome_column(outcome)).count())
-    if short := int(valid["n"].is_between(1, k - 1).sum()):
-        yield Finding(
-            "pass-k",
-            "warning",
-            f"{counted(short, 'item')} of {valid.height:,}, counted in each model and cell, had "
-            f"fewer than {k} valid repetitions. They are left out of pass@{k} and pass^{k}, which "
-            f"then rest on other items than pass@1. If an invalid trial is a failure, give "
-            f"--invalid {outcome}=0.",
-            outcome=outcome,
-            group=design.group,
-        )
+def _left_out(design: Design, outcome: str, k: int) -> Iterator[Finding]:
+    """Items with too few valid repetitions, which matter if they pass at another rate."""
+    passed = pl.col(outcome_column(outcome))
+    items = design.trials.frame.group_by(*_REPEATED, "cluster").agg(
+        n=passed.count(), rate=passed.mean()
+    )
+    short = int(items["n"].is_between(1, k - 1).sum())
+    if not short:
+        return
+    yield TOO_FEW(group=design.group, outcome=outcome, n=short, total=items.height, k=k)
+    items = items.drop_nulls("rate").sort("model", "cell", "cluster")
+    for (model, cell), own in items.group_by("model", "cell", maintain_order=True):
+        enough = own.filter(pl.col("n") >= k)
+        if enough.height == own.height or enough["cluster"].n_unique() < 2:
+            continue
+        rates = own.select("rate", kept=pl.when(pl.col("n") >= k).then("rate")).to_numpy()
+        whole, kept = measure_values(rates, own["cluster"].rle_id().cast(pl.Int64).to_numpy())
+        gap = replace(combine([(1, kept), (-1, whole)]), unseen=0)
+        if gap.p_value < SELECTED_P and abs(gap.estimate) > SELECTED_SHIFT * whole.se:
+            yield SURVIVORS(
+                group=design.group,
+                outcome=outcome,
+                model=model,
+                cells=[cell] if cell else [],
+                keys={"k": str(k)},
+                n=enough.height,
+                total=own.height,
+                kept=kept.estimate,
+                whole=whole.estimate,
+            )

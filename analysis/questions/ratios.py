@@ -1,42 +1,120 @@
 """Effects as ratios. Each is estimated as a difference of logarithms, and pooled as any effect is.
 
 A ratio of geometric means is an effect on the log of the outcome. A ratio of means, or of their
-odds, has the paired error of the delta method, or of the jackknife over clusters if that is larger.
+odds, has the paired error of the delta method, or of leaving out each cluster if that is larger.
+With few events a logarithm is far from normal, and the interval comes from the counts instead.
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import logit
+from scipy.special import betaincinv, gammaincinv, logit, ndtr
 
 from matchlift.analysis.design import Design
+from matchlift.analysis.design.bounds import least_and_most
 from matchlift.analysis.design.clusters import effective_count
-from matchlift.analysis.design.observed import Measured, measure
+from matchlift.analysis.design.observed import Measured, left_out, measure, t_quantile
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.design.quantities import Quantity, average, side
-from matchlift.analysis.estimates.fit import Evidence, Posterior
-from matchlift.analysis.questions.answers import pool, quantities
-from matchlift.analysis.questions.derived import effect_columns, effect_evidence, recoded
-from matchlift.data.errors import listing
-from matchlift.data.findings import Finding
-from matchlift.data.results import Part
-from matchlift.data.results.questions import RatioRow
-from matchlift.data.study import ALL_MODELS, Outcome, RatioScale
+from matchlift.analysis.estimates.forms import Form, quantities_of
+from matchlift.analysis.estimates.measurement import LOG, Asked, Measurement
+from matchlift.data.findings import FindingKind
+from matchlift.data.results.questions import RATIO_NAMES, RatioRow
+from matchlift.data.study import Outcome
 from matchlift.data.trials import outcome_column
 
-# exp() of more would overflow, and no interval so wide says anything.
-_WIDEST = 200.0
+# exp() of this is infinite, and of its negative zero: an end that the data do not set.
+_ENDLESS = 750.0
+# With fewer events than this on a side, or fewer non-events, the interval is the exact one.
+FEW_EVENTS = 10
+_DRAWS = 40_000
+
+BOTH_AT_END = FindingKind(
+    "no-data",
+    "qualify",
+    "For {model}, some {name} has no estimate: both of its means are at the same end of the scale.",
+    severity="note",
+)
+ONE_AT_END = FindingKind(
+    "ratio",
+    "qualify",
+    "For {model}, one mean of some {name} is at the end of the scale, and was taken to be half an "
+    "event away from it.",
+    "The data set only one end of such an interval.",
+    remedy="Quote that end, and the difference.",
+    severity="note",
+)
 
 
-def ratios(design: Design) -> Part:
-    """For one group, on each scale that an outcome asks for."""
-    return Part.join(
-        _of(design, name, scale)
-        for name, spec in design.trials.study.outcomes.items()
-        for scale in dict.fromkeys(spec.scale or ())
+def ask(design: Design) -> Iterator[Asked]:
+    """On each scale that an outcome asks for."""
+    for group, (outcome, spec) in product(design.groups, design.trials.study.outcomes.items()):
+        for scale in dict.fromkeys(spec.scale or ()):
+            row = partial(RatioRow, group=group.group, scale=scale)
+            if scale == "log":
+                value = pl.col(outcome_column(outcome)).log()
+                logged = Form.recoded(group, outcome, value, Outcome(kind="numeric"))
+                yield from (replace(each, link=LOG) for each in logged.every_effect(row))
+                continue
+            form = Form(group, outcome)
+            for term in group.terms_of(outcome) if form.panel.has_range else ():
+                if term.has_sides and form.effects(term.name):
+                    yield from _of_means(form, row(outcome=outcome, term=term.name))
+
+
+@dataclass(frozen=True)
+class _Ratio:
+    """A ratio's logarithm, and the `raw` ratio, which is NaN where the control is at an end."""
+
+    measured: Measured
+    raw: float = math.nan
+    exact: bool = False
+
+
+def _of_means(form: Form, row: RatioRow) -> Iterator[Asked]:
+    """`(all)` is the ratio of the means over models, which no model's small mean can carry."""
+    effects, odds = form.effects(row.term), row.scale == "odds"
+    found: dict[tuple[str, ...], _Ratio] = {}
+
+    def over(models: Sequence[str]) -> _Ratio:
+        if tuple(models) not in found:
+            quantity = average([effects[model].quantity for model in models])
+            found[tuple(models)] = _ratio(form.panel, quantity, odds)
+        return found[tuple(models)]
+
+    def columns(_: str, models: Sequence[str]) -> dict[str, Any]:
+        if not models:
+            return {}
+        return {"observed": over(models).raw} | ({"p_positive": None} if over(models).exact else {})
+
+    def worst(model: str) -> list[Measured]:
+        low, high = form.filled(level=True)
+        quantity = quantities_of(low, row.term)[model]
+        return [
+            _ratio(each, quantity, odds).measured for each in least_and_most(low, high, quantity)
+        ]
+
+    for model in effects:
+        if not over([model]).raw > 0:
+            kind = ONE_AT_END if over([model]).measured.has_scale else BOTH_AT_END
+            yield kind(
+                group=row.group, outcome=row.outcome, model=model, name=RATIO_NAMES[row.scale]
+            )
+    yield Measurement(
+        row,
+        {model: over([model]).measured for model in effects},
+        link=LOG,
+        cells={cell for effect in effects.values() for cell, _ in effect.keys},
+        alone=[model for model in effects if over([model]).exact],
+        columns=columns,
+        mean=lambda models: over(models).measured,
+        worst=worst,
     )
 
 
@@ -46,146 +124,120 @@ class _Side:
 
     A mean at the end of the scale has no logarithm, so it is taken to be half an event away
     (Haldane 1956). `added` is the variance of that half event, and `end` says which end it was.
-    `jackknife` is each cluster's share of the error, from leaving it out.
+    `influence` is each cluster's share of the error, from leaving it out.
     """
 
     value: float
     slope: float
     added: float
     end: int
-    jackknife: Array
+    influence: Array
 
     @classmethod
     def of(cls, mean: Measured, odds: bool) -> "_Side":
-        sizes = np.bincount(mean.cluster, mean.items)
+        sizes = mean.sizes
         half = min(mean.move / float(effective_count(sizes)) / 2, 0.25 if odds else math.inf)
         inside, link = (half, 1 - half if odds else math.inf), logit if odds else np.log
         at = float(np.clip(mean.estimate, *inside))
         slope = 1 / (at * (1 - at)) if odds else 1 / at
         end = (odds and mean.estimate > 1 - 1e-12) - (mean.estimate <= 0)
         added = abs(at - mean.estimate) * 2 * half * slope**2
-        rest = np.sqrt(1 - sizes / sizes.sum())
-        without = np.clip(mean.estimate - mean.influence / rest, *inside)
-        return cls(float(link(at)), slope, added, end, (link(at) - link(without)) * rest)
+        without = mean.estimate - mean.influence[: len(sizes)] / np.sqrt(1 - sizes / sizes.sum())
+        influence = left_out(link(at), link(np.clip(without, *inside)), sizes).influence
+        return cls(float(link(at)), slope, added, end, influence)
 
 
-def _log_ratio(panel: Panel, quantity: Quantity, odds: bool) -> tuple[Measured | None, float]:
-    """The measurement, unless both sides are at one end, and the raw ratio, if there is one."""
+def _ratio(panel: Panel, quantity: Quantity, odds: bool) -> _Ratio:
+    """With both sides at one end there is no ratio, and the measurement has no scale."""
     means = [measure(panel, side(quantity, sign)) for sign in (1, -1)]
+    nothing = _Ratio(replace(means[0], estimate=0.0, span=(0.0, 0.0)))
     if not all(mean.estimate > 0 or mean.move > 0 for mean in means):
-        return None, math.nan
+        return nothing
     treated, control = (_Side.of(mean, odds) for mean in means)
     if treated.end and treated.end == control.end:
-        return None, math.nan
+        return nothing
+    top, bottom = (mean.estimate for mean in means)
+    top, bottom = (top * (1 - bottom), bottom * (1 - top)) if odds else (top, bottom)
+    raw = top / bottom if bottom > 0 else math.nan
     linear = [
         {column: w * (treated.slope if w > 0 else control.slope) for column, w in block.items()}
         for block in quantity
     ]
-    found, added = measure(panel, linear), treated.added + control.added
-    found = replace(found, estimate=treated.value - control.value, limits=(-_WIDEST, _WIDEST))
+    found = measure(panel, linear)
+    found = replace(found, estimate=treated.value - control.value, limits=(-_ENDLESS, _ENDLESS))
+    if panel.scale.kind != "continuous":
+        counts = [_Events.of(mean, odds or panel.scale.is_share) for mean in means]
+        if min(min(each.hits, each.misses if odds else math.inf) for each in counts) < FEW_EVENTS:
+            gap = measure(panel, quantity)
+            return _Ratio(_exact(found, counts, _correlation(gap, *means), odds), raw, exact=True)
     # Linearising understates the pull of an item that carries much of a mean.
-    jackknife = treated.jackknife - control.jackknife
-    if (se := math.sqrt(jackknife @ jackknife)) > found.se:
-        found = replace(found, influence=jackknife, se=se, unseen=max(found.error**2 - se**2, 0))
-    if added:
+    influence = treated.influence - control.influence
+    if (se := math.sqrt(influence @ influence)) > found.se:
+        found = replace(found, influence=influence, se=se, unseen=max(found.error**2 - se**2, 0))
+    if added := treated.added + control.added:
         # This variance is known, and is not for the other models' typical move to lessen.
         found = replace(found, unseen=found.unseen + added, move=0)
-    top, bottom = (mean.estimate for mean in means)
-    top, bottom = (top * (1 - bottom), bottom * (1 - top)) if odds else (top, bottom)
-    return found, top / bottom if bottom > 0 else math.nan
+    return _Ratio(found, raw)
 
 
-def _of(design: Design, outcome: str, scale: RatioScale) -> Part:
-    raw: dict[tuple[str, str], float] = {}
-    if scale == "log":
-        value, spec = pl.col(outcome_column(outcome)).log(), Outcome(kind="numeric")
-        evidence = effect_evidence(recoded(design, outcome, value, spec), outcome)
-    else:
-        evidence, raw = _of_means(design, outcome, scale == "odds")
-    [posteriors], faults = pool(design, outcome, [evidence])
-    rows = [
-        replace(row, group=design.group)
-        for term, posterior in posteriors.items()
-        for row in _rows(outcome, term, scale, posterior, raw)
-    ]
-    done = {(row.term, row.model) for row in rows}
-    lacking = [place for place in raw if place not in done]
-    rows += [
-        RatioRow(group=design.group, outcome=outcome, term=term, model=model, scale=scale)
-        for term, model in lacking
-    ]
-    notes = [replace(note, group=design.group) for note in _notes(outcome, scale, raw, lacking)]
-    return Part(rows=rows, findings=(*faults, *notes), always=(RatioRow,))
+@dataclass(frozen=True)
+class _Events:
+    """The independent `hits` and `misses` that would give a mean its error (Korn and Graubard
+    1998). A mean that is no share is a Poisson count of hits, each worth the `unit`."""
+
+    hits: float
+    misses: float
+    unit: float = 1.0
+
+    @classmethod
+    def of(cls, mean: Measured, is_share: bool) -> "_Events":
+        value, clusters = max(mean.estimate, 0), float(effective_count(mean.sizes))
+        # Few clusters tell their variance badly, and so stand for fewer events.
+        variance = (mean.error * t_quantile(mean.df) / t_quantile(max(mean.n_items - 1, 1))) ** 2
+        if not is_share:
+            unit = variance / value if value else mean.move / clusters
+            return cls(value / unit, math.inf, unit)
+        spread = value * (1 - value)
+        size = max(spread / variance, clusters) if spread > 1e-12 else clusters
+        return cls(size * value, size * max(1 - value, 0))
+
+    def limit(self, normal: Array, upper: bool) -> Array:
+        """Draws whose quantiles are the upper or lower limits of Clopper and Pearson (1934)."""
+        grid = np.linspace(-5, 5, 201)
+        hits, misses = self.hits + upper, self.misses + (not upper)
+        if not (hits and misses):
+            return np.full(len(normal), float(upper))
+        if math.isinf(misses):
+            return np.asarray(np.interp(normal, grid, self.unit * gammaincinv(hits, ndtr(grid))))
+        return np.asarray(np.interp(normal, grid, betaincinv(hits, misses, ndtr(grid))))
 
 
-def _of_means(
-    design: Design, outcome: str, odds: bool
-) -> tuple[dict[str, Evidence], dict[tuple[str, str], float]]:
-    """`(all)` is the ratio of the means over models, which no model's small mean can carry."""
-    panel = design.panel(outcome)
-    sided = [term.name for term in design.terms_of(outcome) if term.has_sides and panel.has_range]
-    evidence, raw = {}, {}
-    for term in sided:
-        if not (each := quantities(design.effects(outcome, term))):
-            continue
-        members = Evidence.of(panel, each).members
-        measured = {}
-        for model, quantity in {**each, ALL_MODELS: average([each[m] for m in members])}.items():
-            found, raw[term, model] = _log_ratio(panel, quantity, odds)
-            if found:
-                measured[model] = found
-        overall = measured.pop(ALL_MODELS, None)
-        if overall and any(model in measured for model in members):
-            evidence[term] = Evidence(measured, overall, members)
-    return evidence, raw
+def _correlation(gap: Measured, treated: Measured, control: Measured) -> float:
+    """Of the two sides' errors. Ties in their difference lessen it, and never reverse it."""
+    product_of_errors = treated.error * control.error or 1
+    seen = (treated.se**2 + control.se**2 - gap.se**2) / 2
+    return float(np.clip(max(seen - gap.unseen / 2, min(seen, 0)) / product_of_errors, -1, 1))
 
 
-def _rows(
-    outcome: str,
-    term: str,
-    scale: RatioScale,
-    posterior: Posterior,
-    raw: Mapping[tuple[str, str], float],
-) -> Iterator[RatioRow]:
-    for found in effect_columns(posterior):
-        yield RatioRow(
-            outcome=outcome,
-            model=found["model"],
-            term=term,
-            scale=scale,
-            estimate=_exp(found["estimate"]),
-            lower=_exp(found["lower"]),
-            upper=_exp(found["upper"]),
-            observed=raw.get((term, found["model"]), _exp(found["observed"])),
-            observed_lower=_exp(found["observed_lower"]),
-            observed_upper=_exp(found["observed_upper"]),
-            n_items=found["n_items"],
-            n_models=found["n_models"],
-        )
-
-
-def _exp(value: float | None) -> float | None:
-    return None if value is None else math.exp(min(value, _WIDEST))
-
-
-def _notes(
-    outcome: str,
-    scale: RatioScale,
-    raw: Mapping[tuple[str, str], float],
-    lacking: list[tuple[str, str]],
-) -> Iterator[Finding]:
-    name, end = ("odds ratio", "0 or 1") if scale == "odds" else ("ratio", "0")
-    if lacking:
-        models = listing(dict.fromkeys(model for _, model in lacking))
-        text = f"For {models}, some {name} has no estimate: both of its means are {end}."
-        yield Finding("no-data", "note", text, outcome=outcome)
-    at_end = [place for place, ratio in raw.items() if not ratio > 0 and place not in lacking]
-    if at_end:
-        yield Finding(
-            "ratio",
-            "note",
-            f"For {listing(dict.fromkeys(model for _, model in at_end))}, one mean of some {name} "
-            f"is {end}, and was taken to be half an event away from it. The data set only one end "
-            "of such an interval, so quote the difference too.",
-            outcome=outcome,
-        )
+def _exact(found: Measured, counts: Sequence[_Events], correlation: float, odds: bool) -> Measured:
+    """With the melded interval of the two sides' exact limits (Fay, Proschan and Brittain 2015)."""
+    first, apart = np.random.default_rng(0).standard_normal((2, _DRAWS))
+    second = correlation * first + math.sqrt(1 - correlation**2) * apart
+    link, (treated, control), ends = logit if odds else np.log, counts, []
+    for upper, sign in ((False, -1), (True, 1)):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            top = link(treated.limit(sign * first, upper))
+            draws = top - link(control.limit(sign * second, not upper))
+        end = np.quantile(np.where(np.isnan(draws), np.inf, sign * draws), 0.975, method="higher")
+        ends.append(float(np.clip(end - sign * found.estimate, 1e-9, 2 * _ENDLESS)))
+    half = min(ends)
+    error = half / t_quantile(found.df)
+    scale = error / found.error
+    return replace(
+        found,
+        influence=found.influence * scale,
+        se=found.se * scale,
+        unseen=found.unseen * scale**2,
+        move=0,
+        slack=(ends[0] - half, ends[1] - half),
+    )

@@ -1,223 +1,166 @@
 """Each effect within each kind of item, the differences between kinds, and their spread."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
-import numpy as np
+import polars as pl
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.observed import Measured, combine
+from matchlift.analysis.design.observed import Measured
 from matchlift.analysis.design.panel import Panel
-from matchlift.analysis.estimates.fit import FEW, Evidence, Posterior
+from matchlift.analysis.estimates.forms import Form
 from matchlift.analysis.estimates.gaps import blank_parts
-from matchlift.analysis.estimates.spread import spread_of
-from matchlift.analysis.questions.answers import (
-    by_model,
-    cells_by_model,
-    columns,
-    evidence,
-    mean_over,
-    pairs_of,
-    pool,
-    term_names,
-)
-from matchlift.analysis.questions.properties import Subgroups
-from matchlift.data.errors import listing, quoted
-from matchlift.data.findings import Finding, Severity
-from matchlift.data.numbers import Interval
-from matchlift.data.results import Part
+from matchlift.analysis.estimates.measurement import Asked, Measurement
+from matchlift.analysis.estimates.spread import with_spread
+from matchlift.analysis.estimates.standing import FEW
+from matchlift.analysis.questions.levels import pairs_of, term_names
+from matchlift.analysis.questions.properties import Subgroups, read_subgroups
+from matchlift.data.findings import Finding, FindingKind
+from matchlift.data.results.estimates import MEAN
 from matchlift.data.results.questions import SubgroupRow, SubgroupSpreadRow
-from matchlift.data.results.trails import TRAILS, AttributeRow
+from matchlift.data.results.trails import TRAILS
 from matchlift.data.study import ALL_MODELS
 
+_CANNOT = "Effects cannot be compared by {name:quoted}: "
 
-def subgroups(design: Design, asked: Sequence[Subgroups]) -> Part:
-    return Part.join(_of_column(design, each) for each in asked)
-
-
-def _of_column(design: Design, kinds: Subgroups) -> Part:
-    rows: list[SubgroupRow] = []
-    spreads: list[SubgroupSpreadRow] = []
-    findings: list[Finding] = []
-    places = kinds.places.filter(group=design.group)
-    for outcome in design.trials.study.outcomes:
-        whole, terms = design.panel(outcome), term_names(design, outcome)
-        panels = {level: whole.among(places.filter(level=level)) for level in kinds.levels}
-        pooled, faults = pool(design, outcome, [evidence(panels, term) for term in terms])
-        findings += faults
-        for term, posteriors in zip(terms, pooled, strict=True):
-            row = partial(SubgroupRow, group=design.group, outcome=outcome, term=term)
-            row, found = (
-                partial(row, column=kinds.name),
-                {k: p.evidence for k, p in posteriors.items()},
-            )
-            for model in by_model(whole, term):
-                rows += _of_model(partial(row, model=model), model, kinds.levels, posteriors)
-            rows += _of_all(partial(row, model=ALL_MODELS), kinds.levels, found)
-            findings += (
-                Finding("attribute", "warning", text, "", outcome, term, group=design.group)
-                for text in _unlike(kinds.name, term, panels, found)
-            )
-            spreads += (
-                SubgroupSpreadRow(
-                    group=design.group,
-                    outcome=outcome,
-                    model=model,
-                    term=term,
-                    column=kinds.name,
-                    observed=float(np.std([part.estimate for part in parts], ddof=1)),
-                    n_levels=len(parts),
-                    **dict(zip(("estimate", "lower", "upper"), spread_of(parts), strict=True)),
-                )
-                for model, parts in _across_levels(design.models, found).items()
-            )
-    if not any(row.against and row.estimate is not None for row in rows):
-        findings.append(_nothing_to_compare(design, kinds))
-    findings += _blanks(design, kinds, rows)
-    return Part(rows=[*rows, *spreads, *_attributes(design, kinds, rows)], findings=tuple(findings))
+OTHER_MODELS = FindingKind(
+    "attribute",
+    "qualify",
+    "Some values of {name:quoted} have no estimate for {models:model}, so their means are over "
+    "different models.",
+    remedy="Quote the differences, each of which is over the models that have both values.",
+)
+OTHER_CELLS = FindingKind(
+    "attribute",
+    "qualify",
+    "For {models:model}, only some values of {name:quoted} have {lacking:cell}, so a difference "
+    "between values may be one between cells.",
+    remedy="Keep the cells that all have with --where.",
+)
+NO_AUTHOR = FindingKind(
+    "attribute",
+    "qualify",
+    _CANNOT + "it names none of the study's models.",
+    remedy="If it spells one differently, give aliases.",
+    severity="note",
+)
+ALL_OWN = FindingKind(
+    "attribute", "qualify", _CANNOT + "every item is the replying model's own.", severity="note"
+)
+ONE_LEVEL = FindingKind(
+    "attribute",
+    "qualify",
+    _CANNOT + "no model has {labelled:?labelled }trials from two items or clusters at each of two "
+    "levels (levels seen: {levels}{levels:!none}).",
+    remedy="Check the column{labelled:? and the labels}.",
+)
 
 
-def _of_model(
-    row: partial[SubgroupRow], model: str, levels: Sequence[str], pooled: Mapping[str, Posterior]
-) -> Iterator[SubgroupRow]:
-    own = {
-        k: each.evidence.each[model] for k, each in pooled.items() if model in each.evidence.each
+def ask(design: Design) -> Iterator[Asked]:
+    for kinds, group in product(read_subgroups(design.trials), design.groups):
+        places, compared = kinds.places.filter(group=group.group), False
+        for outcome in design.trials.study.outcomes:
+            for item in _of_outcome(group, outcome, kinds, places):
+                if isinstance(item, Measurement) and item.row.key("against"):
+                    compared |= bool(item.measured)
+                yield item
+        if not compared:
+            yield _nothing_to_compare(group, kinds, set(places["level"]))
+
+
+def _among(outcome: str, places: pl.DataFrame, design: Design) -> Panel:
+    return design.panel(outcome).among(places)
+
+
+def _of_outcome(
+    design: Design, outcome: str, kinds: Subgroups, places: pl.DataFrame
+) -> Iterator[Asked]:
+    whole, run = Form(design, outcome), set(places.select("model", "level").unique().rows())
+    forms = {
+        level: Form(design, outcome, partial(_among, outcome, places.filter(level=level)))
+        for level in kinds.levels
     }
-    for level in levels:
-        if level in own:
-            yield row(level=level, n_models=1, **columns(own[level], pooled[level][model]))
-        else:
-            yield row(level=level)
-    for level, against in pairs_of(levels):
-        if level not in own or against not in own:
-            yield row(level=level, against=against)
-            continue
-        one, other = pooled[level][model], pooled[against][model]
-        measured, gap = combine([(1, own[level]), (-1, own[against])]), None
-        if pooled[level].pooling or pooled[against].pooling:
-            ends = np.quantile(one.draws - other.draws, [0.025, 0.975])
-            gap = Interval(one.estimate - other.estimate, *ends)
-        yield row(level=level, against=against, n_models=1, **columns(measured, gap))
+    blank: dict[str, dict[str, None]] = {}
+    for term in term_names(design, outcome):
+        row = partial(
+            SubgroupRow, group=design.group, outcome=outcome, term=term, column=kinds.name
+        )
+        found = {level: form.effect(row(level=level)) for level, form in forms.items()}
+        # A model with a single level would move the mean of that level and no other.
+        counts = Counter(model for each in found.values() for model in each.measured)
+        single = [model for model, count in counts.items() if count == 1]
+        yield from (replace(each, apart=single) for each in found.values())
+        for level, against in pairs_of(kinds.levels):
+            yield found[level].minus(found[against], row(level=level, against=against))
+        yield from _spreads(design, found)
+        yield from _unlike(whole, kinds.name, term, forms, found, single)
+        for model, level in product(whole.panel.columns_of, found):
+            has_term = term == MEAN or model in whole.effects(term)
+            if has_term and (model, level) in run and not found[level].each[model]:
+                blank.setdefault(model, {})[level] = None
+    yield from blank_parts(whole, f"{kinds.name} =", {m: list(own) for m, own in blank.items()})
 
 
-def _members(found: Mapping[str, Evidence]) -> dict[str, list[str]]:
-    """The models in each level's mean. One with a single level would move that and no other."""
-    counts = Counter(model for each in found.values() for model in each.members)
-    members = {level: [m for m in each.members if counts[m] > 1] for level, each in found.items()}
-    return {level: models for level, models in members.items() if models}
+def _spreads(design: Design, found: Mapping[str, Measurement]) -> Iterator[SubgroupSpreadRow]:
+    """Each model's effects at three levels or more, and their mean over models that have all."""
+    # A level with a few items would bring nearly all the noise, and hide how the others differ.
+    levels = [
+        each for each in found.values() if any(m.df + 1.5 > FEW for m in each.measured.values())
+    ]
+    parts: dict[str, list[Measured | None]] = {
+        model: [each.each.get(model) for each in levels] for model in design.models
+    }
+    reference = design.trials.study.reference or ()
+    if whole := [model for model, own in parts.items() if all(own) and model not in reference]:
+        parts[ALL_MODELS] = [each.mean_over(whole) for each in levels]
+    for model, own in parts.items():
+        measured = [one for one in own if one]
+        if len(measured) > 2:
+            first = levels[0].row
+            row = SubgroupSpreadRow(
+                group=design.group,
+                outcome=first.key("outcome"),
+                model=model,
+                term=first.key("term"),
+                column=first.key("column"),
+                n_levels=len(measured),
+                n_models=len(whole) if model == ALL_MODELS else 1,
+            )
+            yield with_spread(row, measured)
 
 
 def _unlike(
-    column: str, term: str, panels: Mapping[str, Panel], found: Mapping[str, Evidence]
-) -> Iterator[str]:
+    whole: Form,
+    name: str,
+    term: str,
+    forms: Mapping[str, Form],
+    found: Mapping[str, Measurement],
+    single: list[str],
+) -> Iterator[Finding]:
     """What else differs between the levels' effects: their models, or their cells."""
-    members = _members(found)
-    models = sorted({model for own in members.values() for model in own})
-    if some := [model for model in models if any(model not in own for own in members.values())]:
-        yield (
-            f"Some values of {quoted(column)} have no estimate for {listing(some, 3)}, so their "
-            "means are over different models. Quote the differences, each of which is over the "
-            "models that have both values."
-        )
-    cells: dict[str, set[frozenset[str]]] = {}
-    for level in found:
-        for model, own in cells_by_model(panels[level], term).items():
-            cells.setdefault(model, set()).add(frozenset(cell for cell, _ in own))
-    if uneven := {model: own for model, own in cells.items() if len(own) > 1}:
-        lacking = {
-            c
-            for own in uneven.values()
-            for c in frozenset.union(*own) - frozenset.intersection(*own)
-        }
-        yield (
-            f"For {listing(uneven, 3)}, only some values of {quoted(column)} have "
-            f"{listing(sorted(lacking), 4)}, so a difference between values may be one between "
-            "cells. Keep the cells that all have with --where."
+    group, outcome = whole.design.group, whole.outcome
+    members = [own for each in found.values() if (own := each.measured.keys() - single)]
+    if some := set().union(*members) - set.intersection(*members or [set()]):
+        yield OTHER_MODELS(group=group, outcome=outcome, term=term, name=name, models=some)
+    cells: dict[str, list[set[str]]] = {}
+    for form in forms.values() if term != MEAN else ():
+        for model, effect in form.effects(term).items():
+            cells.setdefault(model, []).append({cell for cell, _ in effect.keys})
+    uneven = {model: set.union(*own) - set.intersection(*own) for model, own in cells.items()}
+    if lacking := set().union(*uneven.values()):
+        models = [model for model, own in uneven.items() if own]
+        yield OTHER_CELLS(
+            group=group, outcome=outcome, term=term, name=name, models=models, lacking=lacking
         )
 
 
-def _of_all(
-    row: partial[SubgroupRow], levels: Sequence[str], found: Mapping[str, Evidence]
-) -> Iterator[SubgroupRow]:
-    for level, models in _members(found).items():
-        yield row(level=level, n_models=len(models), **columns(mean_over(found[level], models)))
-    for level, against in pairs_of(levels):
-        if level not in found or against not in found:
-            continue
-        if both := [model for model in found[level].members if model in found[against].members]:
-            gap = combine(
-                [(1, mean_over(found[level], both)), (-1, mean_over(found[against], both))]
-            )
-            yield row(level=level, against=against, n_models=len(both), **columns(gap))
-
-
-def _across_levels(
-    models: Sequence[str], found: Mapping[str, Evidence]
-) -> dict[str, list[Measured]]:
-    """Each model's effects at three levels or more, and their mean over models that have all."""
-    # A level with a few items would bring nearly all the noise, and hide how the others differ.
-    found = {level: each for level, each in found.items() if each.overall.df + 1 > FEW - 0.5}
-    parts = {m: [each.each[m] for each in found.values() if m in each.each] for m in models}
-    if whole := [m for m in models if found and all(m in each.members for each in found.values())]:
-        parts[ALL_MODELS] = [mean_over(each, whole) for each in found.values()]
-    return {model: own for model, own in parts.items() if len(own) > 2}
-
-
-def _attributes(
-    design: Design, kinds: Subgroups, rows: Sequence[SubgroupRow]
-) -> Iterator[AttributeRow]:
-    """`attributes.csv` has the unpooled values, against the first level only."""
-    terms = {term.name for term in design.terms if term.is_primary}
-    for row in rows if kinds.rule else ():
-        wanted = row.term in terms and row.outcome not in design.trials.study.tags
-        alone = row.model == ALL_MODELS and len(design.models) == 1
-        if wanted and not alone and row.against in ("", kinds.levels[0]):
-            yield AttributeRow(
-                group=row.group,
-                outcome=row.outcome,
-                attribute=row.column,
-                model=row.model,
-                term=row.term,
-                level=row.level,
-                against=row.against,
-                estimate=row.observed,
-                lower=row.observed_lower,
-                upper=row.observed_upper,
-                n_items=row.n_items,
-                n_models=row.n_models,
-            )
-
-
-def _blanks(design: Design, kinds: Subgroups, rows: Sequence[SubgroupRow]) -> Iterator[Finding]:
-    """Subgroups in which a model has items and no estimate."""
-    run = set(kinds.places.filter(group=design.group).select("model", "level").unique().rows())
-    blank: dict[str, dict[str, set[str]]] = {}
-    for row in rows:
-        if not row.against and row.observed is None and (row.model, row.level) in run:
-            blank.setdefault(row.outcome, {}).setdefault(row.level, set()).add(row.model)
-    for outcome, levels in blank.items():
-        found = blank_parts(design.panel(outcome), f"{kinds.name} =", levels)
-        yield from (replace(finding, group=design.group) for finding in found)
-
-
-def _nothing_to_compare(design: Design, kinds: Subgroups) -> Finding:
-    present = set(kinds.places.filter(group=design.group)["level"])
+def _nothing_to_compare(design: Design, kinds: Subgroups, present: set[str]) -> Finding:
     seen = [level for level in kinds.levels if level in present]
-    severity: Severity = "warning"
-    if kinds.rule and kinds.rule.is_model and seen == ["other"]:
-        severity = "note"
-        cause = "it names none of the study's models. If it spells one differently, give aliases"
-    elif kinds.rule and kinds.rule.is_model and seen == ["own"]:
-        severity, cause = "note", "every item is the replying model's own"
-    else:
-        trials = "labelled trials" if design.trials.labelled else "trials"
-        cause = (
-            f"no model has {trials} from two items or clusters at each of two levels (levels "
-            f"seen: {listing(seen) or 'none'}). Check the column"
-            + " and the labels"
-            * bool(design.trials.labelled)
-        )
-    message = f'Effects cannot be compared by "{kinds.name}": {cause}.'
-    return Finding("attribute", severity, message, outcome=TRAILS, group=design.group)
+    kind = ONE_LEVEL
+    if kinds.rule and kinds.rule.is_model and len(seen) == 1:
+        kind = NO_AUTHOR if seen == ["other"] else ALL_OWN
+    labelled = bool(design.trials.labelled)
+    return kind(group=design.group, outcome=TRAILS, name=kinds.name, levels=seen, labelled=labelled)

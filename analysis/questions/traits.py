@@ -3,109 +3,116 @@
 The regression is on unpooled effects: pooling draws models together, and would flatten it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from statistics import mode
 
 import numpy as np
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.observed import Measured, measure
+from matchlift.analysis.design.observed import Measured
 from matchlift.analysis.design.panel import Array, Panel
-from matchlift.analysis.questions.answers import (
-    Regression,
-    by_model,
-    cells_by_model,
-    columns,
-    pairs_of,
-    term_names,
-)
-from matchlift.analysis.questions.properties import Trait
-from matchlift.data.errors import listing, quoted
-from matchlift.data.findings import Finding
-from matchlift.data.results import Part
+from matchlift.analysis.design.scores import Key
+from matchlift.analysis.estimates.forms import Form
+from matchlift.analysis.estimates.measurement import Asked, Measurement
+from matchlift.analysis.questions.levels import MetaRegression, pairs_of, term_names
+from matchlift.analysis.questions.properties import Trait, read_traits
+from matchlift.data.findings import FindingKind
+from matchlift.data.results.estimates import MEAN
 from matchlift.data.results.questions import SLOPE, TraitEffectRow, TraitRow, TraitValueRow
 from matchlift.data.values import natural_key
 
-CHECK = "trait"
+OTHER_CELLS = FindingKind(
+    "trait",
+    "qualify",
+    "The models have {term} on different cells, so {name:quoted} is set against the effects "
+    "without {left_out}.",
+    severity="note",
+)
+NO_VALUE = FindingKind(
+    "trait",
+    "qualify",
+    "{name:quoted} has no value for {models:model}, so it is estimated without them.",
+    severity="note",
+)
+ONE_VALUE = FindingKind(
+    "trait",
+    "qualify",
+    "No two models with an estimate differ in {name:quoted}.",
+    remedy="Add models, or check the column.",
+)
+FEW_MODELS = FindingKind(
+    "trait",
+    "qualify",
+    "There are too few models to tell {name:quoted} from any other difference between them, so its "
+    "intervals only compare these very models.",
+    remedy="Add models.",
+)
 
 
-def traits(design: Design, asked: Sequence[Trait]) -> Part:
+def ask(design: Design) -> Iterator[Asked]:
     """For each trait, outcome and term: a slope, or each level's mean and their differences."""
-    rows: list[TraitRow] = []
-    points: list[TraitEffectRow] = []
-    findings: list[Finding] = []
-    for outcome in design.trials.study.outcomes if asked else ():
-        panel = design.panel(outcome)
-        for term in term_names(design, outcome) if panel.has_range else ():
-            row = partial(TraitRow, group=design.group, outcome=outcome, term=term)
-            for trait in asked:
-                found, left_out = _on_common_cells(panel, term, trait)
-                rows += _rows(row, trait, found)
-                points += (
-                    TraitEffectRow(
-                        group=design.group,
-                        outcome=outcome,
-                        term=term,
-                        trait=trait.name,
-                        model=model,
-                        n_models=1,
-                        **columns(own),
-                    )
-                    for model, own in found.items()
+    for trait, group in product(read_traits(design.trials), design.groups):
+        yield from _of_trait(group, trait)
+
+
+def _of_trait(design: Design, trait: Trait) -> Iterator[Asked]:
+    study, group, name = design.trials.study, design.group, trait.name
+    rivals = [model for model in design.models if model not in (study.reference or ())]
+    models = [model for model in rivals if model in trait.values]
+    contrasts: list[TraitRow] = []
+    for outcome in study.outcomes:
+        for term in term_names(design, outcome):
+            form, left_out = _on_common_cells(Form(design, outcome), term, models)
+            points = form.effect(TraitEffectRow(outcome=outcome, term=term, trait=name))
+            each = {model: one for model, one in points.measured.items() if model in models}
+            yield replace(points, each=each, pool=False, overall=False, compare=False)
+            row = partial(TraitRow, group=group, outcome=outcome, term=term, trait=name)
+            for found, measured in _regressed(row, trait, each):
+                contrasts += [found] if found.against or trait.numbers else []
+                yield Measurement(found, {"": measured}, pool=False, cells=points.cells)
+            if left_out:
+                yield OTHER_CELLS(
+                    group=group, outcome=outcome, term=term, name=name, left_out=left_out
                 )
-                if left_out:
-                    text = (
-                        f"The models have {term} on different cells, so {quoted(trait.name)} is "
-                        f"set against the effects without {listing(left_out, 4)}."
-                    )
-                    note = Finding(CHECK, "note", text, "", outcome, term, group=design.group)
-                    findings.append(note)
-    values = [
-        TraitValueRow(
-            group=design.group, trait=t.name, model=m, value=t.values[m], number=t.numbers.get(m)
-        )
-        for t in asked
-        for m in design.models
-        if m in t.values
-    ]
-    findings += (finding for trait in asked for finding in _gaps(design, trait, rows))
-    return Part(
-        rows=[*rows, *points, *values],
-        findings=tuple(findings),
-        always=(TraitRow,) if asked else (),
-    )
+    for model in models:
+        value, number = trait.values[model], trait.numbers.get(model)
+        yield TraitValueRow(group=group, trait=name, model=model, value=value, number=number)
+    if len(models) < len(rivals):
+        yield NO_VALUE(group=group, name=name, models=[m for m in rivals if m not in models])
+    if not any(row.df for row in contrasts):
+        yield (FEW_MODELS if contrasts else ONE_VALUE)(group=group, name=name)
 
 
-def _on_common_cells(
-    panel: Panel, term: str, trait: Trait
-) -> tuple[dict[str, Measured], list[str]]:
-    """Each model's effect, and the cells or models left out: what they add is not the trait's.
+def _on_common_cells(whole: Form, term: str, models: Collection[str]) -> tuple[Form, list[str]]:
+    """The outcome without some cells or models, and those: what they add is not the trait's.
 
     If no effect rests on the cells that all have, the models that have the commonest set are kept.
     """
-    cells = {m: own for m, own in cells_by_model(panel, term).items() if m in trait.values}
-    left_out: list[str] = []
-    if len(set(cells.values())) > 1:
-        for common in (frozenset.intersection(*cells.values()), mode(cells.values())):
-            models = {model for model, own in cells.items() if own >= common}
-            kept = {
-                (m, key): at
-                for (m, key), at in panel.column.items()
-                if m in models and key in common
-            }
-            if by_model(even := replace(panel, column=kept), term):
-                break
-        unused = {cell for model in models for cell, _ in cells[model] - common}
-        panel, left_out = even, [*sorted(cells.keys() - models), *sorted(unused)]
-    found = by_model(panel, term)
-    return {m: measure(panel, own) for m, own in found.items() if m in trait.values}, left_out
+    effects = {} if term == MEAN else whole.effects(term)
+    cells = {model: effect.keys for model, effect in effects.items() if model in models}
+    if len(set(cells.values())) < 2:
+        return whole, []
+    for common in (frozenset.intersection(*cells.values()), mode(cells.values())):
+        kept = {model for model, own in cells.items() if own >= common}
+        form = replace(whole, reform=partial(_only, whole.outcome, kept, common))
+        if form.effects(term):
+            break
+    unused = {cell for model in kept for cell, _ in cells[model] - common}
+    return form, [*sorted(cells.keys() - kept), *sorted(unused)]
 
 
-def _rows(
+def _only(outcome: str, models: Collection[str], keys: Collection[Key], design: Design) -> Panel:
+    panel = design.panel(outcome)
+    kept = {(m, key): at for (m, key), at in panel.column.items() if m in models and key in keys}
+    return replace(panel, column=kept)
+
+
+def _regressed(
     row: partial[TraitRow], trait: Trait, found: Mapping[str, Measured]
-) -> Iterator[TraitRow]:
+) -> Iterator[tuple[TraitRow, Measured]]:
     models = list(found)
     contrasts: dict[tuple[str, str], Array]
     if trait.numbers:
@@ -124,30 +131,10 @@ def _rows(
         predictors = np.array([unit[trait.values[model]] for model in models])
         contrasts = {(level, ""): unit[level] for level in levels}
         contrasts |= {(a, b): unit[a] - unit[b] for a, b in pairs_of(levels)}
-    fit = Regression([found[model] for model in models], predictors)
+    fit = MetaRegression(list(found.values()), predictors)
     for (level, against), contrast in contrasts.items():
         used = [m for m in models if trait.numbers or trait.values[m] in (level, against)]
-        yield row(
-            trait=trait.name,
-            level=level,
-            against=against,
-            n_models=len(used),
-            df=fit.df,
-            **columns(fit.fixed(contrast), fit.random(contrast)),
+        yield (
+            row(level=level, against=against, n_models=len(used), df=fit.df),
+            fit.measure(contrast),
         )
-
-
-def _gaps(design: Design, trait: Trait, rows: Sequence[TraitRow]) -> Iterator[Finding]:
-    name, own = quoted(trait.name), [row for row in rows if row.trait == trait.name]
-    if lacking := [model for model in design.models if model not in trait.values]:
-        text = f"{name} has no value for {listing(lacking)}, so it is estimated without them."
-        yield Finding(CHECK, "note", text, group=design.group)
-    if not any(row.against or trait.numbers for row in own):
-        text = f"No two models with an estimate differ in {name}. Add models, or check the column."
-        yield Finding(CHECK, "warning", text, group=design.group)
-    elif not any(row.df for row in own):
-        text = (
-            f"There are too few models to tell {name} from any other difference between them, so "
-            "its intervals only compare these very models. Add models."
-        )
-        yield Finding(CHECK, "warning", text, group=design.group)

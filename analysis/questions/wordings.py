@@ -6,27 +6,34 @@ Neither is pooled over models, so that the second is the mean of the first.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import polars as pl
 
 from matchlift.analysis.design import Design
+from matchlift.analysis.design.observed import Measured, combine
+from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.wordings import in_wording
-from matchlift.analysis.estimates.fit import Evidence
+from matchlift.analysis.estimates.forms import Form, quantities_of
 from matchlift.analysis.estimates.gaps import blank_parts
-from matchlift.analysis.questions.answers import Regression, by_model, columns, evidence, mean_over
-from matchlift.data.findings import Finding
-from matchlift.data.results import Part
-from matchlift.data.results.questions import MEAN, POPULATION, WordingRow
-from matchlift.data.study import ALL_MODELS
+from matchlift.analysis.estimates.measurement import Asked, Measurement, Pair
+from matchlift.analysis.questions.levels import MetaRegression
+from matchlift.data.findings import FindingKind
+from matchlift.data.results.estimates import MEAN
+from matchlift.data.results.questions import POPULATION, WordingRow
 from matchlift.data.terms import headline_terms
 from matchlift.data.values import natural_key
 
 MOST_WORDINGS = 100
 
-# For each template, each model's effect with it.
-type _Effects = dict[str, Evidence]
+TOO_MANY = FindingKind(
+    "wording",
+    "qualify",
+    "A cell has {n} wordings, and effects are given for up to {most}.",
+    "If each item has its own, the intervals already allow for them.",
+    severity="note",
+)
 
 
 @dataclass(frozen=True)
@@ -38,57 +45,51 @@ class _Family:
     controls: frozenset[str]
 
 
-def wordings(design: Design) -> Part:
+def ask(design: Design) -> Iterator[Asked]:
     """For each term whose cells have two wordings or more."""
-    trials = design.trials
-    if "template" not in trials.frame.columns:
-        return Part()
-    pairs = trials.frame.filter("collected", pl.col("template") != "").select("cell", "template")
-    used = {cell: set(own) for cell, own in pairs.unique().group_by("cell").agg("template").rows()}
-    if (most := max(map(len, used.values()), default=0)) > MOST_WORDINGS:
-        text = (
-            f"A cell has {most:,} wordings, and effects are given for up to {MOST_WORDINGS}. If "
-            "each item has its own, the intervals already allow for them."
-        )
-        return Part(findings=(Finding("wording", "note", text, group=design.group),))
+    for group in design.groups if "template" in design.trials.frame.columns else ():
+        worded = group.trials.frame.filter("collected", pl.col("template") != "")
+        pairs = worded.select("cell", "template").unique().group_by("cell").agg("template")
+        used = {cell: set(templates) for cell, templates in pairs.rows()}
+        most = max(map(len, used.values()), default=0)
+        if most > MOST_WORDINGS:
+            yield TOO_MANY(group=group.group, n=most, most=MOST_WORDINGS)
+            continue
+        run = set(worded.select("model", "template").unique().rows())
+        for outcome in design.trials.study.outcomes:
+            yield from _of_outcome(Form(group, outcome), used, run)
+
+
+def _of_outcome(
+    whole: Form, used: Mapping[str, set[str]], run: set[tuple[str, ...]]
+) -> Iterator[Asked]:
+    design, outcome = whole.design, whole.outcome
 
     @cache
-    def worded(family: _Family, template: str) -> Design:
-        return in_wording(design, template, family.treated, family.controls)
+    def form(family: _Family, template: str) -> Form:
+        return Form(design, outcome, partial(_worded, outcome, family, template))
 
-    def effects(outcome: str, term: str, family: _Family) -> _Effects:
-        whole = design.panel(outcome)
-        panels = {t: worded(family, t).panel(outcome).on_axes_of(whole) for t in family.templates}
-        return evidence(panels, term)
+    blank: dict[str, set[str]] = {}
+    for term, weights in _cell_weights(design, outcome).items() if whole.panel.has_range else ():
+        row = partial(WordingRow, group=design.group, outcome=outcome, term=term)
+        families = [
+            [form(family, template).effect(row(template=template)) for template in family.templates]
+            for family in _families(weights, used)
+        ]
+        every = [each for family in families for each in family]
+        yield from (replace(m, each=m.measured, pool=False) for m in every if m.measured)
+        for model, each in product(quantities_of(whole.panel, term), every):
+            template = each.row.key("template")
+            if (model, template) in run and model not in each.measured:
+                blank.setdefault(model, set()).add(template)
+        if families:
+            yield from _population(row(template=POPULATION), design.models, families)
+    yield from blank_parts(whole, "the wording", blank)
 
-    rows: list[WordingRow] = []
-    findings: list[Finding] = []
-    run = set(trials.frame.filter("collected").select("model", "template").unique().rows())
-    for outcome in trials.study.outcomes:
-        whole, blank = design.panel(outcome), dict[str, set[str]]()
-        for term, weights in _cell_weights(design, outcome).items():
-            families = _families(weights, used)
-            found = [effects(outcome, term, family) for family in families]
-            for family, own in zip(families, found, strict=True):
-                for model, template in product(by_model(whole, term), family.templates):
-                    estimated = template in own and model in own[template].each
-                    if (model, template) in run and not estimated and whole.has_range:
-                        blank.setdefault(template, set()).add(model)
-            row = partial(WordingRow, group=design.group, outcome=outcome, term=term)
-            rows += (
-                row(
-                    model=model,
-                    template=template,
-                    n_models=len(own.members) if model == ALL_MODELS else 1,
-                    **columns(measured),
-                )
-                for family in found
-                for template, own in family.items()
-                for model, measured in own.measured.items()
-            )
-            rows += _population(row, design.models, found)
-        findings += blank_parts(whole, "the wording", blank, f" {POPULATION} rests on the others.")
-    return Part(rows=rows, findings=tuple(replace(f, group=design.group) for f in findings))
+
+def _worded(outcome: str, family: _Family, template: str, design: Design) -> Panel:
+    own = in_wording(design, template, family.treated, family.controls)
+    return own.panel(outcome).on_axes_of(design.panel(outcome))
 
 
 def _cell_weights(design: Design, outcome: str) -> dict[str, dict[str, float]]:
@@ -118,23 +119,40 @@ def _families(weights: Mapping[str, float], used: Mapping[str, set[str]]) -> lis
 
 
 def _population(
-    row: partial[WordingRow], models: Sequence[str], families: Sequence[_Effects]
-) -> Iterator[WordingRow]:
+    row: WordingRow, models: Sequence[str], families: Sequence[Sequence[Measurement]]
+) -> Iterator[Measurement]:
     """The mean over the first family's wordings. Every family's scatter is in its interval."""
-    every = [own for family in families for own in family.values()]
-    whole = [model for model in models if all(model in own.members for own in every)]
-    for model, members in ({model: [model] for model in models} | {ALL_MODELS: whole}).items():
-        samples = [
-            [mean_over(own, members) for own in family.values() if own.each.keys() >= set(members)]
-            for family in (families if members else ())
-        ]
-        if not samples or len(samples[0]) < 2:
-            continue
-        first, *others = (Regression(s, np.ones((len(s), 1))) for s in samples if len(s) > 1)
-        yield row(
-            model=model,
-            template=POPULATION,
-            n_models=len(members),
-            n_wordings=len(samples[0]),
-            **columns(first.fixed(np.ones(1)), first.random(np.ones(1), others)),
+
+    def having(family: Sequence[Measurement], members: Sequence[str]) -> list[Measurement]:
+        return [each for each in family if all(each.each.get(model) for model in members)]
+
+    def over(members: Sequence[str], *, difference: bool = False) -> Measured | None:
+        def value(wording: Measurement) -> Measured | None:
+            if not difference:
+                return wording.mean_over(members)
+            first, second = (wording.measured[model] for model in members)
+            return combine([(1, first), (-1, second)])
+
+        samples = [list(filter(None, map(value, having(family, members)))) for family in families]
+        if len(samples[0]) < 2:
+            return None
+        first, *others = (MetaRegression(s, np.ones((len(s), 1))) for s in samples if len(s) > 1)
+        return first.measure(np.ones(1), others)
+
+    def pairs(members: Sequence[str]) -> Iterator[Pair]:
+        for model, other in combinations(members, 2):
+            yield model, other, over([model, other], difference=True)
+
+    each = {model: found for model in models if (found := over([model]))}
+    every = [own for family in families for own in family if own.measured]
+    if each:
+        yield Measurement(
+            row,
+            each,
+            pool=False,
+            cells={cell for own in every for cell in own.cells},
+            apart=[model for model in each if len(having(every, [model])) < len(every)],
+            columns=lambda _, members: {"n_wordings": len(having(families[0], members))},
+            mean=over,
+            pairs=pairs,
         )

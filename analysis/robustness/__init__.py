@@ -59,7 +59,7 @@ def _headlines(design: Design, results: Part) -> Iterator[Headline]:
     for own in design.groups:
         for outcome in trials.study.outcomes:
             if outcome not in trials.study.tags and (rows := effects.get((own.group, outcome))):
-                yield Headline.of(own, outcome, rows)
+                yield Headline.of(own, outcome, rows, results.findings)
 
 
 def _judged(

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from matchlift.analysis.design.panel import Array
-from matchlift.analysis.estimates.fit import summarised
 from matchlift.analysis.executors import run_seeded
 from matchlift.analysis.robustness.predictive import predictive_rows
 from matchlift.analysis.robustness.trial_level import Problem, obstacle, problem, settings_of
 from matchlift.analysis.robustness.variations import Headline, row_of
-from matchlift.data.errors import listing
-from matchlift.data.findings import Finding
+from matchlift.data.findings import FindingKind
+from matchlift.data.numbers import Interval
 from matchlift.data.progress import ANNOUNCE, Progress, silent
 from matchlift.data.results import Part
 from matchlift.data.results.estimates import EffectRow
@@ -22,13 +21,20 @@ from matchlift.data.rows import Row
 from matchlift.models import trial_level
 from matchlift.models.backend.sampling import Settings
 
-NAME = "trial-level"
 # A fit on one core, apart from its first compile.
 SECONDS_A_TRIAL = 0.015
 # How many times as long it takes if its first run is too short.
 RERUN = 6
 # With more pairs of a group and an outcome than this, only the first outcome is fitted.
 MOST_FITS = 4
+
+ONE_OUTCOME = FindingKind(
+    "trial-level",
+    "qualify",
+    "To keep the wait short, the trial-level model was fitted to {fitted} and not to {others}.",
+    remedy="For one of those, analyse it by itself with --outcome.",
+    severity="note",
+)
 
 
 @dataclass(frozen=True)
@@ -49,17 +55,10 @@ def second_opinions(
     outcomes = list(dict.fromkeys(each.outcome for each in headlines))
     if len(headlines) > MOST_FITS and outcomes[1:]:
         headlines = [each for each in headlines if each.outcome == outcomes[0]]
-        message = (
-            f"To keep the wait short, the trial-level model was fitted to {outcomes[0]} and not to "
-            f"{listing(outcomes[1:])}. For one of those, analyse it by itself with --outcome."
-        )
-        findings.append(Finding(NAME, "note", message))
+        findings.append(ONE_OUTCOME(fitted=outcomes[0], others=outcomes[1:]))
     for each in headlines:
-        if reason := obstacle(each.design, each.outcome):
-            message = f"The trial-level model does not apply to {each.outcome}: {reason}."
-            findings.append(
-                Finding(NAME, "note", message, outcome=each.outcome, group=each.design.group)
-            )
+        if kind := obstacle(each.design, each.outcome):
+            findings.append(kind(group=each.design.group, outcome=each.outcome))
         else:
             jobs.append(_job(each))
     minutes = sum(len(job.problem.inputs.y) for job in jobs) * SECONDS_A_TRIAL / 60
@@ -87,8 +86,10 @@ def _fit(job: Job, _: np.random.Generator) -> list[Row]:
     sample = fitted.sample
     draws = np.tensordot(fitted.means, job.weights, 2).reshape(-1, len(job.effects))
     # A count's mean has so long a tail that the mean of its draws would not settle.
-    estimates = summarised(np.median(draws, axis=0), draws)
-    note = f"{inputs.family}{f'; a seeded sample of {posed.n_items:,} items' * posed.sampled}"
+    estimates = [Interval(*own) for own in np.quantile(draws, [0.5, 0.025, 0.975], axis=0).T]
+    note: str = inputs.family
+    if posed.sampled:
+        note += f"; a seeded sample of {posed.n_items:,} items"
     rows: list[Row] = [
         row_of(effect, "trial-level", found if sample.passed else None, note=note)
         for effect, found in zip(job.effects, estimates, strict=True)

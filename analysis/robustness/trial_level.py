@@ -11,6 +11,7 @@ from matchlift.analysis.design.panel import Array, Index, Panel
 from matchlift.analysis.design.quantities import Quantity, weights
 from matchlift.analysis.design.scores import Key
 from matchlift.analysis.sampler import sampler_settings
+from matchlift.data.findings import FindingKind
 from matchlift.data.scale import MOST_GRADES, Scale
 from matchlift.data.study import Study
 from matchlift.models.backend.sampling import Settings
@@ -32,6 +33,21 @@ TERMS = {
     WORDING: ("key", "template"),
 }
 
+LABELLED, SHARED, CARRIED, ONE_VALUE = (
+    FindingKind(
+        "trial-level",
+        "qualify",
+        f"The trial-level model does not apply to {{outcome}}: {reason}.",
+        severity="note",
+    )
+    for reason in (
+        "it is corrected by labels, which that model cannot use",
+        "its control is shared by all models, which that model would count once for each",
+        "its control is carried to other cells, where that model would count it again",
+        "it needs two cells, and values that differ",
+    )
+)
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -47,18 +63,16 @@ class Problem:
         return np.asarray(np.append(weights(panel, quantity), 0)[self.column])
 
 
-def obstacle(design: Design, outcome: str) -> str:
-    """Why the model does not apply to this outcome; empty if it does."""
+def obstacle(design: Design, outcome: str) -> FindingKind | None:
+    """Why the model does not apply to this outcome, if it does not."""
     trials, panel = design.trials, design.panel(outcome)
     if outcome in trials.labelled:
-        return "it is corrected by labels, which that model cannot use"
+        return LABELLED
     if panel.shared:
-        return "its control is shared by all models, which that model would count once for each"
+        return SHARED
     if trials.study.carries:
-        return "its control is carried to other cells, where that model would count it again"
-    if len(_cells(panel)) < 2 or panel.span[0] == panel.span[1]:
-        return "it needs two cells, and values that differ"
-    return ""
+        return CARRIED
+    return ONE_VALUE if len(_cells(panel)) < 2 or not panel.has_range else None
 
 
 def settings_of(study: Study) -> Settings:

@@ -11,9 +11,11 @@ from matchlift.analysis.design.bounds import Bounds, extremes
 from matchlift.analysis.design.observed import measure
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import Effect, Quantity, addends, average
-from matchlift.analysis.estimates.fit import Evidence, fit
-from matchlift.analysis.questions.answers import quantities
-from matchlift.analysis.questions.derived import term_evidence
+from matchlift.analysis.estimates.estimate import effect_measurement
+from matchlift.analysis.estimates.forms import Form
+from matchlift.analysis.estimates.path import answer_together
+from matchlift.analysis.estimates.standing import Standing, binding
+from matchlift.data.findings import Finding
 from matchlift.data.numbers import Estimated, Interval
 from matchlift.data.results import Part
 from matchlift.data.results.estimates import EffectRow
@@ -28,28 +30,37 @@ PRIORS: dict[Analysis, float] = {"wider-priors": 3, "narrower-priors": 1 / 3}
 
 @dataclass(frozen=True)
 class Headline:
-    """One group's `effects` on one outcome, and each term's evidence."""
+    """One group's `effects` on one outcome, and each term as the findings leave it."""
 
     design: Design
     outcome: str
     effects: Sequence[EffectRow]
-    evidence: Mapping[str, Evidence]
+    terms: Mapping[str, Standing]
 
     @classmethod
-    def of(cls, design: Design, outcome: str, rows: Sequence[EffectRow]) -> "Headline":
-        terms = dict.fromkeys(row.term for row in rows)
-        evidence = {t: found for t in terms if (found := term_evidence(design, outcome, t))}
+    def of(
+        cls,
+        design: Design,
+        outcome: str,
+        rows: Sequence[EffectRow],
+        findings: Sequence[Finding] = (),
+    ) -> "Headline":
+        form, reference = Form(design, outcome), design.trials.study.reference or ()
+        terms = {
+            term: Standing(
+                effect_measurement(form, design.term(term)), binding(findings), reference
+            )
+            for term in dict.fromkeys(row.term for row in rows)
+        }
         # The mean over one model would count its conclusion twice.
-        kept = [r for r in rows if r.model != ALL_MODELS or len(evidence[r.term].each) > 1]
-        return cls(design, outcome, kept, evidence)
+        kept = [row for row in rows if row.model != ALL_MODELS or row.n_models > 1]
+        return cls(design, outcome, kept, terms)
 
     def quantity(self, effect: EffectRow, found: Mapping[str, Effect] | None = None) -> Quantity:
         """The effect's quantity, among the design's own unless others are `found`."""
-        own = quantities(found or self.design.effects(self.outcome, effect.term))
-        members = self.evidence[effect.term].members
-        return (
-            average([own[m] for m in members]) if effect.model == ALL_MODELS else own[effect.model]
-        )
+        own = found or self.design.effects(self.outcome, effect.term)
+        models = self.terms[effect.term].members if effect.model == ALL_MODELS else [effect.model]
+        return average([own[model].quantity for model in models])
 
 
 def row_of(
@@ -103,10 +114,12 @@ def _priors(headline: Headline) -> Iterator[RobustnessRow]:
     for analysis, times in PRIORS.items():
         scales = {name: times * value for name, value in study.priors.model_dump().items()}
         other = study.model_copy(update={"priors": study.priors.model_copy(update=scales)})
-        fitted = fit(list(headline.evidence.values()), other)
-        posteriors = dict(zip(headline.evidence, fitted.posteriors, strict=True))
+        measurements = [replace(own.measurement, compare=False) for own in headline.terms.values()]
+        findings = next(iter(headline.terms.values())).findings
+        answers, fitted = answer_together(measurements, other, findings)
+        rows = {term: answer.rows for term, answer in zip(headline.terms, answers, strict=True)}
         for effect in headline.effects:
-            found = posteriors[effect.term][effect.model] if fitted.passed else None
+            found = rows[effect.term][effect.model] if fitted.passed else None
             yield row_of(effect, analysis, found, note=f"prior scales times {times:.2g}")
 
 
@@ -117,7 +130,7 @@ def _worst_case(headline: Headline) -> Iterator[RobustnessRow]:
     if not trials.frame[invalid_column(outcome)].any():
         return
     bounds = Bounds.of(headline.design, outcome)
-    panels = {term: bounds.panels(term) for term in headline.evidence}
+    panels = {term: bounds.panels(term) for term in headline.terms}
     ends = "the scale" if trials.scale(outcome).ends else "the range seen"
     note = f"invalid trials at the ends of {ends}; not pooled"
     for effect in headline.effects:

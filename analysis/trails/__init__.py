@@ -1,12 +1,14 @@
 """What the reasoning says about an effect: tags, their validation, codes and ways to fail."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from matchlift.analysis.design import Design
+from matchlift.analysis.estimates.path import obeying
 from matchlift.analysis.trails import cautions
 from matchlift.analysis.trails.code_outcomes import prepare_with_codes
 from matchlift.analysis.trails.codes import coded
@@ -16,6 +18,7 @@ from matchlift.analysis.trails.quotes import quotes
 from matchlift.analysis.trails.shrinkage import shrinkage
 from matchlift.analysis.trails.tags import add_tags
 from matchlift.analysis.trails.validation import validate
+from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part
 from matchlift.data.results.trails import TagRow
@@ -40,7 +43,12 @@ def stored_files(study: Study, base: Path) -> list[Path]:
 
 
 def explain(
-    design: Design, estimates: "Estimates", base: Path, progress: Progress = silent
+    design: Design,
+    estimates: "Estimates",
+    base: Path,
+    progress: Progress = silent,
+    *,
+    findings: Collection[Finding] = (),
 ) -> Part:
     """The tables and findings of `[trails]`. `base` is the study file's folder.
 
@@ -55,7 +63,8 @@ def explain(
     parts = [Part(findings=tuple(cautions.echoes(trials))), validate(trials, folder)]
     parts += _by_group(design, spec, estimates)
     parts += [coded(trials, spec.codebook, folder)] if spec.codebook else []
-    return Part.join(parts)
+    whole = Part.join(parts)
+    return replace(whole, rows=list(obeying(whole.rows, findings)))
 
 
 def _by_group(design: Design, spec: TrailsSpec, estimates: "Estimates") -> Iterator[Part]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from matchlift.data.errors import InputError, listing
+from matchlift.data.findings import Finding
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.manifest import TRIALS
 from matchlift.data.study import Study
@@ -18,6 +19,7 @@ from matchlift.workflows.analysis import Analysis
 
 def compare(analysis: Analysis, asked: Sequence[str]) -> tuple[pl.DataFrame, bool]:
     """The rows that `--compare` would have added to the effects, and whether their fit passed."""
+    from matchlift.analysis.checks import review
     from matchlift.analysis.design import Design
     from matchlift.analysis.estimates.estimate import estimate
 
@@ -26,7 +28,10 @@ def compare(analysis: Analysis, asked: Sequence[str]) -> tuple[pl.DataFrame, boo
     if not names:
         raise InputError('Name a comparison, as in compare("NAME: a=1,b=0 vs a=0,b=0").')
     added = study.model_copy(update={"compare": {**(study.compare or {}), **names}})
-    estimates = estimate(Design(same_trials(analysis, added)))
+    design = Design(same_trials(analysis, added))
+    # The stored findings know nothing of the new terms.
+    findings = [*analysis.results.rows_of(Finding), *review(design).findings]
+    estimates = estimate(design, findings=findings)
     effects = estimates.part.tables[EffectRow.TABLE].filter(pl.col("term").is_in(list(names)))
     if lacking := [name for name in names if name not in effects["term"]]:
         raise InputError(

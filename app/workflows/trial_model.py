@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from matchlift.data.errors import InputError, one_of, quoted
+from matchlift.data.errors import InputError, one_of
 from matchlift.workflows.analysis import Analysis
 from matchlift.workflows.comparison import same_trials
 
@@ -34,8 +34,8 @@ def trial_model(analysis: Analysis, outcome: str | None, group: str | None) -> T
     outcome = one_of(
         "outcome=", outcome or study.report.primary_outcome, study.outcomes, "outcomes"
     )
-    if reason := obstacle(design, outcome):
-        raise InputError(f"The trial-level model does not apply to {quoted(outcome)}: {reason}.")
+    if kind := obstacle(design, outcome):
+        raise InputError(kind(outcome=outcome).message)
     posed = problem(design, outcome)
     # Each treated cell against the first, for each model that has both.
     places = [(m, c) for m, c in np.argwhere(posed.column >= 0) if c and posed.column[m, 0] >= 0]

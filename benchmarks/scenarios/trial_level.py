@@ -7,7 +7,7 @@ from numpy.random import Generator
 from worlds import PLANS, Plan, simulate, table
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.estimates.estimate import effects_and_means
+from matchlift.analysis.estimates.estimate import estimate
 from matchlift.analysis.robustness.second_opinion import second_opinions
 from matchlift.analysis.robustness.variations import Headline
 from matchlift.data.results.estimates import EffectRow
@@ -31,7 +31,7 @@ def _study(plan: Plan, rng: Generator) -> Iterator[Scored]:
         outcomes={"y": Outcome(baseline="start" if plan.change else None)},
     )
     design = Design(prepare(table(plan, simulated), study))
-    rows = effects_and_means(design, "y").rows
+    rows = estimate(design).part.rows
     effects = [row for row in rows if isinstance(row, EffectRow) and row.kind == "main"]
     found = second_opinions([Headline.of(design, "y", effects)]).rows_of(RobustnessRow)
     truths = {key: (sum(w) * simulated.truth).sum() for _, key, w in quantities(plan)}

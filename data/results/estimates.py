@@ -1,7 +1,7 @@
 """`Estimate`, the row of every table of estimates, and the tables that every analysis writes."""
 
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Literal, Self
 
 import polars as pl
 
@@ -77,6 +77,16 @@ class Estimate(Row):
     def key(self, name: str) -> str:
         """The value of a key as text; empty if the question has no such key."""
         return str(getattr(self, name)) if name in self.KEYS else ""
+
+    @property
+    def term_name(self) -> str:
+        """The term that a finding names to touch this row; empty if it has none."""
+        return self.key("term")
+
+    def withholding(self, check: str) -> Self:
+        """The row with no number left but `observed` and its counts."""
+        blank: dict[str, Any] = {f.name: None for f in fields(self) if f.default is None}
+        return replace(self, **blank | {"observed": self.observed}, withheld=check, widened="")
 
     @property
     def unpooled(self) -> Interval:
@@ -239,7 +249,10 @@ class DifferenceRow(Estimate):
 
 @dataclass(frozen=True, kw_only=True)
 class LeaderboardRow(Estimate):
-    """The overall mean on the cells that all ranked models have, with the model's rank."""
+    """The overall mean on the cells that all ranked models have, with the model's rank.
+
+    Where models have different items, each mean is adjusted for how the others did on its items.
+    """
 
     TABLE = "leaderboard"
     KEYS = ("outcome", "model")
@@ -258,8 +271,12 @@ class LeaderboardRow(Estimate):
 
     outcome: str
     model: str = ""
-    n_cells: int
+    n_cells: int = 0
     cells: str = ""
+
+    @property
+    def term_name(self) -> str:
+        return MEAN
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -354,21 +371,16 @@ class RepetitionRow(Row):
 
 @dataclass(frozen=True, kw_only=True)
 class FitRow(Row):
-    """One fit.
+    """One outcome's fit. `rhat` and `ess` are the worst, and empty where nothing was sampled.
 
-    `reason` says why it has this `likelihood`, and `method` and `priors` are sentences that state
-    the model as it was fitted. `ppc_p` is the posterior predictive p-value; `prior_shift` the most
-    that an estimate moves, in posterior SDs, when the priors weigh twice as much. `stages` is 2 if
-    effects were pooled after being measured, 1 if not, and None for any other kind of model.
+    `stages` is 2 if effects were pooled once measured, and 1 if not. `ppc_p` is the posterior
+    predictive p-value; `prior_shift` the most that an estimate moves, in posterior SDs, when the
+    priors weigh twice as much.
     """
 
     TABLE = "fits"
 
     outcome: str
-    likelihood: str
-    reason: str
-    method: str
-    priors: str
     rhat: float | None = None
     ess: float | None = None
     ppc_p: float | None = None

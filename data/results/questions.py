@@ -31,7 +31,8 @@ _ASSOCIATION = "This is an association among these models, not a cause."
 class CurveRow(Estimate):
     """The unpooled mean at one level of a trend, on the slope's own items, and the `line` there.
 
-    `dose` is the level as a number, before any logarithm.
+    `dose` is the level as a number, before any logarithm. Where a straight line would leave the
+    outcome's bounds, `line` is the logistic curve through the same means.
     """
 
     TABLE = "curves"

@@ -153,3 +153,6 @@ class ChoiceFitRow(FitRow):
     """One fit of the choice model."""
 
     TABLE = "choice_fits"
+
+    method: str = ""
+    priors: str = ""

@@ -151,25 +151,6 @@ class FailureEvidenceRow(Estimate):
 
 
 @dataclass(frozen=True, kw_only=True)
-class AttributeRow(Row):
-    """With no `against`, the effect among items of a level; with one, that minus the other's."""
-
-    TABLE = "attributes"
-
-    outcome: str
-    attribute: str
-    model: str
-    term: str
-    level: str
-    against: str = ""
-    estimate: float | None = None
-    lower: float | None = None
-    upper: float | None = None
-    n_items: int | None = None
-    n_models: int | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
 class CodeRow(Estimate):
     """The weighted share of trails with a code."""
 

@@ -183,7 +183,7 @@ def test_labels_and_codes_are_hashed_inputs_of_the_resolved_study(cli, analysed)
     assert {"codes.json", "labels-ethics.csv"} < {one["name"] for one in results.manifest["inputs"]}
     again = analysed / "again"
     assert cli("analyze", analysed / "results" / "study.toml", "--out", again).code == 0
-    for name in ("failures", "shrinkage", "codes", "validation", "attributes", "quotes"):
+    for name in ("failures", "shrinkage", "codes", "validation", "subgroups", "quotes"):
         assert (again / f"{name}.csv").read_text() == (again / f"../results/{name}.csv").read_text()
     ran = cli("verify", again)
     assert ran.code == 0 and "against the coders' raw replies" in ran.out
@@ -225,7 +225,7 @@ def test_a_figure_that_rests_on_one_model_names_it(analysed):
     results = read(analysed / "results")[0]
     fewer = {
         name: results.tables[name].filter(pl.col("model") != "unmoved")
-        for name in ("attributes", "subgroups", "shrinkage")
+        for name in ("subgroups", "shrinkage")
     }
     view = View(replace(results, tables={**results.tables, **fewer}))
     blocks = written(view)

@@ -14,9 +14,18 @@ NUMBERS = ("estimate", "lower", "upper", "observed", "observed_lower", "observed
 MIDDLE, ENDS = 0.03, 0.08
 
 
-def compared(table):
-    """A cell's mean followed the pooled effect in 0.2.0, and is now what was observed."""
-    return ("observed",) if table == "means" else NUMBERS
+def compared(table, key):
+    """The columns to compare in a row. Where a method changed on purpose, fewer are."""
+    # A cell's mean followed the pooled effect in 0.2.0, and is now what was observed.
+    if table == "means":
+        return ("observed",)
+    # A difference between subgroups is now pooled by itself, as an interaction is.
+    if table == "subgroups" and key["against"]:
+        return NUMBERS[3:]
+    # With four events in a control a ratio now has the exact interval, and pools no other.
+    if table == "ratios" and key["group"] == "safe" and key["model"] != "(all)":
+        return ("observed",)
+    return NUMBERS
 
 
 def has_moved(column, was, now):
@@ -43,7 +52,7 @@ def test_the_numbers_are_those_of_the_release(study, cli, datasets, tmp_path):
         for key, was in rows.rows_by_key(names, named=True, unique=True).items():
             moved += [
                 f"{table} {key} {column}: {was[column]} → {by_key[key][column]}"
-                for column in compared(table)
+                for column in compared(table, dict(zip(names, key, strict=True)))
                 if has_moved(column, was, by_key[key])
             ]
     assert pinned.height

@@ -4,21 +4,26 @@ import pytest
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.estimates.estimate import estimate
+from matchlift.analysis.questions import answer
+from matchlift.data.results import Part
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
 
 
 class Fitted:
-    def __init__(self, trials):
-        self.estimates = estimate(Design(trials))
-        self.tables = self.estimates.part.tables
+    def __init__(self, trials, findings=()):
+        design = Design(trials)
+        self.estimates = estimate(design, findings=findings)
+        answers = answer(design, [*findings, *self.estimates.part.findings])
+        self.part = Part.join([self.estimates.part, answers])
+        self.tables = self.part.tables
 
     def row(self, name, **equal):
         (found,) = self.tables[name].filter(**equal).to_dicts()
         return found
 
     def findings(self, check):
-        return [finding for finding in self.estimates.part.findings if finding.check == check]
+        return [finding for finding in self.part.findings if finding.check == check]
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +41,7 @@ def trials():
 
 @pytest.fixture(scope="session")
 def fitted(trials):
-    return lambda frame, **study: Fitted(trials(frame, **study))
+    return lambda frame, findings=(), **study: Fitted(trials(frame, **study), findings)
 
 
 @pytest.fixture(scope="session")

@@ -6,8 +6,8 @@ import pytest
 
 from matchlift.analysis.design import Design, quantities
 from matchlift.analysis.design.observed import measure
-from matchlift.analysis.estimates.estimate import effects_and_means
-from matchlift.analysis.estimates.shares import repetition_rows
+from matchlift.analysis.estimates.estimate import estimate
+from matchlift.analysis.questions.shares import repetition_rows
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
@@ -62,7 +62,7 @@ def test_a_shared_control_has_one_mean_however_the_effects_are_pooled(independen
     values, frame = runs({(None, "off"): 12, ("a", "on"): 12, ("b", "on"): 12, ("c", "on"): 12})
     frame = frame.with_columns(item=pl.int_range(pl.len()) % 12)
     design = design_of(frame, **INDEPENDENT | {"data": {"independent": independent}})
-    rows = effects_and_means(design, "y").rows
+    rows = estimate(design).part.rows
     effects = [row for row in rows if isinstance(row, EffectRow)]
     assert max(abs(row.estimate - row.observed) for row in effects) > 0.01
     controls = [row.estimate for row in rows if getattr(row, "cell", "") == "arm=off"]
@@ -147,4 +147,4 @@ def test_a_carried_control_is_the_models_own_and_is_not_repeated_again():
     frame = frame.filter((pl.col("arm") == "off") | (pl.col("item") < 2))
     design = design_of(frame, outcomes=["y"], factors={"arm": "off"}, data={"carry_control": True})
     assert len(quantities.shared_keys(design.panel("y"), ["a"])) == 2
-    assert [row.n_items for row in repetition_rows(design.trials, "y")] == [6, 2]
+    assert [row.n_items for row in repetition_rows(design, "y")] == [6, 2]

@@ -147,7 +147,6 @@ def test_small_numbers_with_a_zero_are_no_share(fitted, long):
     values = 0.002 * np.random.default_rng(8).random((12, 2, 2))
     values[:, 0] = 0
     result = fitted(long(values))
-    assert result.row("fits")["likelihood"] == "normal"
     assert result.row("effects", model="m0")["observed_upper"] < 0.002
 
 

@@ -84,7 +84,8 @@ def test_a_control_of_zero_gives_a_bound_and_two_zeros_give_nothing(answered):
     part = answered(pairs(0, 40, 0, 60), scale="ratio")
     row = part.rows_of(RatioRow)[0]
     assert np.isnan(row.observed)
-    assert (row.estimate, 3 < row.lower < 8) == (pytest.approx(80, rel=0.01), True)
+    assert (row.estimate, 8 < row.lower < 12) == (pytest.approx(80, rel=0.01), True)
+    assert row.upper == np.inf
     assert "half an event" in part.findings[0].message
     part = answered(pairs(0, 0, 0, 30), scale="odds")
     assert [row.estimate for row in part.rows_of(RatioRow)] == [None, None]

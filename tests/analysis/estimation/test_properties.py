@@ -106,20 +106,21 @@ def test_names_row_order_and_a_model_without_data_carry_no_information(case, fit
             assert_close(numbers(after, table, model=new), numbers(before, table, model=old))
 
 
-def test_control_plus_effect_is_treated_in_both_tables(case):
-    _, result = case
+def test_a_mean_is_what_the_model_did_and_control_plus_observed_effect_is_treated(case):
+    values, result = case
     for row in result.tables["effects"].to_dicts():
         sides = result.tables["means"].filter(model=row["model"])["estimate"].to_list()
-        assert row["control"] + row["estimate"] == pytest.approx(row["treated"])
+        own = values if row["model"] == "(all)" else values[:, [int(row["model"][1])]]
+        assert sides == pytest.approx(own.mean(axis=(0, 1)))
         assert [row["control"], row["treated"]] == pytest.approx(sides)
+        assert row["control"] + row["observed"] == pytest.approx(row["treated"])
 
 
 def test_the_two_sides_are_on_the_items_that_have_both(fitted, long):
     values = np.sort(study("continuous"), axis=0)
     values[:6, 0, 1] = np.nan
     row = fitted(long(values)).row("effects", model="m0")
-    assert row["treated"] - row["control"] == pytest.approx(row["estimate"])
-    assert (row["control"] + row["treated"]) / 2 == pytest.approx(values[6:, 0].mean())
+    assert [row["control"], row["treated"]] == pytest.approx(values[6:, 0].mean(axis=0))
 
 
 def test_practically_zero_needs_the_unpooled_interval(fitted, long):

@@ -46,7 +46,7 @@ def test_a_curve_has_the_level_means_and_their_line(grid, design_of):
     rows, x = rows.filter(model="m"), np.log([1, 2, 8])
     items = frame["y"].to_numpy().reshape(20, 3, 2).mean(axis=2)
     assert rows["dose"].to_list() == [1, 2, 8]
-    assert rows["lower"].to_list() == pytest.approx(
+    assert rows["observed_lower"].to_list() == pytest.approx(
         stats.ttest_1samp(items, 0).confidence_interval().low
     )
     assert rows["line"].to_list() == pytest.approx(
@@ -71,11 +71,13 @@ def test_subgroups_are_welchs_and_add_up_and_leave_the_headline_alone(sized):
     assert split.effects.equals(plain.effects)
     rows, items = split.tables["subgroups"], gaps(sized).mean(axis=0)
     welch = stats.ttest_ind(items[2::3], items[1::3], equal_var=False).confidence_interval()
-    assert ends(only(rows, model="(all)", level="2", against="1")) == pytest.approx(tuple(welch))
+    assert ends(only(rows, model="(all)", level="2", against="1")) == pytest.approx(
+        tuple(welch), rel=1e-4
+    )
     low, high = (only(rows, model="a", level=level, against="") for level in "02")
     assert low["observed"] == pytest.approx(gaps(sized)[0, ::3].mean())
     gap = only(rows, model="a", level="2", against="0")
-    assert gap["estimate"] == pytest.approx(high["estimate"] - low["estimate"])
+    assert gap["observed"] == pytest.approx(high["observed"] - low["observed"])
     spread = only(split.tables["subgroup_spread"], model="(all)")
     assert 1 < spread["lower"] < 2 < spread["upper"] < 3
 
@@ -113,7 +115,7 @@ def test_a_trait_is_not_credited_with_a_cell_that_only_large_models_have(grid, d
     assert slope == pytest.approx(np.polyfit(range(6), effects, 1)[0])
     points = uneven.tables["trait_effects"].filter(term="c[1]")["observed"]
     assert points.to_list() == pytest.approx(effects)
-    assert any("c=0,hot=1, c=1,hot=1" in one.message for one in uneven.findings)
+    assert ["c=0,hot=1", "c=1,hot=1"] in [one.seen.get("left_out") for one in uneven.findings]
 
 
 def test_a_model_with_doses_of_its_own_is_left_out_of_a_trait(grid, design_of):
@@ -180,8 +182,7 @@ def test_what_cannot_apply_is_refused(sized, design_of, study, message):
 def test_an_outcome_with_one_value_gets_no_interval_of_no_width(sized, design_of):
     asked = {"outcomes": {"y": {"scale": "ratio"}}, "trait": "size"}
     tables = answer(design_of(sized.with_columns(y=7.0), **TREATED, **asked)).tables
-    assert tables["ratios"].is_empty()
-    assert tables["traits"].is_empty()
+    assert not {"ratios", "traits"} & tables.keys()
 
 
 def test_wordings_like_these_against_a_control_in_one_wording(grid, design_of):

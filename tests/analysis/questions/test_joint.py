@@ -7,34 +7,25 @@ from scipy import stats
 
 from matchlift.analysis.design.observed import measure_values
 from matchlift.analysis.estimates.estimate import estimate
-from matchlift.analysis.estimates.fit import Evidence
-from matchlift.analysis.estimates.joint import tails
+from matchlift.analysis.estimates.joint import tail
 
 
-def evidence(values):
-    names = map(str, range(values.shape[1]))
-    return Evidence.of_measured(
-        dict(zip(names, measure_values(values, np.arange(len(values))), strict=True))
-    )
-
-
-def reach(tail):
-    return stats.norm.isf(tail / 2)
+def reach(values, groups=1, pairs=False):
+    measured = measure_values(values, np.arange(len(values)))
+    return stats.norm.isf(tail([measured], groups, seed=1, pairs=pairs) / 2)
 
 
 def test_independent_estimates_get_sidaks_level_and_copies_cost_nothing():
     values = np.random.default_rng(0).normal(size=(1500, 10))
-    apart = tails([evidence(values[:, [k]]) for k in range(10)], 1, 1, seed=1)
-    assert reach(apart.effects) == pytest.approx(reach(1 - 0.95**0.1), abs=0.05)
-    copies = tails([evidence(values[:, :1])] * 10, 1, 1, seed=1)
-    assert reach(copies.effects) == pytest.approx(1.96, abs=0.05)
-    assert tails([evidence(values[:, :1])], 1, 10, seed=1).effects == pytest.approx(1 - 0.95**0.1)
+    sidak = stats.norm.isf((1 - 0.95**0.1) / 2)
+    assert reach(values) == pytest.approx(sidak, abs=0.05)
+    assert reach(values[:, [0] * 10]) == pytest.approx(1.96, abs=0.05)
+    assert reach(values[:, :1], groups=10) == pytest.approx(sidak)
 
 
 def test_pairs_of_independent_models_get_tukeys_level():
-    found = tails([evidence(np.random.default_rng(0).normal(size=(1500, 8)))], 0, 1, seed=1)
-    tukey = stats.studentized_range.isf(0.05, 8, np.inf) / 2**0.5
-    assert reach(found.pairs) == pytest.approx(tukey, abs=0.06)
+    found = reach(np.random.default_rng(0).normal(size=(1500, 8)), pairs=True)
+    assert found == pytest.approx(stats.studentized_range.isf(0.05, 8, np.inf) / 2**0.5, abs=0.06)
 
 
 def test_rows_have_the_paired_p_value_a_wider_joint_interval_and_their_cells(grid, design_of):

@@ -14,7 +14,7 @@ def compare(trials_of):
     def run(frame, **rule):
         trials = trials_of(frame.drop("reasoning"), {"tags": {}, "attributes": {"a": rule}})
         part = answer(Design(trials))
-        rows = part.tables["attributes"].filter(term="ethical[1]").to_dicts()
+        rows = part.tables["subgroups"].filter(term="ethical[1]").to_dicts()
         return {(r["model"], r["level"], r["against"]): r for r in rows}, part.findings
 
     return run
@@ -31,7 +31,7 @@ def test_a_difference_is_welchs_on_the_items_contrasts(frame, compare):
     items = frame.filter(model="a").group_by("n").agg(d=2 * signed.mean()).sort("n")["d"]
     welch = stats.ttest_ind(items[20:], items[:20], equal_var=False).confidence_interval()
     row = rows["a", "20 or more", "under 20"]
-    assert (row["lower"], row["upper"]) == pytest.approx(tuple(welch), abs=1e-6)
+    assert (row["observed_lower"], row["observed_upper"]) == pytest.approx(tuple(welch), abs=1e-6)
     assert (row["n_items"], rows["a", "under 20", ""]["n_items"]) == (60, 20)
 
 
@@ -45,7 +45,7 @@ def test_own_items_differ_by_model_and_item_effects_cancel(frame, compare):
     assert not findings
     for model, truth in {"a": 12, "b": -28, "(all)": -8}.items():
         key = (model, "own", "other")
-        assert after[key]["estimate"] - before[key]["estimate"] == pytest.approx(truth)
+        assert after[key]["observed"] - before[key]["observed"] == pytest.approx(truth)
     assert after["(all)", "own", "other"]["n_models"] == 2
 
 
