@@ -149,7 +149,9 @@ class _Side:
 
 def _ratio(panel: Panel, quantity: Quantity, odds: bool) -> _Ratio:
     """With both sides at one end there is no ratio, and the measurement has no scale."""
-    means = [measure(panel, side(quantity, sign)) for sign in (1, -1)]
+    # Where the sides have items of their own, each is measured on those alone.
+    sides = ([block for block in side(quantity, s) if any(block.values())] for s in (1, -1))
+    means = [measure(panel, own) for own in sides]
     nothing = _Ratio(replace(means[0], estimate=0.0, span=(0.0, 0.0)))
     if not all(mean.estimate > 0 or mean.move > 0 for mean in means):
         return nothing
@@ -193,7 +195,8 @@ class _Events:
     def of(cls, mean: Measured, is_share: bool) -> "_Events":
         value, clusters = max(mean.estimate, 0), float(effective_count(mean.sizes))
         # Few clusters tell their variance badly, and so stand for fewer events.
-        variance = (mean.error * t_quantile(mean.df) / t_quantile(max(mean.n_items - 1, 1))) ** 2
+        doubt = t_quantile(mean.df) / t_quantile(max(mean.n_items - 1, 1))
+        variance = (doubt * (mean.se or mean.error)) ** 2
         if not is_share:
             unit = variance / value if value else mean.move / clusters
             return cls(value / unit, math.inf, unit)
