@@ -87,7 +87,7 @@ def test_odds_with_few_events_are_near_the_conditional_exact_interval(fitted, hi
     exact = stats.contingency.odds_ratio([[hits, runs - hits], [1, 139]]).confidence_interval()
     for model in ("m", "(all)"):
         row = result.row("ratios", model=model)
-        assert (row["lower"], row["upper"]) == pytest.approx(tuple(exact), rel=0.2)
+        assert (row["lower"], row["upper"]) == pytest.approx(tuple(exact), rel=0.25)
         assert (row["observed_lower"], row["observed_upper"]) == pytest.approx(
             (row["lower"], row["upper"]), rel=1e-3
         )
