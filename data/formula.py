@@ -1,19 +1,16 @@
 """A user's formula, read without running any of it.
 
 formulaic parses the terms. It would hand a piece such as `log(x)` to Python, so each piece is
-turned here into a Polars expression, from a short list of functions, and formulaic is only ever
+translated here into SQL, from a short list of functions, and formulaic is only ever
 asked to look up columns.
 """
 
 import ast
-import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
-
-import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
 
@@ -22,30 +19,28 @@ if TYPE_CHECKING:
 
 MOST_CHARACTERS = 2000
 MOST_TERMS = 200
-FUNCTIONS: Mapping[str, Callable[[pl.Expr], pl.Expr]] = {
-    "log": pl.Expr.log,
-    "log2": lambda x: x.log(2),
-    "log10": pl.Expr.log10,
-    "log1p": pl.Expr.log1p,
-    "exp": pl.Expr.exp,
-    "sqrt": pl.Expr.sqrt,
-    "abs": pl.Expr.abs,
-    "center": lambda x: x - x.mean(),
-    "scale": lambda x: (x - x.mean()) / x.std(),
-    "I": lambda x: x,
+FUNCTIONS = {
+    "log": "LN({})",
+    "log2": "LOG2({})",
+    "log10": "LOG10({})",
+    "log1p": "LOG1P({})",
+    "exp": "EXP({})",
+    "sqrt": "SQRT({})",
+    "abs": "ABS({})",
+    "I": "({})",
 }
-_OPERATORS: Mapping[type, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
+_OPERATORS: Mapping[type, str] = {
+    ast.Add: "({} + {})",
+    ast.Sub: "({} - {})",
+    ast.Mult: "({} * {})",
+    ast.Div: "(1.0 * {} / {})",
+    ast.Pow: "POWER(1.0 * {}, {})",
+    ast.Lt: "({} < {})",
+    ast.LtE: "({} <= {})",
+    ast.Gt: "({} > {})",
+    ast.GtE: "({} >= {})",
+    ast.Eq: "({} = {})",
+    ast.NotEq: "({} <> {})",
 }
 
 
@@ -53,13 +48,13 @@ _OPERATORS: Mapping[type, Callable[[Any, Any], Any]] = {
 class Variable:
     """One piece of a formula, such as `x` or `log(x)`, and the `columns` that it is made from.
 
-    `value` is None for a column as it stands. `function` is the outermost one, where that is
-    applied to a column as it stands; `C` makes the column categorical.
+    `sql` works it out, and is None for a column as it stands. `function` is given where the piece
+    is one function of one column; `C` makes the column categorical.
     """
 
     name: str
     columns: tuple[str, ...]
-    value: pl.Expr | None = None
+    sql: str | None = None
     function: str = ""
 
 
@@ -125,6 +120,11 @@ def parse_formula(text: str) -> Formula:
     )
 
 
+def quoted_column(name: str) -> str:
+    """A column's name as SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 def _refusal(text: str, cause: str) -> InputError:
     return InputError(f"--formula {quoted(text, 200)} {cause}")
 
@@ -139,27 +139,28 @@ def _variable(text: str, factor: Any) -> Variable:
     refusal = _refusal(
         text,
         f"has {quoted(source)}. A formula may use columns, numbers, arithmetic inside I(), C() "
-        f"for a categorical column, and {listing([n for n in FUNCTIONS if n != 'I'], 20)}. Work "
+        f"for a categorical column, and {listing([name for name in FUNCTIONS if name != 'I'], 20)}. Work "
         'out anything else with --column "NAME=SQL".',
     )
 
-    def expression(node: ast.expr) -> pl.Expr:
+    def as_sql(node: ast.expr) -> str:
         match node:
             case ast.Name(id=name):
                 columns.append(names.get(name, name))
-                return pl.col(columns[-1])
+                return quoted_column(columns[-1])
             case ast.Constant(value=int(number) | float(number)):
-                return pl.lit(float(number))
+                return str(number)
+            case ast.Constant(value=str(label)):
+                return "'" + label.replace("'", "''") + "'"
             case ast.UnaryOp(op=ast.USub(), operand=operand):
-                return -expression(operand)
+                return f"(-{as_sql(operand)})"
             case (
                 ast.BinOp(left=left, op=op, right=right)
                 | ast.Compare(left=left, ops=[op], comparators=[right])
             ) if type(op) in _OPERATORS:
-                value: pl.Expr = _OPERATORS[type(op)](expression(left), expression(right))
-                return value.cast(pl.Float64)
+                return _OPERATORS[type(op)].format(as_sql(left), as_sql(right))
             case ast.Call(func=ast.Name(id=name), args=[inner], keywords=[]) if name in FUNCTIONS:
-                return FUNCTIONS[name](expression(inner))
+                return FUNCTIONS[name].format(as_sql(inner))
         raise refusal
 
     # R writes a power as x^2, which Python would bind less tightly than a sum.
@@ -178,7 +179,7 @@ def _variable(text: str, factor: Any) -> Variable:
             pass
         case _:
             function = ""
-    value = expression(tree)
+    sql = as_sql(tree)
     if not columns:
         raise refusal
-    return Variable(source, tuple(dict.fromkeys(columns)), value, function)
+    return Variable(source, tuple(dict.fromkeys(columns)), sql, function)

@@ -1,0 +1,111 @@
+"""The columns that a formula or a statistic uses, beside the outcomes."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from matchlift.data.errors import InputError, quoted
+from matchlift.data.formula import Variable, parse_formula
+from matchlift.data.statistics import Statistic
+from matchlift.data.study import Columns, Study
+from matchlift.data.study.resolve import built_in_statistics
+from matchlift.data.trials import variable_column
+from matchlift.data.trials.columns import Rows, match_column
+from matchlift.data.trials.outcomes import as_numbers
+from matchlift.data.values import (
+    blank_out,
+    labels,
+    natural_key,
+    parse_numbers,
+    per_value,
+    without_missing,
+)
+
+# In place of a model, in a table that has none.
+ALL_TRIALS = "all trials"
+
+
+def with_formula_roles(rows: Rows) -> Study:
+    """A regression needs no column of models, and without one of items each row stands alone."""
+    study, default = rows.study, Columns()
+    if not study.formula:
+        return study
+    if study.columns.model == default.model and not rows.has(default.model):
+        rows.table = rows.table.with_columns(pl.lit(ALL_TRIALS).alias(default.model))
+    if study.columns.item == default.item and not rows.has(*default.item):
+        return study.with_data(independent=True)
+    return study
+
+
+def read_variables(rows: Rows, valid: pl.Series) -> Iterator[pl.Series]:
+    """Each as numbers, or as an enum whose first level is the reference. Null where not `valid`."""
+    if rows.study.formula:
+        formula = parse_formula(rows.study.formula)
+        if formula.outcome.sql:
+            _worked_out(rows, formula.outcome, valid)
+        for name, variable in formula.predictors.items():
+            if variable.sql or not match_column(list(rows.study.factors), name):
+                yield _predictor(rows, variable, valid).alias(variable_column(name))
+    for statistic in built_in_statistics(rows.study):
+        yield from _arguments(rows, statistic, valid)
+
+
+def _predictor(rows: Rows, variable: Variable, valid: pl.Series) -> pl.Series:
+    if variable.sql:
+        return _worked_out(rows, variable, valid)
+    column, purpose = rows.column(variable.name, "--formula"), "a predictor in --formula"
+    text = _labels(rows, column, valid)
+    levels = text.drop_nulls().unique()
+    if variable.function != "C":
+        try:
+            return as_numbers(rows, column, purpose, valid)
+        except InputError as error:
+            # Stray text among numbers must not turn a slope into a coefficient for each value.
+            numbers = parse_numbers(levels.str.replace_all(",", ""))
+            if numbers.is_not_null().sum() > len(levels) / 2:
+                raise InputError(f"{error} If it is categorical, write C({column.name}).") from None
+    return text.cast(pl.Enum(sorted(levels, key=natural_key)))
+
+
+def _worked_out(rows: Rows, variable: Variable, valid: pl.Series) -> pl.Series:
+    values = rows.sql(str(variable.sql), "--formula", valid).cast(pl.Float64)
+    if (undefined := ~values.is_finite()).any():
+        source = rows.column(variable.columns[0], "--formula")
+        remedy = ""
+        if variable.function.startswith("log"):
+            remedy = (
+                f" Only a positive number has a logarithm. Use log1p({source.name}), or for an "
+                "outcome that counts, leave out the logarithm and give --family poisson."
+            )
+        raise InputError(
+            f"{quoted(variable.name)} in --formula is undefined in "
+            f"{rows.place(undefined, source)}.{remedy} If such a value is a code for no value, "
+            f"give --missing {source.name}={source.filter(undefined)[0]}."
+        )
+    return values
+
+
+def _arguments(rows: Rows, statistic: Statistic, valid: pl.Series) -> Iterator[pl.Series]:
+    """Classes are numbers if all of the statistic's are, and otherwise share one set of levels."""
+    purpose = f"in --statistic {statistic.name}"
+    columns = []
+    for name, holds in statistic.arguments:
+        if holds == "length":
+            lengths = as_numbers(rows, rows.column(name, purpose), purpose, valid)
+            yield lengths.alias(variable_column(name, statistic.name))
+        elif holds == "class":
+            columns.append(rows.column(name, purpose))
+    try:
+        classes = [as_numbers(rows, column, purpose, valid) for column in columns]
+    except InputError:
+        texts = [_labels(rows, column, valid) for column in columns]
+        both = rows.one_spelling(pl.concat(texts))
+        both = both.cast(pl.Enum(sorted(both.drop_nulls().unique(), key=natural_key)))
+        classes = [both.slice(n * len(valid), len(valid)) for n in range(len(texts))]
+    for column, values in zip(columns, classes, strict=True):
+        yield values.alias(variable_column(column.name, statistic.name))
+
+
+def _labels(rows: Rows, column: pl.Series, valid: pl.Series) -> pl.Series:
+    text = per_value(labels(column), without_missing)
+    return rows.one_spelling(blank_out(text, ~valid))
