@@ -6,16 +6,18 @@ asked to look up columns.
 """
 
 import ast
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
 from matchlift.data.errors import InputError, listing, quoted
-
-if TYPE_CHECKING:
-    from formulaic import ModelSpec
 
 MOST_CHARACTERS = 2000
 MOST_TERMS = 200
@@ -72,19 +74,60 @@ class Formula:
         """Every column that the right side uses."""
         return list(dict.fromkeys(c for each in self.predictors.values() for c in each.columns))
 
-    def coding(self, values: Any) -> "ModelSpec":
-        """How the terms become columns of numbers, from a pandas frame of the predictors."""
+
+class Coding:
+    """How a formula's terms become columns of numbers, for predictors like these `values`.
+
+    An enum is coded against its first level. `terms` names each column, as `a[1]:x`, and gives the
+    predictors in it.
+    """
+
+    def __init__(self, formula: Formula, values: pl.DataFrame) -> None:
         from formulaic import ModelSpec, SimpleFormula
         from formulaic.parser.types import Factor, Term
 
+        self._levels = {
+            column.name: [level for level in column.dtype.categories if level in set(column.unique())]
+            for column in values
+            if isinstance(column.dtype, pl.Enum)
+        }
+        widths = {name: len(levels) - 1 for name, levels in self._levels.items()}
+        count = sum(math.prod(widths.get(name, 1) for name in term) for term in formula.terms)
+        if count > MOST_TERMS:
+            widest = f" {quoted(max(widths, key=widths.__getitem__))} has the most levels." if widths else ""
+            raise InputError(
+                f"--formula has {count:,} coefficients, and the limit is {MOST_TERMS}.{widest} "
+                "Name what trials share with --item or --cluster, and not with a term."
+            )
         terms = [
             Term([Factor(name, eval_method="lookup") for name in names])
             if names
             else Term([Factor("1", eval_method="literal")])
-            for names in self.terms
+            for names in formula.terms
         ]
         spec = ModelSpec(formula=SimpleFormula(terms), output="numpy")
-        return spec.get_model_matrix(values).model_spec  # type: ignore[return-value]
+        self._spec: Any = spec.get_model_matrix(self._for_formulaic(values.head(1))).model_spec
+        self.terms: dict[str, list[str]] = {
+            column.replace("[T.", "["): [factor.expr for factor in term.factors]
+            for term, places in self._spec.term_indices.items()
+            for column in (self._spec.column_names[place] for place in places)
+        }
+
+    def matrix(self, values: pl.DataFrame) -> NDArray[np.float64]:
+        """The design matrix, as (row, term)."""
+        return np.asarray(self._spec.get_model_matrix(self._for_formulaic(values)), dtype=float)
+
+    def _for_formulaic(self, values: pl.DataFrame) -> Any:
+        import pandas as pd
+
+        return pd.DataFrame(
+            {
+                name: pd.Categorical(column.to_numpy(), self._levels[name])
+                if name in self._levels
+                else column.to_numpy()
+                for name, column in values.to_dict().items()
+            }
+        )
 
 
 @cache

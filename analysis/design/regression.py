@@ -27,6 +27,8 @@ MOST_STEPS = 100
 SEPARATED = 1e-9
 # Degrees of freedom allow for how the residuals of this many clusters, the weightiest, covary.
 MOST_COVARYING = 200
+# Beyond this many, clusters share their entries of an influence.
+MOST_INFLUENCES = 5000
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ class Regression:
         influence, df, lone = [], [], []
         for direction in contrasts @ self._working.root:
             pull = loading @ direction
-            influence.append(member @ (pull * inflation * residual))
+            influence.append(_folded(member @ (pull * inflation * residual)))
             lone.append(pull[~free] @ pull[~free] > 1e-8 * (pull @ pull))
             variance = member @ (pull**2 * free)
             heaviest = np.argsort(-variance)[:MOST_COVARYING]
@@ -180,6 +182,15 @@ class Regression:
             )
         cluster, loading, leverage, residual = map(np.concatenate, zip(*parts, strict=True))
         return cluster, loading, leverage, residual
+
+
+def _folded(influence: Array) -> Array:
+    """Summed in turn into fewer entries. That keeps the error, and its correlation with others to
+    within about 0.015."""
+    if len(influence) <= MOST_INFLUENCES or not influence.any():
+        return influence
+    sums = np.bincount(np.arange(len(influence)) % MOST_INFLUENCES, influence)
+    return np.asarray(sums * np.linalg.norm(influence) / np.linalg.norm(sums))
 
 
 def _by_size(cluster: Index) -> Iterator[Index]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from matchlift.data.errors import InputError, quoted
-from matchlift.data.formula import Variable, parse_formula
+from matchlift.data.formula import Variable, parse_formula, quoted_column
 from matchlift.data.statistics import Statistic
 from matchlift.data.study import Columns, Study
 from matchlift.data.study.resolve import built_in_statistics
@@ -46,6 +46,10 @@ def read_variables(rows: Rows, valid: pl.Series) -> Iterator[pl.Series]:
         for name, variable in formula.predictors.items():
             if variable.sql or not match_column(list(rows.study.factors), name):
                 yield _predictor(rows, variable, valid).alias(variable_column(name))
+        # A figure shows log(x) along x.
+        plain = {name for name, variable in formula.predictors.items() if not variable.sql}
+        for name in (name for name in formula.columns if name not in plain):
+            yield _predictor(rows, Variable(name, (name,)), valid).alias(variable_column(name))
     for statistic in built_in_statistics(rows.study):
         yield from _arguments(rows, statistic, valid)
 
@@ -109,3 +113,13 @@ def _arguments(rows: Rows, statistic: Statistic, valid: pl.Series) -> Iterator[p
 def _labels(rows: Rows, column: pl.Series, valid: pl.Series) -> pl.Series:
     text = per_value(labels(column), without_missing)
     return rows.one_spelling(blank_out(text, ~valid))
+
+
+def typed_table(table: pl.DataFrame) -> pl.DataFrame:
+    """The table with each column of text that holds only numbers, or only truths, as numbers."""
+    from matchlift.data.trials.sql import Expression
+
+    return table.with_columns(
+        Expression(quoted_column(name), "--statistic").evaluate(table).alias(name)
+        for name in table.select(pl.selectors.string()).columns
+    )

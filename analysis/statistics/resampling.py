@@ -1,0 +1,65 @@
+"""Any statistic's error, from resampling clusters (Efron 1979; Field and Welsh 2007).
+
+Every model and cell is weighed by the same resamples, so their contrasts are paired.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from matchlift.analysis.design.clusters import cluster_df
+from matchlift.analysis.design.observed import Measured, t_quantile
+from matchlift.analysis.design.panel import Array, Index
+from matchlift.data.scale import Range
+
+RESAMPLES = 1000
+# Beyond this many, clusters are resampled in blocks.
+MOST_BLOCKS = 5000
+# Resamples times trials that are weighed at a time, so that they stay in the processor's cache.
+CHUNK = 200_000
+# A statistic has no interval if it is undefined in a larger share of the resamples.
+MOST_UNDEFINED = 0.2
+
+
+class Resamples:
+    """How often each of `n_clusters` is drawn, in each of `count` resamples."""
+
+    def __init__(self, n_clusters: int, seed: int, count: int = RESAMPLES) -> None:
+        rng, blocks = np.random.default_rng(seed), min(n_clusters, MOST_BLOCKS)
+        self._block = rng.permutation(n_clusters) % blocks
+        # Each is drawn equally often in all, which takes most of the noise out of a bias
+        # (Davison, Hinkley and Schechtman 1986).
+        drawn = rng.permutation(np.tile(np.arange(blocks, dtype=np.int32), count))
+        self._times = np.array([np.bincount(r, minlength=blocks) for r in drawn.reshape(count, -1)], dtype=float)
+
+    def measure(
+        self, statistic: Callable[[Array], Array], cluster: Index, limits: Range, n_items: int
+    ) -> Measured | None:
+        """The statistic of some trials, given as a function of their weights. None if it is
+        undefined, or the trials lie in one cluster."""
+        sizes, block = np.bincount(cluster), self._block[cluster]
+        sizes, step = sizes[sizes > 0], max(CHUNK // len(cluster), 1)
+        with np.errstate(all="ignore"):
+            estimate = float(statistic(np.ones((1, len(cluster))))[0])
+            if len(sizes) < 2 or not math.isfinite(estimate):
+                return None
+            chunks = range(0, len(self._times), step)
+            moves = np.concatenate([statistic(self._times[at : at + step, block]) for at in chunks])
+        defined = np.isfinite(moves)
+        if defined.mean() < 1 - MOST_UNDEFINED:
+            return None
+        moves, df = np.where(defined, moves - estimate, 0), float(cluster_df(sizes))
+        bias = moves.sum() / defined.sum()
+        # Resampling n clusters understates a variance by (n − 1) / n.
+        influence = (moves - bias) * defined * math.sqrt((df + 1) / df / (defined.sum() - 1))
+        # A bias that comes from noise grows at least as its root, and a resample doubles the
+        # noise. So it shows at least √2 − 1 of the bias, as it does of a distance that is truly 0.
+        most = bias / (math.sqrt(2) - 1)
+        slack = (max(most, 0), max(-most, 0))
+        measured = Measured.of(estimate, influence, df, n_items=n_items, limits=limits, slack=slack)
+        width, tied = limits[1] - limits[0], float(np.mean(np.abs(moves) < 1e-12))
+        if math.isinf(width):
+            return measured
+        # Where resamples agree, the sample may lack the few clusters that would differ.
+        return measured.at_least(tied * width * (1 - 0.025 ** (1 / (df + 1))) / t_quantile(df))
