@@ -87,14 +87,20 @@ class Coding:
         from formulaic.parser.types import Factor, Term
 
         self._levels = {
-            column.name: [level for level in column.dtype.categories if level in set(column.unique())]
+            column.name: [
+                level for level in column.dtype.categories if level in set(column.unique())
+            ]
             for column in values
             if isinstance(column.dtype, pl.Enum)
         }
         widths = {name: len(levels) - 1 for name, levels in self._levels.items()}
         count = sum(math.prod(widths.get(name, 1) for name in term) for term in formula.terms)
         if count > MOST_TERMS:
-            widest = f" {quoted(max(widths, key=widths.__getitem__))} has the most levels." if widths else ""
+            widest = (
+                f" {quoted(max(widths, key=widths.__getitem__))} has the most levels."
+                if widths
+                else ""
+            )
             raise InputError(
                 f"--formula has {count:,} coefficients, and the limit is {MOST_TERMS}.{widest} "
                 "Name what trials share with --item or --cluster, and not with a term."

@@ -8,6 +8,7 @@ from typing import Literal
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.scale import Range
+from matchlift.data.study import Study
 from matchlift.data.study.flags import between_commas
 
 # What a column must hold. A class may be a word. A length counts tokens, words or bytes.
@@ -85,6 +86,11 @@ class Statistic:
     def outcomes(self) -> list[str]:
         """The columns that are read, counted and checked as any outcome is."""
         return [column for column, holds in self.arguments if holds not in ("class", "length")]
+
+
+def built_in_statistics(study: Study) -> list[Statistic]:
+    """The study's statistics, but for those that are Python functions."""
+    return [parse_statistic(text) for text in study.statistic or () if text not in study.functions]
 
 
 @cache

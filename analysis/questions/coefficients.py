@@ -139,14 +139,18 @@ class _Regressions:
         for (model,), rows in complete.sort("model").group_by("model", maintain_order=True):
             check_size(rows.height, len(coding.terms), "--formula", "Give fewer terms, or --by.")
             matrix = coding.matrix(self._predictors(rows))
-            outcome, cluster = (rows[c].to_numpy() for c in (outcome_column(self.outcome), "cluster"))
+            outcome, cluster = (
+                rows[c].to_numpy() for c in (outcome_column(self.outcome), "cluster")
+            )
             fit = Regression(matrix, outcome, FAMILIES[self.family], cluster, n_clusters)
             faults = len(withheld)
             for term, value in self._coefficients(fit, matrix, coding, rows["item"].n_unique()):
                 if isinstance(value, Measured):
                     measured[term][model] = value
                 else:
-                    withheld.append(value(group=group, outcome=self.outcome, model=model, term=term))
+                    withheld.append(
+                        value(group=group, outcome=self.outcome, model=model, term=term)
+                    )
             if len(withheld) == faults:
                 yield from self._curves(model, rows, fit, coding)
 
@@ -183,7 +187,9 @@ class _Regressions:
     def columns(self) -> dict[str, str]:
         """Each predictor's column of the trials."""
         return {
-            name: level_column(self.factors[name]) if name in self.factors else variable_column(name)
+            name: level_column(self.factors[name])
+            if name in self.factors
+            else variable_column(name)
             for name in self.formula.predictors
         }
 
@@ -266,7 +272,9 @@ class _Regressions:
             keys = {"group": self.design.group, "outcome": self.outcome, "model": model}
             keys |= {"predictor": label, "line": _line_name(line.row(0, named=True), kinds)}
             steps = np.linspace(line["~x"][0], line["~x"][-1], CURVE_POINTS)
-            grid = line[np.unique(np.searchsorted(line["~x"], steps))].unique("~x", maintain_order=True)
+            grid = line[np.unique(np.searchsorted(line["~x"], steps))].unique(
+                "~x", maintain_order=True
+            )
             contrasts = coding.matrix(grid)
             errors, centre = fit.errors(contrasts), contrasts @ fit.coefficients
             half = np.linalg.norm(errors.influence, axis=1) * [t_quantile(df) for df in errors.df]

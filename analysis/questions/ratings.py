@@ -98,7 +98,9 @@ def _rate(design: Design, battles: pl.DataFrame, n_clusters: int) -> Iterator[As
             "its two columns, or keep some models with --where."
         )
     check_size(battles.height, len(models) + 1, "--pairwise", "Keep fewer with --where.")
-    left, right = (side.cast(pl.Enum(models)).to_physical().to_numpy().astype(np.intp) for side in names)
+    left, right = (
+        side.cast(pl.Enum(models)).to_physical().to_numpy().astype(np.intp) for side in names
+    )
     won, cluster = battles["won"].to_numpy(), battles["cluster"].to_numpy()
     met = sparse.coo_array((np.ones(len(won)), (left, right)), shape=(len(models),) * 2)
     n_parts, part = connected_components(met, directed=False)
@@ -123,7 +125,12 @@ def _rate(design: Design, battles: pl.DataFrame, n_clusters: int) -> Iterator[As
 
     errors, values = fit.errors(contrasts), contrasts @ fit.coefficients
     floors = np.sqrt(fit.model_variance(contrasts))
-    counts = np.array([np.bincount(np.r_[left[won == s], right[won == 1 - s]], minlength=len(models)) for s in (1, 0.5, 0)])
+    counts = np.array(
+        [
+            np.bincount(np.r_[left[won == s], right[won == 1 - s]], minlength=len(models))
+            for s in (1, 0.5, 0)
+        ]
+    )
     sizes = [*counts.sum(axis=0).tolist(), len(won)]
     *measured, side = (
         # Residuals show nothing of the error where every battle went one way.
@@ -171,7 +178,9 @@ def _firth(matrix: Array, won: Array, cluster: Index, n_clusters: int) -> Regres
     """Each battle gains a tie that weighs its leverage (Firth 1993), taken at equal ratings."""
     family = FAMILIES["binomial"]
     added = Regression(matrix, np.full(len(won), 0.5), family, cluster, n_clusters).leverage
-    return Regression(matrix, (won + added / 2) / (1 + added), family, cluster, n_clusters, 1 + added)
+    return Regression(
+        matrix, (won + added / 2) / (1 + added), family, cluster, n_clusters, 1 + added
+    )
 
 
 def _clusters_of(left: Index, right: Index, cluster: Index, n_models: int) -> Index:
@@ -183,7 +192,10 @@ def _clusters_of(left: Index, right: Index, cluster: Index, n_models: int) -> In
 def _side_bias(group: str, side: Measured) -> Iterator[Asked]:
     if side.p_value < 0.05:
         sign = np.sign(side.estimate)
-        wins, (lower, upper) = expit(abs(side.estimate)), sorted(expit(sign * np.array(side.interval)))
+        wins, (lower, upper) = (
+            expit(abs(side.estimate)),
+            sorted(expit(sign * np.array(side.interval))),
+        )
         yield SIDE_BIAS(
             group=group,
             matters=wins - 0.5 >= PRACTICAL,

@@ -109,7 +109,9 @@ def _built_in(trials: Trials, frame: pl.DataFrame, statistic: Statistic) -> _Ask
         return lambda weights: function(weights, *values)
 
     valid = frame.select("model", "cell", "item", "cluster", **columns).drop_nulls()
-    return _Asked(statistic.name, valid, of_weights, statistic.kind.limits, tuple(outcomes), statistic)
+    return _Asked(
+        statistic.name, valid, of_weights, statistic.kind.limits, tuple(outcomes), statistic
+    )
 
 
 def _numbers(column: pl.Series) -> Array:
@@ -144,7 +146,9 @@ def _in_python(trials: Trials, frame: pl.DataFrame, name: str) -> _Asked:
     return _Asked(name, valid, of_weights, outcomes=outcomes)
 
 
-def _measurements(design: Design, asked: _Asked, resamples: Resamples, alike: bool) -> Iterator[Asked]:
+def _measurements(
+    design: Design, asked: _Asked, resamples: Resamples, alike: bool
+) -> Iterator[Asked]:
     samples: dict[Place, pl.DataFrame] = asked.trials.partition_by("model", "cell", as_dict=True)  # type: ignore[assignment]
     if asked.built_in:
         yield from _points(design, asked.built_in, asked.trials, samples)
@@ -160,7 +164,9 @@ def _measurements(design: Design, asked: _Asked, resamples: Resamples, alike: bo
         if value:
             measured[model, cell] = value
         else:
-            yield UNDEFINED(group=design.group, model=model, cells=filter(None, [cell]), statistic=asked.name)
+            yield UNDEFINED(
+                group=design.group, model=model, cells=filter(None, [cell]), statistic=asked.name
+            )
 
     def measurement(term: str, kind: str, each: Mapping[str, Mapping[str, float]]) -> Measurement:
         """Of the statistic weighed over cells, for each model."""
@@ -212,7 +218,10 @@ def _beside_baselines(
     for (model, cell), rows in samples.items():
         baseline = (reference[0], cell) if reference else (model, control)
         if baseline != (model, cell) and baseline in samples:
-            sides = (rows.with_columns(is_baseline=0), samples[baseline].with_columns(is_baseline=1))
+            sides = (
+                rows.with_columns(is_baseline=0),
+                samples[baseline].with_columns(is_baseline=1),
+            )
             joined[model, cell] = pl.concat(sides)
     return joined
 

@@ -31,7 +31,9 @@ class Resamples:
         # Each is drawn equally often in all, which takes most of the noise out of a bias
         # (Davison, Hinkley and Schechtman 1986).
         drawn = rng.permutation(np.tile(np.arange(blocks, dtype=np.int32), count))
-        self._times = np.array([np.bincount(r, minlength=blocks) for r in drawn.reshape(count, -1)], dtype=float)
+        self._times = np.array(
+            [np.bincount(r, minlength=blocks) for r in drawn.reshape(count, -1)], dtype=float
+        )
 
     def measure(
         self, statistic: Callable[[Array], Array], cluster: Index, limits: Range, n_items: int

@@ -54,6 +54,9 @@ def apply_options(study: Study, options: Options) -> Study:
     given = {keyword: _plain(value) for keyword, value in options.items() if value is not None}
     if "item" in given and given.get("independent", study.data.independent):
         raise InputError(ITEM_OR_INDEPENDENT)
+    functions = dict(study.functions)
+    if "statistic" in given:
+        given["statistic"], functions = _statistics(given["statistic"])
     settings = study.model_dump(mode="json", exclude_unset=True, by_alias=True)
     for keyword in given.keys() - _MERGED:
         match SETTINGS[keyword].key:
@@ -78,7 +81,26 @@ def apply_options(study: Study, options: Options) -> Study:
         settings[name] = ((getattr(study, name) or {}) | added) or None
     for name, contrast in _mapping("contrasts", given.get("contrasts", {})).items():
         settings.setdefault("contrasts", {})[name] = _contrast(name, contrast)
-    return _built(settings).with_overrides(_overrides(given))
+    return _built(settings).with_overrides(_overrides(given)).with_functions(functions)
+
+
+def _statistics(given: Any) -> tuple[list[str], dict[str, Any]]:
+    """Their names, and the Python functions among them. A dict gives functions other names."""
+    names: list[str] = []
+    functions: dict[str, Any] = {}
+    for each in given if isinstance(given, list) else [given]:
+        named = {getattr(each, "__name__", "statistic"): each} if callable(each) else each
+        if not isinstance(named, Mapping):
+            names.append(each)
+        elif functions.keys() & named.keys() or not all(map(callable, named.values())):
+            raise InputError(
+                "statistic takes texts and functions, and each function needs a name of its own, "
+                'as in statistic=["median(tokens)", {"range": my_function}].'
+            )
+        else:
+            names += named
+            functions |= named
+    return names, functions
 
 
 def _plain(value: object) -> Any:

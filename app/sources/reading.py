@@ -46,7 +46,7 @@ def read_trials(source: Source) -> tuple[Trials, Loaded]:
 
 
 def _checked(source: Source, rows: Loaded) -> tuple[Trials, Loaded]:
-    if not all_outcomes(rows.study.with_overrides({})):
+    if rows.study.needs_outcome and not all_outcomes(rows.study.with_overrides({})):
         raise NoOutcomeError(rows.frame, rows.study)
     frame, study = add_tags(rows.frame, with_definitions(rows.study, rows.frame.columns))
     paths = [source.base / sheet for sheet in study.data.label_sheets]

@@ -13,7 +13,14 @@ from typing import Any, cast
 import polars as pl
 
 from matchlift.data.findings import Finding
-from matchlift.data.results import estimates, grading, questions, robustness, trails  # noqa: F401
+from matchlift.data.results import (  # noqa: F401
+    beyond_means,
+    estimates,
+    grading,
+    questions,
+    robustness,
+    trails,
+)
 from matchlift.data.rows import Row
 from matchlift.data.scale import Scale, stored_scale
 from matchlift.data.study import Study

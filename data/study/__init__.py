@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BeforeValidator,
@@ -540,6 +540,22 @@ class Study(Section):
     graders: dict[Name, Grader] = Field(default_factory=dict)
 
     _overrides: Mapping[str, Outcome] = PrivateAttr(default_factory=dict)
+    _functions: Mapping[str, Callable[[Any], object]] = PrivateAttr(default_factory=dict)
+
+    @property
+    def needs_outcome(self) -> bool:
+        """False where statistics or battles are all that is asked."""
+        return not (self.statistic or self.pairwise or self.winner)
+
+    @property
+    def functions(self) -> Mapping[str, Callable[[Any], object]]:
+        """The statistics that are Python functions, of which a file keeps only the names."""
+        return self._functions
+
+    def with_functions(self, functions: Mapping[str, Callable[[Any], object]]) -> "Study":
+        study = self.model_copy()
+        study._functions = dict(functions)
+        return study
 
     @property
     def tags(self) -> tuple[str, ...]:

@@ -7,6 +7,8 @@ level's spelling or whether an outcome is binary, is left to `prepare`.
 from collections.abc import Iterable, Sequence
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.formula import parse_formula
+from matchlift.data.statistics import built_in_statistics
 from matchlift.data.study import CORRECT, EVERY_OUTCOME, FOLLOWED, Outcome, Study
 from matchlift.data.trials.columns import match_column
 
@@ -44,6 +46,10 @@ def all_outcomes(study: Study) -> dict[str, Outcome]:
     if study.columns.imply_followed and (typed := match_column(list(names), FOLLOWED)):
         names = {FOLLOWED if name == typed else name: spec for name, spec in names.items()}
     outcomes = names | {name: Outcome() for name in implied_outcomes(study) if name not in names}
+    for name, spec in _modelled(study).items():
+        defined = {typed.partition("=")[0].strip() for typed in outcomes}
+        if name not in outcomes and not match_column(list(defined), name):
+            outcomes[name] = spec
     for name, override in sorted(study.overrides.items(), key=lambda o: o[0] != EVERY_OUTCOME):
         for setting, value in override.model_dump(exclude_none=True).items():
             for each in _meant(study, list(outcomes), name, setting):
@@ -86,6 +92,15 @@ def with_graded(study: Study, graders: Iterable[str]) -> Study:
         bounds = None if grader.is_binary else (min(scores), max(scores))
         outcomes.setdefault(name, Outcome(bounds=bounds))
     return study.model_copy(update={"outcomes": outcomes})
+
+
+def _modelled(study: Study) -> dict[str, Outcome]:
+    """The outcomes that a formula or a statistic names."""
+    outcomes = {name: Outcome() for each in built_in_statistics(study) for name in each.outcomes}
+    if not study.formula:
+        return outcomes
+    outcome = parse_formula(study.formula).outcome
+    return {outcome.name: Outcome(sql=outcome.sql)} | outcomes
 
 
 def _meant(study: Study, outcomes: list[str], name: str, setting: str) -> list[str]:

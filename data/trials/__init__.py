@@ -41,6 +41,11 @@ def value_column(outcome: str) -> str:
     return f"value:{outcome}"
 
 
+def variable_column(name: str, statistic: str = "") -> str:
+    """Float or enum: a formula's predictor, or a statistic's column that is no outcome."""
+    return f"variable:{statistic}:{name}"
+
+
 def label_column(outcome: str) -> str:
     """Float: a trusted score in place of the outcome's, or null. Only with a `label` setting."""
     return f"label:{outcome}"

@@ -33,7 +33,9 @@ def with_battle_roles(rows: Rows) -> Study:
     shared = [roles.cluster, *(roles.item if roles.item != default else ())]
     shared += [name for name in (*default, PROMPT) if rows.has(name)]
     cluster = next(filter(None, shared), None)
-    roles = roles.model_copy(update={"model": study.pairwise[0], "item": default, "cluster": cluster})
+    roles = roles.model_copy(
+        update={"model": study.pairwise[0], "item": default, "cluster": cluster}
+    )
     return study.model_copy(update={"columns": roles}).with_data(independent=True)
 
 
@@ -71,4 +73,6 @@ def _sides(columns: tuple[str, str]) -> Mapping[str, float]:
     """The columns' own names, and their last words as in model_a, come before the usual words."""
     left, right = map(snake_case, columns)
     endings = {name.rpartition("_")[2]: score for name, score in ((left, 1.0), (right, 0.0))}
-    return _SIDES | {end: s for end, s in endings.items() if end in _SIDES} | {left: 1.0, right: 0.0}
+    return (
+        _SIDES | {end: s for end, s in endings.items() if end in _SIDES} | {left: 1.0, right: 0.0}
+    )

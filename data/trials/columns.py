@@ -10,8 +10,10 @@ import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.findings import Finding, FindingKind
+from matchlift.data.formula import parse_formula
 from matchlift.data.messages import word
 from matchlift.data.numbers import counted
+from matchlift.data.statistics import built_in_statistics
 from matchlift.data.study import Outcome, Study, unlogged
 from matchlift.data.values import folded, labels, scattered
 
@@ -90,6 +92,11 @@ def named_columns(study: Study) -> list[str]:
     names += study.subgroup or ()
     names += [study.composite.task] if study.composite and study.composite.task else []
     names += [*(study.column or ()), *columns_in(study.retried)]
+    if study.formula:
+        formula = parse_formula(study.formula)
+        names += [*formula.outcome.columns, *formula.columns]
+    names += [name for statistic in built_in_statistics(study) for name in statistic.columns]
+    names += filter(None, [*(study.pairwise or ()), study.winner])
     return list(dict.fromkeys([*names, *source_columns(study, names)]))
 
 

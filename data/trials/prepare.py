@@ -9,6 +9,7 @@ from matchlift.data.study import Coding, Outcome, Study
 from matchlift.data.study.resolve import resolve, with_definitions
 from matchlift.data.trials import NOT_COLLECTED, OK, Doubt, Trials, outcome_column, value_column
 from matchlift.data.trials.applicable import check_applicable
+from matchlift.data.trials.battles import read_battles, with_battle_roles
 from matchlift.data.trials.choices import read_choices
 from matchlift.data.trials.columns import Rows, match_column, named_columns
 from matchlift.data.trials.composite import resolve_composite
@@ -25,6 +26,11 @@ from matchlift.data.trials.questions import check_comparisons, check_trends, wit
 from matchlift.data.trials.retries import carry_forward
 from matchlift.data.trials.status import read_status
 from matchlift.data.trials.unscored import unscored
+from matchlift.data.trials.variables import (
+    check_formula_outcome,
+    read_variables,
+    with_formula_roles,
+)
 from matchlift.data.trials.where import kept_rows
 
 
@@ -63,15 +69,14 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
             f"the table has {table.height:,} rows, and the limit is {limits.ROWS:,}. Split it."
         )
     rows = kept_rows(table, study)
-    table = rows.table
-    outcomes = study.outcomes
-    if not outcomes and not planned:
+    for with_roles in (with_trend_factors, with_cluster, with_formula_roles, with_battle_roles):
+        rows.study = with_roles(rows)
+    table, study, outcomes = rows.table, rows.study, study.outcomes
+    if study.needs_outcome and not outcomes and not planned:
         raise InputError(
             "no outcome is named. Give --outcome, or --choice with --target. "
             f"The columns are: {listing(table.columns, 30)}."
         )
-    rows.study = with_trend_factors(rows)
-    study = rows.study = with_cluster(rows)
     frame, levels = read_design(rows)
     if planned:
         frame, coding = _with_choices(rows, frame, rows.constant(NOT_COLLECTED), planned)
@@ -112,6 +117,7 @@ def _with_results(
     """Status, choices, outcomes and labels. Only the scores can show that some are placeholders,
     so they are first read without their limits, which a placeholder may break, and then again."""
     stated, declared = read_status(rows), rows.study.outcomes
+    check_formula_outcome(rows, stated == OK)
     noticed = len(rows.findings)
     unlimited = {
         name: spec.model_copy(update={"bounds": None, "kind": None})
@@ -134,7 +140,8 @@ def _with_results(
     for name, spec in outcomes.items():
         if spec.label:
             frame = frame.with_columns(read_labels(rows, frame, name, spec))
-    return frame, coding, outcomes
+    further = [*read_variables(rows, status == OK), *read_battles(rows, status == OK)]
+    return frame.with_columns(further), coding, outcomes
 
 
 def _with_choices(
@@ -162,7 +169,7 @@ def _with_outcomes(
         columns, resolved[name] = read_outcome(rows, frame, valid, name, spec)
         frame = where_it_applies(rows, frame.with_columns(columns), name, spec)
     empty = all(frame[outcome_column(name)].is_null().all() for name in outcomes)
-    if empty and not roles.status:
+    if outcomes and empty and not roles.status:
         raise InputError(
             f"no trial has a value for {listing(outcomes)}. Check the columns that are named as "
             "outcome, baseline, choice and target."

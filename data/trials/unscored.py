@@ -54,7 +54,7 @@ STALE = FindingKind(
 def unscored(rows: Rows, frame: pl.DataFrame, status: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each trial's status, now that its placeholder is known, and whether its row is stale."""
     stale = rows.constant(False)
-    if rows.study.games or rows.study.task or rows.study.replay:
+    if rows.study.games or rows.study.task or rows.study.replay or not rows.study.outcomes:
         return status, stale
     if "error" in frame:
         failed = (status == OK) & _failed_requests(frame, bool(rows.study.columns.status))

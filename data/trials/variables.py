@@ -6,9 +6,8 @@ import polars as pl
 
 from matchlift.data.errors import InputError, quoted
 from matchlift.data.formula import Variable, parse_formula, quoted_column
-from matchlift.data.statistics import Statistic
+from matchlift.data.statistics import Statistic, built_in_statistics
 from matchlift.data.study import Columns, Study
-from matchlift.data.study.resolve import built_in_statistics
 from matchlift.data.trials import variable_column
 from matchlift.data.trials.columns import Rows, match_column
 from matchlift.data.trials.outcomes import as_numbers
@@ -37,12 +36,16 @@ def with_formula_roles(rows: Rows) -> Study:
     return study
 
 
+def check_formula_outcome(rows: Rows, valid: pl.Series) -> None:
+    """Refuse the logarithm of zero, and its like, before it can pass for an invalid trial."""
+    if rows.study.formula and (outcome := parse_formula(rows.study.formula).outcome).sql:
+        _worked_out(rows, outcome, valid)
+
+
 def read_variables(rows: Rows, valid: pl.Series) -> Iterator[pl.Series]:
     """Each as numbers, or as an enum whose first level is the reference. Null where not `valid`."""
     if rows.study.formula:
         formula = parse_formula(rows.study.formula)
-        if formula.outcome.sql:
-            _worked_out(rows, formula.outcome, valid)
         for name, variable in formula.predictors.items():
             if variable.sql or not match_column(list(rows.study.factors), name):
                 yield _predictor(rows, variable, valid).alias(variable_column(name))
