@@ -17,6 +17,7 @@ type Unit = Literal[
 ]
 type Rank = Literal[
     "main",  # the study's effects, which open page one and the terminal
+    "lead",  # what the study is about, in the place of its effects
     "first",  # what else the study asked: always on page one and in the terminal
     "body",  # in the report's body, and on page one where there is room
     "appendix",  # in the appendix, for the primary outcome
@@ -65,6 +66,8 @@ class Display:
         name and its keys, with `model` last.
     setting
         The study's setting that asks for it, by which it is marked if the locked plan lacks that.
+    aside
+        Words that follow a row's numbers in a sentence.
     remark
         A sentence that follows the numbers, wherever they are told.
     method, cite
@@ -98,6 +101,7 @@ class Display:
     figure: str = "forest"
     macro: tuple[str, ...] = ()
     setting: str = ""
+    aside: Callable[[Any], str] = lambda _: ""
     remark: str = ""
     method: str = ""
     cite: tuple[str, ...] = ()

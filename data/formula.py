@@ -188,7 +188,7 @@ def _variable(text: str, factor: Any) -> Variable:
     refusal = _refusal(
         text,
         f"has {quoted(source)}. A formula may use columns, numbers, arithmetic inside I(), C() "
-        f"for a categorical column, and {listing([name for name in FUNCTIONS if name != 'I'], 20)}. Work "
+        f"for a categorical column, and {listing(list(FUNCTIONS)[:-1], 9)}. Work "
         'out anything else with --column "NAME=SQL".',
     )
 

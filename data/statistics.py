@@ -88,6 +88,19 @@ class Statistic:
         return [column for column, holds in self.arguments if holds not in ("class", "length")]
 
 
+def title_of(name: str) -> str:
+    """A statistic in a sentence: `the AUROC of confidence against correct`."""
+    try:
+        statistic = parse_statistic(name)
+    except InputError:
+        return name  # a Python function's
+    first, *rest = statistic.columns
+    level = f"{statistic.level:g} " if statistic.level else ""
+    link = {"perplexity": "per", "pearson": "with", "spearman": "with"}
+    against = "".join(f" {link.get(statistic.function, 'against')} {column}" for column in rest)
+    return f"the {level}{statistic.kind.title} of {first}{against}"
+
+
 def built_in_statistics(study: Study) -> list[Statistic]:
     """The study's statistics, but for those that are Python functions."""
     return [parse_statistic(text) for text in study.statistic or () if text not in study.functions]

@@ -59,8 +59,8 @@ DISCONNECTED = FindingKind(
 UNBEATEN = FindingKind(
     "separation",
     "qualify",
-    "Some models or sides won every battle against the rest, so the likeliest ratings are infinite.",
-    "Firth's correction keeps them finite. The data bound such a gap only from below.",
+    "Some model or side won every battle against the rest, so its likeliest rating is infinite.",
+    "Firth's correction keeps it finite. The data bound such a gap only from below.",
     remedy="Add battles between models of more similar strength.",
 )
 LONE_CLUSTER = FindingKind(

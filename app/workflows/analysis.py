@@ -89,6 +89,8 @@ def analyse(
     copy = {TRIALS: source.saved_frame.read_bytes()} if source.saved_frame else {}
     del rows
 
+    # Nothing can tell whether a Python function has changed.
+    refit = refit or bool(trials.study.functions)
     places = [] if refit else [place for place in (out, source.home) if place]
     if found := _stored(places, trials.study, manifest):
         return Analysis(

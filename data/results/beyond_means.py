@@ -1,13 +1,68 @@
 """The tables of a regression, of statistics other than the mean, and of ratings from battles."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
+from matchlift.data.display import Display
+from matchlift.data.numbers import number, rough_percent
 from matchlift.data.results.estimates import Estimate
 from matchlift.data.rows import Row
+from matchlift.data.statistics import title_of
 
 INTERCEPT = "Intercept"
 # The term of a statistic in a study that has no factor.
 OVERALL = "overall"
+
+
+def _as_factor(row: "CoefficientRow") -> str:
+    """A coefficient of a logarithm, as its readers quote it."""
+    if not row.multiplies or row.estimate is None or row.lower is None or row.upper is None:
+        return ""
+    if max(-row.lower, row.upper) > 10:
+        return ""
+    digits = 2 if row.upper - row.lower > 0.5 else 3
+    value, low, high = (number(math.exp(x), digits) for x in (row.estimate, row.lower, row.upper))
+    if row.multiplies == "odds":
+        return f", an odds ratio of {value} [{low}, {high}]"
+    change = (
+        f"{rough_percent(abs(math.expm1(row.estimate)))} {'more' if row.estimate > 0 else 'less'}"
+    )
+    return f", which multiplies the {row.multiplies} by {value} [{low}, {high}]: {change}"
+
+
+_COEFFICIENTS = Display(
+    section="coefficients",
+    title="Regression",
+    name="coefficients-{outcome}",
+    subject="the coefficient[ of {term}] for {outcome}",
+    unit="coefficient",
+    rank="lead",
+    where=lambda row: row.term != INTERCEPT,
+    labels={"term": lambda row: row.term + (" (post-treatment)" if row.post_treatment else "")},
+    nouns={"term": "term"},
+    figure="fitted",
+    setting="formula",
+    aside=_as_factor,
+    method="Each model's trials were fitted by maximum likelihood. The errors are robust to items "
+    "or clusters (CR2), with Satterthwaite's degrees of freedom for each coefficient.",
+    cite=("bell2002",),
+)
+_STATISTICS = Display(
+    section="statistics",
+    title="Statistics",
+    name="statistic-{statistic}",
+    subject="{statistic}[ with {term}]",
+    unit="number",
+    rank="lead",
+    where=lambda row: row.kind == "level",
+    labels={"statistic": lambda row: title_of(row.statistic)},
+    nouns={"term": "condition"},
+    figure="statistic",
+    setting="statistic",
+    method="Each statistic was computed on a model's valid trials in a condition. Its error comes "
+    "from resampling items or clusters, with the same resamples for every model and condition.",
+    cite=("efron1979",),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +75,17 @@ class CoefficientRow(Estimate):
 
     TABLE = "coefficients"
     KEYS = ("outcome", "model", "term")
+    DISPLAYS = (
+        _COEFFICIENTS,
+        replace(
+            _COEFFICIENTS,
+            name="intercept-{outcome}",
+            rank="appendix",
+            where=lambda row: row.term == INTERCEPT,
+            figure="",
+            aside=lambda _: "",
+        ),
+    )
 
     outcome: str
     model: str = ""
@@ -60,6 +126,20 @@ class StatisticRow(Estimate):
 
     TABLE = "statistics"
     KEYS = ("statistic", "model", "term")
+    DISPLAYS = (
+        _STATISTICS,
+        replace(
+            _STATISTICS,
+            name="statistic-contrasts-{statistic}",
+            subject="the change in {statistic}[ with {term}]",
+            unit="coefficient",
+            where=lambda row: row.kind != "level",
+            nouns={},
+            clear="{cause} {raised} {statistic}",
+            unclear="{cause} had no detectable effect on {statistic}",
+            figure="forest",
+        ),
+    )
 
     statistic: str
     model: str = ""
@@ -95,6 +175,23 @@ class RatingRow(Estimate):
 
     TABLE = "ratings"
     KEYS = ("model", "part")
+    DISPLAYS = (
+        Display(
+            section="ratings",
+            title="Ratings",
+            name="ratings-{part}",
+            subject="the rating[ in part {part}]",
+            unit="number",
+            rank="lead",
+            columns={"Won, tied, lost": lambda row: f"{row.wins:,}, {row.ties:,}, {row.losses:,}"},
+            setting="pairwise",
+            remark="Ratings are log odds about a mean of zero: a model that is 1 above another "
+            "wins 73% of their battles.",
+            method="Ratings are those of a Bradley–Terry model with a term for the side shown and "
+            "a tie as half a win. Their errors are robust to prompts or clusters (CR2).",
+            cite=("bradley1952", "bell2002"),
+        ),
+    )
 
     model: str = ""
     part: str = ""
@@ -109,6 +206,15 @@ class WinChanceRow(Estimate):
 
     TABLE = "win_chances"
     KEYS = ("model", "other", "part")
+    DISPLAYS = (
+        Display(
+            section="ratings",
+            name="win-chances",
+            subject="the chance that a model beats another",
+            unit="share",
+            rank="export",
+        ),
+    )
 
     model: str = ""
     other: str = ""
@@ -121,3 +227,18 @@ class SideRow(Estimate):
 
     TABLE = "side_advantage"
     KEYS = ()
+    DISPLAYS = (
+        Display(
+            section="ratings",
+            name="side-advantage",
+            subject="the advantage of the left side, in log odds,",
+            unit="coefficient",
+            down=(),
+            figure="",
+            setting="pairwise",
+            aside=lambda row: (
+                ": between equal models the left one wins "
+                + rough_percent(1 / (1 + math.exp(-row.estimate)))
+            ),
+        ),
+    )

@@ -15,7 +15,7 @@ _SIDES = {"left": 1.0, "first": 1.0, "a": 1.0, "right": 0.0, "second": 0.0, "b":
 
 
 def with_battle_roles(rows: Rows) -> Study:
-    """Every battle is a trial of the model on the left. Those on one item or prompt are a cluster."""
+    """A battle is a trial of the model on the left. Those on one item or prompt are a cluster."""
     study, roles = rows.study, rows.study.columns
     if not (study.pairwise or study.winner):
         return study

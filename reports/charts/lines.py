@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import altair as alt
 
@@ -20,7 +20,8 @@ AXIS, PANEL = 56, 100
 class Point:
     """A row of a results table at a place on the horizontal axis. `name` is for its tooltip.
 
-    `line` is the height of a fitted line there, which is drawn dashed.
+    `line` is the height of a fitted line there, which is drawn dashed. `drawn` says whether it has
+    a marker, lies on its series' curve, or both.
     """
 
     x: float
@@ -29,6 +30,7 @@ class Point:
     series: str = ""
     name: str = ""
     line: float | None = None
+    drawn: Literal["marker", "curve", "both"] = "both"
 
 
 def curves(
@@ -83,7 +85,9 @@ def curves(
     def y(field: str) -> alt.Y:
         return alt.Y(f"{field}:Q", title=y_lines, scale=y_scale, axis=y_axis)
 
-    spread = base.mark_area(opacity=0.18) if joined else base.mark_rule(opacity=0.6)
+    curve = base.transform_filter("datum.drawn != 'marker'")
+    markers = base.transform_filter("datum.drawn != 'curve'")
+    spread = curve.mark_area(opacity=0.18) if joined else base.mark_rule(opacity=0.6)
     layers = [spread.encode(y=y("lower"), y2="upper:Q")]
     if reference is not None:
         once = alt.Chart().transform_aggregate(n="count()")
@@ -93,9 +97,9 @@ def curves(
         dashed = alt.Chart().mark_line(color=theme.INK, strokeWidth=1, strokeDash=[4, 3])
         layers.append(dashed.encode(x=x, y=y("line"), detail="series:N"))
     if joined:
-        layers.append(base.mark_line(strokeWidth=1.4).encode(y=y("y")))
+        layers.append(curve.mark_line(strokeWidth=1.4).encode(y=y("y")))
     layers.append(
-        base.mark_point(filled=True, opacity=1, size=16 if faceted else 28).encode(
+        markers.mark_point(filled=True, opacity=1, size=16 if faceted else 28).encode(
             y=y("y"),
             shape=alt.Shape("series:N", scale=shapes, legend=legend),
             tooltip=[alt.Tooltip("name:N", title="At"), alt.Tooltip("text:N", title="Value")],
@@ -120,6 +124,7 @@ def _value(point: Point, fmt: NumberFormat, signed: bool) -> dict[str, Any]:
     name = filter(None, (point.name, point.panel, point.series, exact(point.x)))
     return {key: None if at is None else at * fmt.factor for key, at in places.items()} | {
         "x": point.x,
+        "drawn": point.drawn,
         "name": " · ".join(name),
         "text": fmt.cell(row, signed=signed),
     }

@@ -48,15 +48,18 @@ def offered(view: View) -> list[Answer]:
     """An answer from each exhibit that the study asked for, or that has something to add."""
     answers: list[Answer] = []
     first, sections = primary.outcome(view), set[str]()
+    led = any(exhibit.display.rank == "lead" for exhibit in exhibits(view))
     for whole in exhibits(view):
         exhibit, rank = whole.leading(), whole.display.rank
         leads = exhibit.outcome == first or exhibit.outcome not in view.study.outcomes
-        if claims.is_tag(view, exhibit.outcome):
+        if claims.is_tag(view, exhibit.outcome) or (led and rank == "main" and exhibit.is_level):
             continue
-        if rank == "check":
+        if rank == "lead":
+            answers += [Answer(Priority.MAIN, told, whole) for told in sentences.statements(whole)]
+        elif rank == "check":
             differs = sentences.disagreement(exhibit) if leads else None
             answers += [Answer(Priority.QUALIFYING, differs)] if differs else []
-        elif rank in ("first", "main") and leads:
+        elif leads and (rank == "first" or (rank == "main" and not led)):
             priority = Priority.ASKED if rank == "first" else Priority.MAIN
             answers += [Answer(priority, told, exhibit) for told in sentences.statements(exhibit)]
         elif rank != "appendix":

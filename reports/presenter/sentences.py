@@ -308,6 +308,7 @@ class _Teller:
         term = self.view.results.terms.get(row.key("term"))
         if term and term.kind == "trend" and self.panel.unit in ("effect", "difference", "points"):
             text += f" per unit of {self.view.terms.dose(term.name)}"
+        text += self.panel.display.aside(row)
         if row.widened:
             return f"{text}, widened for lost replies"
         pooled = isinstance(row, EffectRow) and claims.needs_pooling(row)
