@@ -11,7 +11,7 @@ import polars as pl
 
 from matchlift.data.errors import InputError
 from matchlift.data.files import mismatch, sha256
-from matchlift.data.findings import Finding
+from matchlift.data.findings import Finding, accepting
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Part, Results, edits, folder, netcdf
 from matchlift.data.results.encoding import storable, table_types
@@ -84,6 +84,7 @@ def analyse(
         _score_again(source.study_folder)
     trials, rows = read_trials(source)
     parts = [rows.part, Part(findings=trials.findings)]
+    parts = [replace(p, findings=accepting(p.findings, trials.study.accept)) for p in parts]
     manifest = provenance.describe(trials, rows.inputs, rows.protocol)
     manifest["fingerprint"] = provenance.fingerprint(trials, manifest, parts)
     copy = {TRIALS: source.saved_frame.read_bytes()} if source.saved_frame else {}
@@ -99,7 +100,9 @@ def analyse(
     from matchlift.analysis.executors import open_executor
 
     with open_executor(workers, scheduler) as executor, naming_origins(source):
-        fitted, passed, posterior = _fit(trials, source.base, executor, progress)
+        fitted, passed, posterior = _fit(
+            trials, Part.join(parts).findings, source.base, executor, progress
+        )
     whole = Part.join([*parts, *fitted])
     tables = _tables(whole)
     manifest["diagnostics"] = provenance.diagnostics(whole, passed)
@@ -149,7 +152,11 @@ def _settings_hashes(home: Path) -> Iterator[str | None]:
 
 
 def _fit(
-    trials: Trials, base: Path, executor: Executor | None, progress: Progress
+    trials: Trials,
+    known: tuple[Finding, ...],
+    base: Path,
+    executor: Executor | None,
+    progress: Progress,
 ) -> tuple[list[Part], bool, bytes]:
     progress("Preparing the fit", 0, 1)
     from matchlift.analysis.checks import review
@@ -157,27 +164,32 @@ def _fit(
     from matchlift.analysis.design.items import moved_items
     from matchlift.analysis.estimates.draws import posterior_tree
     from matchlift.analysis.estimates.estimate import estimate
+    from matchlift.analysis.estimates.path import answer
     from matchlift.analysis.grading import grading
-    from matchlift.analysis.questions import answer
+    from matchlift.analysis.questions import ask_all
     from matchlift.analysis.trails import explain
 
     design = Design(trials)
     # First, so that a question which cannot apply is refused before the long work.
-    answers = answer(design)
-    estimates = estimate(design, progress, executor)
-    progress("Reviewing the design", 0, 1)
+    asked = ask_all(design)
+    reviewed = review(design, progress)
+    findings = known + reviewed.findings
+    estimates = estimate(design, progress, executor, findings=findings)
+    findings += estimates.part.findings
     parts = [
         estimates.part,
-        answers,
-        grading(design, estimates.part),
+        answer(asked, design, findings),
+        grading(design, estimates.part, findings),
         moved_items(design),
-        review(design, progress),
-        explain(design, estimates, base, progress),
+        reviewed,
+        explain(design, estimates, base, progress, findings=findings),
     ]
     if trials.study.robust:
         from matchlift.analysis.robustness import robustness
 
-        parts.append(robustness(design, Part.join(parts), executor, progress))
+        parts.append(
+            robustness(design, Part.join([*parts, Part(findings=findings)]), executor, progress)
+        )
     return parts, estimates.passed, netcdf.to_bytes(posterior_tree(estimates.draws))
 
 
