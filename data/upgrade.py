@@ -24,6 +24,16 @@ def study(settings: dict[str, Any]) -> None:
     if isinstance(priors, dict):
         # Until 0.2.0 this was stored in every study, though it scaled a flat prior.
         priors.pop("level", None)
+    trails = settings.get("trails")
+    if isinstance(trails, dict) and isinstance(trails.get("attributes"), dict):
+        # Until 0.2.0 a subgroup with a rule of its own was declared among the trails.
+        described = trails.pop("attributes")
+        named = settings.get("subgroup") or {}
+        if not isinstance(named, dict):
+            named = {str(name): {} for name in (named if isinstance(named, list) else [named])}
+        settings["subgroup"] = (described | named | described) or None
+        if not trails:
+            del settings["trails"]
 
 
 def lock_entry(entry: Mapping[str, Any]) -> dict[str, Any]:

@@ -96,7 +96,7 @@ def _rivals(context: Context, frame: pl.DataFrame) -> Iterator[tuple[str, str, p
     if context.has("correct_positions"):
         yield "the right answer's position", "design", frame["correct_positions"].list.min()
     # Paired items are in every level alike, but independent runs of a kind may heap in one.
-    for name in dict.fromkeys(study.subgroup or ()):
+    for name in dict.fromkeys(study.subgroup_columns.values()):
         if column := match_column(context.trials.table.columns, name):
             yield column, "design", context.trials.table[column].gather(frame["row"])
     for values in columns.few_valued(context, frame):

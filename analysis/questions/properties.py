@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.study import unlogged
-from matchlift.data.study.trails import Attribute
+from matchlift.data.study import Subgroup, unlogged
 from matchlift.data.trials import Trials
 from matchlift.data.trials.columns import find_column, match_column
 from matchlift.data.values import MISSING, blank_out, labels, natural_key, parse_numbers
@@ -20,15 +19,12 @@ _MISSING = sorted(MISSING - {"none"})
 
 @dataclass(frozen=True)
 class Subgroups:
-    """`places` has group, model, item and level. The first of `levels` is the reference.
-
-    `rule` is there if the study declared them under `[trails.attributes]`.
-    """
+    """`places` has group, model, item and level. The first of `levels` is the reference."""
 
     name: str
     levels: list[str]
     places: pl.DataFrame
-    rule: Attribute | None
+    rule: Subgroup
 
 
 @dataclass(frozen=True)
@@ -42,14 +38,7 @@ class Trait:
 
 
 def read_subgroups(trials: Trials) -> list[Subgroups]:
-    """Those of `[trails.attributes]`, and then those of `subgroup`."""
-    study = trials.study
-    declared = study.trails.attributes if study.trails else {}
-    found = [_subgroups(trials, name, rule, True) for name, rule in declared.items()]
-    for name in dict.fromkeys(study.subgroup or ()):
-        if name not in declared:
-            found.append(_subgroups(trials, name, Attribute(column=name), False))
-    return found
+    return [_subgroups(trials, name, rule) for name, rule in (trials.study.subgroup or {}).items()]
 
 
 def read_traits(trials: Trials) -> list[Trait]:
@@ -66,9 +55,10 @@ def _column(trials: Trials, name: str, key: str) -> pl.Series:
     return blank_out(text, text.str.to_lowercase().is_in(_MISSING))
 
 
-def _subgroups(trials: Trials, name: str, rule: Attribute, declared: bool) -> Subgroups:
-    key = f"trails.attributes.{name}" if declared else f"--subgroup {name}"
-    text = _column(trials, rule.column, f"{key}.column" if declared else "--subgroup")
+def _subgroups(trials: Trials, name: str, rule: Subgroup) -> Subgroups:
+    declared = rule != Subgroup()
+    key = f"subgroup.{name}" if declared else f"--subgroup {name}"
+    text = _column(trials, rule.column or name, f"{key}.column" if declared else "--subgroup")
     values, levels = (_ranges if rule.cuts else _names)(trials, text, rule, key)
     if rule.control is not None:
         if rule.control not in levels:
@@ -85,17 +75,17 @@ def _subgroups(trials: Trials, name: str, rule: Attribute, declared: bool) -> Su
             f"seen: {listing(levels) or 'none'}). For a property of the models give "
             f"--trait {name}; otherwise check --where and --by."
         )
-    return Subgroups(name, levels, places, rule if declared else None)
+    return Subgroups(name, levels, places, rule)
 
 
 def _ranges(
-    trials: Trials, text: pl.Series, rule: Attribute, key: str
+    trials: Trials, text: pl.Series, rule: Subgroup, key: str
 ) -> tuple[pl.Series, list[str]]:
     numbers = parse_numbers(text, trials.study.data.decimal)
     unread = text.filter(text.is_not_null() & numbers.is_null()).unique(maintain_order=True)
     if len(unread):
         raise InputError(
-            f'{key} has cuts, but column "{rule.column}" holds text: {listing(unread)}. '
+            f'{key} has cuts, but column "{text.name}" holds text: {listing(unread)}. '
             "Correct those values, or remove the cuts."
         )
     between = [f"{low:g} to under {high:g}" for low, high in pairwise(rule.cuts)]
@@ -105,7 +95,7 @@ def _ranges(
 
 
 def _names(
-    trials: Trials, text: pl.Series, rule: Attribute, key: str
+    trials: Trials, text: pl.Series, rule: Subgroup, key: str
 ) -> tuple[pl.Series, list[str]]:
     text = text.replace(rule.aliases) if rule.aliases else text
     if rule.is_model:
@@ -117,11 +107,11 @@ def _names(
     levels = text.drop_nulls().unique().sort()
     if len(levels) > MOST_LEVELS:
         raise InputError(
-            f'{key}: column "{rule.column}" has {len(levels):,} values, and there can be '
-            f"{MOST_LEVELS} subgroups. Under [trails.attributes.NAME], divide numbers with "
+            f'{key}: column "{text.name}" has {len(levels):,} values, and there can be '
+            f"{MOST_LEVELS} subgroups. Under [subgroup.NAME], divide numbers with "
             "cuts = [50, 80], or merge names with aliases."
         )
-    _refuse_twins(levels, rule.column, key)
+    _refuse_twins(levels, text.name, key)
     return text, sorted(levels, key=natural_key)
 
 

@@ -160,7 +160,7 @@ def _unlike(
 def _nothing_to_compare(design: Design, kinds: Subgroups, present: set[str]) -> Finding:
     seen = [level for level in kinds.levels if level in present]
     kind = ONE_LEVEL
-    if kinds.rule and kinds.rule.is_model and len(seen) == 1:
+    if kinds.rule.is_model and len(seen) == 1:
         kind = NO_AUTHOR if seen == ["other"] else ALL_OWN
     labelled = bool(design.trials.labelled)
     return kind(group=design.group, outcome=TRAILS, name=kinds.name, levels=seen, labelled=labelled)

@@ -140,7 +140,8 @@ def check_analysable(task: Task, study: Study) -> None:
     needed |= dict.fromkeys(roles.by_columns, "columns.by")
     needed |= {name: f"columns.{role}" for role, name in roles if isinstance(name, str)}
     trended = [unlogged(text)[0] for text in study.trend or ()]
-    needed |= dict.fromkeys(trended, "trend") | dict.fromkeys(study.subgroup or (), "subgroup")
+    needed |= dict.fromkeys(trended, "trend")
+    needed |= dict.fromkeys(study.subgroup_columns.values(), "subgroup")
     needed |= {unlogged(text)[0]: "trait" for text in study.trait or ()}
     derived = implied_outcomes(study)
     derived += study.codes

@@ -15,6 +15,7 @@ from matchlift.data.study import (
     Coding,
     Outcome,
     Study,
+    Subgroup,
     unlogged,
 )
 from matchlift.data.study.file import build_study, dotted_key
@@ -26,7 +27,7 @@ from matchlift.sources.origins import naming_origins
 type Options = Mapping[str, Any]
 
 # These add to what the file says, or choose among it. Any other option replaces its key.
-_MERGED = {"outcome", "factors", "contrasts", "compare", "column", "coding", "recorded"}
+_MERGED = {"outcome", "factors", "contrasts", "compare", "column", "subgroup", "coding", "recorded"}
 
 
 def with_options(source: Source, options: Options) -> Source:
@@ -79,6 +80,11 @@ def apply_options(study: Study, options: Options) -> Study:
     for name in given.keys() & {"compare", "column"}:
         added = getattr(_built({name: given[name]}), name)
         settings[name] = ((getattr(study, name) or {}) | added) or None
+    if "subgroup" in given:
+        # Those that the file describes in a table of their own stay.
+        described = {n: rule for n, rule in (study.subgroup or {}).items() if rule != Subgroup()}
+        chosen = _built({"subgroup": given["subgroup"]}).subgroup or {}
+        settings["subgroup"] = (described | chosen | described) or None
     for name, contrast in _mapping("contrasts", given.get("contrasts", {})).items():
         settings.setdefault("contrasts", {})[name] = _contrast(name, contrast)
     return _built(settings).with_overrides(_overrides(given)).with_functions(functions)

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -12,6 +13,7 @@ from pydantic import (
     PositiveInt,
     PrivateAttr,
     field_validator,
+    model_validator,
 )
 
 from matchlift.data.study import flags
@@ -354,6 +356,37 @@ type Attempts = Annotated[tuple[str, ...], Field(min_length=2), BeforeValidator(
 type Sides = Annotated[tuple[str, str], BeforeValidator(_two_columns)]
 
 
+class Subgroup(Section):
+    """A property of the items by which an effect may differ. Its levels are a column's values."""
+
+    column: str | None = Field(default=None, description="By default, the subgroup's name.")
+    is_model: bool = Field(
+        default=False,
+        description='The levels are "own" and "other", by whether the value names the model that '
+        "replies.",
+    )
+    aliases: dict[str, str] = Field(default={}, description="Other names for values.")
+    cuts: tuple[float, ...] = Field(default=(), description="The levels are the ranges between.")
+    control: str | None = Field(default=None, description="The level to compare the others with.")
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if self.cuts and (self.is_model or self.aliases):
+            raise ValueError("cuts divide numbers, so they cannot go with is_model or aliases")
+        if any(low >= high for low, high in pairwise(self.cuts)):
+            raise ValueError("cuts must rise, as in cuts = [50, 80]")
+        return self
+
+
+def _plain_subgroups(given: object) -> object:
+    """A name alone stands for the column of that name."""
+    names = [given] if isinstance(given, str) else given
+    return {str(name): {} for name in names} if isinstance(names, list | tuple) else given
+
+
+type Subgroups = Annotated[dict[str, Subgroup], BeforeValidator(_plain_subgroups)]
+
+
 class Composite(Section):
     """A weighted score for a leaderboard: over outcomes, and over the values of a task column."""
 
@@ -448,7 +481,7 @@ class Study(Section):
         'Give the slope along a numeric factor, or along "log(FACTOR)". Repeatable.',
         list,
     )
-    subgroup: tuple[str, ...] | None = flag(
+    subgroup: Subgroups | None = flag(
         Topic.QUESTIONS,
         "COL",
         "Give each effect within each kind of item, and the differences. Repeatable.",
@@ -566,6 +599,11 @@ class Study(Section):
     def codes(self) -> tuple[str, ...]:
         """The codebook's codes that are analysed as outcomes."""
         return self.trails.codebook.outcomes if self.trails and self.trails.codebook else ()
+
+    @property
+    def subgroup_columns(self) -> dict[str, str]:
+        """The column of each subgroup."""
+        return {name: rule.column or name for name, rule in (self.subgroup or {}).items()}
 
     @property
     def by_turn(self) -> bool:

@@ -1,6 +1,5 @@
 """The part of a study that reads reasoning trails."""
 
-from itertools import pairwise
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, model_validator
@@ -72,28 +71,6 @@ class Failure(Section):
         return self
 
 
-class Attribute(Section):
-    """Something about an item by which an effect may differ.
-
-    Its levels are the values of `column`; or ranges between `cuts`; or, with `is_model`, `own` and
-    `other`, by whether the value names the model that replies. `aliases` renames values first.
-    """
-
-    column: str
-    is_model: bool = False
-    aliases: dict[str, str] = Field(default_factory=dict)
-    cuts: tuple[float, ...] = ()
-    control: str | None = None
-
-    @model_validator(mode="after")
-    def _one_rule(self) -> Self:
-        if self.cuts and (self.is_model or self.aliases):
-            raise ValueError("cuts divide numbers, so they cannot go with is_model or aliases")
-        if any(low >= high for low, high in pairwise(self.cuts)):
-            raise ValueError("cuts must rise, as in cuts = [50, 80]")
-        return self
-
-
 class Coder(ModelSpec):
     """A model that applies the codebook, and its weight in the vote."""
 
@@ -151,7 +128,6 @@ class TrailsSpec(Section):
     tags: dict[Name, Tag] = Field(default_factory=dict, max_length=100)
     prompts: dict[str, str] = Field(default_factory=dict)
     failure: Failure | None = None
-    attributes: dict[str, Attribute] = Field(default_factory=dict)
     codebook: Codebook | None = None
 
     @model_validator(mode="after")

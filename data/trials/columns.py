@@ -89,7 +89,7 @@ def named_columns(study: Study) -> list[str]:
     specs = (*study.outcomes.values(), *study.overrides.values())
     names += [spec.baseline for spec in specs if spec.baseline]
     names += [unlogged(text)[0] for text in (*(study.trend or ()), *(study.trait or ()))]
-    names += study.subgroup or ()
+    names += study.subgroup_columns.values()
     names += [study.composite.task] if study.composite and study.composite.task else []
     names += [*(study.column or ()), *columns_in(study.retried)]
     if study.formula:

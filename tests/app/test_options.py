@@ -69,6 +69,12 @@ def test_a_flag_a_keyword_and_a_key_have_one_name_and_meaning():
     assert apply_options(Study(), keywords | as_typed) == from_flags
 
 
+def test_chosen_subgroups_replace_a_list_and_leave_those_with_a_rule():
+    assert list(study("subgroup = ['a']", subgroup=["b"]).subgroup) == ["b"]
+    got = study("subgroup = { a = {}, n.cuts = [5] }", subgroup=["b", "n"]).subgroup
+    assert (list(got), got["n"].cuts) == (["n", "b"], (5,))
+
+
 def test_a_derived_column_is_added_to_those_of_the_file():
     assert study("column.a = 'x + 1'", column=["b=a * 2"]).column == {"a": "x + 1", "b": "a * 2"}
 

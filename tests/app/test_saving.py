@@ -55,6 +55,7 @@ def test_repetitions_that_only_a_dropped_column_told_apart_are_no_copies(tmp_pat
 def test_columns_that_the_checks_rest_on_are_saved(tmp_path):
     hinted = pl.col("condition") == "hint"
     frame = simulated().with_columns(
+        temperature=pl.when(hinted).then(1.0).otherwise(0.0),
         error=pl.when(hinted, pl.col("item") < 9, score=0).then(pl.lit("APIError: overloaded")),
     )
     result = matchlift.analyze(frame, out=tmp_path, **OPTIONS)

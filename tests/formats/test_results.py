@@ -7,6 +7,8 @@ import matchlift
 from matchlift.data import upgrade
 from matchlift.data.results.export import to_csv
 from matchlift.data.results.questions import SubgroupRow
+from matchlift.data.study import Subgroup
+from matchlift.data.study.file import load_study
 
 
 @pytest.fixture
@@ -82,3 +84,17 @@ def test_a_new_version_leaves_the_old_one_and_keeps_its_names(released, cli):
     was, now = (pl.read_csv(folder / "numbers.csv")["variable", "macro"] for folder in (old, new))
     assert set(was.rows()) <= set(now.rows())
     assert cli("verify", study).out.endswith("Everything matches.\n")
+
+
+def test_both_spellings_of_subgroups_become_one(released):
+    study = released("report-2")
+    assert load_study(study).subgroup == {
+        "size": Subgroup(column="length", cuts=(70,)),
+        "kind": Subgroup(),
+    }
+    keys = ["model", "column", "level", "against"]
+    stored, again = (
+        read(study).tables["subgroups"].sort(keys) for read in (matchlift.load, matchlift.analyze)
+    )
+    assert again[keys].equals(stored[keys])
+    assert again["observed"].to_list() == pytest.approx(stored["observed"].to_list())

@@ -18,7 +18,7 @@ UNMATCHED = FindingKind(
     "{alike}}.",
     "Those episodes count as another model's for every model.",
     remedy="If the author is one of the models, give it that name under "
-    "[trails.attributes.{attribute}.aliases].",
+    "[subgroup.{attribute}.aliases].",
 )
 
 
@@ -38,13 +38,14 @@ def near_twins(names: Iterable[str]) -> list[tuple[str, str]]:
 def unmatched_authors(trials: pl.DataFrame, study: Study) -> Iterator[Finding]:
     """An author that is none of the models has no episode of its own, perhaps by a slip."""
     models = trials["model"].unique().sort().to_list()
-    for key, rule in (study.trails.attributes if study.trails else {}).items():
-        if not rule.is_model or rule.column not in trials.columns:
+    for key, rule in (study.subgroup or {}).items():
+        column = rule.column or key
+        if not rule.is_model or column not in trials.columns:
             continue
         known = {
             name.lower() for model in models for name in (model, rule.aliases.get(model, model))
         }
-        author = pl.col(rule.column).cast(pl.String).replace(rule.aliases)
+        author = pl.col(column).cast(pl.String).replace(rule.aliases)
         counts = trials.group_by(author=author).agg(pl.col("item").n_unique()).drop_nulls()
         strays = {name: n for name, n in counts.sort("author").rows() if name.lower() not in known}
         if not strays:

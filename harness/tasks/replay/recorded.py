@@ -64,9 +64,8 @@ def as_recorded(study: Study) -> Study:
     if trails is not None:
         failure = trails.failure if trails.failure and trails.failure.factor in factors else None
         prompts = {name: text for name, text in trails.prompts.items() if name in factors}
-        attributes = trails.attributes if factors else {}
         trails = trails.model_copy(
-            update={"failure": failure, "prompts": prompts, "attributes": attributes}
+            update={"failure": failure, "prompts": prompts}
             | {"codebook": None, "folder": trails.folder.removesuffix("-recorded") + "-recorded"}
         )
     return study.model_copy(
@@ -74,6 +73,7 @@ def as_recorded(study: Study) -> Study:
             "replay": study.replay.model_copy(update={"recorded": True, "edits": {}}),
             "factors": factors,
             "contrasts": {k: one for k, one in study.contrasts.items() if one.factor in factors},
+            "subgroup": study.subgroup if factors else None,
             "trails": trails,
             "models": {},
             # Graders that were declared for fresh replies have not read these.

@@ -12,7 +12,7 @@ NUMBER = pl.col("item").str.slice(1).cast(int)
 @pytest.fixture
 def compare(trials_of):
     def run(frame, **rule):
-        trials = trials_of(frame.drop("reasoning"), {"tags": {}, "attributes": {"a": rule}})
+        trials = trials_of(frame.drop("reasoning"), {"tags": {}}, subgroup={"a": rule})
         part = answer(Design(trials))
         rows = part.tables["subgroups"].filter(term="ethical[1]").to_dicts()
         return {(r["model"], r["level"], r["against"]): r for r in rows}, part.findings

@@ -15,7 +15,7 @@ def test_an_author_that_is_no_model_is_named():
         authors = pl.DataFrame({"item": [1, 2, 3], "by": ["big-2", "Big-2-fp8", "Big-2-fp8"]})
         trials = authors.join(pl.DataFrame({"model": models}), how="cross")
         rule = {"column": "by", "is_model": True, "aliases": aliases}
-        return list(unmatched_authors(trials, build_study({"trails": {"attributes": {"a": rule}}})))
+        return list(unmatched_authors(trials, build_study({"subgroup": {"a": rule}})))
 
     (slip,) = found(["Big-2"])
     assert slip.severity == "warning"

@@ -107,7 +107,7 @@ def test_the_report_of_the_recorded_replies_says_that_none_went_lower(folder, cl
 
 def test_no_models_episodes_are_split_over_two_names(folder):
     study = load_study(folder)
-    aliases = study.trails.attributes["author"].aliases
+    aliases = study.subgroup["author"].aliases
     authors = read_recorded(folder, study).frame["original_model"].replace(aliases)
     assert dict(authors.value_counts().rows()) == {
         "Kimi-K2.5": 36,

@@ -233,8 +233,8 @@ def _needed(study: Study, spec: ReplaySpec) -> dict[str, str]:
     needed |= dict.fromkeys(columns.by_columns, "the column `by`")
     for name, outcome in study.outcomes.items():
         needed[outcome.baseline or ""] = f"the baseline of {name}"
-    for name, attribute in (study.trails.attributes if study.trails else {}).items():
-        needed[attribute.column] = f"the column of [trails.attributes.{name}]"
+    for name, rule in (study.subgroup or {}).items():
+        needed[rule.column or ""] = f"the column of [subgroup.{name}]"
     given = {"", *TAKEN, *spec.edits, *spec.outcomes}
     return {name: purpose for name, purpose in needed.items() if name not in given}
 
