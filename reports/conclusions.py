@@ -1,6 +1,6 @@
 """Which conclusions hold under every analysis, in the words of the terminal and the report."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from matchlift.data.numbers import counted, series
 from matchlift.data.results.robustness import Analysis, RobustnessRow
@@ -51,7 +51,7 @@ def leading(view: View) -> list[RobustnessRow]:
     return [row for row in rows if row.term in terms]
 
 
-def sentence(view: View, most: int = 3) -> str:
+def of_leading(view: View, most: int = 3) -> str:
     """Empty without `robust`. Of the effects that an analysis overturns, `most` are named."""
     if not (rows := leading(view)):
         return ""
@@ -66,6 +66,13 @@ def sentence(view: View, most: int = 3) -> str:
         )
         return whose + (f" ({', '.join(filter(None, places))})" if any(places) else "")
 
+    return sentence(rows, name, most)
+
+
+def sentence(
+    rows: Sequence[RobustnessRow], name: Callable[[RobustnessRow], str], most: int = 3
+) -> str:
+    """Which of these effects hold in every analysis. `name` words an effect."""
     effects = by_effect(rows)
     drawn = [each for each in effects if each["default"].conclusion != "undecided"]
     held = sum(all(row.state in ("", "agrees") for row in each.values()) for each in drawn)

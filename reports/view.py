@@ -250,6 +250,13 @@ class View:
         name = (self.group or "") if name is None else name
         return self.study.report.labels.groups.get(name, name)
 
+    def in_group(self, name: str) -> str:
+        """`in tic-tac-toe`, or `for round 3` where the label alone would say nothing."""
+        label = self.group_label(name)
+        if not label or label[0].isalpha():
+            return label and f"in {label}"
+        return f"for {self.study.columns.by_name} {label}"
+
     @property
     def within(self) -> str:
         """` (task: sports)` for a view of one group."""

@@ -95,7 +95,7 @@ def _parts(results: Results, verbose: bool) -> Iterator[Part]:
     for held in withheld.by_check(shown):
         yield f"withheld {held.check}: {held.what}. {held.reason} {held.remedy}", _STYLES["warning"]
         yield from ((f"    {reading}: {flags}", "") for reading, flags in held.readings)
-    notes = [*cautions.accepted(view), *cautions.unmeasured(view), conclusions.sentence(view)]
+    notes = [*cautions.accepted(view), *cautions.unmeasured(view), conclusions.of_leading(view)]
     yield from ((note, "") for note in notes if note)
     yield from _findings(view, bool(withheld.by_check(shown)), verbose)
     if verbose:
@@ -136,9 +136,12 @@ def _table(exhibit: Exhibit, verbose: bool) -> Table:
             break
     if verbose or len(table.rows) <= MOST_LINES:
         return table
-    # The mean over models is the last line to go.
-    rows = [*table.rows[: MOST_LINES - 1], table.rows[-1 if table.total else MOST_LINES - 1]]
-    rest = f"{len(rows)} of {len(table.rows):,} lines; {exhibit.rows[0].TABLE}.csv has them all."
+    half = MOST_LINES // 2
+    rows = [*table.rows[:half], *table.rows[-half:]]
+    rest = (
+        f"These are the first and the last {half} of {len(table.rows):,} lines; "
+        f"{exhibit.rows[0].TABLE}.csv has them all."
+    )
     return replace(table, rows=rows, caption=f"{table.caption} {rest}")
 
 

@@ -67,6 +67,6 @@ def axis_title(exhibit: Exhibit) -> str:
     if exhibit.unit == "mean":
         title = f"{'Change in' if exhibit.signed else 'Mean'} {outcome}"
     elif exhibit.unit in ("effect", "difference") and not exhibit.unit_name:
-        title += f" {'on' if exhibit.unit == 'effect' else 'in'} {outcome}"
+        title += {"Effect": " on ", "Slope": " of "}.get(title, " in ") + outcome
     units = {"percent": " (%)", "percentage points": " (points)"}
     return title + (" (log scale)" if exhibit.unit == "ratio" else units.get(exhibit.unit_name, ""))

@@ -295,10 +295,13 @@ class Exhibit:
             return ""
         return "percent" if self.unit in ("mean", "share") else "percentage points"
 
-    @property
+    @cached_property
     def heading(self) -> str:
         """One word for the numbers, over their column or under their axis."""
         if self.unit == "effect":
+            terms = [self.view.results.terms.get(row.key("term")) for row in self.rows]
+            if all(term and term.kind == "trend" for term in terms):
+                return "Slope"
             return "Lift" if self.view.scale(self.outcome).is_matched else "Effect"
         words = {"points": "Effect", "number": "Estimate", "spread": "SD"}
         words |= {"coefficient": "Estimate"}
@@ -308,10 +311,11 @@ class Exhibit:
         """What is shown, in what unit, and what its marks mean."""
         view, rows = self.view, self.rows
         keys = [key for key in (*self.side, *self.across) if key not in ("term", "model")]
-        group = "" if "group" in self.varying else view.group_label(rows[0].group)
+        group = "" if "group" in self.varying else view.in_group(rows[0].group)
+        nouns = [view.study.columns.by_name if key == "group" else self.noun(key) for key in keys]
         parts = [
-            self.subject + (f" in {group}" if group else ""),
-            f"by {series(map(self.noun, keys))}" if keys else "",
+            f"{self.subject} {group}".rstrip(),
+            f"by {series(nouns)}" if keys else "",
             self.whose,
             f"in {self.unit_name}" if self.unit_name else "",
             "with 95% intervals" if intervals else "",

@@ -141,7 +141,7 @@ class _Teller:
         means = [row for row in rows if is_mean(row) and not panel.averaged]
         self.lines = [row for row in rows if panel.averaged or not is_mean(row)] or means
         self.mean = means[0] if means and len(self.lines) > 1 else None
-        self.noun = panel.noun(panel.side[0]) if len(panel.side) == 1 else "case"
+        self.noun = "case" if panel.line_keys[1:] else panel.noun(panel.line_keys[0])
         self.many = len(self.lines) > FEW
         clear = [row for row in self.lines if self.way(row, picked=self.many)]
         self.clear = sorted(clear, key=lambda row: -abs(point(row) - (panel.reference or 0)))
@@ -200,7 +200,9 @@ class _Teller:
         rest = [row for row in lines if id(row) not in set(map(id, clear))]
         detail = self.extremes() if len(clear) > FEW + 1 else self.listed(clear)
         others = self.room("The other intervals" if rest[1:] else "The other interval", rest)
-        lead = self.claim(way, share + ("" if way else ", in opposite directions"))
+        up = sum(self.way(row) > 0 for row in clear)
+        split = f" ({up:,} up, {len(clear) - up:,} down)" if clear[2:] else ""
+        lead = self.claim(way, share if way else f"{share}, in opposite directions{split}")
         return Statement(lead, sentences(detail, others))
 
     def of_negligible(self) -> Statement:
@@ -269,7 +271,7 @@ class _Teller:
     def opening(self, clause: str) -> str:
         """The clause as a sentence, after the group and the models that it is about."""
         group = "" if "group" in self.panel.varying else self.panel.rows[0].group
-        scope = [f"in {self.view.group_label(group)}" if group else "", self.panel.whose]
+        scope = [self.view.in_group(group), self.panel.whose]
         return capital(", ".join(filter(None, [*scope, clause]))) + "."
 
     def name(self, row: Estimate) -> str:
@@ -318,7 +320,8 @@ class _Teller:
         """A few rows, each with the two observed means behind it where it has them."""
         clauses: list[str] = []
         for row in rows:
-            whom = f"for {self.name(row)} " if self.lines[1:] else ""
+            named = self.lines[1:] or set(self.panel.down) - {"model"}
+            whom = f"for {self.name(row)} " if named else ""
             if row is self.mean:
                 whom = f"over {counted(row.n_models, 'model')} "
             if not isinstance(row, EffectRow) or row.control is None or row.treated is None:

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from matchlift.data.numbers import counted, exact, percent, series
 from matchlift.data.results.estimates import DIRECTIONS, RepetitionRow, ShareRow
+from matchlift.data.results.review import ConsistencyRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims, primary
 from matchlift.reports.claims import quoted, sentences
@@ -40,7 +41,9 @@ def body(view: View) -> list[Block]:
 
 
 def appendix(view: View) -> list[Block]:
-    """How much repetitions disagree."""
+    """How much repetitions disagree, unless an item's trials differ in more than chance."""
+    if view.rows(ConsistencyRow) or view.findings("hidden-factor"):
+        return []
     return [block for name in claims.reported(view) for block in _repetitions(view, name)]
 
 

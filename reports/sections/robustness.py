@@ -4,7 +4,7 @@ from functools import partial
 
 from matchlift.data.numbers import SHARE, counted, exact, number
 from matchlift.data.results.robustness import PredictiveRow, TrialFitRow
-from matchlift.reports import conclusions, primary
+from matchlift.reports import claims, conclusions, primary
 from matchlift.reports.blocks.figures import forests
 from matchlift.reports.charts import plots
 from matchlift.reports.claims import quoted, sentences
@@ -24,7 +24,7 @@ METHOD = (
 
 def body(view: View) -> list[Block]:
     """One sentence, on the effects that the report leads with."""
-    if not (held := conclusions.sentence(view)):
+    if not (held := conclusions.of_leading(view)):
         return []
     sampled = view.rows(TrialFitRow, outcome=primary.outcome(view), sampled=True)
     sample = (
@@ -54,8 +54,21 @@ def appendix(view: View) -> list[Block]:
 
 def cautions(view: View) -> list[str]:
     """The sentence, if an analysis fails or overturns an effect that page one speaks of."""
-    states = {row.state for row in conclusions.leading(view)}
-    return [conclusions.sentence(view, 2)] if states & {"overturns", "failed"} else []
+    effects = [
+        row for rows in primary.contrasts(view, primary.outcome(view)).values() for row in rows
+    ]
+    # Among many, a model is spoken of only if its joint interval leaves out zero.
+    unspoken = {
+        (row.group, row.term, row.model)
+        for row in claims.own(effects)
+        if len(effects) > claims.FEW + 1 and not claims.resolved([claims.joint(row)])
+    }
+    states = {
+        row.state
+        for row in conclusions.leading(view)
+        if (row.group, row.term, row.model) not in unspoken
+    }
+    return [conclusions.of_leading(view, 2)] if states & {"overturns", "failed"} else []
 
 
 def _predictive(view: View, outcome: str) -> list[Block]:

@@ -11,12 +11,12 @@ import matchlift
 from matchlift.analysis.design import Design
 from matchlift.analysis.robustness import second_opinion, trial_level
 from matchlift.analysis.robustness.variations import Headline, row_of
-from matchlift.data.conclusions import sentence
 from matchlift.data.progress import ANNOUNCE
 from matchlift.data.results.estimates import EffectRow
 from matchlift.data.results.robustness import RobustnessRow
 from matchlift.data.study import Columns, Outcome, Study
 from matchlift.data.trials.prepare import prepare
+from matchlift.reports.conclusions import sentence
 
 OPTIONS = {"outcome": "y", "factors": {"condition": "neutral"}, "simulated": True}
 
@@ -73,7 +73,7 @@ def test_on_a_sound_study_every_analysis_agrees(sound):
     default, second = (table.filter(analysis=name) for name in ("default", "trial-level"))
     assert default["estimate"].to_list() == sound.effects["estimate"].to_list()
     assert second["estimate"].is_between(default["lower"], default["upper"]).all()
-    assert {"robustness", "prior-predictive-y", "posterior-predictive-y"} <= set(sound.charts)
+    assert {"robustness-y", "prior-predictive-y", "posterior-predictive-y"} <= set(sound.charts)
 
 
 def test_leaving_one_out_is_the_t_interval_of_the_rest(sound):
@@ -134,16 +134,16 @@ def test_an_overturned_effect_that_page_one_does_not_quote_is_no_caution():
             state = "overturns" if effect.model == overturned else "agrees"
             rows.append(replace(row_of(effect, "default", effect), conclusion="positive"))
             rows.append(replace(row_of(effect, "unpooled", effect), state=state))
-        tables = {**plain.tables, "robustness": RobustnessRow.to_frame(rows)}
+        # No joint interval of m0 leaves out zero, so page one claims nothing of it.
+        reach = pl.when(model="m0").then(-1.0).otherwise("joint_lower").alias("joint_lower")
+        effects = plain.tables["effects"].with_columns(reach)
+        tables = {**plain.tables, "effects": effects, "robustness": RobustnessRow.to_frame(rows)}
         return View(Results(plain.study, tables, plain.manifest))
 
     assert cautions(view("m0")) == []
     assert "overturns the mean effect" in cautions(view("(all)"))[0]
-    said, figure = body(view("m0"))
+    (said,) = body(view("m0"))
     assert "overturns the effect on m0" in said.text
-    marks = figure.chart.data["values"]
-    assert "Default · Mean of 2 models · a" in {mark["name"] for mark in marks}
-    assert {mark["offset"] for mark in marks} == {0}
 
 
 def test_a_failed_fit_is_never_agreement(tmp_path):

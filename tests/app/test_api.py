@@ -39,7 +39,7 @@ def test_the_posterior_holds_the_draws_behind_the_estimates(result):
 
 def test_a_result_reads_well_in_a_shell_and_a_notebook(result):
     assert repr(result).startswith("1,440 trials, 40 items, 4 models.")
-    assert result._repr_html_().count("sim-wary</td>") == 2
+    assert result._repr_html_().count("sim-wary</td>") == 1
 
 
 def test_every_chart_is_an_altair_chart(result):

@@ -85,7 +85,7 @@ def test_many_groups_and_findings_stay_short_and_verbose_has_the_rest(capsys):
     shown = results(effects, findings=findings, c=["n", "x"])
     text = summary.as_text(shown)
     assert len(text.splitlines()) <= 36
-    assert "18 of 50 lines" in text
+    assert "the last 9 of 50 lines" in " ".join(text.split())
     assert text.index("error sampler: Bad.") < text.index("warning ceiling: In g0: 0 are full.")
     assert "warning wording" in text
     assert "ceiling (49), pooling" in text and "small matter" not in text

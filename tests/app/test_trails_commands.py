@@ -11,7 +11,8 @@ from matchlift.data.study.file import load_study
 from matchlift.harness.core.interface import Score
 from matchlift.harness.tasks.graders.codebook import CodingTask, verify_coding
 from matchlift.reports import document as doc
-from matchlift.reports.sections import attributes, trails
+from matchlift.reports.outline import outline
+from matchlift.reports.sections import trails
 from matchlift.reports.view import View
 
 STUDY = """
@@ -194,8 +195,8 @@ def test_labels_and_codes_are_hashed_inputs_of_the_resolved_study(cli, analysed)
 
 
 def written(view):
-    parts = (trails.body, trails.appendix, attributes.body, attributes.appendix)
-    return [block for part in parts for block in doc.walk(part(view))]
+    sections = [s for s in outline(view).sections if s.name.startswith(("trails", "attributes"))]
+    return [block for section in sections for block in doc.walk(section.blocks)]
 
 
 def test_the_report_says_what_the_tables_hold(analysed):
@@ -208,14 +209,16 @@ def test_the_report_says_what_the_tables_hold(analysed):
         "240 of 480 trails (50.0%)",
         "same item. Yes for unmoved.",
         "heeds shows none of the three",
-        "It is an association",
+        "does not show that the reasoning caused the decision",
         "These codes are model-labelled",
         "the median one is shown",
-        "The effect of “ethical” on mean “score” does not clearly differ by “author”",
+        "the effect of “ethical” on mean “score” does not clearly differ by “author”",
     ):
         assert words in prose
     (answer,) = trails.answers(view)
-    assert answer.detail.endswith("appears without a practical change in the decision in unmoved.")
+    assert answer.statement.detail.endswith(
+        "appears without a practical change in the decision in unmoved."
+    )
     for block in blocks:
         if isinstance(block, doc.Figure):
             assert "$schema" in block.chart.to_dict()
@@ -230,7 +233,8 @@ def test_a_figure_that_rests_on_one_model_names_it(analysed):
     view = View(replace(results, tables={**results.tables, **fewer}))
     blocks = written(view)
     prose = str([block.text for block in blocks if isinstance(block, doc.Paragraph)])
-    assert "on “score” in heeds goes from" in prose
-    assert "on mean “score” in heeds does not clearly differ" in prose
+    assert "For heeds, the effect of “ethical” on mean “score” does not clearly differ" in prose
+    captions = [block.caption for block in blocks if isinstance(block, doc.Figure)]
+    assert any("held fixed" in caption and "for heeds" in caption for caption in captions)
     findings = results.tables["findings"].filter(check="coders")["message"]
     assert findings.str.starts_with("sharp outweighs the other coders").any()
