@@ -128,7 +128,7 @@ class Finding(Row):
         """The finding that `to_record` stored."""
         plain = {name: record[name] for name in (*_TEXTS, "accepted") if record.get(name)}
         plain.pop("message", None)
-        scope = {
+        scope: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in json.loads(record["scope"]).items()
         }

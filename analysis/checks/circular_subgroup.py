@@ -47,12 +47,9 @@ def check(context: Context) -> Verdict:
 def _findings(context: Context, panel: Panel, subgroups: Subgroups) -> Iterator[Finding]:
     places = subgroups.places.filter(group=context.group)
     levels = {model: _levels(panel, places.filter(model=model)) for model in panel.columns_of}
-    first = next(iter(levels.values()), None)
     # Items may have been sorted by each model's result, or by the mean of them all.
     parties = [[model] for model in levels]
-    if len(levels) > 1 and all(
-        np.array_equal(first, other, equal_nan=True) for other in levels.values()
-    ):
+    if len(levels) > 1 and len({numbers.tobytes() for numbers in levels.values()}) == 1:
         parties.append(list(levels))
     for key in panel.keys:
         sorted_by_it, strays = [], 0

@@ -136,7 +136,7 @@ def _finding(
     split: list[FollowedSplitRow] | None,
     grave: bool,
 ) -> Finding:
-    both = _seen(layout, habit, balance) | {"model": habit.model}
+    both: dict[str, Any] = _seen(layout, habit, balance) | {"model": habit.model}
     severity: Severity = "warning" if grave else "note"
     if split is None:
         return LOOKS_SKILLED(severity=severity, silent=False, **both)

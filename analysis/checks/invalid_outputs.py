@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -87,8 +88,8 @@ def _findings(context: Context, outcomes: tuple[str, ...]) -> Iterator[Finding]:
         worst, n_worst = _commonest(trials["cell"])
         for score, names in by_rule.items():
             every = len(names) == len(context.outcomes)
-            seen = {"total": share.n, "some": [] if every else names, "score": score}
-            seen |= {"cause": cause, "n_cause": n_cause}
+            seen: dict[str, Any] = {"total": share.n, "score": score}
+            seen |= {"some": [] if every else names, "cause": cause, "n_cause": n_cause}
             for outcome in [""] if every else names:
                 if share.count == share.n:
                     yield NONE_VALID(

@@ -75,9 +75,8 @@ def _splits(panel: Panel) -> Iterator[Split]:
     large = panel.mean > 30 * panel.mean.min()
     if large.any() and panel.mean.min() > 0 and by_model(large):
         ratios = panel.mean[large, None] / panel.mean[~large]
-        top = float(most[~large].max())
         if _is_near(np.median(ratios), 1000, 2) and ratios.max() < 5000:
-            yield Split(large, float(f"{2 * top:.1g}"), 1000)
+            yield Split(large, float(f"{2 * most[~large].max():.1g}"), 1000)
 
 
 def _positive(values: Array) -> Array:
