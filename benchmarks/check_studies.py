@@ -144,9 +144,7 @@ def questions(rng, *, items=120, repetitions=3, numeric=False, cluster=1, fault=
         | {"score": np.where(invalid, np.nan, score), "passage": passage}
         | {"template": template, "batch": batch}
     ).fill_nan(None)
-    if fault == "unpaired":
-        frame = frame.filter(pl.col("item") % 2 == pl.col("treated"))
-    elif fault == "missing":
+    if fault == "missing":
         frame = frame.filter((pl.col("model") != "m0") | (pl.col("treated") == 0))
     elif fault == "doubled":
         frame = pl.concat([frame, frame.filter(model="m0")])
@@ -188,9 +186,8 @@ def sweep(rng, *, column="k", values=(1, 2, 3), effect=0.0, items=60):
     return frame, {"factors": {"treated": "0"}, "outcomes": {"score": {}}}
 
 
-def ratings(rng, *, scale="1-10", code=None, items=60, name="score", runaway=None):
-    """3 models × 2 levels on one of several scales. A `code` replaces 5% of the scores, and
-    `runaway` the first model's first treated one."""
+def ratings(rng, *, scale="1-10", items=60):
+    """3 models × 2 levels on one of several scales."""
     at = _grid(model=3, item=items, treated=2)
     size = len(at["item"])
     latent = rng.normal(0, 0.7, items)[at["item"]] + 0.3 * at["treated"] + rng.normal(0, 0.7, size)
@@ -201,14 +198,26 @@ def ratings(rng, *, scale="1-10", code=None, items=60, name="score", runaway=Non
         "signed": np.round(2 + 1.2 * latent),
         "count": np.round(np.exp(2.5 + 0.7 * latent)),
         "tally": np.floor(np.exp(0.8 * latent)),
-        "binary": (latent > 0) * 1.0,
     }[scale]
-    if code is not None:
-        score = np.where(rng.random(size) < 0.05, code, score)
-    if runaway is not None:
-        score[np.flatnonzero(at["treated"])[0]] = runaway
-    study = {"factors": {"treated": "0"}, "outcomes": {name: {}}}
-    return _frame(at | {name: score}), study
+    return _frame(at | {"score": score}), {"factors": {"treated": "0"}, "outcomes": {"score": {}}}
+
+
+def independent(rng, *, scale):
+    """The same scales in runs that share no items, each in one of four batches by lot."""
+    frame, study = ratings(rng, scale=scale, items=rng.integers(10, 200))
+    frame = frame.drop("item").with_columns(batch=rng.integers(4, size=frame.height))
+    return frame, study | {"data": {"independent": True}}
+
+
+def subgroups(rng):
+    """3 models × 2 levels on items of two real kinds, which may lie far apart."""
+    items = rng.integers(12, 100)
+    at = _grid(model=3, item=items, treated=2)
+    hard = at["item"] % 2
+    level = rng.uniform(0, 3) * (1 - 2 * hard) + 0.5 * at["treated"]
+    score = level + rng.normal(0, 1, items)[at["item"]] + rng.logistic(size=len(hard)) > 0
+    study = {"factors": {"treated": "0"}, "outcomes": {"score": {}}, "subgroup": ["hard"]}
+    return _frame(at | {"score": score * 1, "hard": hard}), study
 
 
 def graded(rng, *, fooled=0.0, items=400):

@@ -29,13 +29,6 @@ UNEVEN = FindingKind(
     "A difference between them is partly one of {column}.",
     readings=_READINGS,
 )
-EXPERIMENTS = FindingKind(
-    NAME,
-    "withhold",
-    "Runs that differ in {column} ({values}) stand under one name.",
-    "Their mean is the result of none of them.",
-    readings=_READINGS,
-)
 AVERAGED = FindingKind(
     NAME,
     "qualify",
@@ -79,16 +72,11 @@ def check(context: Context) -> Verdict:
     findings = []
     averaged = context.once(averaged_over)
     for hidden in context.once(_design_columns):
-        is_averaged = hidden.values.name in averaged
-        grave = [
-            finding
-            for outcome in context.outcomes
-            for finding in list(_uneven(context, hidden, outcome))
-            or (_experiments(context, hidden, outcome) if is_averaged else ())
-            if finding.withholds
+        uneven = [
+            finding for outcome in context.outcomes for finding in _uneven(context, hidden, outcome)
         ]
-        findings += grave
-        if is_averaged and not grave:
+        findings += uneven
+        if hidden.values.name in averaged and not uneven:
             findings.append(AVERAGED(severity="warning" if hidden.setting else None, **hidden.seen))
     detail = "The columns with no role were compared within items, and between cells and models."
     return Verdict(detail, findings)
@@ -228,13 +216,3 @@ def _widest_gap(rows: pl.DataFrame, means: pl.DataFrame, within: str, part: str)
     places = dict.fromkeys(("low_cell", "low_model", "high_cell", "high_model"))
     places |= {f"low_{part}": low_part, f"high_{part}": high_part}
     return places | {"value": worst["value"], "low": low, "high": high}
-
-
-def _experiments(context: Context, hidden: Hidden, outcome: str) -> list[Finding]:
-    """Files that were run with different settings are different experiments."""
-    if not (hidden.per_file and hidden.setting):
-        return []
-    gap = pl.col("mean") - (pl.col("share") * pl.col("mean")).sum() / pl.col("share").sum()
-    gaps = _means(context, hidden, outcome).group_by("model", "cell").agg(gap.abs().max())
-    shifts = {(model, cell): shift for model, cell, shift in gaps.iter_rows()}
-    return where_it_matters(EXPERIMENTS, context.design, outcome, shifts, **hidden.seen)
