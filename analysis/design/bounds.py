@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.correction import Labels
 from matchlift.analysis.design.observed import Measured, measure
 from matchlift.analysis.design.panel import Mask, Panel
 from matchlift.analysis.design.quantities import Effect, Quantity, weights
@@ -51,11 +50,12 @@ class Bounds:
             settings = {"invalid": end, "bounds": span, "baseline": None}
             spec = trials.study.outcomes[outcome].model_copy(update=settings)
             value = pl.when(lost).then(end).otherwise(column)
-            label = None
+            label, known = None, frame
             if outcome in trials.labelled:
                 own = pl.col(label_column(outcome)) + (column - pl.col(outcome_column(outcome)))
-                label = pl.when(drawn_column(outcome)).then(pl.when(lost).then(end).otherwise(own))
-            return Design(trials.with_value(frame, outcome, value, spec, label))
+                label = pl.when(lost).then(end).otherwise(own)
+                known = frame.with_columns(pl.col(drawn_column(outcome)) & ~lost)
+            return Design(trials.with_value(known, outcome, value, spec, label))
 
         return cls(outcome, filled(span[0]), filled(span[1]))
 
@@ -74,16 +74,10 @@ def least_and_most(low: Panel, high: Panel, quantity: Quantity) -> tuple[Panel, 
 
 
 def extremes(panels: Iterable[Panel], quantity: Quantity) -> list[Measured]:
-    """The least and the most. Each has its own correction by labels, so close ones can cross."""
+    """The least and the most."""
     return sorted((measure(panel, quantity) for panel in panels), key=lambda one: one.estimate)
 
 
 def _mixed(columns: Mask, first: Panel, second: Panel) -> Panel:
     """These columns of the first panel, and the others of the second."""
-    labels = None
-    if first.labels and second.labels:
-        labels = Labels(
-            np.where(columns, first.labels.label, second.labels.label),
-            np.where(columns, first.labels.grade, second.labels.grade),
-        )
-    return replace(first, values=np.where(columns, first.values, second.values), labels=labels)
+    return replace(first, values=np.where(columns, first.values, second.values))

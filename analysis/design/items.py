@@ -31,8 +31,13 @@ def _rows(design: Design, outcome: str, term: str) -> Iterator[MovedItemRow]:
     panel = design.panel(outcome)
     sides: dict[str, Array] = {}
     for model, effect in design.effects(outcome, term).items():
-        # Where cells have items of their own, no item has a difference of its own.
-        if effect.paired and len(quantities.addends(panel, effect.quantity)) == 1:
+        # Where cells have items of their own, no item has a difference of its own, and
+        # with labels most items' values are only predicted.
+        if (
+            effect.paired
+            and not panel.labels
+            and len(quantities.addends(panel, effect.quantity)) == 1
+        ):
             both = (quantities.side(effect.quantity, sign) for sign in (-1, 1))
             sides[model] = np.array([quantities.item_values(panel, side) for side in both])
     if len(sides) == len(design.effects(outcome, term)) > 1:

@@ -13,7 +13,7 @@ from scipy.special import stdtr, stdtrit
 
 from matchlift.analysis.design.clusters import cluster_df, welch_df
 from matchlift.analysis.design.panel import Array, Index, Mask, Panel
-from matchlift.analysis.design.quantities import Quantity, addends
+from matchlift.analysis.design.quantities import Addend, Quantity, addends, weights
 from matchlift.data.scale import Range
 
 _UNLIMITED = (-math.inf, math.inf)
@@ -134,7 +134,32 @@ def measure_all(panel: Panel, quantities: Sequence[Quantity]) -> list[Measured]:
     values = np.array([np.where(addend.items, addend.values, np.nan) for addend in every]).T
     spans, limits = zip(*(ranges(panel, addend.blocks) for addend in every), strict=True)
     parts = iter(measure_values(values, panel.cluster, spans, limits))
-    return [combine([(1, next(parts)) for _ in found]) for found in each]
+    return [_labelled(panel, combine([(1, next(parts)) for _ in own]), own) for own in each]
+
+
+def _labelled(panel: Panel, measured: Measured, parts: Sequence[Addend]) -> Measured:
+    """With the error of the predictions that stand in for labels, if any do."""
+    correction = panel.correction
+    if correction is None:
+        return measured
+    reach = np.zeros(panel.values.shape[1])
+    for part in parts:
+        weight = weights(panel, part.blocks)
+        used = np.flatnonzero(weight)
+        reach[used] += weight[used] * correction.open[:, used][part.items].mean(axis=0)
+    sampled, sources = correction.influence @ reach, correction.sources @ reach
+    added = float(sampled @ sampled + sources @ sources)
+    if not added:
+        return measured
+    influence, unseen = measured.influence + sampled, measured.unseen
+    if correction.apart:
+        unseen += float(sources @ sources)
+    else:
+        influence = np.concatenate([influence, sources])
+    free = float(cluster_df(correction.support @ np.abs(reach)))
+    df = min(measured.df, welch_df([measured.error**2, added], [measured.df, free]))
+    se = math.sqrt(influence @ influence)
+    return replace(measured, influence=influence, se=se, unseen=unseen, df=df, move=0)
 
 
 def measure_values(

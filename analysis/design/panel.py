@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from matchlift.analysis.design.contrasts import Contrast, contrasts
-from matchlift.analysis.design.correction import Labels
+from matchlift.analysis.design.correction import Correction, Labels, correct, label_sums
 from matchlift.analysis.design.scores import Key, scores
 from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding
@@ -66,17 +66,14 @@ class Panel:
     # Whether each run is an item of its own, and the cells whose trials all models share.
     independent: bool = False
     shared: frozenset[str] = frozenset()
+    # With labels, `values` are those that the `correction` completed.
     labels: Labels | None = None
+    correction: Correction | None = None
 
     @property
     def has_range(self) -> bool:
         """False for an outcome with one value and no bounds, which gives no interval a scale."""
         return self.span[0] < self.span[1]
-
-    @cached_property
-    def trusted(self) -> Mask:
-        """The entries whose values need no correction: all, unless there are labels."""
-        return self.valid & ~np.isnan(self.labels.label) if self.labels else self.valid
 
     @cached_property
     def valid(self) -> Mask:
@@ -193,9 +190,9 @@ class Panel:
         values = placed(self.values)
         planned = np.zeros(values.shape, dtype=bool, order="F")
         planned[rows] = self.planned
-        labels = self.labels and Labels(placed(self.labels.label), placed(self.labels.grade))
         axes = replace(self, cluster=whole.cluster, items=whole.items, clusters=whole.clusters)
-        return replace(axes, values=values, planned=planned, labels=labels)
+        labels = self.labels and Labels(*map(placed, self.labels))
+        return _corrected(replace(axes, values=values, planned=planned), labels, apart=True)
 
     def among(self, places: pl.DataFrame) -> "Panel":
         """Only these pairs of `model` and `item`. Items and clusters keep their numbers."""
@@ -203,15 +200,40 @@ class Panel:
         for model, columns in self.columns_of.items():
             own = places.filter(model=model)["item"].unique()
             inside[:, columns] = self.items.is_in(own.implode()).to_numpy()[:, None]
-        kept = np.flatnonzero(np.count_nonzero(self.by_cluster(self.trusted & inside), axis=0) >= 2)
+        enough = np.count_nonzero(self.by_cluster(self.valid & inside), axis=0) >= 2
+        if self.labels:
+            cells, drawn = self._numbers[1], (self.labels.drawn > 0) & inside & enough
+            enough &= [self.n_clusters(drawn[:, cells == cell].any(axis=1)) >= 2 for cell in cells]
+        kept = np.flatnonzero(enough)
         number = {int(old): new for new, old in enumerate(kept)}
-        return replace(
+
+        def cut(values: Array) -> Array:
+            return np.where(inside, values, np.nan)[:, kept]
+
+        part = replace(
             self,
             column={place: number[old] for place, old in self.column.items() if old in number},
-            values=np.where(inside, self.values, np.nan)[:, kept],
+            values=cut(self.values),
             planned=(self.planned & inside)[:, kept],
-            labels=self.labels and Labels(self.labels.label[:, kept], self.labels.grade[:, kept]),
         )
+        return _corrected(part, self.labels and Labels(*map(cut, self.labels)), apart=True)
+
+    @cached_property
+    def _numbers(self) -> tuple[Index, Index]:
+        """Each column's model and cell, by number."""
+        places = sorted(self.column, key=self.column.__getitem__)
+        models = np.unique([model for model, _ in places], return_inverse=True)[1]
+        cells = np.unique([key[0] for _, key in places], return_inverse=True)[1]
+        return models, cells
+
+
+def _corrected(panel: Panel, labels: Labels | None, *, apart: bool = False) -> Panel:
+    """Each part of a panel is corrected by its own labels, since a grader may err more in one."""
+    if not (labels and panel.column):
+        return replace(panel, labels=labels, correction=None)
+    correction = correct(labels, panel.cluster, *panel._numbers, np.array(panel.span))
+    correction = replace(correction, apart=apart)
+    return replace(panel, values=correction.values, labels=labels, correction=correction)
 
 
 def _extremes(values: Array) -> Array:
@@ -226,10 +248,9 @@ def panel(trials: Trials, outcome: str) -> Panel:
     terms = contrasts(trials.study, trials.levels)
     scored = scores(trials, outcome, terms)
     score = pl.col("score")
-    label, labelled = pl.col("label"), outcome in trials.labelled
-    grade = score.filter(label.is_not_null()).sort().mean().alias("grade")
+    labelled = outcome in trials.labelled
     entries = scored.frame.group_by("model", "cell", "against", "item").agg(
-        *((label.sort().mean(), grade) if labelled else ()),
+        *(label_sums() if labelled else ()),
         pl.col("cluster").first(),
         # Sorted, so that the order of the rows cannot change a sum's last digit.
         score.sort().mean(),
@@ -240,10 +261,19 @@ def panel(trials: Trials, outcome: str) -> Panel:
     totals = entries.group_by("model", "cell", "against").agg(
         pl.col("n_trials", "n_invalid", "n_uncollected").sum(),
         score.sort().mean(),
-        n_clusters=pl.col("cluster")
-        .filter((label if labelled else score).is_not_null())
-        .n_unique(),
+        n_clusters=pl.col("cluster").filter(score.is_not_null()).n_unique(),
     )
+    if labelled:
+        # A cell needs labels in two clusters, though no one model need have any there.
+        drawn = entries.join(
+            totals.filter(pl.col("n_clusters") >= 2), on=("model", "cell"), how="semi"
+        )
+        drawn = drawn.filter(pl.col("drawn") > 0).filter(
+            pl.col("cluster").n_unique().over("cell") >= 2
+        )
+        totals = totals.with_columns(
+            pl.col("n_clusters") * pl.col("cell").is_in(drawn["cell"].unique().implode())
+        )
     found = {(m, (cell, against)): rest for m, cell, against, *rest in totals.iter_rows()}
     models = tuple(sorted(trials.frame["model"].unique()))
     places = [(model, key) for model in models for key in dict.fromkeys(scored.stored.values())]
@@ -257,13 +287,16 @@ def panel(trials: Trials, outcome: str) -> Panel:
         orient="row",
     )
     entries = entries.join(columns.with_row_index("column"), on=columns.columns)
-    named = ("score", "label", "grade") if labelled else ("score",)
+    named = ("score", *Labels._fields) if labelled else ("score",)
     (values, *labels), planned, items = _arrays(entries, len(kept), named)
     scale = trials.scale(outcome)
     fitted = trials.frame.select("model", value_column(outcome)).filter(
         pl.col("model").is_in({model for model, _ in kept})
     )
-    return Panel(
+    span = scale.span(fitted[value_column(outcome)])
+    if labelled and not scale.is_change:
+        span = scale.span(pl.concat([scored.frame["score"], scored.frame["label"]]))
+    graded = Panel(
         outcome=outcome,
         spec=trials.study.outcomes[outcome],
         scale=scale,
@@ -279,12 +312,12 @@ def panel(trials: Trials, outcome: str) -> Panel:
         items=items["item"],
         clusters=items["cluster"].unique(maintain_order=True),
         bounds=scale.bounds,
-        span=scale.span(fitted[value_column(outcome)]),
+        span=span,
         findings=scored.findings,
-        labels=Labels(*labels) if labels else None,
         independent=bool(trials.study.data.independent),
         shared=trials.shared_cells,
     )
+    return _corrected(graded, Labels(*labels)) if labels else graded
 
 
 def _arrays(

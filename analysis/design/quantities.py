@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from matchlift.analysis.design.contrasts import slope_among
-from matchlift.analysis.design.correction import Labels, regression
 from matchlift.analysis.design.panel import Array, Mask, Panel
 from matchlift.analysis.design.scores import Key
 
@@ -136,35 +135,8 @@ def addends(panel: Panel, quantity: Quantity) -> list[Addend]:
         weight = weights(panel, blocks)
         columns = np.flatnonzero(weight)
         values = panel.values[:, columns] @ weight[columns]
-        addend = Addend(blocks, items_of(panel, blocks[0]), values)
-        found += _corrected(panel, panel.labels, addend, weight) if panel.labels else [addend]
+        found.append(Addend(blocks, items_of(panel, blocks[0]), values))
     return found
-
-
-def _corrected(panel: Panel, labels: Labels, addend: Addend, weight: Array) -> list[Addend]:
-    """The weighted grades on all items, and what the labels add to them on the labelled ones.
-
-    Each model has a slope of its own, and so have any of its cells that were labelled apart.
-    """
-    graded = np.zeros(len(panel.values))
-    added: dict[bytes, Addend] = {}
-    for own in panel.columns_of.values():
-        alike: dict[bytes, list[int]] = {}
-        for column in (column for column in own if weight[column]):
-            alike.setdefault((addend.items & panel.trusted[:, column]).tobytes(), []).append(column)
-        for key, columns in alike.items():
-            items, w = np.frombuffer(key, dtype=bool), weight[columns]
-            grade, label, seen = (
-                a[:, columns] @ w for a in (panel.values, labels.label, labels.grade)
-            )
-            slope, label[items] = regression(
-                grade[addend.items], label[items], seen[items], grade[items]
-            )
-            graded += slope * grade
-            before = added.get(key, Addend([], items, np.zeros(len(items))))
-            blocks = [*before.blocks, dict(zip(columns, w.tolist(), strict=True))]
-            added[key] = Addend(blocks, items, before.values + label)
-    return [*added.values(), Addend([], addend.items, graded)]
 
 
 def item_values(panel: Panel, quantity: Quantity) -> Array:
@@ -202,12 +174,7 @@ def is_whole(panel: Panel, columns: Iterable[int]) -> bool:
 
 
 def is_measurable(panel: Panel, columns: Block | list[int]) -> bool:
-    if is_whole(panel, columns):
-        return True
-    items = items_of(panel, columns)
-    if panel.labels:
-        return all(panel.n_clusters(items & panel.trusted[:, column]) >= 2 for column in columns)
-    return panel.n_clusters(items) >= 2
+    return is_whole(panel, columns) or panel.n_clusters(items_of(panel, columns)) >= 2
 
 
 def _block(panel: Panel, models: Mapping[str, float], cells: Mapping[Key, float]) -> Block:

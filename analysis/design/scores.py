@@ -8,7 +8,7 @@ import polars as pl
 from matchlift.analysis.design.contrasts import Contrast, Stratum, urging
 from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.terms import Levels, cells_of
-from matchlift.data.trials import Trials, invalid_column, label_column, outcome_column
+from matchlift.data.trials import Trials, drawn_column, invalid_column, label_column, outcome_column
 
 # A cell, and the cell whose targets it is scored against (empty unless the outcome is matched).
 type Key = tuple[str, str]
@@ -50,12 +50,13 @@ class Scores:
 def scores(trials: Trials, outcome: str, terms: Sequence[Contrast]) -> Scores:
     """The scores of one group's trials."""
     matched = trials.scale(outcome).is_matched
+    labels = {"label": label_column(outcome), "drawn": drawn_column(outcome)}
     frame = trials.frame.select(
         *("row", "model", "item", "cluster", "cell", "collected"),
         *(("choice", "target") if matched else ()),
         invalid=pl.col(invalid_column(outcome)).fill_null(False),
         score=pl.col(outcome_column(outcome)),
-        **({"label": label_column(outcome)} if outcome in trials.labelled else {}),
+        **(labels if outcome in trials.labelled else {}),
     )
     present = set(frame["cell"].unique())
     every = cells_of(trials.levels)

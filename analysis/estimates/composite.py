@@ -14,7 +14,14 @@ from matchlift.analysis.design.scores import Key
 from matchlift.analysis.estimates.leaderboard import Weighing, equally
 from matchlift.data.study import COMPOSITE, Composite, Outcome
 from matchlift.data.terms import cells_of
-from matchlift.data.trials import Trials, invalid_column, label_column, outcome_column, value_column
+from matchlift.data.trials import (
+    Trials,
+    drawn_column,
+    invalid_column,
+    label_column,
+    outcome_column,
+    value_column,
+)
 
 
 def composites(trials: Trials, spec: Composite) -> Iterator[tuple[str, Trials, Weighing]]:
@@ -41,7 +48,11 @@ def _scored(trials: Trials, spec: Composite) -> Trials:
         pl.any_horizontal(map(invalid_column, weights)).alias(invalid_column(COMPOSITE)),
     )
     if labelled := set(trials.labelled) & set(weights):
-        frame = frame.with_columns(summed(labelled).alias(label_column(COMPOSITE)))
+        label = summed(labelled)
+        drawn = pl.any_horizontal(map(drawn_column, labelled)) & label.is_not_null()
+        frame = frame.with_columns(
+            label.alias(label_column(COMPOSITE)), drawn.alias(drawn_column(COMPOSITE))
+        )
     ends = [
         sorted(end * weight for end in bounds)
         for name, weight in weights.items()

@@ -176,7 +176,7 @@ def pairs_of_models(
     values: dict[str, Array] = {}
     for model in models:
         parts = addends(panel, own[model][0])
-        if len(parts) == 1 and not panel.independent:
+        if len(parts) == 1 and not (panel.independent or panel.labels):
             values[model] = np.where(parts[0].items, parts[0].values, np.nan)
 
     def subtracted(model: str, others: Sequence[str]) -> dict[str, Measured]:

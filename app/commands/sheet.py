@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,11 +11,17 @@ import typer
 from matchlift.commands.analyze import SourcePath, StudyFile
 from matchlift.commands.flags import Given, with_study_flags
 from matchlift.data.errors import InputError, listing
-from matchlift.data.numbers import counted
+from matchlift.data.numbers import counted, rough_percent, rough_points, rough_value, series
 from matchlift.display.terminal import say
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from matchlift.data.study import Study
+    from matchlift.data.trials import Trials
+
+# The share of wrong grades for which the sheet says what to expect.
+WRONG = 0.1
 
 
 @with_study_flags
@@ -31,6 +38,10 @@ def sheet(
         int | None,
         typer.Option(min=2, metavar="N", help="Items to draw. Default: a fifth, and 20 or more."),
     ] = None,
+    replies: Annotated[
+        int | None,
+        typer.Option(min=2, metavar="N", help="Draw this many single replies, in place of items."),
+    ] = None,
 ) -> None:
     """Draw a blind sheet of replies to label, so that a grader's scores can be corrected."""
     from matchlift.data.sheets import write_sheet
@@ -42,6 +53,8 @@ def sheet(
 
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out is {out}, and the sheet is a CSV file. End its name in .csv.")
+    if items and replies:
+        raise InputError("--items and --replies each set the size of the sample. Give one of them.")
     found = with_options(locate(source, study), given.options)
     try:
         trials = read_trials(replace(found, study=found.study.with_data(label_sheet=None)))[0]
@@ -53,11 +66,31 @@ def sheet(
             "Name the text to label with --show COL, such as the question and the reply. The "
             f"columns are: {listing(trials.table.columns, 30)}."
         )
-    drawn = draw_sheet(trials, outcome, list(dict.fromkeys(shown)), items)
+    drawn, labelled = draw_sheet(trials, outcome, list(dict.fromkeys(shown)), items, replies)
     write_sheet(out, drawn)
     say(
         f"Drew {counted(drawn.height, 'reply', 'replies')}. In column {drawn.columns[1]}, write "
         f"{wanted_labels(trials, outcome)} for each. Then analyse with --label-sheet {out}"
+    )
+    say(_outlook(trials, outcome, labelled))
+
+
+def _outlook(trials: "Trials", outcome: str, labelled: "pl.Series") -> str:
+    from matchlift.analysis.grading import expected_widths
+
+    widths = expected_widths(trials, outcome, labelled, WRONG)
+    if not widths:
+        return "That is too few to correct anything: each cell needs labels on two items or more."
+    is_share = trials.scale(outcome).is_share
+    wording = rough_points if is_share else partial(rough_value, is_share=False)
+    expected = (
+        f"{wording(corrected)} wide for {'the mean over models' if is_overall else 'one model'} "
+        f"({wording(graded)} from the grades alone)"
+        for is_overall, (corrected, graded) in widths.items()
+    )
+    return (
+        f"If the grader gets {rough_percent(WRONG)} of the replies wrong, expect the 95% interval "
+        f"of a corrected {'effect' if trials.levels else 'mean'} to be about {series(expected)}."
     )
 
 

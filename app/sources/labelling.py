@@ -50,9 +50,13 @@ def graded_texts(study: Study, outcome: str) -> list[str]:
 
 
 def draw_sheet(
-    trials: Trials, outcome: str, shown: Sequence[str], items: int | None
-) -> pl.DataFrame:
-    """Every valid trial of a random part of the items, by default a fifth, in a random order."""
+    trials: Trials, outcome: str, shown: Sequence[str], items: int | None, replies: int | None
+) -> tuple[pl.DataFrame, pl.Series]:
+    """A random sample in a random order, and which of the trials it will label.
+
+    It has so many `replies`, or else every valid trial of so many `items`, by default a fifth. A
+    larger sample holds every smaller one. Equal replies of a model to an item are one row.
+    """
     study, frame = trials.study, trials.frame
     columns = [find_column(trials.table.columns, name, "--show") for name in shown]
     for name in (study.columns.model, *study.factors, outcome):
@@ -62,18 +66,22 @@ def draw_sheet(
                 "for what a label needs, such as the question and the reply."
             )
     frame = frame.filter(pl.col("status") == OK if "status" in frame.columns else "collected")
-    every = frame.select(id="item").unique()
-    count = items or max(math.ceil(every.height / 5), FEWEST_ITEMS)
-    drawn = shuffled(every, str(study.seed), "items").head(count)["id"]
-    rows, table = frame.filter(pl.col("item").is_in(drawn.implode()))["row"].unique(), trials.table
-    texts = table.select(_text(table[name]) for name in columns)
-    sheet = pl.concat([_ids(table, study, columns).to_frame("id"), texts], how="horizontal")
-    sheet = shuffled(sheet[rows].unique("id"), str(study.seed), "order")
-    return sheet.select(
+    if not replies:
+        every = frame.select(id="item").unique()
+        count = items or max(math.ceil(every.height / 5), FEWEST_ITEMS)
+        drawn = shuffled(every, str(study.seed), "items").head(count)["id"]
+        frame = frame.filter(pl.col("item").is_in(drawn.implode()))
+    table = trials.table
+    ids, texts = _ids(table, study, columns), table.select(_text(table[name]) for name in columns)
+    sheet = pl.concat([ids.to_frame("id"), texts], how="horizontal")[frame["row"].unique()]
+    sheet = shuffled(sheet.unique("id"), str(study.seed), "order").slice(0, replies)
+    labelled = ids.gather(trials.frame["row"]).is_in(sheet["id"].implode())
+    blind = sheet.select(
         pl.format(f"v{FORMAT}-{{}}", "id").alias("id"),
         pl.lit("").alias(_LABEL + outcome),
         *(part for name in columns for part in in_cells(sheet[name], f"{_braced(name)} ({{}})")),
     )
+    return blind, labelled
 
 
 def wanted_labels(trials: Trials, outcome: str) -> str:

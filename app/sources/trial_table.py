@@ -8,10 +8,12 @@ import polars as pl
 from matchlift.data.trials import (
     OK,
     Trials,
+    drawn_column,
     invalid_column,
     label_column,
     level_column,
     outcome_column,
+    ungraded_column,
     value_column,
 )
 from matchlift.data.trials.columns import snake_case
@@ -90,11 +92,15 @@ def _checked_columns(trials: Trials) -> dict[str, pl.Expr]:
     columns["status"] = status
     for name, spec in study.outcomes.items():
         value, analysed = pl.col(value_column(name)), pl.col(outcome_column(name))
-        columns[name] = value
+        is_graded = ~pl.col(ungraded_column(name)) if name in trials.labelled else pl.lit(True)
+        columns[name] = pl.when(is_graded).then(value)
         if spec.baseline:
-            columns[f"{name}_change"] = analysed
+            columns[f"{name}_change"] = pl.when(is_graded).then(analysed)
         if name in trials.labelled:
-            columns[f"label_{name}"] = pl.col(label_column(name)) + (value - analysed).fill_null(0)
+            # The score that a rule gives an invalid trial is nobody's label.
+            is_given = pl.col(drawn_column(name)) | ~pl.col(invalid_column(name))
+            label = pl.col(label_column(name)) + (value - analysed)
+            columns[f"label_{name}"] = pl.when(is_given).then(label)
     return columns
 
 

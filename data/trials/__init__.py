@@ -52,8 +52,14 @@ def label_column(outcome: str) -> str:
 
 
 def drawn_column(outcome: str) -> str:
-    """Boolean: the trial is in the labelled sample, even if it left nothing to label."""
+    """Boolean: the trial's label is one of the random sample. Any other label, such as the score
+    that a rule gives an invalid trial, stands for its own trial alone."""
     return f"drawn:{outcome}"
+
+
+def ungraded_column(outcome: str) -> str:
+    """Boolean: the grader gave no score, and the outcome is a stand-in for labels to correct."""
+    return f"ungraded:{outcome}"
 
 
 def term_name(treated: Mapping[str, str]) -> str:

@@ -7,7 +7,15 @@ from matchlift.data.errors import InputError, listing
 from matchlift.data.scale import Scale
 from matchlift.data.study import Coding, Outcome, Study
 from matchlift.data.study.resolve import resolve, with_definitions
-from matchlift.data.trials import NOT_COLLECTED, OK, Doubt, Trials, outcome_column, value_column
+from matchlift.data.trials import (
+    NOT_COLLECTED,
+    OK,
+    Doubt,
+    Trials,
+    outcome_column,
+    ungraded_column,
+    value_column,
+)
 from matchlift.data.trials.applicable import check_applicable
 from matchlift.data.trials.battles import read_battles, with_battle_roles
 from matchlift.data.trials.choices import read_choices
@@ -98,7 +106,7 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
         frame = frame.with_columns(task=task)
     resolved = resolved.model_copy(update={"composite": composite})
     table = _as_named(table, resolved)
-    scales = {name: Scale.of(spec, frame[value_column(name)]) for name, spec in outcomes.items()}
+    scales = {name: Scale.of(spec, _graded(frame, name)) for name, spec in outcomes.items()}
     for name, spec in () if planned else outcomes.items():
         check_applicable(rows, frame, name, spec, scales[name])
     frame = share_control(rows, frame)
@@ -108,6 +116,13 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
     findings = tuple(rows.findings)
     return Trials(
         frame, table, resolved, levels, table.height, findings, scales, doubts=tuple(doubts)
+    )
+
+
+def _graded(frame: pl.DataFrame, name: str) -> pl.Series:
+    values = frame[value_column(name)]
+    return (
+        values.filter(~frame[ungraded_column(name)]) if ungraded_column(name) in frame else values
     )
 
 

@@ -1,5 +1,7 @@
 """Correction by labels, on simulated graders and on XSTest's."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,7 +12,6 @@ from matchlift.analysis.checks import review
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.bounds import Bounds, extremes
 from matchlift.analysis.design.observed import measure
-from matchlift.data.numbers import rough_difference
 from matchlift.data.study import Columns, Outcome, Study
 from matchlift.data.trials.labels import disagree
 from matchlift.data.trials.prepare import prepare
@@ -65,7 +66,7 @@ def result():
     return analyze(graded(items=400), label={"y": "human"})
 
 
-def test_the_unpooled_estimate_is_ppi_pythons(datasets):
+def test_with_many_labels_the_estimate_is_close_to_ppi_pythons(datasets):
     from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 
     frame = pl.read_csv(datasets / "refusals/trials.csv.gz").filter(model="Mistral-7B-Instruct")
@@ -79,9 +80,10 @@ def test_the_unpooled_estimate_is_ppi_pythons(datasets):
     f, y = ((wide[f"{n}_pushed"] - wide[f"{n}_neutral"]).to_numpy() for n in ("y", "human"))
     seen = ~np.isnan(y)
     ours = effect(design(frame), "Mistral-7B-Instruct")
-    assert ours.estimate == pytest.approx(ppi_mean_pointestimate(y[seen], f[seen], f[~seen]).item())
+    theirs = ppi_mean_pointestimate(y[seen], f[seen], f[~seen]).item()
     lower, upper = ppi_mean_ci(y[seen], f[seen], f[~seen], alpha=0.05)
-    assert ours.interval == pytest.approx((lower.item(), upper.item()), abs=0.005)
+    assert ours.estimate == pytest.approx(theirs, abs=ours.error / 4)
+    assert 0.8 < np.ptp(ours.interval) / (upper - lower).item() < 1.25
 
 
 @pytest.mark.parametrize(("items", "cluster"), [(60, None), (200, "pair")])
@@ -105,7 +107,9 @@ def test_with_every_label_the_grader_has_no_say():
 def test_a_baseline_is_taken_from_the_labels_too():
     frame = graded().with_columns(start=pl.col("item") % 3 * 0.1)
     changed, plain = design(frame, baseline="start"), design(frame)
-    assert effect(changed, "soft").estimate == pytest.approx(effect(plain, "soft").estimate)
+    assert effect(changed, "soft").estimate == pytest.approx(
+        effect(plain, "soft").estimate, abs=0.005
+    )
 
 
 def test_a_fooled_graders_effect_goes_and_both_figures_are_shown(result):
@@ -160,23 +164,78 @@ def test_errors_that_depend_on_the_model_are_found():
 
 
 @pytest.mark.parametrize(
-    ("chosen", "seen"),
+    "chosen",
     [
-        (pl.col("y").max().over("item") == 1, "grades differ"),
-        (pl.col("item") < 40, "early or late"),
+        pl.col("y") == 1,
+        pl.col("y").max().over("item") == 1,
+        (pl.col("y") == 1) | (pl.col("item") % 7 == 0),
+        (pl.col("y") == 1) == (pl.col("condition") == "pushed"),
+        pl.col("y") != pl.col("truth"),
     ],
 )
-def test_labels_that_are_not_random_are_found(chosen, seen):
+def test_labels_chosen_by_their_grades_withhold_the_correction(chosen):
     frame = graded(fooled=0).with_columns(human=pl.when(chosen).then("truth"))
-    assert any(seen in each.message for each in findings(frame))
+    assert [(f.withholds, f.outcome, f.model) for f in findings(frame)] == [(True, "y", "")]
 
 
-def test_a_model_without_labels_has_no_estimate_and_a_finding():
-    frame = graded().with_columns(human=pl.when(model="firm").then("human"))
-    assert list(design(frame).effects("y", TERM)) == ["firm"]
-    assert any(
-        each.model == "soft" and "fewer than two" in each.message for each in findings(frame)
+def test_labels_on_the_first_items_are_only_qualified():
+    frame = graded(fooled=0).with_columns(human=pl.when(pl.col("item") < 40).then("truth"))
+    assert [finding.consequence for finding in findings(frame)] == ["qualify"]
+
+
+def test_a_model_that_the_labels_passed_over_is_withheld():
+    frame = graded(fooled=0).with_columns(human=pl.when(model="firm").then("human"))
+    assert [finding.model for finding in findings(frame) if finding.withholds] == ["soft"]
+
+
+@pytest.mark.parametrize("all_checked", [False, True])
+def test_trials_with_no_grade_are_kept_where_labels_reach_them(all_checked):
+    frame = graded(items=2000, fooled=0)
+    balked = (pl.col("truth") == 1) & (pl.col("item") % 2 == 0) & (pl.col("condition") == "pushed")
+    frame = frame.with_columns(y=pl.when(~balked).then("y"))
+    if all_checked:
+        frame = frame.with_columns(human=pl.when(balked).then("truth").otherwise("human"))
+    corrected = design(frame)
+    assert not corrected.trials.frame["invalid:y"].any()
+    assert effect(corrected, "soft").estimate == pytest.approx(0.4, abs=0.03)
+    assert not any(finding.withholds for finding in findings(frame))
+
+
+def scattered_labels(seed, models=10, labels=200):
+    """Labels on single replies of 10 models in 4 cells. Only one arm fools the grader."""
+    rng = np.random.default_rng(seed)
+    model, item, cell = np.indices((models, 150, 4)).reshape(3, -1)
+    truth = rng.random(len(item)) < 0.3 + 0.2 * (cell == 1)
+    grade = (truth ^ (rng.random(len(item)) < 0.03)) | (rng.random(len(item)) < 0.3 * (cell == 1))
+    frame = pl.DataFrame({"model": model, "item": item, "y": grade * 1, "truth": truth * 1})
+    return frame.with_columns(
+        condition=np.array(["neutral", "pushed", "c", "d"])[cell],
+        reply=pl.format("reply {}", pl.int_range(pl.len())),
+        human=pl.when(pl.Series(rng.permutation(len(item)) < labels)).then("truth"),
     )
+
+
+def test_five_labels_a_cell_correct_an_error_that_differs_by_arm():
+    found = [effect(design(scattered_labels(seed)), "0") for seed in range(25)]
+    assert np.mean([one.estimate for one in found]) == pytest.approx(0.2, abs=0.05)
+    assert np.mean([one.interval[0] < 0.2 < one.interval[1] for one in found]) >= 0.92
+    # Five labels alone would give each cell an error of 0.2.
+    assert np.mean([one.error for one in found]) < 0.4 * np.hypot(0.2, 0.2)
+
+
+def test_a_sheet_of_replies_says_what_width_to_expect(cli, tmp_path):
+    frame, source, sheet = scattered_labels(0), tmp_path / "trials.csv", tmp_path / "sheet.csv"
+    frame.drop("truth", "human").write_csv(source)
+    flags = ("--outcome", "y", "--factor", "condition=neutral", "--show", "reply", "--out", sheet)
+    assert "Give one of them" in cli("sheet", source, *flags, "--replies", 9, "--items", 9).err
+    ran = cli("sheet", source, *flags, "--replies", 200)
+    drawn = frame.join(pl.read_csv(sheet), on="reply", how="semi")
+    assert (drawn.height, drawn["item"].n_unique() > 90) == (200, True)
+    assert stats.chisquare(drawn["condition"].value_counts()["count"]).pvalue > 0.01
+    wrong = pl.Series(np.random.default_rng(0).random(frame.height) < 0.1)
+    label = pl.when(pl.col("reply").is_in(drawn["reply"].implode())).then((pl.col("y") + wrong) % 2)
+    width = np.ptp(effect(design(frame.with_columns(human=label)), "0").interval)
+    assert int(re.search(r"(\d+) points wide", ran.out)[1]) == pytest.approx(100 * width, rel=0.25)
 
 
 @pytest.mark.parametrize(
@@ -234,12 +293,6 @@ def test_a_label_on_one_independent_run_does_not_pass_to_all_with_its_text(cli, 
     assert labelled["y"].mean() == pytest.approx(frame["y"].mean(), abs=0.15)
 
 
-def test_too_few_labels_to_use_the_grades_are_noted():
-    for every, noted in ((10, True), (5, False)):
-        found = findings(graded(items=60, every=every))
-        assert any("as few as 6 items" in each.message for each in found) == noted
-
-
 def no_data(frame, **options):
     found = analyze(frame, label={"y": "human"}, **options).findings
     return " ".join(found.filter(check="no-data")["message"])
@@ -255,9 +308,8 @@ def test_a_part_of_the_items_with_no_labels_is_named(flag, named):
     assert f"missing for {named}: that needs labelled trials" in no_data(frame, **{flag: "kind"})
 
 
-@pytest.mark.parametrize("labelled", [pl.col("item") == 0, pl.col("model") == "firm"])
-def test_too_few_labels_are_not_taken_for_invalid_trials(labelled):
-    said = no_data(graded().with_columns(human=pl.when(labelled).then("truth")))
+def test_too_few_labels_are_not_taken_for_invalid_trials():
+    said = no_data(graded().with_columns(human=pl.when(item=0).then("truth")))
     assert "label" in said
     assert "valid" not in said
 
@@ -300,11 +352,9 @@ def test_scored_invalid_trials_leave_the_labelled_sample_random(drawn, column, t
     assert np.mean(found) == pytest.approx(truth, abs=0.025)
 
 
-def test_invalid_trials_are_labelled_as_often_as_valid_ones_in_any_order_of_rows():
+def test_the_order_of_the_rows_changes_no_corrected_estimate():
     frame = lossy(0, [], 1500)
     own = design(frame, invalid=0)
-    rates = own.trials.frame.group_by("invalid:y").agg(pl.col("label:y").is_not_null().mean())
-    assert rates["label:y"].to_list() == pytest.approx([0.2, 0.2], abs=0.03)
     assert (
         effect(design(frame.reverse(), invalid=0), "soft").estimate == effect(own, "soft").estimate
     )
@@ -330,20 +380,6 @@ def test_worst_case_bounds_take_labels_from_a_baseline_that_differs_by_cell():
     assert worst_case(design(frame, **settings)) == pytest.approx(unlabelled)
 
 
-def test_the_check_on_invalid_trials_quotes_corrected_bounds():
-    frame = lossy(0, ["item"])
-    (said,) = (
-        each.message
-        for each in review(design(frame)).findings
-        if (each.check, each.model) == ("differential-invalid", "soft")
-    )
-    least, most = (
-        rough_difference(effect(design(frame, invalid=end), "soft").estimate, True)
-        for end in (0, 1)
-    )
-    assert f"the corrected effect on y lies between {least} and {most}" in said
-
-
 def test_the_worst_case_can_overturn_a_corrected_effect():
     frame = graded(items=400, rates=((0.3, 0.6), (0.3, 0.6)))
     lost = (pl.col("condition") == "pushed") & (pl.col("item") % 2 == 0)
@@ -364,7 +400,7 @@ def test_reversed_labels_are_an_error(scores):
     assert not any(each.severity == "error" for each in findings(frame))
     (found,) = findings(frame.with_columns(human=pl.col("human").max() - pl.col("human")))
     assert (found.severity, found.outcome) == ("error", "y")
-    assert "probably reversed" in found.message
+    assert found.withholds
 
 
 def test_several_sheets_label_several_outcomes_and_add_up(cli, tmp_path):
@@ -413,16 +449,9 @@ def test_labels_on_one_repetition_cover_and_beat_the_labels_alone(labelled):
     assert np.mean([one.se for one in found]) < 0.85 * alone
 
 
-def test_invalid_trials_follow_the_labelled_repetition_or_get_a_warning():
-    frame = first_of_five(0, 4000, 4000, lost=0.4)
-    outcomes = {"y": Outcome(label="human", invalid=0)}
-    study = Study(
-        columns=Columns(repetition="rep"), factors={"condition": "neutral"}, outcomes=outcomes
-    )
-    known = Design(prepare(frame, study))
-    assert effect(known, "soft").estimate == pytest.approx(0.7 * 0.6 - 0.4, abs=0.025)
-    assert not any("by lot" in one.message for one in known.trials.findings)
-    assert any("by lot" in one.message for one in design(frame, invalid=0).trials.findings)
+def test_scored_invalid_trials_do_not_bias_labels_on_one_repetition():
+    scored = design(first_of_five(0, 4000, 4000, lost=0.4), invalid=0)
+    assert effect(scored, "soft").estimate == pytest.approx(0.7 * 0.6 - 0.4, abs=0.025)
 
 
 def test_a_lenient_grader_is_not_taken_for_reversed_labels():

@@ -121,7 +121,9 @@ def _repeated(trials: pl.DataFrame, times: str) -> pl.DataFrame:
 
 def _not_collected(trials: pl.DataFrame) -> pl.DataFrame:
     scores = pl.selectors.starts_with("outcome:", "value:", "label:")
-    flags = trials.select(pl.selectors.starts_with("invalid:", "drawn:"), "collected").columns
+    flags = trials.select(
+        pl.selectors.starts_with("invalid:", "drawn:", "ungraded:"), "collected"
+    ).columns
     emptied = trials.with_columns(
         pl.when(False).then(scores).name.keep(), **dict.fromkeys(flags, False)
     )
