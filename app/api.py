@@ -4,7 +4,7 @@ import copy
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +24,7 @@ from matchlift.sources.options import with_options
 from matchlift.sources.trial_table import trial_table
 from matchlift.workflows import analysis as workflow
 from matchlift.workflows import comparison
+from matchlift.workflows.extension import extended
 from matchlift.workflows.trial_model import TrialModel, trial_model
 
 if TYPE_CHECKING:
@@ -230,7 +231,15 @@ class Result:
         _warn(workflow.save(self._analysis, place))
         return place
 
-    def report(self, out: Place, *, format: str | Sequence[str] | None = None) -> Path:
+    def report(
+        self,
+        out: Place,
+        *,
+        format: str | Sequence[str] | None = None,
+        charts: "Mapping[str, alt.TopLevelMixin] | None" = None,
+        trust: bool = False,
+        **settings: Any,
+    ) -> Path:
         """Save the results, and write a version of the report unless the latest says the same.
 
         Parameters
@@ -239,15 +248,35 @@ class Result:
             The results folder.
         format : str or list of str, optional
             Any of "html", "pdf" and "docx". The default is all three.
+        charts : dict of str to Altair chart, optional
+            Your own charts. A section shows the one called "mine" as `![Caption](mine){#fig-mine}`.
+        trust : bool
+            Let the study's report use files outside its folder, and a theme that is a program.
+        **settings
+            Keys of `[report]`, such as `sections`, `bibliography` and `theme`, in place of the
+            study's. Sections are added to the study's, and replace one of the same title. Paths
+            start at the working folder. All of it is saved in `out` for its next version.
 
         Returns
         -------
         pathlib.Path
             The version's folder, such as `out/versions/v1`.
+
+        Examples
+        --------
+        >>> text = "@fig-mine agrees with @smith2020.\\n\\n![My chart](mine){#fig-mine}"
+        >>> result.report(
+        ...     "out",
+        ...     sections=[{"title": "Discussion", "text": text}],
+        ...     charts={"mine": chart},
+        ...     bibliography="refs.bib",
+        ... )
         """
         formats = workflow.chosen_formats(format)
+        analysis, given = extended(self._analysis, settings, charts or {})
+        files = workflow.report_files(analysis, trust, given)
         with terminal.progress() as progress:
-            version = workflow.publish(self._analysis, Path(out).expanduser(), formats, progress)
+            version = workflow.publish(analysis, Path(out).expanduser(), formats, files, progress)
         _warn(version.notes)
         _warn_if_untrusted(self)
         return version.path

@@ -147,7 +147,7 @@ def _compare(answer: Answer, tail: float) -> None:
         for model, other, gap in measured_pairs(asked, list(asked.measured)):
             if gap and (model in withheld or other in withheld):
                 numbers[model, other] = {"observed": gap.estimate, "n_items": gap.n_items}
-    template = asked.pair_row or _difference_row(asked.row)
+    template = asked.pair_row or DifferenceRow.of(asked.row)
     keys = {name: getattr(template, name) for name in ("group", *template.KEYS)}
     # What touches a model has been obeyed; these name the table of differences.
     further = [finding for finding in standing.findings if template.TABLE in finding.tables]
@@ -167,20 +167,6 @@ def _compare(answer: Answer, tail: float) -> None:
             clear[pair] = numbers[pair]["lower"], numbers[pair]["upper"]
         answer.differences.append(row)
     answer.leads = ranks.leads(clear)
-
-
-def _difference_row(row: Estimate) -> DifferenceRow:
-    named = ("outcome", "term", "model")
-    keys = ", ".join(
-        f"{key}={row.key(key)}" for key in row.KEYS if key not in named and row.key(key)
-    )
-    return DifferenceRow(
-        group=row.group,
-        table=row.TABLE,
-        outcome=row.key("outcome"),
-        term=row.key("term"),
-        keys=keys,
-    )
 
 
 def _rank(answer: Answer, seed: int) -> None:

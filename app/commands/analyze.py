@@ -35,7 +35,11 @@ Strict = Annotated[bool, typer.Option("--strict", help="Exit 4 if any finding is
 Refit = Annotated[bool, typer.Option("--refit", help="Fit again even if nothing has changed.")]
 Trust = Annotated[
     bool,
-    typer.Option("--trust", help="First score a study's replies again, running its own Python."),
+    typer.Option(
+        "--trust",
+        help="First score a study's replies again, running its own Python; and let its report use "
+        "files outside its folder.",
+    ),
 ]
 Workers = Annotated[
     int | None,
@@ -139,8 +143,9 @@ def _run(
     _show_notes(notes)
     terminal.say(f"\n{analysis.note}\nTables: {out}" if analysis.note else f"\nTables: {out}")
     if formats:
+        files = workflow.report_files(analysis, trust)
         with terminal.progress() as progress:
-            version = workflow.publish(analysis, out, formats, progress)
+            version = workflow.publish(analysis, out, formats, files, progress)
         _show_version(version)
     _exit(analysis, strict)
 

@@ -1,14 +1,16 @@
 """The main job: read, fit unless nothing has changed, review, and store."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
+from matchlift.data import consent
 from matchlift.data.errors import InputError
 from matchlift.data.files import mismatch, sha256
 from matchlift.data.findings import Finding, accepting
@@ -18,7 +20,9 @@ from matchlift.data.results.encoding import storable, table_types
 from matchlift.data.results.estimates import ComparisonRow, EffectRow, MeanRow
 from matchlift.data.results.manifest import (
     POSTERIOR,
+    REPORT_FILES,
     TRIALS,
+    TRIALS_PAGE,
     Manifest,
     holds_results,
     read_manifest,
@@ -28,9 +32,11 @@ from matchlift.data.study import Study
 from matchlift.data.study.file import STUDY_FILE, load_study
 from matchlift.data.study.resolve import resolve
 from matchlift.data.trials import Trials
+from matchlift.reports import authored, trials_page
 from matchlift.sources import Source, seen_from, with_paths
 from matchlift.sources.origins import naming_origins
 from matchlift.sources.reading import read_trials
+from matchlift.sources.trial_table import trial_table
 from matchlift.workflows import provenance
 
 if TYPE_CHECKING:
@@ -44,13 +50,15 @@ _ALWAYS = (EffectRow, MeanRow, ComparisonRow, PositionRow, Finding)
 class Analysis:
     """Results, the files that go with them, and their source, `anchored`.
 
-    `note` says why nothing was fitted, if nothing was.
+    `note` says why nothing was fitted, if nothing was. `trials_page` makes trials.html, unless
+    the trials were not read.
     """
 
     source: Source
     results: Results
     attachments: Mapping[str, bytes]
     note: str = ""
+    trials_page: Callable[[], bytes] | None = None
 
     @property
     def trusted(self) -> bool:
@@ -89,14 +97,15 @@ def analyse(
     manifest["fingerprint"] = provenance.fingerprint(trials, manifest, parts)
     copy = {TRIALS: source.saved_frame.read_bytes()} if source.saved_frame else {}
     del rows
+    shown = trials_page.within_limit(trials)
+    page = partial(_trials_page, shown, source.anchored().study_folder, trials.frame.height)
 
     # Nothing can tell whether a Python function has changed.
     refit = refit or bool(trials.study.functions)
     places = [] if refit else [place for place in (out, source.home) if place]
     if found := _stored(places, trials.study, manifest):
-        return Analysis(
-            source.anchored(), *found, "Nothing has changed, so the stored fit was used."
-        )
+        note = "Nothing has changed, so the stored fit was used."
+        return Analysis(source.anchored(), *found, note, page)
     from matchlift.analysis.executors import open_executor
 
     with open_executor(workers, scheduler) as executor, naming_origins(source):
@@ -108,7 +117,11 @@ def analyse(
     manifest["diagnostics"] = provenance.diagnostics(whole, passed)
     manifest["tables"] = table_types(tables)
     results = Results(trials.study, tables, manifest)
-    return Analysis(source.anchored(), results, {POSTERIOR: posterior, **copy})
+    return Analysis(source.anchored(), results, {POSTERIOR: posterior, **copy}, "", page)
+
+
+def _trials_page(shown: Trials, study_folder: Path | None, n_trials: int) -> bytes:
+    return trials_page.page(shown, trial_table(shown, study_folder), n_trials)
 
 
 def _score_again(study_folder: Path) -> None:
@@ -203,8 +216,24 @@ def _tables(whole: Part) -> dict[str, pl.DataFrame]:
 def save(analysis: Analysis, out: Path, progress: Progress = silent) -> list[str]:
     """Write the results folder, and give what the user should be told of that."""
     _check_out(out, analysis.source, progress)
+    spec, base = analysis.results.study.report, analysis.source.base
+    # Only a report asks for consent. Until then, what needs it is not copied.
+    files = authored.gather(spec, base, lambda reaches: not consent.not_allowed(base, reaches))
     with folder.locked(out, progress):
-        return _write(analysis, out)[1]
+        return _write(analysis, out, files)[1]
+
+
+def report_files(
+    analysis: Analysis, trust: bool, given: Mapping[str, bytes] | None = None
+) -> dict[str, bytes]:
+    """The author's files for a report. It may ask for consent, so show no progress meanwhile."""
+    spec, base = analysis.results.study.report, analysis.source.base
+
+    def permit(reaches: list[consent.Reach]) -> bool:
+        consent.require(base, reaches, trust)
+        return True
+
+    return authored.gather(spec, base, permit, given)
 
 
 def chosen_formats(named: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -217,15 +246,19 @@ def chosen_formats(named: str | Sequence[str] | None) -> tuple[str, ...]:
 
 
 def publish(
-    analysis: Analysis, out: Path, formats: Sequence[str], progress: Progress = silent
+    analysis: Analysis,
+    out: Path,
+    formats: Sequence[str],
+    files: Mapping[str, bytes],
+    progress: Progress = silent,
 ) -> "Version":
     """Write the results folder, and a version of the report unless the latest already says this."""
     from matchlift.reports import versions
 
     _check_out(out, analysis.source, progress)
     with folder.locked(out, progress):
-        results, notes = _write(analysis, out)
-        version = versions.publish(results, out, formats, progress)
+        results, notes = _write(analysis, out, files)
+        version = versions.publish(results, out, formats, progress, files)
         folder.give_versions_their_trials(out)
     return replace(version, notes=(*notes, *version.notes))
 
@@ -242,14 +275,17 @@ def _check_out(out: Path, source: Source, progress: Progress) -> None:
         raise InputError(f"{data} would be overwritten by its own analysis. Give another --out.")
 
 
-def _write(analysis: Analysis, out: Path) -> tuple[Results, list[str]]:
-    source, results, attachments = analysis.source, analysis.results, analysis.attachments
+def _write(analysis: Analysis, out: Path, files: Mapping[str, bytes]) -> tuple[Results, list[str]]:
+    source, results, attachments = analysis.source, analysis.results, dict(analysis.attachments)
+    attachments.pop(REPORT_FILES, None)
+    if files:
+        attachments[REPORT_FILES] = authored.packed(files)
     notes: list[str] = []
     if not isinstance(source.data, Path) and TRIALS not in attachments:
         from matchlift.sources.saved_frame import saved_frame
 
         copy, notes = saved_frame(source, results.rows_of(Finding))
-        attachments = {**attachments, TRIALS: copy}
+        attachments[TRIALS] = copy
         inputs = [{"name": TRIALS, "sha256": sha256(copy)}, *results.manifest["inputs"][1:]]
         results = replace(results, manifest={**results.manifest, "inputs": inputs})
     data = source.data if isinstance(source.data, Path) and TRIALS not in attachments else None
@@ -261,4 +297,10 @@ def _write(analysis: Analysis, out: Path) -> tuple[Results, list[str]]:
     folder.check_writable(out, source.study_file)
     folder.give_versions_their_trials(out)
     notes += edits.keep_edits(out)
-    return folder.write(out, replace(results, study=study), attachments, source.study_file), notes
+    results = folder.write(out, replace(results, study=study), attachments, source.study_file)
+    if analysis.trials_page:
+        notes += edits.write_page(out / TRIALS_PAGE, analysis.trials_page(), out)
+    elif out.resolve() != source.base.resolve():
+        # The page that is there would show the trials of other results.
+        notes += edits.write_page(out / TRIALS_PAGE, trials_page.WITHOUT_TRIALS, out)
+    return results, notes

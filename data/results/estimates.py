@@ -246,6 +246,18 @@ class DifferenceRow(Estimate):
     model: str = ""
     other: str = ""
 
+    @classmethod
+    def of(cls, row: Estimate) -> "DifferenceRow":
+        """The keys of the differences between models in what `row` estimates."""
+        further = (key for key in row.KEYS if key not in ("outcome", "term", "model"))
+        return cls(
+            group=row.group,
+            table=row.TABLE,
+            outcome=row.key("outcome"),
+            term=row.key("term"),
+            keys=", ".join(f"{key}={row.key(key)}" for key in further if row.key(key)),
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class LeaderboardRow(Estimate):

@@ -21,6 +21,7 @@ from matchlift.data.results.encoding import decode, encode
 from matchlift.data.results.manifest import (
     MANIFEST,
     POSTERIOR,
+    REPORT_FILES,
     TRIALS,
     VERSIONS,
     damaged_files,
@@ -188,7 +189,7 @@ def read(folder: Path, study: Study | None = None) -> tuple[Results, dict[str, b
     A `study` takes the place of the folder's own, which may then have been edited. A version
     of a report keeps no draws.
     """
-    attached = (POSTERIOR, TRIALS)
+    attached = (POSTERIOR, TRIALS, REPORT_FILES)
     skip = [STUDY_FILE] if study else []
     if is_version(folder):
         skip += [name for name in attached if not (folder / name).exists()]

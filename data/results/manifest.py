@@ -12,6 +12,8 @@ FORMAT = 2
 MANIFEST = "manifest.json"
 POSTERIOR = "posterior.nc"
 TRIALS = "trials.parquet"  # only where the trials came as a frame, and so exist nowhere else
+REPORT_FILES = "report-files.zip"  # copies of the files that [report] names
+TRIALS_PAGE = "trials.html"  # not in the manifest, so that it can be left out of what is shared
 VERSIONS = "versions"
 
 type Manifest = Mapping[str, Any]

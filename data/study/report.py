@@ -98,3 +98,15 @@ class ReportSpec(Section):
     unpooled_marks: bool = True
     table_columns: tuple[TableColumn, ...] | None = None
     lower_is_better: tuple[str, ...] = ()
+    bibliography: tuple[str, ...] = Field(
+        default=(), description="BibTeX files whose keys the abstract and the sections may cite."
+    )
+    theme: tuple[str, ...] = Field(
+        default=(),
+        description='The look of the web page: one of Quarto\'s themes, such as "cosmo", and any '
+        ".scss or .css files.",
+    )
+    export_all: bool = Field(
+        default=False,
+        description="Write every table, figure and macro in every form, whether printed or not.",
+    )

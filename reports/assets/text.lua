@@ -1,4 +1,4 @@
--- Keeps text as text in each format. Under `quarto render` it runs after shortcodes are resolved.
+-- Keeps text from the data as text in each format. It runs after shortcodes are resolved.
 
 local typst = FORMAT == "typst"
 
@@ -20,60 +20,44 @@ local function as_raw(code)
   return pandoc.RawInline("typst", "#raw(" .. quoted(code.text) .. ");")
 end
 
-local function as_notice(div)
-  if div.classes:includes("notice") then
-    local open = pandoc.RawBlock("typst", "#notice(" .. quoted(div.classes[2]) .. ")[")
-    local title = div.content:remove(1)
-    local blocks = pandoc.Blocks({ open, title, pandoc.RawBlock("typst", "][") })
-    return blocks .. div.content .. { pandoc.RawBlock("typst", "]") }
-  end
-end
-
 local function as_code(span)
   if span.classes:includes("code") then
     return pandoc.Code(pandoc.utils.stringify(span))
   end
 end
 
--- Columns take the width that their content needs.
-local function natural_widths(grid)
-  for index, column in ipairs(grid.colspecs) do
-    grid.colspecs[index] = { column[1] }
+-- typst-show.typ has a function for each of these.
+local function as_function(div)
+  for _, class in ipairs({ "listing", "lead-in", "plain-caption" }) do
+    if div.classes:includes(class) then
+      return pandoc.Blocks({ pandoc.RawBlock("typst", "#" .. class .. "[") }) .. div.content .. { pandoc.RawBlock("typst", "]") }
+    end
   end
-  return grid
 end
 
-local function decoded(field)
-  local digits = pandoc.utils.stringify(field):match("^hex:(%x*)$")
-  if not digits then
-    return field
-  end
-  local text = digits:gsub("%x%x", function(pair)
+-- A title or a name that could hold a shortcode is written in hexadecimal.
+local function decoded(word)
+  local digits = word.text:match("^hex:(%x*)$")
+  return digits and pandoc.Inlines((digits:gsub("%x%x", function(pair)
     return string.char(tonumber(pair, 16))
-  end)
-  return pandoc.Inlines(text)
+  end)))
 end
 
-local function front_matter(meta)
-  meta.title = decoded(meta.title)
-  meta.pagetitle = meta.title
-  meta.byline = meta.byline and meta.byline:map(decoded)
-  meta.author = meta.byline
-  return meta
-end
-
-local function for_typst(document)
-  local strings = { Str = as_string, Code = as_raw }
-  document.blocks = document.blocks:walk(strings):walk({ Div = as_notice })
-  -- Other metadata holds file names, which must stay as they are.
-  local printed = pandoc.Meta({ title = document.meta.title, byline = document.meta.byline })
-  for key, value in pairs(pandoc.Pandoc({}, printed):walk(strings).meta) do
-    document.meta[key] = value
+local function rewrite(document)
+  local meta = document.meta
+  local printed = pandoc.Pandoc({}, { title = meta.title, author = meta.author, ["by-author"] = meta["by-author"] })
+  printed = printed:walk({ Str = decoded })
+  meta.pagetitle = printed.meta.title
+  document.blocks = document.blocks:walk({ Span = as_code })
+  if typst then
+    printed = printed:walk({ Str = as_string })
+    document.blocks = document.blocks:walk({ Str = as_string, Code = as_raw, Div = as_function })
   end
+  for key, value in pairs(printed.meta) do
+    meta[key] = value
+  end
+  document.meta = meta
   return document
 end
 
-return {
-  { Span = as_code, Table = natural_widths, Meta = front_matter },
-  typst and { Pandoc = for_typst } or {},
-}
+return { { Pandoc = rewrite } }

@@ -1,10 +1,8 @@
 #set document(title: [$title$])
-#set page(paper: "a4", margin: (x: 0.88in, y: 0.95in))
 #set text(font: "Libertinus Serif", size: 10.5pt, lang: "en")
 #set par(justify: true, leading: 0.6em, spacing: 1em)
 #set list(spacing: 0.8em)
 #set heading(numbering: "1.1")
-#show heading.where(level: 3): set heading(numbering: none)
 #show heading: set block(above: 1.5em, below: 0.8em)
 #show heading: set par(justify: false)
 #show heading.where(level: 1): set text(size: 13.5pt)
@@ -29,7 +27,7 @@
   it
 }
 #show figure: set block(above: 1.4em, below: 1.4em)
-// Under `quarto render`, a long table must run over pages, or it overprints itself; a short one is kept whole.
+// A long table must run over pages, or it overprints itself; a short one is kept whole.
 #show figure.where(kind: "quarto-float-tbl"): set block(breakable: true)
 #show figure.where(kind: "quarto-float-tbl"): it => context {
   block(width: 100%, breakable: measure(it, width: 6.5in).height > 2.8in, it)
@@ -40,22 +38,32 @@
 #show quote.where(block: true): it => block(
   stroke: (left: 1.5pt + luma(200)), inset: (left: 10pt, y: 3pt), text(size: 9.6pt, it.body),
 )
-#let notice(severity, title, body) = context {
-  let colour = rgb((note: "#0072B2", warning: "#E69F00", error: "#C03A00").at(severity))
+// As Quarto's own, but a long one runs over pages.
+#let callout(body: [], title: [], icon_color: black, ..rest) = context {
   set text(size: 9.6pt)
   set par(spacing: 0.95em)
   block(
     width: 100%, inset: (x: 9pt, y: 7pt), above: 1.1em, below: 1.1em,
     breakable: measure(body, width: 6.2in).height > 3in,
-    fill: colour.lighten(93%), stroke: (left: 2pt + colour), title + body,
+    fill: icon_color.lighten(93%), stroke: (left: 2pt + icon_color),
+    block(sticky: true, strong(title)) + body,
   )
 }
+#let interval(short, body) = text(size: 0.9em, fill: luma(70), box(inset: (right: short * 0.5em), body))
+#let lead-in(body) = block(sticky: true, below: 0.6em, body)
+#let plain-caption(body) = block(sticky: true, above: 1.4em, below: 0.7em, text(size: 9.2pt, body))
+#let listing(body) = block(width: 100%, fill: luma(246), inset: 7pt, {
+  set text(font: "DejaVu Sans Mono", size: 7.8pt, hyphenate: false)
+  set par(justify: false, leading: 0.5em)
+  show strong: it => highlight(fill: rgb("#FCE9B8"), it)
+  body
+})
 
 #align(center)[
   #set par(justify: false)
   #block(below: 1.1em, text(size: 18pt, weight: "bold", hyphenate: false)[$title$])
-$for(byline)$
-  #box(inset: (x: 0.7em, y: 0.1em))[$it$]
+$for(by-author)$
+  #box(inset: (x: 0.7em, y: 0.1em))[$it.name.literal$]
 $endfor$
 
   #text(size: 9.6pt, fill: luma(80))[$subtitle$]

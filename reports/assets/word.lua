@@ -1,9 +1,4 @@
--- Word needs to be told the widths of a table's columns. They follow the longest line, up to a limit.
-
-local function styled(blocks, style)
-  local paragraphs = pandoc.Blocks(blocks):walk({ Plain = function(line) return pandoc.Para(line.content) end })
-  return pandoc.Div(paragraphs, { ["custom-style"] = style })
-end
+-- Tables for Word. It runs after Quarto has laid out the floats.
 
 local function longest_line(cell)
   local broken = cell.contents:walk({ LineBreak = function() return pandoc.Str("\n") end })
@@ -14,7 +9,8 @@ local function longest_line(cell)
   return longest
 end
 
-function Table(grid)
+-- Word needs to be told the columns' widths. They follow the longest line, up to a limit.
+local function fit(grid)
   local rows, widths, total = pandoc.List(grid.head.rows):clone(), {}, 0
   for _, body in ipairs(grid.bodies) do
     rows:extend(body.body)
@@ -25,14 +21,29 @@ function Table(grid)
         local most = number <= #grid.head.rows and 12 or 30
         widths[index] = math.max(widths[index] or 0, math.min(longest_line(cell), most) + 3)
       end
-      cell.contents = { styled(cell.contents, "Table Text") }
+      local paragraphs = cell.contents:walk({ Plain = function(line) return pandoc.Para(line.content) end })
+      cell.contents = { pandoc.Div(paragraphs, { ["custom-style"] = "Table Text" }) }
     end
   end
   for _, width in ipairs(widths) do
     total = total + width
   end
   for index, column in ipairs(grid.colspecs) do
-    grid.colspecs[index] = { column[1], widths[index] / math.max(total, 90) }
+    grid.colspecs[index] = { column[1], (widths[index] or 1) / math.max(total, 90) }
   end
-  return { grid, styled({ pandoc.Para({ pandoc.Space() }) }, "After Table") }
+  grid.attributes["custom-style"] = "Data"
+  return { grid, pandoc.Div(pandoc.Para(pandoc.Space()), { ["custom-style"] = "After Table" }) }
+end
+
+-- Quarto puts each float in a table of one cell, which would centre all the columns of a table in it.
+local function unwrapped(wrapper)
+  local rows = wrapper.bodies[1] and wrapper.bodies[1].body or {}
+  if #wrapper.colspecs ~= 1 or #rows ~= 1 then return nil end
+  local contents, holds_table = rows[1].cells[1].contents, false
+  contents:walk({ Table = function() holds_table = true end })
+  return holds_table and contents or nil
+end
+
+function Table(grid)
+  return #grid.head.rows > 0 and fit(grid) or unwrapped(grid)
 end

@@ -1,81 +1,169 @@
-"""From results to a draft: the report's source, its figures and the files for a manuscript."""
+"""From results to a Quarto project: the report's source, its figures, and files for a paper."""
 
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from importlib.resources import files as package_files
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from string import Template
 
-from matchlift.data.files import naming
-from matchlift.data.progress import Progress
+from matchlift.data.cache import cached_files
+from matchlift.data.files import naming, sha256
+from matchlift.data.progress import Progress, silent
+from matchlift.reports import authored
+from matchlift.reports.assets import asset
 from matchlift.reports.charts import drawing
 from matchlift.reports.charts.drawing import Spec
 from matchlift.reports.charts.theme import specification
-from matchlift.reports.document import Block, Figure
-from matchlift.reports.outline import outline
-from matchlift.reports.render.prose import Prose
-from matchlift.reports.render.qmd import TALLEST, Picture, QmdWriter
+from matchlift.reports.document import Block, Figure, Table
+from matchlift.reports.outline import Outline, outline
+from matchlift.reports.render.extras import Extras
+from matchlift.reports.render.pairs import pairs
+from matchlift.reports.render.prose import Prose, own_labels
+from matchlift.reports.render.qmd import TALLEST, Edition, Picture, QmdWriter, labels_of
+from matchlift.reports.render.quarto import Quarto
+from matchlift.reports.render.word import restyled
 from matchlift.reports.tables import latex, manuscript
 from matchlift.reports.tables.headlines import headlines
 from matchlift.reports.view import View
 
 SOURCE = "report.qmd"
 STYLE = (
-    "report.css",
-    "text.lua",
-    "typst-show.typ",
-    "word.lua",
-    "floats.lua",
-    "page.html",
-    "page.typ",
+    *("report.scss", "dark.scss", "page.js", "typst-show.typ"),
+    *("text.lua", "tables.lua", "word.lua"),
 )
 # A whole figure is printed in place of its parts unless its lettering would shrink below this.
 LEAST_SHRINK = 0.8
+# Figures and tables get their forms for LaTeX and Markdown until they have this many files.
+MOST_FLOAT_FILES = 95
 
 
-def asset(name: str) -> bytes:
-    """A file that ships with the package."""
-    return (package_files("matchlift.reports") / "assets" / name).read_bytes()
+@dataclass(frozen=True)
+class Earlier:
+    """What a paper may have taken from the last version: its numbers' `names`, and its `files`."""
+
+    names: Mapping[str, str] = field(default_factory=dict)
+    files: Collection[str] = ()
 
 
 @dataclass(frozen=True)
 class Draft:
-    """Everything but the rendered reports, by file name, and each chart for the browser."""
+    """A Quarto project by file name, and `notes` on what was left out of the author's text."""
 
     title: str
     files: Mapping[str, bytes]
-    charts: Mapping[str, Spec]
+    notes: Sequence[str] = ()
 
 
 def draft(
     view: View,
-    subtitle: str,
-    changed: Sequence[Block],
-    names: Mapping[str, str],
-    progress: Progress,
+    quarto: Quarto,
+    edition: Edition | None = None,
+    *,
+    changed: Sequence[Block] = (),
+    earlier: Earlier | None = None,
+    sources: Mapping[str, bytes] | None = None,
+    progress: Progress = silent,
 ) -> Draft:
-    """Write the source, the figures and the files for a manuscript."""
-    report, spec = outline(view, changed), view.study.report
-    numbers = headlines(view, names)
-    files = {f"style/{name}": asset(name) for name in STYLE}
-    files["references.bib"] = asset("references.bib")
-    files |= manuscript.number_files(numbers) | manuscript.methods_files(view)
-    for table in report.tables:
-        files.update(manuscript.table_files(table, spec))
-    charts, pictures, drawn = _figures(report.figures, view, progress)
-    files |= drawn
+    """Everything in a version but the results and the rendered reports.
 
-    citations = re.findall(r"^@\w+\{(\w+),", files["references.bib"].decode(), re.MULTILINE)
-    variables = {name: each.text for each in numbers for name in (each.name, each.variable)}
-    prose = Prose(variables, report.references, citations)
-    text = QmdWriter(prose, pictures).report(report, subtitle, spec.authors)
-    return Draft(report.title, files | {SOURCE: text.encode()}, charts)
+    `changed` says how the results differ from the last version's, and `sources` are the author's
+    files, as `authored.gather` gives them.
+    """
+    report, spec, earlier = outline(view, changed), view.study.report, earlier or Earlier()
+    extras = Extras(spec, sources or {}, asset("references.bib"), quarto)
+    charts, pictures, floats = _floats(report, view, earlier.files, progress)
+
+    @cache
+    def numbers() -> dict[str, str]:
+        every = headlines(view, earlier.names, every=True)
+        return {name: number.text for number in every for name in (number.name, number.variable)}
+
+    labels = labels_of(report)
+    texts = [authored.with_includes(text, extras.sources.get) for text in authored.texts(spec)]
+    prose = Prose(quarto, extras, numbers, labels | own_labels(texts, labels))
+    differences = pairs(view)
+    writer = QmdWriter(report, prose, pictures, floats)
+    text = writer.report(edition or Edition(), spec.authors, pairs=differences is not None)
+
+    files = {SOURCE: text.encode(), "_quarto.yml": _project(extras), **floats, **extras.files}
+    files |= {f"style/{name}": asset(name) for name in STYLE}
+    files["style/reference.docx"] = _word_styles(quarto)
+    files["style/vega.js"] = drawing.vega_script()
+    files["style/data.js"] = script("reportData", charts=charts | extras.charts, pairs=differences)
+    files["references.bib"] = asset("references.bib")
+    files |= manuscript.number_files(headlines(view, earlier.names, spec.export_all))
+    files |= manuscript.methods_files(view)
+    return Draft(report.title, files, list(dict.fromkeys(prose.notes)))
+
+
+def script(name: str, **values: object) -> bytes:
+    """A script that defines one constant. It is JSON in a string, which no key can subvert."""
+    text = json.dumps(values, separators=(",", ":")).replace("<", "\\u003c")
+    quoted = text.replace("\\", "\\\\").replace("'", "\\'")
+    return f"const {name} = JSON.parse('{quoted}');\n".encode()
+
+
+def _project(extras: Extras) -> bytes:
+    """The report's own look has a dark form too. An author's theme is shown as it is."""
+    ours = "style/report.scss"
+    theme: object = {"light": [ours], "dark": [ours, "style/dark.scss"]}
+    if extras.theme:
+        sheets = [name for name in extras.theme if name.endswith(".scss")]
+        theme = [*(name for name in extras.theme if name not in sheets), ours, *sheets]
+    bibliography = json.dumps(["references.bib", *extras.bibliography])
+    settings = Template(asset("quarto.yml").decode())
+    return settings.substitute(theme=json.dumps(theme), bibliography=bibliography).encode()
+
+
+def _word_styles(quarto: Quarto) -> bytes:
+    styles = asset("word-styles.xml")
+
+    def made() -> dict[str, bytes]:
+        return {"reference.docx": restyled(quarto.word_template(), styles.decode())}
+
+    key = sha256(styles + bytes(quarto.program))
+    return cached_files("scripts", f"word-{key}", made)["reference.docx"]
+
+
+def _floats(
+    report: Outline, view: View, earlier: Collection[str], progress: Progress
+) -> tuple[dict[str, Spec], dict[str, list[Picture]], dict[str, bytes]]:
+    """The charts for the browser, what is printed for each figure, and the files of all floats.
+
+    What is printed has the files that the report shows or points to. Other files are written on
+    request, or if the last version had them, or else in the report's order while there is room.
+    """
+    spec, stems = view.study.report, {name.rpartition(".")[0] for name in earlier}
+    figures = [
+        figure
+        for figure in report.figures
+        if figure.printed or spec.export_all or f"figures/{figure.name}" in stems
+    ]
+    charts, pictures, files = _figures(figures, view, progress)
+    further: list[dict[str, bytes]] = []
+    for block in report.blocks():
+        if isinstance(block, Figure) and block.name in pictures:
+            names = [picture.name for picture in pictures[block.name]]
+            source = latex.figure(block, names, spec.figure_width, spec.prefix or "")
+            further.append({f"figures/{block.name}.tex": source.encode()})
+        elif isinstance(block, Table) and block.name:
+            stem = f"tables/{block.name}"
+            if block.most or spec.export_all or stem in stems:
+                forms = dict(manuscript.table_files(block, spec))
+                files[f"{stem}.csv"] = forms.pop(f"{stem}.csv")
+                further.append(forms)
+    room = MOST_FLOAT_FILES - len(files)
+    for forms in further:
+        room -= len(forms)
+        if room >= 0 or spec.export_all or any(name in earlier for name in forms):
+            files |= forms
+    return charts, pictures, files
 
 
 def _figures(
     figures: Sequence[Figure], view: View, progress: Progress
 ) -> tuple[dict[str, Spec], dict[str, list[Picture]], dict[str, bytes]]:
-    """The charts for the browser, what is printed for each figure, and the files."""
     specs = {figure.name: specification(figure.chart) for figure in figures}
     parts: dict[str, list[str]] = {figure.name: [] for figure in figures}
     for figure in figures:
@@ -86,24 +174,22 @@ def _figures(
             specs[name] = specification(chart)
             parts[figure.name].append(name)
 
-    inches, prefix = view.study.report.figure_width, view.study.report.prefix or ""
     files: dict[str, bytes] = {}
     sizes, fits = {}, {}
     drawings = drawing.draw_all(list(specs.values()), view.width)
     for name, drawn in zip(specs, drawings, strict=True):
         files |= {f"figures/{name}.{kind}": content for kind, content in drawn.items()}
         height, shrink = drawing.shape(drawn["svg"])
-        sizes[name] = Picture(name, inches, height)
+        sizes[name] = Picture(name, view.study.report.figure_width, height)
         fits[name] = shrink * min(1, TALLEST / height) >= LEAST_SHRINK
         progress("Drawing figures", len(sizes), len(specs))
 
-    pictures = {}
-    for figure in figures:
-        name = figure.name
-        printed = [name] if fits[name] else parts[name] or [name]
-        pictures[name] = [sizes[each] for each in printed]
-        files[f"figures/{name}.tex"] = latex.figure(figure, printed, inches, prefix).encode()
-    return {each.name: specs[each.name] for each in figures if each.printed}, pictures, files
+    pictures = {
+        name: [sizes[part] for part in ([name] if fits[name] else parts[name] or [name])]
+        for name in parts
+    }
+    charts = {figure.name: specs[figure.name] for figure in figures if figure.printed}
+    return charts, pictures, files
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -1,132 +1,220 @@
-"""The author's Markdown, parsed and written again with nothing but its formatting.
+"""The author's Markdown, which Pandoc reads and writes again with nothing in it that runs.
 
-Raw HTML, shortcodes, includes, attributes and code cells come out as text, and an image as its
-description, so a stranger's study can run nothing and read no file.
+Raw HTML, code cells, metadata and unknown shortcodes come out as text, and only attributes that
+set a look are kept. So a stranger's study can run nothing, and read no file that was not gathered.
 """
 
+import json
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
 from urllib.parse import quote
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode as Node
-from mdit_py_plugins.dollarmath import dollarmath_plugin
+from matchlift.data.errors import InputError, nearest, quoted
+from matchlift.reports.authored import PICTURES, picture_path, with_includes
+from matchlift.reports.render import markup
+from matchlift.reports.render.extras import Extras
+from matchlift.reports.render.quarto import Quarto
 
-from matchlift.data.errors import InputError, nearest
-from matchlift.reports.render.markup import escape
+# An element of Pandoc's syntax tree: its type under "t", and its content under "c".
+type Node = dict[str, Any]
 
-_LIVE = re.compile(
-    r"\{\{<\s*var\s+(?P<variable>[\w.-]+)\s*>\}\}"
-    r"|(?<!\w)@(?P<reference>(?:fig|tbl|sec)(?:-[a-z0-9]+)+)"
-    r"|\[@(?P<citation>\w+)\]"
+_VARIABLE = re.compile(r"\{\{<\s*var\s+([\w.-]+)\s*>\}\}")
+_LABEL = re.compile(r"\{[^{}\n]*?#((?:fig|tbl|sec|eq)-[A-Za-z0-9_-]+)")
+
+_OFF = "-raw_html-raw_tex-raw_attribute-native_divs-native_spans-auto_identifiers"
+_OFF += "-implicit_figures-table_attributes-yaml_metadata_block-pandoc_title_block-smart"
+_WRITTEN = f"markdown{_OFF}-simple_tables-multiline_tables"
+_SPACES = ("Space", "SoftBreak")
+# Quarto, and not Pandoc, reads the label after an equation or a table's caption.
+_TRAILING_LABEL = re.compile(r"(.*)( ?\{#(?:eq|tbl)-[A-Za-z0-9_-]+\})$")
+_EQUATION_LABEL = re.compile(r" ?\{#eq-[A-Za-z0-9_-]+\}")
+_CLASS = re.compile(
+    r"callout-(note|tip|warning|caution|important)|column-(margin|page)|content-(visible|hidden)"
+    r"|panel-tabset|unnumbered|unlisted|smallcaps|underline|mark"
 )
-# Mathematics passes through Pandoc unescaped, so it may hold no quote, hash, tag or shortcode.
-_PLAIN_MATH = re.compile(
-    r"(?!.*(\{\{<|\\(def|let|[a-z]*command)|\\$))[\w \\{}()\[\]^+*/=<>,.:;!|'%-]+"
+_ATTRIBUTE = re.compile(
+    r"(width|height|fig-align|layout-n(col|row)|collapse|appearance|icon|(when|unless)-format)"
+    r"=[A-Za-z0-9.%]+|(title|fig-alt)=[\w ,.?%'’()-]*"
 )
+# Where each kind of element has its attributes.
+_ATTRIBUTES_AT = {"Div": 0, "Span": 0, "Link": 0, "Image": 0, "Table": 0, "Header": 1}
 
 
-@dataclass(frozen=True)
+def own_labels(texts: Iterable[str], taken: Collection[str]) -> set[str]:
+    """The labels that the author gives to figures, tables, sections and equations."""
+    labels: set[str] = set()
+    for label in (label for text in texts for label in _LABEL.findall(text)):
+        if label in taken or label in labels:
+            raise InputError(
+                f"The study's [report] text gives the label #{label} to something, and the report "
+                "already has that label. Choose another."
+            )
+        labels.add(label)
+    return labels
+
+
+@dataclass
 class Prose:
-    """What the author may name: headline numbers, cross-references and citation keys."""
+    """Rewrites the author's texts, and notes what it left out of them and whether they cite.
 
-    variables: Mapping[str, str]
-    references: Collection[str]
-    citations: Collection[str]
+    `numbers` gives the named numbers, and `labels` are what a cross-reference may name.
+    """
+
+    quarto: Quarto
+    extras: Extras
+    numbers: Callable[[], Mapping[str, str]]
+    labels: Collection[str]
+    notes: list[str] = field(default_factory=list)
+    cites: bool = False
+    _texts: int = 0
 
     def markdown(self, source: str) -> str:
         """Safe Markdown for `source`."""
-        parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-        parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, allow_labels=False)
-        return self._blocks(Node(parser.parse(source)))
+        text = _VARIABLE.sub(self._number, with_includes(source, self.extras.sources.get))
+        document = json.loads(self.quarto.pandoc([f"--from=markdown{_OFF}", "--to=json"], text))
+        document["blocks"] = self._safe(document["blocks"])
+        # Each text numbers its footnotes from 1, so they need a prefix. Its labels do not.
+        self._texts += 1
+        prefix = f"note-{self._texts}-"
+        options = ["--from=json", f"--to={_WRITTEN}", "--wrap=none", f"--id-prefix={prefix}"]
+        written = self.quarto.pandoc(options, json.dumps(document))
+        return written.replace(f"{{#{prefix}", "{#").strip()
 
-    def _blocks(self, node: Node) -> str:
-        return "\n\n".join(self._block(child) for child in node.children)
+    def _number(self, match: re.Match[str]) -> str:
+        name, numbers = match[1], self.numbers()
+        if name not in numbers:
+            guess = nearest(name, numbers)
+            raise InputError(
+                f'The study\'s [report] text asks for the number "{name}", which these results '
+                f"do not have. {f'Did you mean {guess}? ' if guess else ''}"
+                "With export_all = true under [report], numbers.csv lists every name."
+            )
+        return markup.escape(numbers[name])
 
-    def _block(self, node: Node) -> str:
-        match node.type:
-            case "heading":
-                level = "##" if node.tag in ("h1", "h2") else "###"
-                return f"{level} {self._inlines(node)}"
-            case "bullet_list" | "ordered_list":
-                first = int(node.attrs.get("start", 1))
-                return "\n".join(
-                    _hung("- " if node.tag == "ul" else f"{place}. ", self._blocks(item))
-                    for place, item in enumerate(node.children, first)
-                )
-            case "blockquote":
-                return "\n".join(f"> {line}" for line in self._blocks(node).split("\n"))
-            case "fence" | "code_block":
-                lines = node.content.rstrip("\n").split("\n")
-                return "\\\n".join(f"[{_indented(line)}]{{.code}}" for line in lines)
-            case "math_block":
-                return _math(node.content, "$$")
-            case "table":
-                rows = [row.children for part in node.children for row in part.children]
-                lines = [" | ".join(map(self._inlines, cells)) for cells in rows]
-                right = ("right" in str(cell.attrs.get("style")) for cell in rows[0])
-                lines.insert(1, " | ".join("--:" if flag else ":--" for flag in right))
-                return "\n".join(f"| {line} |" for line in lines)
-            case "hr":
-                return "* * *"
-            case _:
-                return self._inlines(node)
+    def _safe(self, tree: Any) -> Any:
+        if isinstance(tree, dict):
+            return {key: self._safe(value) for key, value in tree.items()}
+        if not isinstance(tree, list):
+            return tree
+        safe = []
+        for is_text, run in groupby(tree, _is_text):
+            if is_text:
+                safe.append(self._text("".join(node.get("c", " ") for node in run)))
+            else:
+                safe += [self._node(node) if _is_node(node) else self._safe(node) for node in run]
+        return safe
 
-    def _inlines(self, node: Node) -> str:
-        return "".join(self._inline(child) for child in node.children)
+    def _text(self, text: str) -> Node:
+        if re.fullmatch(r",[\w ,]*", text) and "_" not in text:
+            # After a citation's key, Pandoc leaves out the space only if it sees the comma.
+            return {"t": "Str", "c": text}
+        if text == "{{< pagebreak >}}":
+            return _raw(text)
+        if "{{<" in text:
+            self.notes.append(
+                f"The report prints {quoted(text[text.index('{{<') :])} as text. Of shortcodes, "
+                "it follows var, pagebreak, and include with a .md or .qmd file that exists."
+            )
+        if label := _EQUATION_LABEL.match(text):
+            return _raw(label[0] + markup.escape(text[label.end() :]))
+        if caption := _TRAILING_LABEL.match(text):
+            return _raw(markup.escape(caption[1]) + caption[2])
+        return _raw(markup.escape(text))
 
-    def _inline(self, node: Node) -> str:
-        inner = self._inlines(node)
-        match node.type:
-            case "text":
-                return self._text(node.content)
-            case "softbreak":
-                return " "
-            case "hardbreak":
-                return "\\\n"
-            case "code_inline":
-                return f"[{escape(node.content)}]{{.code}}"
-            case "math_inline":
-                return _math(node.content, "$")
-            case "em" | "strong" | "s":
-                sign = {"em": "*", "strong": "**", "s": "~~"}[node.type]
-                return sign + inner + sign
-            case "link" if re.match(r"https?://|mailto:", address := str(node.attrs["href"])):
-                return f"[{inner}]({quote(address, safe='/:?&=#%@+,')})"
-            case _:
-                return inner
+    def _node(self, node: Node) -> Node:
+        match node["t"], node.get("c"):
+            case "Code", [_, text]:
+                return _raw(markup.code(text))
+            case "CodeBlock", [[_, classes, _], text]:
+                if not markup.is_plain_code(text):
+                    return {"t": "RawBlock", "c": ["markdown", markup.listing_block(text) + "\n"]}
+                language = [name for name in classes[:1] if name.isalnum()]
+                return {"t": "CodeBlock", "c": [["", language, []], text]}
+            case "Math", [{"t": kind}, text]:
+                return _raw(_math(text, "$$" if kind == "DisplayMath" else "$"))
+            case "RawInline" | "RawBlock", _:
+                raise AssertionError("Pandoc was told to read nothing as raw.")
+            case "Cite", [citations, written]:
+                if not all(self._is_known(citation["citationId"]) for citation in citations):
+                    return _span(self._safe(written))
+                node = {"t": "Cite", "c": [citations, []]}
+        safe: Node = self._safe(node)
+        content = safe.get("c", [])
+        if node["t"] in _ATTRIBUTES_AT:
+            content[_ATTRIBUTES_AT[node["t"]]] = _looks(*content[_ATTRIBUTES_AT[node["t"]]])
+        match node["t"], content:
+            case "Header", [level, *_]:
+                content[0] = max(level, 2)
+            case "Link", [_, words, [address, _]]:
+                if not re.match(r"https?://|mailto:|#[\w-]+$", address):
+                    return _span(words)
+                content[2] = [quote(address, safe="/:?&=#%@+,"), ""]
+            case "Image", [_, words, [address, _]]:
+                if not (file := self._picture(address)):
+                    return _span(words)
+                content[2] = [file, ""]
+                if file in self.extras.charts:
+                    content[0][2].append(["chart", file])
+        return safe
 
-    def _text(self, text: str) -> str:
-        parts, end = [], 0
-        for found in _LIVE.finditer(text):
-            parts += [escape(text[end : found.start()]), self._live(found)]
-            end = found.end()
-        return "".join(parts) + escape(text[end:])
+    def _is_known(self, key: str) -> bool:
+        if key in self.extras.citations:
+            self.cites = True
+        elif key not in self.labels:
+            guess = nearest(key, [*self.labels, *self.extras.citations])
+            self.notes.append(
+                f"The report prints @{key} as text: no printed figure, table or section has that "
+                f"label, and no bibliography that key.{f' Did you mean @{guess}?' if guess else ''}"
+            )
+            return False
+        return True
 
-    def _live(self, found: re.Match[str]) -> str:
-        if name := found["variable"]:
-            if name not in self.variables:
-                guess = nearest(name, self.variables)
-                raise InputError(
-                    f'The study\'s [report] text asks for the number "{name}", which these results '
-                    f"do not have. {f'Did you mean {guess}? ' if guess else ''}"
-                    "Each version lists the names in _variables.yml."
-                )
-            return escape(self.variables[name])
-        if found["reference"] in self.references:
-            return f"[@{found['reference']}]"
-        return found[0] if found["citation"] in self.citations else escape(found[0])
+    def _picture(self, address: str) -> str | None:
+        path = picture_path(address)
+        if path in self.extras.sources and path.lower().endswith(PICTURES):
+            return self.extras.picture(path)
+        if ":" not in address[2:] and address.lower().endswith(PICTURES):
+            raise InputError(
+                f"The study's [report] text shows {quoted(path)}, and there is no such file. "
+                "A picture's path starts at the folder of the study file."
+            )
+        self.notes.append(
+            f"The report has only the description of {quoted(address)}. A picture must be a file "
+            f"beside the study, of one of these kinds: {' '.join(PICTURES)}"
+        )
+        return None
 
 
-def _hung(marker: str, text: str) -> str:
-    return marker + text.replace("\n", "\n" + " " * len(marker))
+def _is_node(value: Any) -> bool:
+    return isinstance(value, dict) and "t" in value
 
 
-def _indented(line: str) -> str:
-    return "&#160;" * (len(line) - len(line.lstrip())) + escape(line.lstrip()) or "&#160;"
+def _is_text(value: Any) -> bool:
+    return _is_node(value) and value["t"] in ("Str", *_SPACES)
+
+
+def _raw(markdown: str) -> Node:
+    return {"t": "RawInline", "c": ["markdown", markdown]}
+
+
+def _span(words: list[Node]) -> Node:
+    return {"t": "Span", "c": [["", ["text"], []], words]}
+
+
+def _looks(name: str, classes: list[str], attributes: list[list[str]]) -> list[Any]:
+    return [
+        name if re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", name) else "",
+        [word for word in classes if _CLASS.fullmatch(word)],
+        [pair for pair in attributes if _ATTRIBUTE.fullmatch("=".join(pair))],
+    ]
 
 
 def _math(source: str, fence: str) -> str:
-    line = " ".join(source.split())
-    return fence + line + fence if _PLAIN_MATH.fullmatch(line) else escape(fence + line + fence)
+    """TeX ignores the spaces that keep it from ever being read as a tag, a link or a shortcode."""
+    line = " ".join(re.sub(r"(?<!\\)[<\]]|\{(?=\{)", r"\g<0> ", source).split())
+    if re.search(r"""[`"#$]|\\$""", line) or not markup.is_plain_code(line):
+        return markup.escape(fence + line + fence)
+    return fence + line + fence

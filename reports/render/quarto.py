@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -34,34 +35,58 @@ class Quarto:
     variables: Mapping[str, str]
 
     def run(self, arguments: Sequence[str], folder: Path, target: str) -> None:
-        """Run a command of Quarto's in `folder`, as a step toward the report in format `target`."""
+        """Run a command of Quarto's in `folder`, to make the report in the format `target`."""
+        done = self._run([str(self.program), *arguments], folder)
+        if done.returncode:
+            if os.strerror(errno.ENOSPC) in done.stderr:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
+            # Quarto's own stack trace says nothing about the report.
+            lines = done.stderr.partition("Stack trace:")[0].strip().splitlines()
+            raise InputError(
+                f"Quarto ({self.program}) could not render the report as {target}, so no version "
+                "was written. Correct what it names, try another --format, or run `quarto check`.\n"
+                + "\n".join(lines[-20:])
+            )
+
+    def pandoc(self, arguments: Sequence[str], text: str) -> str:
+        """What Quarto's Pandoc makes of a text, with no access to any file."""
+        done = self._run([*self._pandoc, "--sandbox", *arguments], None, text)
+        if done.returncode:
+            raise InputError(f"Pandoc says: {done.stderr.strip()[:500]}")
+        return done.stdout
+
+    def word_template(self) -> bytes:
+        """The Word file from which Pandoc takes its styles."""
+        with tempfile.TemporaryDirectory(prefix="matchlift-") as scratch:
+            options = ["--output=reference.docx", "--print-default-data-file=reference.docx"]
+            self.run(["pandoc", *options], Path(scratch), "docx")
+            return Path(scratch, "reference.docx").read_bytes()
+
+    @property
+    def _pandoc(self) -> list[str]:
+        """By its path where that is known, which spares starting Quarto."""
+        path = self.variables.get("QUARTO_PANDOC")
+        return [path] if path else [str(self.program), "pandoc"]
+
+    def _run(
+        self, command: Sequence[str], folder: Path | None, text: str = ""
+    ) -> subprocess.CompletedProcess[str]:
         inherited = {
             name: value
             for name, value in os.environ.items()
             if not name.startswith(("QUARTO_PROFILE", "QUARTO_PROJECT"))
         }
         # Quarto keeps its own caches under this one, on Linux.
-        inherited["XDG_CACHE_HOME"] = str(cache_folder())
-        # Where it is known, a tool of Quarto's is called by its path, which spares starting Quarto.
-        tool = self.variables.get(f"QUARTO_{arguments[0].upper()}")
-        command = [tool, *arguments[1:]] if tool else [str(self.program), *arguments]
-        done = subprocess.run(
+        inherited |= {"XDG_CACHE_HOME": str(cache_folder()), "NO_COLOR": "1"}
+        return subprocess.run(
             command,
             cwd=folder,
             env=inherited | dict(self.variables),
-            stdin=subprocess.DEVNULL,
+            input=text,
             capture_output=True,
             encoding="utf-8",
             errors="replace",
         )
-        if done.returncode:
-            said = "\n".join(done.stderr.strip().splitlines()[-20:])
-            if os.strerror(errno.ENOSPC) in said:
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(folder))
-            raise InputError(
-                f"Quarto ({self.program}) could not render the report as {target}, so no version "
-                f"was written. Try another --format, or check it with `quarto check`.\n{said}"
-            )
 
 
 def find_quarto(progress: Progress = silent) -> Quarto:

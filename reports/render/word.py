@@ -1,4 +1,4 @@
-"""The Word file's styles, kept as text instead of in a binary reference document."""
+"""The reference document that styles the Word file. The styles are kept here as text."""
 
 import io
 import zipfile
@@ -15,8 +15,8 @@ def restyled(document: bytes, styles: str) -> bytes:
             content = source.read(entry)
             if entry.filename == STYLES:
                 content = _merged(content, styles)
-            packed = entry.filename.endswith(".png")
-            copy.writestr(entry, content, zipfile.ZIP_STORED if packed else None)
+            # With no date, so that the same styles give the same file.
+            copy.writestr(zipfile.ZipInfo(entry.filename), content, zipfile.ZIP_DEFLATED)
     return result.getvalue()
 
 

@@ -21,11 +21,12 @@ from matchlift.data.progress import Progress, silent
 from matchlift.data.results import Results
 from matchlift.data.results.edits import write_page
 from matchlift.data.results.encoding import decode, encode
-from matchlift.data.results.manifest import MANIFEST, VERSIONS, read_manifest
+from matchlift.data.results.manifest import MANIFEST, REPORT_FILES, VERSIONS, read_manifest
 from matchlift.data.study.file import STUDY_FILE
 from matchlift.reports.charts.fonts import missing_fonts
 from matchlift.reports.render import files as drafts
 from matchlift.reports.render.formats import render
+from matchlift.reports.render.qmd import Edition
 from matchlift.reports.render.quarto import find_quarto
 from matchlift.reports.tables import manuscript
 from matchlift.reports.versions import index, records, revision
@@ -60,11 +61,16 @@ def check_formats(formats: Iterable[str]) -> tuple[str, ...]:
 
 
 def publish(
-    results: Results, out: Path, formats: Iterable[str] = FORMATS, progress: Progress = silent
+    results: Results,
+    out: Path,
+    formats: Iterable[str] = FORMATS,
+    progress: Progress = silent,
+    sources: Mapping[str, bytes] | None = None,
 ) -> Version:
     """The version that reports these results: the latest if it does, else the next.
 
-    The caller keeps other writers away from `out`.
+    `sources` are the author's files, whose archive the manifest lists. The caller keeps other
+    writers away from `out`.
     """
     formats, root = check_formats(formats), out / VERSIONS
     last = max(records.numbered(root), default=0)
@@ -76,10 +82,10 @@ def publish(
     if record and record.key == key(results) and not damage:
         number, have = last, records.recorded(latest)
         if added := tuple(name for name in formats if f"report.{name}" not in have):
-            notes = _add(latest, record, added, progress)
+            notes = _add(latest, record, added, sources, progress)
     else:
         number = last + 1
-        notes = _create(root, number, results, formats, progress)
+        notes = _create(root, number, results, formats, sources, progress)
     notes += write_page(root / INDEX, index.page(root), out)
     folder = root / f"v{number}"
     reports = {name: folder / f"report.{name}" for name in formats}
@@ -111,11 +117,18 @@ def key(results: Results) -> str:
         "tables": {name: sha256(content) for name, content in files.items()},
         "protocol": manifest.get("protocol"),
     }
+    if authors_files := manifest.get("files", {}).get(REPORT_FILES):
+        parts["report files"] = authors_files
     return sha256(json.dumps(parts, sort_keys=True).encode())
 
 
 def _create(
-    root: Path, number: int, results: Results, formats: tuple[str, ...], progress: Progress
+    root: Path,
+    number: int,
+    results: Results,
+    formats: tuple[str, ...],
+    sources: Mapping[str, bytes] | None,
+    progress: Progress,
 ) -> list[str]:
     """Everything is made elsewhere, and one rename makes it a version."""
     earlier = root / f"v{number - 1}"
@@ -123,7 +136,7 @@ def _create(
     record = Record(
         number=number, key=key(results), date=_today(), title="", revision=changed, files={}
     )
-    source, reports = _made(results, record, _names(earlier), formats, progress)
+    source, reports = _made(results, record, earlier, formats, sources, progress)
     files = encode(results)
     listed = {name: sha256(content) for name, content in files.items()}
     files[MANIFEST] = checksummed_json(
@@ -141,37 +154,65 @@ def _create(
         partial.rename(root / f"v{number}")
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    return missing_fonts(source.files[drafts.SOURCE].decode())
+    return _notes(source)
 
 
-def _add(folder: Path, record: Record, formats: tuple[str, ...], progress: Progress) -> list[str]:
+def _add(
+    folder: Path,
+    record: Record,
+    formats: tuple[str, ...],
+    sources: Mapping[str, bytes] | None,
+    progress: Progress,
+) -> list[str]:
     """Further formats, from the version's own results and never from its stored source."""
     results = _stored(folder)
     assert results is not None
-    source, reports = _made(results, record, _names(folder), formats, progress)
+    source, reports = _made(results, record, folder, formats, sources, progress)
     for name in formats:
         report = f"report.{name}"
         note = Hashes(files={report: sha256(reports[report])}).encode()
         write_durably(folder / report, reports[report], folder.parent)
         write_durably(folder / records.addition(name), note, folder.parent)
-    return missing_fonts(source.files[drafts.SOURCE].decode())
+    return _notes(source)
 
 
 def _made(
     results: Results,
     record: Record,
-    names: Mapping[str, str],
+    like: Path,
     formats: tuple[str, ...],
+    sources: Mapping[str, bytes] | None,
     progress: Progress,
 ) -> tuple[drafts.Draft, dict[str, bytes]]:
-    quarto = find_quarto(progress)
-    changed = record.revision.blocks() if record.revision else []
-    subtitle = f"Version {record.number} · {record.date}"
-    source = drafts.draft(View(results), subtitle, changed, names, progress)
+    """The project and its reports, keeping the names and files of the version in `like`."""
+    quarto, hashes = find_quarto(progress), records.recorded(like)
+    numbers = _intact(like, manuscript.NUMBERS, hashes)
+    source = drafts.draft(
+        View(results),
+        quarto,
+        _edition(like.parent, record, formats),
+        changed=record.revision.blocks() if record.revision else [],
+        earlier=drafts.Earlier(manuscript.names_in(numbers) if numbers else {}, hashes),
+        sources=sources,
+        progress=progress,
+    )
     progress(f"Rendering {', '.join(formats)}", 0, 1)
-    reports = render(source, formats, quarto)
+    reports = render(source.files, formats, quarto)
     progress(f"Rendering {', '.join(formats)}", 1, 1)
     return source, reports
+
+
+def _edition(root: Path, record: Record, formats: tuple[str, ...]) -> Edition:
+    def rendered(number: int) -> list[str]:
+        return [name for name in FORMATS if (root / f"v{number}/report.{name}").is_file()]
+
+    before = record.number - 1
+    earlier = [f"../v{before}/report.{name}" for name in rendered(before)] or [""]
+    return Edition(record.number, record.date, {*formats, *rendered(record.number)}, earlier[0])
+
+
+def _notes(source: drafts.Draft) -> list[str]:
+    return [*source.notes, *missing_fonts(source.files[drafts.SOURCE].decode())]
 
 
 def _intact(folder: Path, name: str, hashes: Mapping[str, str]) -> bytes | None:
@@ -188,11 +229,6 @@ def _stored(folder: Path) -> Results | None:
     names = [STUDY_FILE, *(f"{name}.csv" for name in manifest["tables"])]
     files = {name: content for name in names if (content := _intact(folder, name, hashes))}
     return decode(files, manifest) if len(files) == len(names) else None
-
-
-def _names(folder: Path) -> dict[str, str]:
-    content = _intact(folder, manuscript.NUMBERS, records.recorded(folder))
-    return manuscript.names_in(content) if content else {}
 
 
 def _revision(earlier: Path, since: int, results: Results) -> Revision:

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from jinja2 import Environment
 
-from matchlift.reports.render.files import asset
+from matchlift.reports.assets import asset
 from matchlift.reports.versions import records
 from matchlift.reports.versions.records import Record
+from matchlift.reports.versions.revision import MOST_MOVED
 
 LINKS = {
     "report.html": "HTML",
@@ -31,4 +32,5 @@ def page(root: Path) -> bytes:
     template = Environment(autoescape=True, trim_blocks=True).from_string(
         asset("index.html").decode()
     )
-    return template.render(versions=versions, style=asset("report.css").decode()).encode()
+    style = asset("plain.css").decode()
+    return template.render(versions=versions, style=style, most=MOST_MOVED).encode()

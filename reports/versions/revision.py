@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from matchlift.data.numbers import counted, exact_percent, series
 from matchlift.data.results import Results
 from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.data.results.manifest import REPORT_FILES
 from matchlift.data.study import Study
 from matchlift.reports import claims
 from matchlift.reports.document import Block, Bullets, Paragraph, Strong, Table
@@ -62,6 +63,7 @@ def compare(since: int, before: Results, now: Results) -> Revision:
         "Inputs": _inputs(old, new),
         "Settings": _settings(settings(before.study), settings(now.study)) or "Unchanged.",
         "Protocol": _settings(*protocols),
+        "Files": _report_files(before, now),
         "Estimates": estimates,
         "Conclusions": _conclusions(moved),
         "Findings": _findings(old, new),
@@ -89,6 +91,11 @@ def _inputs(old: View, new: View) -> str:
         if models := [first.model(name) for name in first.models if name not in second.models]:
             said.append(f"{way} {'model' if len(models) == 1 else 'models'}: {series(models)}.")
     return " ".join(said)
+
+
+def _report_files(before: Results, now: Results) -> str:
+    was, new = (results.manifest.get("files", {}).get(REPORT_FILES) for results in (before, now))
+    return "" if was == new else "The author's pictures, references or other files changed."
 
 
 def _flat(tree: Mapping[str, Any], path: str = "") -> Iterator[tuple[str, str]]:

@@ -77,7 +77,8 @@ def test_a_new_version_leaves_the_old_one_and_keeps_its_names(released, cli):
     ran = cli("report", study, "--format", "pdf", "--title", "Another title")
     assert ran.code == 0, ran.err
     assert all((old / name).read_bytes() == content for name, content in files.items())
-    assert [name for name in files if not (new / name).exists()] == []
+    quoted = [name for name in files if name.parts[0] != "style"]
+    assert [name for name in quoted if not (new / name).exists()] == []
     for name in (name for name in files if name.suffix == ".csv" and len(name.parts) == 1):
         was, now = (pl.read_csv(folder / name, n_rows=0).columns for folder in (old, new))
         assert now[: len(was)] == was, name

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import tomli_w
+from playwright.sync_api import expect, sync_playwright
 
 import matchlift
 from matchlift.data.results import Results
@@ -149,6 +150,15 @@ def unpaired(tmp_path_factory):
 def published(awkward, tmp_path_factory):
     """The awkward study's first version, in every format."""
     return versions.publish(awkward, tmp_path_factory.mktemp("published")).path
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program("chromium"))
+        expect.set_options(timeout=30_000)
+        yield chromium
+        chromium.close()
 
 
 @pytest.fixture(scope="session")

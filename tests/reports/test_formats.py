@@ -11,7 +11,6 @@ from xml.etree import ElementTree
 
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 from matchlift.reports.outline import outline
 from matchlift.reports.render.quarto import find_quarto
@@ -23,30 +22,27 @@ def squeezed(text):
 
 
 @pytest.fixture(scope="module")
-def browsed(published, program):
+def browsed(published, browser):
     """What a browser with no network finds in the page."""
     seen = {"requests": [], "errors": []}
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"))
-        page = browser.new_context(offline=True).new_page()
-        page.on("request", lambda request: seen["requests"].append(request.url))
-        page.on("console", lambda said: said.type == "error" and seen["errors"].append(said.text))
-        page.on("pageerror", lambda error: seen["errors"].append(str(error)))
-        page.goto((published / "report.html").as_uri())
-        page.wait_for_function("!document.querySelector('figure img')", timeout=120_000)
-        headline = page.locator("#fig-headline").bounding_box()
-        seen["headline"] = headline["y"] + headline["height"] - page.viewport_size["height"]
-        seen["charts"] = page.locator(".chart svg.marks").count()
-        page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
-        point = "#fig-effects-won .mark-symbol.role-mark path[aria-label*='script']"
-        page.locator(f"{point}[aria-label*='bluff'][aria-label*='Estimate']").hover(force=True)
-        seen["tooltip"] = page.locator("#vg-tooltip-element.visible").inner_text()
-        seen["text"] = page.locator("body").inner_text()
-        seen["title"] = page.title()
-        seen["links"] = page.eval_on_selector_all("a", "all => all.map(a => a.href)")
-        page.set_viewport_size({"width": 390, "height": 844})
-        seen["phone"] = page.evaluate("document.documentElement.scrollWidth")
-        browser.close()
+    page = browser.new_context(offline=True).new_page()
+    page.on("request", lambda request: seen["requests"].append(request.url))
+    page.on("console", lambda said: said.type == "error" and seen["errors"].append(said.text))
+    page.on("pageerror", lambda error: seen["errors"].append(str(error)))
+    page.goto((published / "report.html").as_uri())
+    page.wait_for_selector("body.ready", timeout=120_000)
+    headline = page.locator("#fig-headline").bounding_box()
+    seen["headline"] = headline["y"] + headline["height"] - page.viewport_size["height"]
+    seen["charts"] = page.locator(".chart svg.marks").count()
+    page.eval_on_selector_all("details", "all => all.forEach(each => each.open = true)")
+    point = "#fig-effects-won .mark-symbol.role-mark path[aria-label*='script']"
+    page.locator(f"{point}[aria-label*='bluff'][aria-label*='Estimate']").hover(force=True)
+    seen["tooltip"] = page.locator("#vg-tooltip-element.visible").inner_text()
+    seen["text"] = page.locator("body").inner_text()
+    seen["title"] = page.title()
+    seen["links"] = page.eval_on_selector_all("a", "all => all.map(a => a.href)")
+    page.set_viewport_size({"width": 390, "height": 844})
+    seen["phone"] = page.evaluate("document.documentElement.scrollWidth")
     return seen
 
 
@@ -59,7 +55,7 @@ def text(request, published, program):
         return subprocess.run(command, capture_output=True, check=True).stdout.decode()
     body = zipfile.ZipFile(published / "report.docx").read("word/document.xml").decode()
     assert str(Path.home()) not in body
-    assert body.count('"CaptionedFigure"') == body.count("<w:drawing>") > 0
+    assert body.count("<w:drawing>") >= 3
     styles = zipfile.ZipFile(published / "report.docx").read("word/styles.xml")
     defined = [
         value
@@ -95,9 +91,9 @@ def test_a_tooltip_gives_the_tables_numbers(browsed, awkward, awkward_names):
 def test_names_stay_text(text, awkward, awkward_names):
     for name in (*awkward_names, awkward.study.report.title, "= Second", "prompt = - notice"):
         assert squeezed(name) in squeezed(text)
-    # Each is a cell of the table of effects once for each of three contrasts.
+    # Each is the label of a line in several tables.
     for name in awkward_names:
-        assert len(re.findall(re.escape(squeezed(name)) + r"[+−]?\d+\.\d\[", squeezed(text))) >= 3
+        assert len(re.findall(re.escape(squeezed(name)) + r"[+−]?\d+\.\d", squeezed(text))) >= 3
     assert str(Path.home()) not in text
     assert not re.search("[\u200b\u2060\ufeff]", text)
 

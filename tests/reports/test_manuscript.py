@@ -1,24 +1,20 @@
 import csv
 import io
+import re
 
 import polars as pl
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from matchlift.data.errors import InputError
 from matchlift.data.numbers import SHARE, Interval, NumberFormat, number, percent
 from matchlift.data.study.report import ReportSpec
 from matchlift.reports.document import Table
 from matchlift.reports.names import printable
 from matchlift.reports.render import markup
-from matchlift.reports.render.prose import Prose
 from matchlift.reports.tables import latex, manuscript
 from matchlift.reports.tables.headlines import headlines
 from matchlift.reports.view import View
-
-PROSE = Prose({"n-trials": "72"}, {"fig-effects"}, {"hoffman2014"})
 
 
 def renamed(results, edited, names):
@@ -67,34 +63,12 @@ def test_latex_keeps_signs_apart():
 @given(st.text("a1 .)(-+=:#*_`[]{}<>!&;|\\~$@\n\x1b", max_size=12))
 def test_escaped_text_parses_as_itself(text):
     source = markup.inline(text)
-    tokens = MarkdownIt().parse(source)
+    # This parser knows no spans, in which braces are kept.
+    tokens = MarkdownIt().parse(re.sub(r"\[((?:&#123;)+)\]\{\.text\}", r"\1", source))
     assert [token.type for token in tokens] in ([], ["paragraph_open", "inline", "paragraph_close"])
     read = "".join(child.content for token in tokens for child in token.children or ())
     assert read == printable(text).strip()
     assert "{{" not in source
-
-
-@pytest.mark.parametrize(
-    ("source", "written"),
-    [
-        ("*a* **b** `c`", "*a* **b** [c]{.code}"),
-        ("# Top\n\n1. a\n2. b", "## Top\n\n1. a\n2. b"),
-        ("| a | b |\n|---|--:|\n| 1 | 2 |", "| a | b |\n| :-- | --: |\n| 1 | 2 |"),
-        ("{{< var n-trials >}} in @fig-effects", "72 in [@fig-effects]"),
-        ("[@hoffman2014] @fig-none", "[@hoffman2014] &#64;fig-none"),
-        ("$x_i^2$ costs $5", "$x_i^2$ costs &#36;5"),
-        ("![plot](../secret.png)", "plot"),
-        ("[a](file:///etc/hosts) [b](notes.txt)", "&#91;a&#93;(file&#58;///etc/hosts) b"),
-        ("::: {.x}", "&#58;&#58;: &#123;.x&#125;"),
-    ],
-)
-def test_the_authors_markdown(source, written):
-    assert PROSE.markdown(source) == written
-
-
-def test_an_unknown_number_is_refused_with_a_suggestion():
-    with pytest.raises(InputError, match=r'"n-trails".*Did you mean n-trials\?'):
-        PROSE.markdown("{{< var n-trails >}}")
 
 
 def test_rounding_never_changes_what_a_number_says():
@@ -110,9 +84,9 @@ def test_rounding_never_changes_what_a_number_says():
 
 
 def test_a_markdown_table_can_be_read_as_it_is():
-    plain = ["Effect [95% CrI]", "P(> 0)", "+0.9 [−0.6, 2.4]", "<0.01", ">0.99"]
-    assert list(map(markup.readable_cell, plain)) == plain
+    plain = ["Effect [95% CrI]", "P(> 0)", "+0.9 [−0.6, 2.4]", "<0.01"]
+    assert list(map(markup.escape, plain)) == plain
     for text in [*plain, "a [1, 2](b)", "<b>", "@a [95% CI]"]:
-        page = MarkdownIt().enable("table").parse(f"| {markup.readable_cell(text)} |\n| - |")
+        page = MarkdownIt().enable("table").parse(f"| {markup.escape(text)} |\n| - |")
         (cell,) = (token.children for token in page if token.children)
         assert [(part.type, part.content) for part in cell] == [("text", text)]

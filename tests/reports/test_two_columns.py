@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 import matchlift
-from matchlift.data.progress import silent
 from matchlift.reports.render.files import draft, write_files
+from matchlift.reports.render.quarto import find_quarto
 from matchlift.reports.view import View
 
 STUDIES = {
@@ -37,9 +37,11 @@ STUDIES = {
 @pytest.fixture
 def complaints(in_two_columns, tmp_path):
     def compiled(results, inches):
-        report = results.study.report.model_copy(update={"figure_width": inches})
+        report = results.study.report.model_copy(
+            update={"figure_width": inches, "export_all": True}
+        )
         view = View(replace(results, study=results.study.model_copy(update={"report": report})))
-        write_files(tmp_path / str(inches), draft(view, "", [], {}, silent).files)
+        write_files(tmp_path / str(inches), draft(view, find_quarto()).files)
         return in_two_columns(tmp_path / str(inches))
 
     return compiled

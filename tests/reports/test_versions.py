@@ -17,8 +17,8 @@ from matchlift.reports.versions import is_current, publish, verify_versions
 def quick(monkeypatch):
     """Each report is its own source."""
 
-    def as_source(draft, formats, quarto):
-        return {f"report.{name}": draft.files["report.qmd"] for name in formats}
+    def as_source(project, formats, quarto):
+        return {f"report.{name}": project["report.qmd"] for name in formats}
 
     monkeypatch.setattr(versions, "render", as_source)
 
@@ -92,7 +92,9 @@ def test_a_further_format_joins_the_same_version(quick, unpaired, tmp_path):
     later = publish(unpaired, tmp_path, ["pdf", "html"])
     assert (later.number, later.new, later.added) == (1, False, ("pdf",))
     assert before.items() < contents(first.path).items()
-    assert later.reports["pdf"].read_bytes() == before[first.path / "report.qmd"]
+    # Only the web page's links to the other formats differ.
+    source = later.reports["pdf"].read_bytes().replace("[PDF](report.pdf) · ".encode(), b"")
+    assert source == before[first.path / "report.qmd"]
     assert verify_versions(tmp_path) == []
     later.reports["pdf"].write_text("other")
     assert verify_versions(tmp_path) == [f"{later.reports['pdf']} no longer matches its hash"]
@@ -145,6 +147,19 @@ def test_a_newer_record_is_refused(unpaired, tmp_path):
     (tmp_path / "versions" / "v1" / "version.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match=r"has format 2.*Upgrade matchlift"):
         publish(unpaired, tmp_path)
+
+
+def test_what_is_not_printed_is_written_on_request_and_then_kept(
+    quick, factorial, edited, tmp_path
+):
+    def floats(**report):
+        folder = publish(edited(factorial, report=report), tmp_path, ["html"]).path
+        return {*folder.glob("tables/*"), *folder.glob("figures/*")}
+
+    usual, every, later = (
+        {path.name for path in floats(**report)} for report in ({}, {"export_all": True}, {})
+    )
+    assert usual < every == later
 
 
 def test_an_unknown_format_is_refused():
