@@ -85,7 +85,7 @@ def _levels(panel: Panel, places: pl.DataFrame) -> Array:
 def _by_cell(panel: Panel, models: list[str]) -> dict[tuple[str, str], Array]:
     """The items' mean over these models, in each cell that they all have."""
     return {
-        key: panel.values[:, [panel.column[model, key] for model in models]].mean(axis=1).round(9)
+        key: panel.recorded[:, [panel.column[model, key] for model in models]].mean(axis=1).round(9)
         for key in panel.keys
         if all((model, key) in panel.column for model in models)
     }

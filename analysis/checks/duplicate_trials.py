@@ -101,7 +101,7 @@ def _copied_runs(panel: Panel, groups: int) -> Iterator[Finding]:
 def _tally(panel: Panel, column: int) -> tuple[Array, Array]:
     """A column's distinct values in order, and how many clusters have each."""
     valid = panel.valid[:, column]
-    values = panel.values[valid, column].round(12)
+    values = panel.recorded[valid, column].round(12)
     if len(panel.clusters) < len(panel.items):
         values = np.unique(np.column_stack([values, panel.cluster[valid]]), axis=0)[:, 0]
     distinct, counts = np.unique(values, return_counts=True)

@@ -52,7 +52,7 @@ def check(context: Context) -> Verdict:
 
 def _splits(panel: Panel) -> Iterator[Split]:
     """Models really can differ tenfold, so the values must also fit the two units closely."""
-    values, most = panel.values, np.nanmax(panel.values, axis=0)
+    values, most = panel.recorded, np.nanmax(panel.recorded, axis=0)
     if np.nanmin(values) < 0:
         return
 
@@ -90,9 +90,11 @@ def _is_near(ratio: float, factor: float, times: float) -> bool:
 def _findings(panel: Panel, split: Split) -> Iterator[Finding]:
     """The smaller party is the odd one out. The other's numbers are right in their own unit."""
     # A cell with values in both units is never right, so then the large ones are odd.
-    is_mixed = ((panel.values > 0) & (panel.values <= split.top))[:, split.large].mean(axis=0) > 0.1
+    is_mixed = ((panel.recorded > 0) & (panel.recorded <= split.top))[:, split.large].mean(
+        axis=0
+    ) > 0.1
     odd = split.large if split.large.mean() <= 0.5 or is_mixed.any() else ~split.large
-    odd_values, others = panel.values[:, odd], panel.values[:, ~odd]
+    odd_values, others = panel.recorded[:, odd], panel.recorded[:, ~odd]
     for model, columns in panel.columns_of.items():
         cells = [key[0] for (name, key), at in panel.column.items() if name == model and odd[at]]
         if cells:

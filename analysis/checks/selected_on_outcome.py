@@ -7,6 +7,7 @@ repetitions went on until one had a certain outcome.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -40,6 +41,10 @@ RETRIED = FindingKind(
     "A second try changes some of those by chance alone, and a mean over them is not the model's.",
     remedy="Run every item at every level, or declare the design. If there were several attempts "
     "in a row, also list them in order with --attempts.",
+    readings={"If the others keep their outcome": "--retried {rule}"},
+)
+CONTROL_RETRIED = replace(
+    RETRIED,
     readings={"If the others keep their outcome": "--factor {factor}={level} --retried {rule}"},
 )
 UNTYPICAL = FindingKind(
@@ -58,27 +63,21 @@ CONSTANT = FindingKind(
     "If items were kept for that reason, the effect includes what a second try changes by chance.",
     remedy="Then add the control's other items, and declare the design with --retried.",
 )
-_STOPPED = "{model} has a further repetition of an item only after one with {rule} ({n:#time})."
-_BIASED = (
-    "A mean over such repetitions is biased. Sampling may have stopped at the first pass, or a "
-    "resumed run may have left its stale rows."
-)
 STOPPED = FindingKind(
     NAME,
     "withhold",
-    _STOPPED,
-    _BIASED,
+    "An item has a further repetition only after one with {rule}.",
+    "A mean over such repetitions is biased. Sampling may have stopped at the first pass, or a "
+    "resumed run may have left its stale rows.",
+    remedy="Keep only each item's first row, or only its last.",
+)
+STOPPED_IN_ORDER = replace(
+    STOPPED,
+    remedy="",
     readings={
         "For the first try alone": "--where {first}",
         "If only each item's last row counts": "--where {last}",
     },
-)
-STOPPED_UNNUMBERED = FindingKind(
-    NAME,
-    "withhold",
-    _STOPPED,
-    _BIASED,
-    remedy="Keep only each item's first row, or only its last.",
 )
 
 
@@ -164,7 +163,7 @@ def _pairs(context: Context) -> list[Pair]:
                 if panel.pattern[first] == panel.pattern[second]:
                     continue
                 items = panel.valid[:, first]
-                values, kept = panel.values[items, first], panel.valid[items, second]
+                values, kept = panel.recorded[items, first], panel.valid[items, second]
                 had_rows = panel.planned[items, second][~kept].sum() > (~kept).sum() / 2
                 place = outcome, factor, level, model, keys[0][0], keys[1][0]
                 cuts = filter(None, (best_cut(values, kept, side) for side in (1, -1)))
@@ -220,8 +219,14 @@ def _retried(context: Context) -> Iterator[Finding]:
         for (model, cell), pair in places.items():
             # With the scores of --invalid in place of what was not run, nothing shows the shift.
             if cell in touched.get(model, ()) or pair.had_rows:
-                seen = {"first": pair.first, "factor": pair.factor, "level": pair.level}
-                yield RETRIED(model=model, cells=[cell], rule=rule, severity="error", **seen)
+                seen: dict[str, Any] = {
+                    "first": pair.first,
+                    "factor": pair.factor,
+                    "level": pair.level,
+                }
+                is_control = pair.level == context.trials.levels[pair.factor][0]
+                kind = RETRIED if is_control else CONTROL_RETRIED
+                yield kind(model=model, cells=[cell], rule=rule, severity="error", **seen)
         return
     warned = set()
     for pair in pairs:
@@ -248,7 +253,7 @@ def _constant_controls(context: Context) -> Iterator[Finding]:
         scale, panel = context.trials.scale(outcome), context.design.panel(outcome)
         key = (context.control, "")
         columns = [panel.column[m, key] for m in panel.models if (m, key) in panel.column]
-        values = panel.values[:, columns][panel.valid[:, columns]]
+        values = panel.recorded[:, columns][panel.valid[:, columns]]
         if scale.is_change or len(values) < MANY or np.ptp(values) or not np.ptp(panel.mean):
             continue
         # Models that share some items and not others were each given their own.
@@ -297,11 +302,11 @@ def _stopped(context: Context) -> Iterator[Finding]:
         means = ends.group_by("model", "cell").agg(pl.col("first", "last").mean())
         shifts = {(model, cell): max(moves, key=abs) for model, cell, *moves in means.iter_rows()}
         for model, cells in matters(context.design, outcome, shifts).items():
-            seen = {"rule": cuts[model].sql(sql_name(outcome)), "n": cuts[model].kept}
+            seen: dict[str, Any] = {"rule": cuts[model].sql(sql_name(outcome)), "column": column}
             for end, summary in (("first", "MIN"), ("last", "MAX")) if column else ():
                 seen[end] = f"{sql_name(column)} = {over_repetitions(summary, column, study)}"
-            kind = STOPPED if column else STOPPED_UNNUMBERED
-            yield kind(model=model, cells=cells, **seen)  # type: ignore[arg-type]
+            kind = STOPPED_IN_ORDER if column else STOPPED
+            yield kind(model=model, cells=cells, **seen)
 
 
 def _order_column(context: Context, frame: pl.DataFrame) -> str:

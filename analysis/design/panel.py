@@ -76,6 +76,11 @@ class Panel:
         return self.span[0] < self.span[1]
 
     @cached_property
+    def recorded(self) -> Array:
+        """The values as the table has them, before labels correct any."""
+        return self.labels.grade if self.labels else self.values
+
+    @cached_property
     def valid(self) -> Mask:
         return ~np.isnan(self.values)
 

@@ -476,3 +476,5 @@ def test_a_numeric_outcome_needs_no_bounds_to_be_corrected():
     )
     lower, upper = effect(design(frame), "soft").interval
     assert 0 < lower < 1 < upper < 2
+    whole = design(frame.with_columns(pl.col("y", "human").round()))
+    assert not any(finding.withholds for finding in review(whole).findings)
