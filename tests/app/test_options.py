@@ -64,9 +64,10 @@ def test_a_flag_a_keyword_and_a_key_have_one_name_and_meaning():
         "winner": "won",
     }
     assert from_flags.attempts == ("1", "2", "3,last")
-    assert from_flags == apply_options(Study(), keywords) == parse_study(tomli_w.dumps(keywords))
+    assert from_flags == resolve(apply_options(Study(), keywords))
+    assert from_flags == study(tomli_w.dumps(keywords))
     as_typed = {"column": "long=tokens >= 500", "pairwise": "a,b"}
-    assert apply_options(Study(), keywords | as_typed) == from_flags
+    assert resolve(apply_options(Study(), keywords | as_typed)) == from_flags
 
 
 def test_chosen_subgroups_replace_a_list_and_leave_those_with_a_rule():
