@@ -47,23 +47,6 @@ class StrictError(RuntimeError):
 class Result:
     """An analysis: its tables, draws, charts and report. Get one from `analyze` or `load`.
 
-    Attributes
-    ----------
-    effects, means, comparisons, positions, findings : polars.DataFrame
-        The main tables, with the columns of their CSV files. Shares are between 0 and 1.
-    tables : dict of str to polars.DataFrame
-        Every table.
-    trials : polars.DataFrame
-        The checked trials.
-    trusted : bool
-        Whether every fit passed its checks.
-    posterior : xarray.DataTree
-        The draws, for ArviZ.
-    charts : dict of str to Altair chart
-        The report's figures.
-    manifest : dict
-        What the results were made from.
-
     Examples
     --------
     >>> result = matchlift.load("out")
@@ -81,47 +64,139 @@ class Result:
 
     @property
     def effects(self) -> pl.DataFrame:
-        """Each model's effects against the control, and their mean as the model `(all)`."""
+        """Each model's effects against the control, and their mean as the model `(all)`.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each outcome, model and term. `estimate`, `lower` and `upper` are empty where
+            `withheld` names a check. Effects on a rate are shares: 0.05 is 5 points.
+
+        Examples
+        --------
+        >>> result.effects.filter(model="(all)").select("term", "estimate", "lower", "upper")
+        """
         return self._table(EffectRow.TABLE)
 
     @property
     def means(self) -> pl.DataFrame:
-        """Each model's mean in each cell, with its counts of trials and invalid trials."""
+        """Each model's mean in each cell.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each outcome, model and cell, with its counts of trials and invalid trials.
+
+        Examples
+        --------
+        >>> result.means.pivot("cell", index="model", values="estimate")
+        """
         return self._table(MeanRow.TABLE)
 
     @property
     def comparisons(self) -> pl.DataFrame:
-        """Differences between models, on the cells and items that both have."""
+        """Differences between models, on the cells and items that both have.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each outcome, term and pair: `model` minus `other`.
+
+        Examples
+        --------
+        >>> result.comparisons.filter(term="mean")
+        """
         return self._table(ComparisonRow.TABLE)
 
     @property
     def positions(self) -> pl.DataFrame:
-        """How often each model picks each position. Empty without `choice`."""
+        """How often each model picks each position.
+
+        Returns
+        -------
+        polars.DataFrame
+            The rows of positions.csv. It is empty unless the study names a `choice`.
+
+        Examples
+        --------
+        >>> result.positions.head()
+        """
         return self._table(PositionRow.TABLE)
 
     @property
     def findings(self) -> pl.DataFrame:
-        """What the checks say about the design and the fit, the gravest first."""
+        """What the checks say about the design and the fit.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each finding, the gravest first. `consequence` says what it did to the
+            numbers.
+
+        Examples
+        --------
+        >>> result.findings.filter(consequence="withhold").select("check", "message")
+        """
         return self._table(Finding.TABLE)
 
     @property
     def tables(self) -> dict[str, pl.DataFrame]:
-        """Every table, by the name of its file in the results folder."""
+        """Every table.
+
+        Returns
+        -------
+        dict of str to polars.DataFrame
+            Each under the name of its CSV file in the results folder, without `.csv`.
+
+        Examples
+        --------
+        >>> result.tables["leaderboard"]
+        """
         return {name: self._table(name) for name in self._results.tables}
 
     @property
     def manifest(self) -> dict[str, Any]:
-        """The inputs' hashes, package versions, seed, counts and diagnostics."""
+        """What the results were made from.
+
+        Returns
+        -------
+        dict
+            The inputs' hashes, the versions of packages, the seed, counts and diagnostics.
+
+        Examples
+        --------
+        >>> result.manifest["n_kept"]
+        """
         return copy.deepcopy(dict(self._results.manifest))
 
     @property
     def trusted(self) -> bool:
-        """Whether every fit passed its checks. If not, do not use the numbers."""
+        """Whether every fit passed its checks.
+
+        Returns
+        -------
+        bool
+            If it is false, do not use the numbers.
+
+        Examples
+        --------
+        >>> assert result.trusted
+        """
         return self._analysis.trusted
 
     @cached_property
     def posterior(self) -> "xr.DataTree":
-        """The draws, for ArviZ. Only the variables `effect` and `mean` are promised."""
+        """The draws, for ArviZ. A version of a report has none, and raises InputError.
+
+        Returns
+        -------
+        xarray.DataTree
+            Only the variables `effect` and `mean` are promised.
+
+        Examples
+        --------
+        >>> result.posterior["posterior"]["effect"].mean(["chain", "draw"])
+        """
         if POSTERIOR not in self._analysis.attachments:
             raise InputError(
                 "A version of a report keeps no draws. Load its results folder instead."
@@ -130,15 +205,35 @@ class Result:
 
     @cached_property
     def charts(self) -> "dict[str, alt.TopLevelMixin]":
-        """Every chart of the report as an Altair chart, by the name of its figure."""
+        """Every chart of the report.
+
+        Returns
+        -------
+        dict of str to Altair chart
+            Each under the name of its figure.
+
+        Examples
+        --------
+        >>> list(result.charts)
+        """
         from matchlift.reports.notebook import charts
 
         return dict(charts(self._results))
 
     @cached_property
     def trials(self) -> pl.DataFrame:
-        """The checked trials, with prompt, reply, status, grades and labels, as `matchlift trials`
-        gives them. They are read again, so they must still be where they were."""
+        """The checked trials. They are read again, so they must still be where they were.
+
+        Returns
+        -------
+        polars.DataFrame
+            A row for each trial, with prompt, reply, status, grades and labels, as `matchlift
+            trials` gives them.
+
+        Examples
+        --------
+        >>> result.trials.filter(status="invalid")
+        """
         checked = comparison.same_trials(self._analysis, self._results.study)
         return trial_table(checked, self._analysis.source.study_folder)
 
@@ -209,6 +304,10 @@ class Result:
         Returns
         -------
         Altair chart
+
+        Examples
+        --------
+        >>> result.plot_effects(term="condition[bluff]")
         """
         from matchlift.reports.notebook import plot_effects
 
@@ -226,6 +325,10 @@ class Result:
         -------
         pathlib.Path
             The folder.
+
+        Examples
+        --------
+        >>> result.save("copy")
         """
         place = Path(out).expanduser()
         _warn(workflow.save(self._analysis, place))
@@ -304,9 +407,9 @@ def analyze(
 
     Parameters
     ----------
-    source : DataFrame or path
-        A Polars or pandas frame with a row for each trial, or any path that `matchlift analyze`
-        takes.
+    source : DataFrame, path or list of paths
+        A Polars or pandas frame with a row for each trial, any path that `matchlift analyze`
+        takes, or several study folders.
     study : path, optional
         A study.toml, whose settings the options override.
     out : path, optional
@@ -394,7 +497,7 @@ def load(out: Place) -> Result:
 
     Examples
     --------
-    >>> matchlift.load("out/versions/v1").effects
+    >>> matchlift.load("out").effects
     """
     place = Path(out).expanduser()
     if not holds_results(place) and holds_results(place / "results"):

@@ -58,6 +58,11 @@ def tables(stored: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
     return upgraded
 
 
+def numbers(stored: pl.DataFrame) -> pl.DataFrame:
+    """A version's numbers.csv. 0.1.0 had no prefix, and so no column for the name without it."""
+    return stored if "name" in stored.columns else stored.with_columns(name=pl.col("variable"))
+
+
 def _finding(record: Mapping[str, Any]) -> dict[str, Any]:
     """Until 0.2.0 a finding was a finished sentence, which is kept as it is."""
     if "templates" in record:

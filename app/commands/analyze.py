@@ -24,6 +24,14 @@ SourcePath = Annotated[
         "or a results folder.",
     ),
 ]
+SourcePaths = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="SOURCE",
+        help="A table, an evaluation log, a folder of either, a results folder, or one or more "
+        "studies (each as its folder or its file).",
+    ),
+]
 Out = Annotated[
     Path | None,
     typer.Option(metavar="DIR", help="The results folder.  [default for a study: SOURCE/results]"),
@@ -57,7 +65,7 @@ Formats = Annotated[
 
 @with_study_flags
 def analyze(
-    source: SourcePath,
+    source: SourcePaths,
     given: Given,
     out: Out = None,
     study: StudyFile = None,
@@ -77,7 +85,7 @@ def analyze(
 
 @with_study_flags
 def report(
-    source: SourcePath,
+    source: SourcePaths,
     given: Given,
     out: Out = None,
     study: StudyFile = None,
@@ -100,7 +108,7 @@ def report(
 
 
 def _run(
-    path: Path,
+    paths: list[Path],
     given: Given,
     out: Path | None,
     study: Path | None,
@@ -118,10 +126,10 @@ def _run(
     from matchlift.sources.options import with_options
     from matchlift.workflows import analysis as workflow
 
-    source = with_options(locate(path, study), given.options)
+    source = with_options(locate(paths, study), given.options)
     if workers is None and not source.study.robust:
         workers = 1
-    command = ["matchlift", "report" if formats else "analyze", str(path)]
+    command = ["matchlift", "report" if formats else "analyze", *map(str, paths)]
     try:
         with terminal.progress() as progress:
             out = out or source.default_out or _ask_for_out(source)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from matchlift.data import upgrade
 from matchlift.data.results.export import to_csv
 from matchlift.data.study.report import ReportSpec
 from matchlift.reports.document import Table
@@ -54,9 +55,8 @@ def number_files(numbers: Sequence[Headline]) -> dict[str, bytes]:
 
 def names_in(content: bytes) -> dict[str, str]:
     """From a version's list of numbers, the name of each by what it stands for."""
-    frame = pl.read_csv(content, infer_schema=False)
-    # Release 0.1.0 had no prefix, and so no column for the name without it.
-    name = pl.col("name" if "name" in frame.columns else "variable")
+    frame = upgrade.numbers(pl.read_csv(content, infer_schema=False))
+    name = pl.col("name")
     return dict(frame.filter(name.str.contains("^[a-z0-9-]+$")).select("about", name).iter_rows())
 
 

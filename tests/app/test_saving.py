@@ -82,7 +82,7 @@ def test_the_same_frame_is_not_fitted_again(tmp_path, request, contents):
 
 def test_each_version_keeps_its_own_frame(tmp_path, cli):
     first, second = (matchlift.analyze(simulated(seed), **OPTIONS) for seed in (1, 2))
-    versions = [result.report(tmp_path, format="html") for result in (first, second)]
+    versions = [result.report(tmp_path, format="docx") for result in (first, second)]
     assert not saved(versions[0]).equals(saved(versions[1]))
     assert_gives_the_same(first, versions[0])
     assert matchlift.load(versions[0]).trials["score"].equals(first.trials["score"])

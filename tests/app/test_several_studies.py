@@ -37,7 +37,7 @@ def collect(cli, tmp_path, monkeypatch):
 
 def test_other_models_on_the_same_items_are_paired(collect, cli):
     studies = [collect("a"), collect("b", model="n", seed=("seed = 1", "seed = 2"))]
-    assert cli("analyze", "all", "--out", "out").code == 0
+    assert cli("analyze", *studies, "--out", "out").code == 0
     result = matchlift.load("out")
     assert (result.manifest["n_kept"], result.manifest["n_items"]) == (48, 12)
     assert set(result.comparisons["n_items"]) == {12}

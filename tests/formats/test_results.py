@@ -48,7 +48,7 @@ def test_results_without_their_trials_are_reported_as_stored(released, cli, name
     study = released(name)
     effects = matchlift.load(study).effects
     (study / "trials.csv").unlink()
-    ran = cli("report", study / "results", "--format", "html")
+    ran = cli("report", study / "results", "--format", "docx")
     assert ran.code == 0, ran.err
     assert matchlift.analyze(study / "results").effects.equals(effects)
     assert "other results" not in cli("verify", study / "results").out
