@@ -17,8 +17,8 @@ OTHER_UNIT = FindingKind(
     "{outcome} runs from {low:value} to {high:value} here, and from {other_low:value} to "
     "{other_high:value} elsewhere, as if in two units that differ by a factor of {factor}.",
     readings={
-        "To put all in the smaller unit": '--outcome "{outcome}=CASE WHEN {name} > {top} '
-        'THEN {name} / {factor}.0 ELSE {name} END"'
+        "For the smaller unit, in place of the present outcome": '--outcome "{outcome}=CASE WHEN '
+        '{name} > {top} THEN {name} / {factor}.0 ELSE {name} END"'
     },
 )
 
@@ -102,7 +102,7 @@ def _findings(panel: Panel, split: Split) -> Iterator[Finding]:
                 outcome=panel.outcome,
                 model=model,
                 cells=() if odd[columns].all() else cells,
-                name=sql_name(panel.outcome),
+                name=f"({panel.spec.sql})" if panel.spec.sql else sql_name(panel.outcome),
                 low=np.nanmin(odd_values),
                 high=np.nanmax(odd_values),
                 other_low=np.nanmin(others),
