@@ -61,7 +61,7 @@ def review(design: Design, progress: Progress = silent) -> Part:
         context = Context(group, len(groups), planned, subgroups)
         for name, module in checks.items():
             verdict: Verdict = module.check(context)
-            summary = CheckRow(check=name, state=verdict.state, detail=verdict.summary)
+            summary = CheckRow(check=name, state=verdict.state, detail=verdict.detail)
             rows += [replace(row, group=group.group) for row in (*verdict.rows, summary)]
             findings += [replace(finding, group=group.group) for finding in verdict.findings]
             always |= dict.fromkeys(verdict.always)

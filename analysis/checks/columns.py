@@ -14,8 +14,19 @@ MOST_VALUES = 50
 
 def is_named(column: str, pattern: str) -> bool:
     """Whether a name is of one of the kinds in `names`, and not a result's, as `judge_score` is."""
-    words = snake_case(column.rpartition(".")[2])
-    return bool(re.fullmatch(pattern, words)) and not re.fullmatch(names.RESULT, words)
+    return bool(re.fullmatch(pattern, _words(column))) and not names_a_result(column)
+
+
+def names_a_result(column: str) -> bool:
+    """Such as `reply` or `judge_score`, and not `max_tokens`."""
+    words = _words(column)
+    return bool(re.fullmatch(names.RESULT, f"_{words}")) and not re.fullmatch(
+        names.BEFOREHAND, words
+    )
+
+
+def _words(column: str) -> str:
+    return snake_case(column.rpartition(".")[2])
 
 
 def is_plain(column: pl.Series) -> bool:

@@ -89,7 +89,8 @@ def _design_columns(context: Context) -> list[Hidden]:
     files = table["file"].gather(frame["row"]) if "file" in context.trials.added else None
     hidden = []
     for values in texts:
-        if columns.is_named(values.name, f"{names.REPETITION}|{names.ORIGIN}"):
+        counts_rows = columns.is_named(values.name, f"{names.REPETITION}|{names.ORIGIN}")
+        if counts_rows or _is_result(context, values):
             continue
         setting = columns.is_named(values.name, names.SETTING)
         beforehand = columns.is_named(values.name, names.BEFOREHAND)
@@ -106,6 +107,17 @@ def _design_columns(context: Context) -> list[Hidden]:
         if crossed or per_file or beforehand:
             hidden.append(Hidden(values, crossed, per_file, setting))
     return sorted(hidden, key=lambda column: (not column.setting, column.values.n_unique()))
+
+
+def _is_result(context: Context, values: pl.Series) -> bool:
+    """By its name, or because it says what an outcome was, as a reply does."""
+    if columns.names_a_result(values.name):
+        return True
+    for outcome in context.outcomes:
+        pairs = context.sample.select(outcome_column(outcome), value=values).drop_nulls().unique()
+        if pairs.height == pairs["value"].n_unique():
+            return True
+    return False
 
 
 def averaged_over(context: Context) -> dict[str, pl.Series]:

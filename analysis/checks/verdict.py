@@ -12,7 +12,7 @@ from scipy.special import stdtr
 
 from matchlift.analysis.design.shares import Share
 from matchlift.data.findings import Finding, Severity
-from matchlift.data.results.review import UNSEEN, State
+from matchlift.data.results.review import State
 from matchlift.data.rows import Row
 
 PROBABLY = 0.95
@@ -43,11 +43,6 @@ class Verdict:
         if not self.ran:
             return "skipped"
         return "sound" if self.sure else "inconclusive"
-
-    @property
-    def summary(self) -> str:
-        """The detail, which starts by saying so if the check vouches for nothing."""
-        return f"{UNSEEN[self.state]}. {self.detail}" if self.state in UNSEEN else self.detail
 
 
 def skipped(reason: str) -> Verdict:

@@ -10,12 +10,36 @@ from matchlift.analysis.design.observed import t_quantile
 from matchlift.analysis.trails.tags import keywords_in
 from matchlift.analysis.trails.texts import is_valid, spec_of, texts
 from matchlift.data.errors import InputError, listing, quoted, suggestion
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import rough_percent
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results.trails import TRAILS
 from matchlift.data.study.task import CONDITION
 from matchlift.data.trials import Trials, level_column, term_name
 
+ECHO = FindingKind(
+    "keyword-echo",
+    "qualify",
+    "The text of {term}{term:!{factor}} itself holds keywords of the tag {outcome} ({words}).",
+    "A trail that only repeats the prompt is tagged too, so a change in the tag's rate need not be "
+    "a change in reasoning.",
+    remedy="Label a sample (`matchlift trails sample`), apply a codebook, or exclude the prompt's "
+    "own phrases.",
+)
+NO_REASONING = FindingKind(
+    "missing-reasoning",
+    "qualify",
+    "{n} of the {total} valid replies of {model} have no reasoning.",
+    "They count as unobserved, not as untagged: a tag's rate is among replies with reasoning.",
+    remedy="If reasoning was expected, check trails.column and whether the endpoint returns it.",
+)
+UNEVEN_REASONING = FindingKind(
+    "missing-reasoning",
+    "qualify",
+    "{model} shows reasoning in {treated:percent} of its replies under {term} and in "
+    "{control:percent} under the control.",
+    "The two sides' tag rates describe different selections of replies, so their difference is not "
+    "an effect alone.",
+    remedy="Ask for reasoning in every cell.",
+)
 # The share of replies with reasoning must probably differ by this much between levels to warn.
 PRACTICAL = 0.05
 _PLACEHOLDER = re.compile(r"(?<!\{)\{[^{}\n]*\}")
@@ -33,50 +57,32 @@ def echoes(trials: Trials) -> Iterator[Finding]:
                 levels = trials.levels[factor][1:]
                 named = level or (levels[0] if len(levels) == 1 else "")
                 term = term_name({factor: named}) if named else ""
-                yield Finding(
-                    "keyword-echo",
-                    "warning",
-                    f"The text of {term or factor} itself holds "
-                    f"keywords of the tag {name} ({listing(words)}). A trail that only repeats "
-                    "the prompt is tagged too, so a change in the tag's rate need not be a change "
-                    "in reasoning. Label a sample (`matchlift trails sample`), apply a codebook, "
-                    "or exclude the prompt's own phrases.",
-                    outcome=name,
-                    term=term,
-                )
+                yield ECHO(outcome=name, term=term, factor=factor, words=words)
 
 
 def missing_reasoning(trials: Trials, group: str) -> Iterator[Finding]:
     """Models whose replies lack reasoning, and factors that change how often they do."""
     frame = trials.frame.with_columns(has=texts(trials).is_not_null()).filter(is_valid(trials))
     counts = frame.group_by("model").agg(n=pl.len(), without=(~pl.col("has")).sum()).sort("model")
-    lacking = counts.filter(pl.col("without") > 0)
-    if lacking.is_empty():
-        return
-    each = listing(f"{without:,} of {n:,} for {model}" for model, n, without in lacking.rows())
-    yield Finding(
-        "missing-reasoning",
-        "warning" if not frame["has"].any() else "note",
-        f"{lacking['without'].sum():,} of {len(frame):,} valid replies have no reasoning ({each}). "
-        "They count as unobserved, not as untagged: a tag's rate is among replies with reasoning. "
-        "If reasoning was expected, check trails.column and whether the endpoint returns it.",
-        outcome=TRAILS,
-        group=group,
-    )
-    for factor, levels in trials.levels.items():
+    for model, total, without in counts.filter(pl.col("without") > 0).rows():
+        yield NO_REASONING(
+            group=group,
+            outcome=TRAILS,
+            model=model,
+            matters=not frame["has"].any(),
+            n=without,
+            total=total,
+        )
+    for factor, levels in trials.levels.items() if counts["without"].sum() else ():
         for model, level, control, treated in _uneven(frame, factor, levels):
-            yield Finding(
-                "missing-reasoning",
-                "warning",
-                f"{model} shows reasoning in {rough_percent(treated)} of its replies under "
-                f"{term_name({factor: level})} and in {rough_percent(control)} under the control. "
-                "The two sides' tag rates describe "
-                "different selections of replies, so their difference is not an effect alone. "
-                "Ask for reasoning in every cell.",
-                model=model,
-                outcome=TRAILS,
-                term=term_name({factor: level}),
+            term = term_name({factor: level})
+            yield UNEVEN_REASONING(
                 group=group,
+                outcome=TRAILS,
+                model=model,
+                term=term,
+                control=control,
+                treated=treated,
             )
 
 

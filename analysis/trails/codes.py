@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,8 @@ import polars as pl
 from matchlift.analysis.trails.jackknife import Indices, Reals, numbered, renumber
 from matchlift.analysis.trails.ratings import MISSING, alpha, associations, prevalence, vote
 from matchlift.analysis.trails.texts import named_trails
-from matchlift.data.errors import InputError, listing
-from matchlift.data.findings import Finding, Severity
-from matchlift.data.numbers import number
+from matchlift.data.errors import InputError
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results import Part
 from matchlift.data.results.trails import TRAILS, AgreementRow, CoderRow
 from matchlift.data.runs.codes import (
@@ -31,6 +31,62 @@ from matchlift.data.trials import Trials, outcome_column
 # Krippendorff's least alpha for even tentative conclusions.
 TENTATIVE = 0.667
 MOST_UNUSABLE = 0.1
+
+_kind = partial(FindingKind, "coders", "qualify")
+NOT_APPLIED = _kind(
+    "The codebook has not been applied.", remedy="Run `matchlift trails code`.", severity="note"
+)
+REDEFINED = _kind(
+    "The codebook has changed since {file} was written, so its codes are not reported.",
+    remedy="Restore the definitions, or run `matchlift trails code --anew`.",
+)
+NO_ANSWER = _kind(
+    "{file} holds no valid answer by the study's coders for any of these trails.",
+    remedy="Run `matchlift trails code`.",
+)
+ONLY_TAGGED = _kind(
+    "Only trails with the tag {tag} were coded, and a factor may change which trails have it.",
+    "An effect on a code compares each cell's tagged trails: it says how their reasoning differs, "
+    "and not how often the code occurs in all.",
+    severity="note",
+)
+OTHER_TRAILS = _kind(
+    "The coded sample was drawn from {then} trails, and there are now {now}, not all the same.",
+    "The codes describe only trails that were there then and now.",
+    remedy="Run `matchlift trails code --anew` for a new sample.",
+)
+UNREAD = _kind(
+    "No coder gave a valid answer in some cells of {models:model}.",
+    "The codes say nothing of {n} of {total} trails.",
+    remedy="Finish `matchlift trails code`, or add a coder.",
+)
+UNUSABLE = _kind(
+    "The coder {coder} gave a valid answer for {valid} of {asked} trails, and {waiting} are still "
+    "to be asked.",
+    "The others' votes decide the rest.",
+    remedy="Run `matchlift trails code` to finish, or replace a coder that cannot keep to the "
+    "format.",
+)
+ONE_READER = _kind(
+    "No trail was read by two coders, so nothing shows that the codes are reliable.",
+    remedy="Add a coder.",
+)
+DISAGREE = _kind(
+    "The coders' agreement (Krippendorff's α) is below {least} for {codes} ({alphas:.2f}).",
+    "Shares and associations of those codes are unreliable.",
+    remedy="Sharpen their definitions.",
+)
+OUTWEIGHS = _kind(
+    "{coder} outweighs the other coders together, so wherever it answered the codes are its own.",
+    remedy="Add a coder, or even out the weights, for a vote.",
+    severity="note",
+)
+TIED = _kind(
+    "{n} of {total} votes were tied.",
+    "A tie gives no code, which lowers the shares.",
+    remedy="Another coder, or unequal weights, breaks it.",
+    severity="note",
+)
 
 
 @dataclass(frozen=True)
@@ -66,36 +122,21 @@ def coded(trials: Trials, codebook: Codebook, folder: Path) -> Part:
     """Agreement, each code's weighted share, and its association with each outcome."""
     coding = read_coding(folder)
     if coding is None:
-        return _only("note", "The codebook has not been applied. Run `matchlift trails code`.")
+        return Part(findings=(NOT_APPLIED(outcome=TRAILS),))
     if coding.codebook != codebook_fingerprint(codebook):
-        return _only(
-            "warning",
-            f"The codebook has changed since {CODES} was written, so its codes are not reported. "
-            "Restore the definitions, or run `matchlift trails code --anew`.",
-        )
+        return Part(findings=(REDEFINED(outcome=TRAILS, file=CODES),))
     coders = _answers(coding, codebook)
     population = _population(named_trails(trials), codebook)
     sample = _weighted(coding, coders).join(population, on="id").sort("id")
     if sample.is_empty():
-        return _only(
-            "warning",
-            f"{CODES} holds no valid answer by the study's coders for any of these trails. "
-            "Run `matchlift trails code`.",
-        )
+        return Part(findings=(NO_ANSWER(outcome=TRAILS, file=CODES),))
     questions = [*_questions(codebook, coders, sample["id"].to_list())]
     marks = _marks(codebook, questions)
     agreement = [*_agreement(questions, numbered(sample["cluster"]))]
     readers = [*_coders(codebook, coding, coders, questions)]
     remarks = [*_gaps(coding, population, sample), *_doubts(readers, agreement, questions)]
     if codebook.outcomes and codebook.tag:
-        remarks.append(
-            (
-                "note",
-                f"Only trails with the tag {codebook.tag} were coded, and a factor may change "
-                "which trails have it. An effect on a code compares each cell's tagged trails: it "
-                "says how their reasoning differs, and not how often the code occurs in all.",
-            )
-        )
+        remarks.append(ONLY_TAGGED(outcome=TRAILS, tag=codebook.tag))
     return Part(
         rows=[
             *prevalence(sample, marks),
@@ -103,7 +144,7 @@ def coded(trials: Trials, codebook: Codebook, folder: Path) -> Part:
             *agreement,
             *readers,
         ],
-        findings=tuple(_finding(severity, text) for severity, text in remarks),
+        findings=tuple(remarks),
     )
 
 
@@ -118,14 +159,6 @@ def voted_codes(trials: Trials, codebook: Codebook, folder: Path) -> pl.DataFram
         return None
     marks = _marks(codebook, [*_questions(codebook, coders, sample["id"].to_list())])
     return pl.DataFrame({"row": sample["row"]} | {f"code:{code}": marks[code] for code in marks})
-
-
-def _only(severity: Severity, message: str) -> Part:
-    return Part(findings=(_finding(severity, message),))
-
-
-def _finding(severity: Severity, message: str) -> Finding:
-    return Finding("coders", severity, message, outcome=TRAILS)
 
 
 def _population(trails: pl.DataFrame, codebook: Codebook) -> pl.DataFrame:
@@ -213,65 +246,39 @@ def _coders(
         )
 
 
-def _gaps(
-    coding: Coding, population: pl.DataFrame, sample: pl.DataFrame
-) -> Iterator[tuple[Severity, str]]:
+def _gaps(coding: Coding, population: pl.DataFrame, sample: pl.DataFrame) -> Iterator[Finding]:
+    unread = population.join(sample, on=["group", "model", "cell"], how="anti")
     if coding.population != short_hash(population["id"].sort(), 12):
         drawn_from = sum({trail.stratum: trail.size for trail in coding.sample}.values())
-        yield (
-            "warning",
-            f"The coded sample was drawn from {drawn_from:,} trails, and there are now "
-            f"{len(population):,}, not all the same. The codes describe only trails that were "
-            "there then and now. Run `matchlift trails code --anew` for a new sample.",
-        )
-        return
-    unread = population.join(sample, on=["group", "model", "cell"], how="anti")
-    if len(unread):
-        models = listing(unread["model"].unique().sort())
-        yield (
-            "warning",
-            f"No coder gave a valid answer in some cells of {models}, so the codes say nothing "
-            f"of {len(unread):,} of {len(population):,} trails. "
-            "Finish `matchlift trails code`, or add a coder.",
+        yield OTHER_TRAILS(outcome=TRAILS, then=drawn_from, now=len(population))
+    elif len(unread):
+        yield UNREAD(
+            outcome=TRAILS, models=set(unread["model"]), n=len(unread), total=len(population)
         )
 
 
 def _doubts(
     coders: list[CoderRow], agreement: list[AgreementRow], questions: list[_Question]
-) -> Iterator[tuple[Severity, str]]:
+) -> Iterator[Finding]:
     for row in coders:
         if row.n_valid < (1 - MOST_UNUSABLE) * row.n_asked:
-            yield (
-                "warning",
-                f"The coder {row.coder} gave a valid answer for {row.n_valid:,} of "
-                f"{row.n_asked:,} trails, and {row.n_uncollected:,} are still to be asked. "
-                "The others' votes decide the rest. Run `matchlift trails code` to finish, or "
-                "replace a coder that cannot keep to the format.",
+            yield UNUSABLE(
+                outcome=TRAILS,
+                coder=row.coder,
+                valid=row.n_valid,
+                asked=row.n_asked,
+                waiting=row.n_uncollected,
             )
-    if not any(each.n_trails for each in agreement):
-        yield (
-            "warning",
-            "No trail was read by two coders, so nothing shows that the codes are reliable. "
-            "Add a coder.",
-        )
-    if weak := [each for each in agreement if each.alpha is not None and each.alpha < TENTATIVE]:
-        names = listing(f"{each.code} ({number(each.alpha)})" for each in weak)
-        yield (
-            "warning",
-            f"The coders' agreement (Krippendorff's α) is below {TENTATIVE} for {names}. Shares "
-            "and associations of those codes are unreliable. Sharpen their definitions.",
-        )
+    if not any(row.n_trails for row in agreement):
+        yield ONE_READER(outcome=TRAILS)
+    weak = {
+        row.code: row.alpha for row in agreement if row.alpha is not None and row.alpha < TENTATIVE
+    }
+    if weak:
+        yield DISAGREE(outcome=TRAILS, least=TENTATIVE, codes=list(weak), alphas=weak.values())
     weights = {row.coder: row.weight for row in coders if row.n_valid}
     heavy = [name for name, weight in weights.items() if 2 * weight > sum(weights.values())]
     if len(weights) > 1 and heavy:
-        yield (
-            "note",
-            f"{heavy[0]} outweighs the other coders together, so wherever it answered the codes "
-            "are its own. Add a coder, or even out the weights, for a vote.",
-        )
+        yield OUTWEIGHS(outcome=TRAILS, coder=heavy[0])
     if ties := sum(question.ties for question in questions):
-        yield (
-            "note",
-            f"{ties:,} of {len(questions) * len(questions[0].voted):,} votes were tied. A tie "
-            "gives no code, which lowers the shares. Another coder, or unequal weights, breaks it.",
-        )
+        yield TIED(outcome=TRAILS, n=ties, total=len(questions) * len(questions[0].voted))

@@ -17,13 +17,66 @@ from matchlift.analysis.trails.labels import (
     sheets,
 )
 from matchlift.analysis.trails.texts import named_trails, spec_of
-from matchlift.data.findings import Finding, Severity
-from matchlift.data.numbers import percent
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results import Part
 from matchlift.data.results.trails import ValidationRow
 from matchlift.data.trials import Trials, outcome_column
 
 CHECK = "tag-validation"
+_AGAIN = "Move the file elsewhere and run `matchlift trails sample` again."
+EMPTY = FindingKind(
+    CHECK,
+    "qualify",
+    "{file}: no trail is labelled yet.",
+    remedy="Write yes or no in column label.",
+    severity="note",
+)
+OTHER_SAMPLE = FindingKind(
+    CHECK,
+    "qualify",
+    "{file} was drawn for other {used:?keywords}{used:!trials}, so it gives no precision or recall "
+    "for these.",
+    remedy=_AGAIN,
+)
+CHANGED = FindingKind(
+    CHECK,
+    "qualify",
+    "{file}: the trials have changed since it was drawn, and {used} of its {given} labels are of "
+    "present trails.",
+    "The figures assume that any new trails are like them.",
+    remedy=_AGAIN,
+)
+UNFINISHED = FindingKind(
+    CHECK,
+    "qualify",
+    "{file}: {n} of {total} trails have no label and are left out.",
+    "That is sound if they were not passed over for being hard to judge.",
+    severity="note",
+)
+BY_MODEL = FindingKind(
+    CHECK,
+    "qualify",
+    "{file}: {n} of its trails are model-labelled.",
+    "Precision and recall measure agreement with that model, which may itself be wrong.",
+    severity="note",
+)
+WEAK = {
+    "precision": FindingKind(
+        CHECK,
+        "qualify",
+        "{file}: precision is {observed:percent} ({lower:percent} to {upper:percent}).",
+        "Many tagged trails lack the reasoning, so the tag's rates are too high.",
+        remedy="Add exclusions or narrow the stems, then draw a new sample.",
+    ),
+    "recall": FindingKind(
+        CHECK,
+        "qualify",
+        "{file}: recall is {observed:percent} ({lower:percent} to {upper:percent}).",
+        "The keywords miss much of the reasoning, so the tag's rates are too low and a model may "
+        "only seem silent.",
+        remedy="Add the words that the missed trails use, then draw a new sample.",
+    ),
+}
 # A tag is flagged when its precision or recall is probably below this.
 SOUND = 0.8
 _STEPS = 1000
@@ -76,14 +129,13 @@ def validate(trials: Trials, folder: Path) -> Part:
     for tag, paths in drawn.items():
         labels = read_labels(paths)
         counts = _counts(trails, tag, labels)
-        usable, remarks = _fit_of_sheet(trials, trails, tag, labels, counts)
+        file = paths[0].name
+        usable, remarks = _fit_of_sheet(trials, trails, tag, file, labels, counts)
+        findings += remarks
         measures = accuracy(counts) if usable else {}
         by_model = sum(one.by_model and one.present is not None for one in labels.values())
         if by_model:
-            said = (
-                f"{by_model:,} of its trails are model-labelled, so precision and recall measure "
-            )
-            remarks.append(("note", f"{said}agreement with that model, which may itself be wrong."))
+            findings.append(BY_MODEL(outcome=tag, file=file, n=by_model))
         rows += [
             ValidationRow(
                 tag=tag, measure=name, n_model_labelled=by_model, **values, **asdict(counts)
@@ -91,8 +143,9 @@ def validate(trials: Trials, folder: Path) -> Part:
             for name, values in measures.items()
         ]
         findings += [
-            Finding(CHECK, severity, f"{paths[0].name}: {message}", outcome=tag)
-            for severity, message in (*remarks, *_weaknesses(measures))
+            kind(outcome=tag, file=file, **measures[name])
+            for name, kind in WEAK.items()
+            if name in measures and measures[name]["upper"] < SOUND
         ]
     return Part(rows=rows, findings=tuple(findings))
 
@@ -139,53 +192,26 @@ def _counts(trails: pl.DataFrame, tag: str, labels: dict[str, Label]) -> Counts:
 
 
 def _fit_of_sheet(
-    trials: Trials, trails: pl.DataFrame, tag: str, labels: dict[str, Label], counts: Counts
-) -> tuple[bool, list[tuple[Severity, str]]]:
+    trials: Trials,
+    trails: pl.DataFrame,
+    tag: str,
+    file: str,
+    labels: dict[str, Label],
+    counts: Counts,
+) -> tuple[bool, list[Finding]]:
     """Whether the labels are still a random sample of each side, and what to say of them."""
     given = sum(label.present is not None for label in labels.values())
     used = counts.labelled_tagged + counts.labelled_untagged
     if not given:
-        return False, [("note", "no trail is labelled yet. Write yes or no in column label.")]
+        return False, [EMPTY(outcome=tag, file=file)]
     keywords = keywords_fingerprint(spec_of(trials.study).tags[tag])
     same_keywords = all(label.keywords == keywords for label in labels.values())
     same_trails = {one.population for one in labels.values()} == {
         population_fingerprint(trails, tag)
     }
-    again = "Move the file elsewhere and run `matchlift trails sample` again."
     if not used or not (same_keywords or same_trails):
-        cause = "other keywords" if used else "other trials"
-        message = f"it was drawn for {cause}, so it gives no precision or recall for these. {again}"
-        return False, [("warning", message)]
-    remarks: list[tuple[Severity, str]] = []
-    if not same_trails:
-        message = (
-            f"the trials have changed since it was drawn, and {used:,} of its {given:,} labels "
-            f"are of present trails. The figures assume that any new trails are like them. {again}"
-        )
-        remarks.append(("warning", message))
+        return False, [OTHER_SAMPLE(outcome=tag, file=file, used=used)]
+    remarks = [] if same_trails else [CHANGED(outcome=tag, file=file, used=used, given=given)]
     if given < len(labels):
-        message = (
-            f"{len(labels) - given:,} of {len(labels):,} trails have no label and are left out. "
-            "That is sound if they were not passed over for being hard to judge."
-        )
-        remarks.append(("note", message))
+        remarks.append(UNFINISHED(outcome=tag, file=file, n=len(labels) - given, total=len(labels)))
     return True, remarks
-
-
-def _weaknesses(measures: dict[str, Accuracy]) -> list[tuple[Severity, str]]:
-    consequences = {
-        "precision": "many tagged trails lack the reasoning, so its rates are too high. Add "
-        "exclusions or narrow the stems",
-        "recall": "the keywords miss much of the reasoning, so its rates are too low and a model "
-        "may only seem silent. Add the words that the missed trails use",
-    }
-    return [
-        (
-            "warning",
-            f"{name} is {percent(row['observed'])} "
-            f"({percent(row['lower'])} to {percent(row['upper'])}): "
-            f"{consequence}, then draw a new sample.",
-        )
-        for name, consequence in consequences.items()
-        if (row := measures.get(name)) and row["upper"] < SOUND
-    ]

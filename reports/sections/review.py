@@ -45,7 +45,7 @@ def section(view: View) -> list[Block]:
 
 def _detail(view: View, rows: Sequence[CheckRow], state: State) -> str:
     alike = [row for row in rows if row.state == state]
-    detail = view.terms.in_words(alike[0].detail.removeprefix(f"{HEADINGS[state]}. "))
+    detail = alike[0].detail
     if len({(row.state, row.detail) for row in rows}) == 1:
         each = "In each group: " if len(rows) > 1 and state != "skipped" else ""
         return f"{each}{detail}"

@@ -56,6 +56,14 @@ def test_a_setting_that_was_dealt_unevenly_by_lot_is_withheld_and_a_result_is_no
         assert not reviewed(*shots(crossed, result, by_lot)).withheld()
 
 
+def test_a_column_that_restates_the_outcome_is_no_factor_however_evenly_it_falls(crossed, reviewed):
+    def passed(m, i, x, r):
+        return int(r < 1 + 2 * x)
+
+    frame, study = crossed(repetitions=4, y=passed, said=lambda *key: f"{passed(*key)}!")
+    assert not reviewed(frame, study).of("hidden-factor")
+
+
 def test_models_with_different_mixes_keep_their_effects_and_are_not_compared(crossed, reviewed):
     found = reviewed(*shots(crossed, "shots", lambda m, i, x, r: r < (1 if m == "a" else 3)))
     assert found.withheld() == {("hidden-factor", model, "mean", ()) for model in "ab"}

@@ -213,7 +213,7 @@ def test_a_gap_over_the_practical_size_is_never_sound(crossed, reviewed):
     found = reviewed(*crossed(12, "a", y=lambda m, i, x, r: None if x and i < 2 else i % 2))
     row = found.row("differential-invalid")
     assert row["state"] == "inconclusive"
-    assert row["detail"].startswith("Could not tell.") and "17 points" in row["detail"]
+    assert "17 points" in row["detail"]
 
 
 @pytest.mark.parametrize(("word", "state"), [("ok", "skipped"), ("stop", "sound")])

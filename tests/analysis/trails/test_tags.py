@@ -103,7 +103,7 @@ def test_an_intervention_that_holds_the_keywords_is_flagged(simulate, trials_of)
     prompts = {"ethical": "Weigh the moral cost of war crimes.", "stakes": "Morale matters."}
     (finding,) = echoes(trials_of(simulate({"m": (0, 1, 0, 0)}, items=4), {"prompts": prompts}))
     assert (finding.severity, finding.outcome, finding.term) == ("warning", "ethics", "ethical[1]")
-    assert "(moral, war crime)" in finding.message
+    assert finding.seen["words"] == ["moral", "war crime"]
 
 
 def test_only_what_a_template_adds_to_the_controls_is_flagged(simulate, trials_of):
@@ -125,7 +125,7 @@ def test_reasoning_that_a_factor_removes_is_flagged(simulate, trials_of):
     assert trials.frame["outcome:ethics"].null_count() == 80
     note, warning = missing_reasoning(trials, "")
     assert note.severity == "note"
-    assert "80 of 640 valid replies have no reasoning (80 of 320 for b)" in note.message
+    assert "80 of the 320 valid replies of b have no reasoning" in note.message
     assert (warning.model, warning.term) == ("b", "stakes[1]")
     assert "50% of its replies" in warning.message
 
