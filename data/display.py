@@ -22,7 +22,7 @@ type Rank = Literal[
     "body",  # in the report's body, and on page one where there is room
     "appendix",  # in the appendix, for the primary outcome
     "check",  # a second analysis of the effects: on page one only where it disagrees with them
-    "export",  # only as macros
+    "export",  # as macros and, if it has a name, as a table on request
 ]
 
 
@@ -49,9 +49,15 @@ class Display:
         `model`, only the means over models are shown.
     where
         Which rows this display is for.
+    restate
+        A row as it is shown in this study, or None to leave it out.
+    question
+        For a `lead` display: what the study asks, which is the report's title by default.
+    ranked
+        Whether the models' ranks are shown. Nothing else calls a model the highest.
     clear, unclear
         The claim where an interval leaves out the unit's reference, and where none does. `{above}`,
-        `{rises}` and `{raised}` become "below", "falls" and "lowered" as the estimates require.
+        `{higher}`, `{rises}` and `{raised}` become their opposites as the estimates require.
         With `clear` empty there is no sentence.
     labels
         For a key, its label in a row, where that is not just its value.
@@ -65,7 +71,8 @@ class Display:
         The first word of the macros' names, and then the keys in order. By default, the table's
         name and its keys, with `model` last.
     setting
-        The study's setting that asks for it, by which it is marked if the locked plan lacks that.
+        The study's setting that asks for it. It is marked if the locked plan lacks that setting,
+        and findings of a check by that name stand beside it.
     aside
         Words that follow a row's numbers in a sentence.
     remark
@@ -93,6 +100,9 @@ class Display:
     down: tuple[str, ...] = ("model",)
     across: tuple[str, ...] | None = None
     where: Callable[[Any], bool] = lambda _: True
+    restate: Callable[[Any, Any], Any] = lambda row, _: row
+    question: str = ""
+    ranked: bool = False
     clear: str = "{subject} is {above} {reference}"
     unclear: str = "{subject} is not clearly different from {reference}"
     labels: Mapping[str, Callable[[Any], str]] = field(default_factory=dict, hash=False)

@@ -33,6 +33,8 @@ def number(value: float | None, digits: int = 2, *, signed: bool = False) -> str
     """With a real minus sign, and no sign on what rounds to zero."""
     if value is None or math.isnan(value):
         return MISSING
+    if math.isinf(value):
+        return "−∞" if value < 0 else "∞"
     size = f"{abs(value):.2e}" if abs(value) >= 1e12 or digits > 8 else f"{abs(value):,.{digits}f}"
     if float(size.replace(",", "")) == 0:
         return "0" if digits > 8 else size

@@ -1,5 +1,7 @@
 """The report's charts, for a notebook."""
 
+from dataclasses import replace
+
 import altair as alt
 
 from matchlift.data.errors import InputError, listing
@@ -35,7 +37,7 @@ def plot_effects(
     ]
     if term is not None:
         chosen = ([r for r in rows if (r.outcome, r.term) == (name, term)] for name in outcomes)
-        display = EffectRow.DISPLAYS[0]
+        display = replace(EffectRow.DISPLAYS[0], where=lambda _: True)
         shown = [e for some in chosen for e in presenter.divided(view, display, some)]
     drawn = {
         exhibit.outcome: block.chart

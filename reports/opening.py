@@ -3,7 +3,8 @@
 from matchlift.data.numbers import counted, series
 from matchlift.data.results.estimates import FitRow
 from matchlift.data.results.review import ChoiceFitRow
-from matchlift.reports.claims import quoted, reported
+from matchlift.reports import presenter
+from matchlift.reports.claims import capital, quoted, reported
 from matchlift.reports.document import Block, Markdown, Notice, See
 from matchlift.reports.view import View
 
@@ -12,6 +13,8 @@ def title(view: View) -> str:
     """The author's title, or one made from the design."""
     if (given := view.study.report.title) and given.strip():
         return given
+    if lead := next(iter(presenter.leading(view)), None):
+        return capital(lead.fill(lead.display.question or lead.display.subject))
     outcomes = series((view.outcome(name) for name in reported(view)), 3)
     if factors := series(map(view.terms.factor, view.study.factors), 3):
         return f"Effects of {factors} on {outcomes}"
@@ -19,6 +22,21 @@ def title(view: View) -> str:
     if changed:
         return f"Change in {outcomes}"
     return f"{counted(len(view.models), 'model')} measured on {outcomes}"
+
+
+def extent(view: View) -> str:
+    """`1,440 trials of 5 models on 72 items`."""
+    manifest, study = view.manifest, view.study
+    noun = "battle" if study.pairwise else "trial"
+    noun = f"simulated {noun}" if not_real(view) == "Simulated data" else noun
+    text = counted(manifest.get("n_kept", 0), noun)
+    if len(view.models) > 1:
+        text += f" of {counted(len(view.models), 'model')}"
+    if study.pairwise:
+        return text
+    if study.data.independent:
+        return f"{text}, as independent runs"
+    return f"{text} on {counted(manifest['n_items'], 'item')}" if "n_items" in manifest else text
 
 
 def blocks(view: View) -> list[Block]:

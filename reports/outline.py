@@ -7,7 +7,7 @@ from altair.utils.schemapi import debug_mode
 
 from matchlift.data.findings import Finding
 from matchlift.reports import document as doc
-from matchlift.reports import opening
+from matchlift.reports import opening, presenter
 from matchlift.reports.blocks.callouts import notices
 from matchlift.reports.names import slug
 from matchlift.reports.presenter import sections as questions
@@ -15,6 +15,8 @@ from matchlift.reports.sections import Writer, writers
 from matchlift.reports.view import View
 
 PARTS = ("summary", "body", "appendix")
+# These go to the appendix of a study that is about something else, such as a regression.
+OF_MEANS = ("effects", "changes", "models")
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ def _written(view: View, place: str, writer: Writer) -> list[doc.Section]:
     main, rest = questions.blocks(view, place)
     body = doc.rewritten([*(writer.body(view) if writer.body else ()), *main], lambda part: [part])
     appendix = [*writer.appendix(view), *rest]
+    if place in OF_MEANS and presenter.leading(view):
+        body, appendix = [], [*body, *appendix]
     return [
         doc.Section(place, titled(writer.title), body, "summary" if place == "answer" else "body"),
         doc.Section(

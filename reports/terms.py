@@ -85,8 +85,10 @@ class Terms:
             factor = self.study.contrasts[term].factor
         elif len(parts) != 1:
             return "in the all-control cell"
-        elif self.level(*parts[0]) == self.factor(factor := parts[0][0]):
-            return "without it"
+        else:
+            factor = parts[0][0]
+            if self._is_switch(factor) and self.level(*parts[0]) == self.factor(factor):
+                return "without it"
         return f"under “{self.level(factor, self.study.factors[factor])}”"
 
     def in_words(self, message: str) -> str:

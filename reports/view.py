@@ -65,11 +65,11 @@ class View:
         """The pixels that a figure may take, labels included."""
         return round(self.study.report.figure_width * PIXELS_PER_INCH)
 
-    def once[T](self, make: Callable[["View"], T]) -> T:
-        """What `make` gives for this view, worked out only the first time."""
-        if make not in self._made:
-            self._made[make] = make(self)
-        return cast(T, self._made[make])
+    def once[T, *Rest](self, make: Callable[["View", *Rest], T], *rest: *Rest) -> T:
+        """What `make` gives for this view and the rest, worked out only the first time."""
+        if (make, rest) not in self._made:
+            self._made[make, rest] = make(self, *rest)
+        return cast(T, self._made[make, rest])
 
     def rows[R: Row](self, kind: type[R], /, **equal: object) -> list[R]:
         """This group's rows whose fields have these values, with models in the report's order.

@@ -20,7 +20,8 @@ from matchlift.data.numbers import ascii_signs, counted
 from matchlift.data.results import Results
 from matchlift.data.results.review import CheckRow, coverage
 from matchlift.display.terminal import safe, say, table_lines
-from matchlift.reports import cautions, conclusions, presenter
+from matchlift.reports import cautions, conclusions, opening, presenter, primary
+from matchlift.reports.claims import estimated
 from matchlift.reports.document import Table, plain
 from matchlift.reports.presenter import answers, tables, withheld
 from matchlift.reports.presenter.exhibit import Exhibit
@@ -30,6 +31,7 @@ UNTRUSTED = "Do not use these numbers: a fit failed its checks. The sampler find
 MOST_LINES, MOST_PANELS, MOST_FINDINGS = 18, 4, 3
 # The lines that a table takes beside its rows.
 CAPTION = 4
+HIDDEN = ("check", "export")
 _STYLES = {"error": "bold red", "warning": "yellow", "note": "dim"}
 
 type Line = tuple[str, str]  # text and style
@@ -69,22 +71,25 @@ def _parts(results: Results, verbose: bool) -> Iterator[Part]:
     view = View(results)
     if not results.manifest["diagnostics"]["passed"]:
         yield UNTRUSTED, _STYLES["error"]
-    yield _size(results), ""
+    yield _size(view), ""
     told = answers.chosen(answers.offered(view))
     if told:
         yield "", ""
         yield ascii_signs(" ".join(plain(answer.statement.text) for answer in told)), ""
-    shown = [each for each in presenter.exhibits(view) if each.display.rank != "check"]
+    shown = [each for each in presenter.exhibits(view) if each.display.rank not in HIDDEN]
+    led = any(each.display.rank == "lead" for each in shown)
     asked = [
-        each for each in shown if each.display.rank in ("first", "main") or each.display.setting
+        each
+        for each in shown
+        if each.display.rank in ("lead", "first")
+        or (each.display.rank == "main" and not (led and each.is_level))
+        or (each.display.rank == "body" and each.display.setting)
     ]
     # The first outcome's effects, then what else was asked about it, and then further outcomes.
     room, left_out = MOST_LINES + 2 * CAPTION, []
-    ranks = get_args(Rank.__value__)
-    asked = sorted(
-        asked, key=lambda e: (e.outcome != asked[0].outcome, ranks.index(e.display.rank))
-    )
-    for exhibit in shown if verbose else asked:
+    ranks, first = get_args(Rank.__value__), ("", primary.outcome(view))
+    asked.sort(key=lambda each: (each.outcome not in first, ranks.index(each.display.rank)))
+    for exhibit in shown if verbose else (each for each in asked if estimated(each.rows)):
         table = _table(exhibit, verbose)
         if verbose or len(table.rows) + CAPTION <= room:
             room -= len(table.rows) + CAPTION
@@ -104,15 +109,10 @@ def _parts(results: Results, verbose: bool) -> Iterator[Part]:
         yield f"More in {', '.join(dict.fromkeys(left_out))}, or with --verbose.", "dim"
 
 
-def _size(results: Results) -> str:
+def _size(view: View) -> str:
     """How much data there is, and how much of it could not be used."""
-    manifest = results.manifest
-    items = counted(manifest["n_items"], "item")
-    text = (
-        f"{counted(manifest['n_kept'], 'simulated trial' if manifest['simulated'] else 'trial')}, "
-        f"{'independent' if results.study.data.independent else items}, "
-        f"{counted(manifest['n_models'], 'model')}"
-    )
+    results, manifest = view.results, view.manifest
+    text = opening.extent(view)
     if dropped := manifest["n_read"] - manifest["n_kept"]:
         text += f"; {counted(dropped, 'row')} of {manifest['n_read']:,} left out"
     if manifest["n_uncollected"]:
@@ -179,13 +179,7 @@ def _screen_width() -> int:
 
 def _aligned(table: Table) -> list[str]:
     header, sides = table.full_header, table.labels
-    rows = [
-        [
-            ascii_signs(str(cell)) if at >= sides else str(cell).replace(" − ", " - ")
-            for at, cell in enumerate(row)
-        ]
-        for row in table.rows
-    ]
+    rows = [[str(cell).replace("−", "-").replace("–", "-") for cell in row] for row in table.rows]
     return [f"  {line}" for line in table_lines(header, rows, right=header[sides:])]
 
 

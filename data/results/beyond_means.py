@@ -37,6 +37,7 @@ _COEFFICIENTS = Display(
     subject="the coefficient[ of {term}] for {outcome}",
     unit="coefficient",
     rank="lead",
+    question="How does {outcome} depend on its predictors?",
     where=lambda row: row.term != INTERCEPT,
     labels={"term": lambda row: row.term + (" (post-treatment)" if row.post_treatment else "")},
     nouns={"term": "term"},
@@ -54,6 +55,8 @@ _STATISTICS = Display(
     subject="{statistic}[ with {term}]",
     unit="number",
     rank="lead",
+    question="What is {statistic}?",
+    ranked=True,
     where=lambda row: row.kind == "level",
     labels={"statistic": lambda row: title_of(row.statistic)},
     nouns={"term": "condition"},
@@ -133,6 +136,7 @@ class StatisticRow(Estimate):
             name="statistic-contrasts-{statistic}",
             subject="the change in {statistic}[ with {term}]",
             unit="coefficient",
+            ranked=False,
             where=lambda row: row.kind != "level",
             nouns={},
             clear="{cause} {raised} {statistic}",
@@ -183,6 +187,8 @@ class RatingRow(Estimate):
             subject="the rating[ in part {part}]",
             unit="number",
             rank="lead",
+            question="Which models win their battles?",
+            ranked=True,
             columns={"Won, tied, lost": lambda row: f"{row.wins:,}, {row.ties:,}, {row.losses:,}"},
             setting="pairwise",
             remark="Ratings are log odds about a mean of zero: a model that is 1 above another "
@@ -209,7 +215,7 @@ class WinChanceRow(Estimate):
     DISPLAYS = (
         Display(
             section="ratings",
-            name="win-chances",
+            name="",
             subject="the chance that a model beats another",
             unit="share",
             rank="export",

@@ -1,5 +1,6 @@
 """`Estimate`, the row of every table of estimates, and the tables that every analysis writes."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -213,11 +214,23 @@ class ComparisonRow(Estimate):
     DISPLAYS = (
         Display(
             section="models",
-            name="",
-            subject="",
+            name="comparisons-{outcome}",
+            subject="the difference between two models in {quantity}",
             unit="difference",
             rank="export",
+            down=("term", "model", "other"),
+            nouns={"other": "minus"},
             macro=("difference", *KEYS),
+        ),
+        Display(
+            section="models",
+            name="reference-{outcome}",
+            subject="the difference[ from {other}] in {effect}",
+            unit="difference",
+            restate=lambda row, study: row.against(study.reference),
+            clear="compared with {other}, {effect} is {higher}",
+            unclear="compared with {other}, {effect} is not clearly different",
+            setting="reference",
         ),
     )
 
@@ -226,6 +239,20 @@ class ComparisonRow(Estimate):
     model: str = ""
     other: str = ""
     cells: str = ""
+
+    def against(self, references: Collection[str]) -> "ComparisonRow | None":
+        """As a model minus a reference; None unless just one of the two is a reference."""
+        if (self.model in references) == (self.other in references):
+            return None
+        if self.other in references:
+            return self
+        swapped = {"estimate": "estimate", "observed": "observed"}
+        for kind in ("", "observed_", "joint_"):
+            swapped |= {f"{kind}lower": f"{kind}upper", f"{kind}upper": f"{kind}lower"}
+        values = {name: getattr(self, source) for name, source in swapped.items()}
+        turned = {name: None if value is None else -value for name, value in values.items()}
+        turned["p_positive"] = None if self.p_positive is None else 1 - self.p_positive
+        return replace(self, model=self.other, other=self.model, **turned)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -276,6 +303,7 @@ class LeaderboardRow(Estimate):
             subject="{quantity} on the leaderboard",
             rank="body",
             unit="mean",
+            ranked=True,
             figure="",
             macro=("score", *KEYS),
         ),
@@ -313,7 +341,7 @@ class SpreadRow(Estimate):
     DISPLAYS = (
         Display(
             section="effects",
-            name="spread-{outcome}",
+            name="",
             subject="the standard deviation over models of {effect}",
             unit="spread",
             rank="export",

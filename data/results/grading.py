@@ -34,7 +34,7 @@ class GradingRow(Estimate):
             clear="",
             labels={"measure": lambda row: _SOURCES[row.measure]},
             nouns={"measure": "source of the scores"},
-            macro=("grading", "outcome", "term", "cell", "measure", "model"),
+            macro=("grading", "outcome", "term", "measure", "model"),
             method="A grader's scores were corrected by trusted labels on a random part of the "
             "trials, by prediction-powered inference, so effects and means estimate what the "
             "labels would have shown on all of them.",
@@ -56,6 +56,7 @@ class GradingRow(Estimate):
             unit="share",
             rank="appendix",
             where=lambda row: row.measure == "agreement",
+            macro=("grading", "outcome", "cell", "measure", "model"),
             clear="",
             figure="",
         ),
@@ -66,6 +67,7 @@ class GradingRow(Estimate):
             unit="difference",
             rank="appendix",
             where=lambda row: row.measure == "error",
+            macro=("grading", "outcome", "cell", "measure", "model"),
             clear="",
             figure="",
         ),

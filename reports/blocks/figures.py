@@ -23,6 +23,8 @@ def forests[M: Placed](
     caption: str,
     marks: Sequence[M],
     draw: Callable[[Sequence[M]], Chart],
+    *,
+    log: bool = False,
 ) -> list[Block]:
     """The marks as one figure, in as many parts as it takes for each to fit a page."""
     if not marks:
@@ -35,7 +37,7 @@ def forests[M: Placed](
     shared = marks
     if isinstance(marks[0], Mark):
         intervals = cast(Sequence[Mark], marks)
-        limits = plots.reach(intervals, view.study.report.unpooled_marks)
+        limits = plots.reach(intervals, view.study.report.unpooled_marks, log=log)
         shared = [cast(M, replace(mark, limits=limits)) for mark in intervals]
     pages = [
         [mark for mark in shared if mark.panel in some and mark.label in rows]

@@ -7,6 +7,7 @@ data values, never into field names or expressions.
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, Protocol
 
 import altair as alt
@@ -172,6 +173,11 @@ def intervals(
     series = fitted((mark.series for mark in marks), width * 0.5)
     twice = unpooled and list(series) == [""]
     values = [value for mark in marks for value in _points(mark, fmt, signed, grid, series, twice)]
+    low, high = marks[0].limits or reach(marks, twice, log=log)
+    for value, end in product(values if log else (), ("x", "lower", "upper")):
+        # An exact interval of a ratio can reach zero or have no end, and then runs off the axis.
+        if value[end] in (0, math.inf):
+            value[end] = high * 3 if value[end] else low / 3
     names = list(series.values())
     if names == [""]:
         names, colours = [POOLED, UNPOOLED] if twice else [POOLED], [theme.BLUE, theme.GREY]
@@ -188,7 +194,6 @@ def intervals(
     scale = alt.Scale(zero=False, nice=False, padding=8)
     if log:
         scale["type"], axis["format"] = "log", "~g"
-        low, high = marks[0].limits or reach(marks, False)
         axis["values"] = log_ticks(min(low, 1), max(high, 1), grid.width // 32)
         # Or Vega would thin them.
         axis["tickCount"] = len(axis["values"])
@@ -247,12 +252,13 @@ def _points(
     return points
 
 
-def reach(marks: Sequence[Mark], unpooled: bool) -> tuple[float, float]:
+def reach(marks: Sequence[Mark], unpooled: bool, *, log: bool = False) -> tuple[float, float]:
     """The least and the greatest value that a forest plot of these marks can draw."""
     rows = [mark.row for mark in marks]
     rows += [row.unpooled for row in rows if unpooled and isinstance(row, Estimate)]
     ends = [at for row in rows for at in (row.lower, row.estimate, row.upper) if at is not None]
-    return min(ends, default=0), max(ends, default=0)
+    ends = [end for end in ends if math.isfinite(end) and (end > 0 or not log)]
+    return min(ends, default=int(log)), max(ends, default=int(log))
 
 
 def log_ticks(low: float, high: float, most: int) -> list[float]:

@@ -58,7 +58,7 @@ def draw(exhibit: Exhibit) -> list[Block]:
         )
 
     caption = shown.caption(*notes, "" if exhibit.brief else withheld.note(shown))
-    return forests(view, exhibit.name, caption, marks, chart)
+    return forests(view, exhibit.name, caption, marks, chart, log=exhibit.unit == "ratio")
 
 
 def axis_title(exhibit: Exhibit) -> str:

@@ -19,6 +19,9 @@ from matchlift.reports.names import slug
 from matchlift.reports.presenter.exhibit import Exhibit, by_place, is_mean
 from matchlift.reports.view import View
 
+# Of a table that is only exported. Its CSV file has the rows of a longer one.
+MOST_EXPORTED = 1500
+
 
 def displays() -> Iterator[tuple[type[Estimate], Display]]:
     """Every declared display, with its table."""
@@ -30,23 +33,37 @@ def exhibits(view: View) -> list[Exhibit]:
     return view.once(_exhibits)
 
 
+def leading(view: View) -> list[Exhibit]:
+    """What the study is about, where that is not its effects or its means."""
+    return [exhibit for exhibit in exhibits(view) if exhibit.display.rank == "lead"]
+
+
 def _exhibits(view: View) -> list[Exhibit]:
     return [
         exhibit
         for kind, display in displays()
-        if display.rank != "export" and (display.section != "models" or view.models[1:])
-        for exhibit in divided(view, display, [r for r in view.rows(kind) if display.where(r)])
+        if _applies(view, kind, display)
+        for exhibit in divided(view, display, view.rows(kind))
         # Of a tag of reasoning only the effects and the rates are shown.
         if display.section == "effects" or not claims.is_tag(view, exhibit.outcome)
     ]
+
+
+def _applies(view: View, kind: type[Estimate], display: Display) -> bool:
+    """Decided without reading the rows, of which pairs of models can have very many."""
+    if not display.name or not getattr(view.study, display.setting, True):
+        return False
+    if display.rank == "export":
+        return view.results.frame_of(kind).height <= MOST_EXPORTED
+    return display.section != "models" or len(view.models) > 1
 
 
 def divided(view: View, display: Display, rows: Sequence[Estimate]) -> list[Exhibit]:
     """An exhibit for each value of the keys in the display's name."""
     apart = re.findall(r"\{(\w+)\}", display.name)
     parts: dict[tuple[str, ...], list[Estimate]] = {}
-    for row in rows:
-        if row.estimate is not None or row.withheld:
+    for row in (display.restate(row, view.study) for row in rows if display.where(row)):
+        if row and (row.estimate is not None or row.withheld):
             parts.setdefault(tuple(map(row.key, apart)), []).append(row)
     found = []
     for values, members in parts.items():
@@ -54,7 +71,7 @@ def divided(view: View, display: Display, rows: Sequence[Estimate]) -> list[Exhi
             key: slug(value) if value else "" for key, value in zip(apart, values, strict=True)
         }
         name = re.sub("-+", "-", display.name.format_map(slugs)).strip("-")
-        found.append(exhibit_of(view, display, name, _shown(view, members)))
+        found.append(exhibit_of(view, display, name, _shown(view, display, members)))
     outcomes = [COMPOSITE, *primary.outcomes(view)]
     order = {outcome: at for at, outcome in enumerate(outcomes)}
     return sorted(found, key=lambda exhibit: order.get(exhibit.outcome, len(order)))
@@ -73,16 +90,19 @@ def exhibit_of(view: View, display: Display, name: str, rows: Sequence[Estimate]
     return Exhibit(view, display, name, rows, keys, display.down, weakened=frozenset(weakened))
 
 
-def _shown(view: View, rows: Sequence[Estimate]) -> list[Estimate]:
+def _shown(view: View, display: Display, rows: Sequence[Estimate]) -> list[Estimate]:
     """In the report's order, without a mean over one model or the levels behind a slope."""
     terms = list(primary.terms(view, rows[0].key("outcome")))
-    rows = [row for row in rows if row.key("term") in terms] or rows
+    if display.rank not in ("lead", "export"):
+        rows = [row for row in rows if row.key("term") in terms] or rows
     groups = {group: at for at, group in enumerate(view.groups)}
     order = {term: at for at, term in enumerate(terms)}
 
     def place(members: Sequence[Estimate]) -> tuple[object, ...]:
         row = members[0]
         term, cells = row.key("term"), (row.key("cell"), row.key("against"))
+        if display.rank == "lead":
+            return (groups.get(row.group, 0),)
         return groups.get(row.group, 0), order.get(term, 0), *map(view.terms.place, (term, *cells))
 
     return [

@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 from matchlift.data.results.estimates import Estimate
 from matchlift.reports import claims, primary
 from matchlift.reports.document import plain
-from matchlift.reports.presenter import exhibits, sentences
+from matchlift.reports.presenter import exhibits, leading, sentences
 from matchlift.reports.presenter.exhibit import Exhibit
 from matchlift.reports.presenter.sentences import Statement
 from matchlift.reports.view import View
@@ -48,21 +48,21 @@ def offered(view: View) -> list[Answer]:
     """An answer from each exhibit that the study asked for, or that has something to add."""
     answers: list[Answer] = []
     first, sections = primary.outcome(view), set[str]()
-    led = any(exhibit.display.rank == "lead" for exhibit in exhibits(view))
+    led = bool(leading(view))
     for whole in exhibits(view):
         exhibit, rank = whole.leading(), whole.display.rank
         leads = exhibit.outcome == first or exhibit.outcome not in view.study.outcomes
-        if claims.is_tag(view, exhibit.outcome) or (led and rank == "main" and exhibit.is_level):
+        if claims.is_tag(view, exhibit.outcome) or (led and rank == "main"):
             continue
         if rank == "lead":
             answers += [Answer(Priority.MAIN, told, whole) for told in sentences.statements(whole)]
         elif rank == "check":
             differs = sentences.disagreement(exhibit) if leads else None
             answers += [Answer(Priority.QUALIFYING, differs)] if differs else []
-        elif leads and (rank == "first" or (rank == "main" and not led)):
+        elif leads and rank in ("first", "main"):
             priority = Priority.ASKED if rank == "first" else Priority.MAIN
             answers += [Answer(priority, told, exhibit) for told in sentences.statements(exhibit)]
-        elif rank != "appendix":
+        elif rank not in ("appendix", "export"):
             # What was asked for by name is told once, for the first outcome that has it.
             asked = bool(exhibit.display.setting) and exhibit.display.section not in sections
             adds = leads and not exhibit.display.setting and not exhibit.is_level

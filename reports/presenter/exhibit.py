@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import median
 
 from matchlift.data.display import Display, Unit
 from matchlift.data.findings import Finding
 from matchlift.data.numbers import SHARE, NumberFormat, counted, digits_for, exact, series
-from matchlift.data.results.estimates import MEAN, Estimate
+from matchlift.data.results.beyond_means import OVERALL
+from matchlift.data.results.estimates import MEAN, Estimate, LeaderboardRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims, primary
 from matchlift.reports.claims import quoted
@@ -67,7 +69,8 @@ class Exhibit:
             if value == ALL_MODELS and 0 < row.n_models < len(view.models):
                 some = counted(row.n_models, "model")
                 return f"(all {row.n_models:,})" if self.typed else f"Mean of {some}"
-            return value if self.typed else view.model(value)
+            name = value if self.typed else view.model(value)
+            return f"{name} (reference)" if value in (view.study.reference or ()) else name
         if key == "cell" and row.key("against") not in ("", value):
             return f"{view.terms.cell(value)} (target of {view.terms.cell(row.key('against'))})"
         if not value or self.typed:
@@ -76,6 +79,7 @@ class Exhibit:
             return exact(number)
         words = {
             "group": view.group_label,
+            "other": view.model,
             "outcome": view.outcome,
             "term": view.terms.term,
             "cell": view.terms.cell,
@@ -160,12 +164,16 @@ class Exhibit:
         view, row = self.view, self.rows[0]
         fixed = {key: self.label(row, key) for key in row.KEYS if key not in self.varying}
         # Names from the data are set off from the sentence around them.
-        plain = ("model", *self.display.labels)
+        plain = ("model", "other", *self.display.labels)
+        if row.key("term") in (MEAN, OVERALL):
+            fixed.pop("term", None)
         words = {
             key: label if key in plain else quoted(label) for key, label in fixed.items() if label
         }
         quantity = claims.measure(view, self.outcome) if self.outcome else ""
         cause, effect = claims.cause(view, {each.key("term") for each in self.rows}, quantity)
+        if "other" in self.varying:
+            words["other"] = "each reference"
         return {**words, "quantity": quantity, "cause": cause, "effect": effect}
 
     def behind(self, rows: Sequence[Estimate]) -> Behind:
@@ -217,7 +225,7 @@ class Exhibit:
 
     def leading(self) -> "Exhibit":
         """Only the contrasts that the report leads with, if it has any of them."""
-        terms = primary.contrasts(self.view, self.outcome)
+        terms = {} if self.display.rank == "lead" else primary.contrasts(self.view, self.outcome)
         return self.only([row for row in self.rows if row.key("term") in terms] or self.rows)
 
     def others(self) -> list["Exhibit"]:
@@ -231,7 +239,7 @@ class Exhibit:
         """With the highest model or group first and the mean last, unless the study orders them."""
         order = self.view.study.report.order
         given = {"model": order.models, "group": order.groups}
-        if len(self.side) != 1 or given.get(self.side[0], True):
+        if len(self.side) != 1 or given.get(self.side[0], True) or not self.is_comparable:
             return self
         # A panel that only some lines have would decide the order by its presence.
         panels = [claims.estimated(panel.rows) for panel in self.panels().values()]
@@ -266,6 +274,14 @@ class Exhibit:
         """Whether the numbers are values, and not comparisons."""
         return self.unit not in REFERENCES
 
+    @cached_property
+    def is_comparable(self) -> bool:
+        """False for means whose leaderboard is withheld: no order may then be read from them."""
+        board = self.view.rows(LeaderboardRow, outcome=self.outcome) if self.unit == "mean" else []
+        if self.display.ranked or "model" not in self.varying:
+            return True
+        return not any(row.withheld for row in board)
+
     @property
     def signed(self) -> bool:
         """Whether a number is written with its sign."""
@@ -274,13 +290,13 @@ class Exhibit:
     def format(self, row: Estimate | None = None) -> NumberFormat:
         """How a row is written; by default the first."""
         row = row or self.rows[0]
-        width = None if row.lower is None or row.upper is None else row.upper - row.lower
+        width = self.view.once(_widths, type(row)).get(place_of(row)[1:])
         if self.unit in ("share", "points"):
             return SHARE
         if self.unit == "ratio":
-            return NumberFormat(
-                digits=min(max(2, digits_for(row.estimate), digits_for(5 * (width or 1))), 5)
-            )
+            least = 2 if (row.lower or 0) < 10 else 0
+            needed = max(digits_for(row.estimate), digits_for(5 * (width or 1)) if least else 0)
+            return NumberFormat(digits=min(max(least, needed), 5))
         if self.unit in ("coefficient", "number"):
             return NumberFormat(digits=digits_for(width and width / 2))
         usual = self.view.format(self.outcome)
@@ -347,6 +363,15 @@ class Exhibit:
         return any(
             self.view.is_unplanned(self.display.setting, self.outcome, term) for term in terms
         )
+
+
+def _widths(view: View, kind: type[Estimate]) -> dict[tuple[str, ...], float]:
+    """The usual width of each quantity's intervals, so that a column has one number of digits."""
+    widths: dict[tuple[str, ...], list[float]] = {}
+    for row in view.results.rows_of(kind):
+        if row.lower is not None and row.upper is not None:
+            widths.setdefault(place_of(row)[1:], []).append(row.upper - row.lower)
+    return {place: median(values) for place, values in widths.items()}
 
 
 def is_mean(row: Estimate) -> bool:

@@ -39,6 +39,8 @@ def _parts(exhibit: Exhibit, place: int) -> tuple[list[Block], list[Block]]:
     rank = exhibit.display.rank
     if rank == "check":
         return [], []
+    if rank == "export":
+        return [], [replace(tables.table(exhibit), most=0)]
     parts = [exhibit.leading(), *exhibit.others()]
     told: list[Block] = [
         Paragraph(each.text) for part in parts for each in sentences.statements(part)
@@ -57,7 +59,7 @@ def _parts(exhibit: Exhibit, place: int) -> tuple[list[Block], list[Block]]:
     if rank == "appendix" and place:
         return [], [*table, *exported]
     whole = [*told, *presenter.figures(exhibit), *table, *exported]
-    if rank == "appendix" or place:
+    if rank == "appendix" or (place and rank != "lead"):
         return [], whole
     return [*whole, _warnings(exhibit)], []
 

@@ -19,9 +19,9 @@ NEGLIGIBLE = "practically zero"
 # A model this likely to be the highest is called the highest.
 SURE = 0.95
 DIRECTIONS = {
-    1: {"above": "above", "rises": "rises", "raised": "raised"},
-    -1: {"above": "below", "rises": "falls", "raised": "lowered"},
-    0: {"above": "different from", "rises": "changes", "raised": "changed"},
+    1: {"above": "above", "rises": "rises", "raised": "raised", "higher": "higher"},
+    -1: {"above": "below", "rises": "falls", "raised": "lowered", "higher": "lower"},
+    0: {"above": "different from", "rises": "changes", "raised": "changed", "higher": "different"},
 }
 WITHOUT_PAIRING = {1: "went with a rise in", -1: "went with a fall in", 0: "went with a change in"}
 UNPAIRED = (
@@ -167,15 +167,22 @@ class _Teller:
         lead = f"{subject} runs from {low} to {high} over {counted(len(lines), self.noun)}"
         if low == high:
             lead = f"{subject} is {low} in {_share(len(lines), len(lines), self.noun)}"
-        if len(lines) <= FEW + 1:
+        detail, ranked = "", self.panel.display.ranked and self.noun == "model"
+        if not self.panel.is_comparable:
+            detail = "These are not measured alike, so they do not rank the models."
+        elif len(lines) <= FEW + 1:
             listed = lines if self.noun == "model" else self.lines
             detail = f"It is {series(f'{self.amount(r)} for {self.name(r)}' for r in listed)}."
         else:
-            first, last = (f"{self.name(row)} ({self.amount(row)})" for row in (top, lines[-1]))
-            detail = f"The estimate is highest for {first} and lowest for {last}."
-        if top.p_best is not None and self.noun == "model":
-            chance = f"{self.name(top)} is the highest with probability {probability(top.p_best)}."
-            detail += f" {chance}" if top.p_best >= SURE else f" First place is open: {chance}"
+            first, last = (f"{self.amount(row)} for {self.name(row)}" for row in (top, lines[-1]))
+            detail = f"It is {first} at one end, and {last} at the other."
+            detail = f"The highest is {first}, and the lowest {last}." if ranked else detail
+        best = max(lines, key=lambda row: row.p_best or 0)
+        if ranked and best.p_best is not None:
+            chance = (
+                f"{self.name(best)} is the highest with probability {probability(best.p_best)}."
+            )
+            detail += f" {chance}" if best.p_best >= SURE else f" First place is open: {chance}"
         return Statement(self.opening(lead), sentences(detail, self.of_mean()))
 
     def of_comparisons(self) -> Statement:
@@ -185,6 +192,8 @@ class _Teller:
         ways = {self.way(row) for row in clear}
         way = ways.pop() if len(ways) == 1 else 0
         share = f" in {_share(len(clear), len(lines), self.noun)}" if lines[1:] else ""
+        if share and any(row.withheld for row in self.panel.rows):
+            share += " with an estimate"
         if mean and self.way(mean) and self.speaks_for(mean):
             everyone = way == self.way(mean) and len(clear) == len(lines)
             lead = self.claim(self.way(mean), share if everyone else " on average")
@@ -194,7 +203,9 @@ class _Teller:
             first = self.listed([mean])
             return Statement(lead, sentences(first, "" if everyone else count, self.extremes()))
         if not clear:
-            lead = self.opening(self.fill(self.panel.display.unclear))
+            lost = any(row.widened for row in lines)
+            claim = "lost replies leave the direction of {subject} open"
+            lead = self.opening(self.fill(claim if lost else self.panel.display.unclear))
             detail = self.listed(lines) if len(lines) < FEW else self.room("The intervals", lines)
             return Statement(lead, sentences(detail, self.of_mean()), decided=False)
         rest = [row for row in lines if id(row) not in set(map(id, clear))]
@@ -231,7 +242,7 @@ class _Teller:
         top = (hidden or moved)[0]
         others = [self.panel.label(top, key) for key in self.panel.varying if key != "model"]
         where = f"{self.panel.label(top, 'model')} ({', '.join(others)})"
-        start = "Among single models it is largest"
+        start = "In single models the largest clear one is"
         if hidden:
             most = f" in {counted(len(hidden), 'case')}, most" if hidden[1:] else ""
             start = f"Single models depart from their mean{most}"
@@ -345,7 +356,10 @@ class _Teller:
         named = [
             f"for {self.name(row)} ({self.amount(row, picked=True)})" for row in largest.values()
         ]
-        return f"It is largest {', and in the other direction '.join(named)}." if named else ""
+        if len(self.clear) == 1:
+            return f"It is so {named[0]}."
+        start = "It is" if len(self.clear) == len(self.lines) else "Where it is clear, it is"
+        return f"{start} largest {', and in the other direction '.join(named)}." if named else ""
 
     def of_mean(self) -> str:
         return f"The mean over models is {self.amount(self.mean)}." if self.mean else ""

@@ -11,6 +11,7 @@ from matchlift.reports.presenter import withheld
 from matchlift.reports.presenter.exhibit import Exhibit, is_mean
 
 MOST_PANELS, MOST_LINES = 10, 60
+POOLED = "Control and treated are as observed; a model's effect is pooled with the others'."
 
 type Column = Callable[[Estimate], str | Cell]
 
@@ -52,11 +53,17 @@ def table(exhibit: Exhibit, most_panels: int = MOST_PANELS) -> Table:
     side = [_heading(shown, key) for key in shown.line_keys]
     over = [*[""] * len(side), *(above for above, _, _ in columns)]
     bold = any(isinstance(cell, Cell) and cell.best for line in body for cell in line)
+    pooled = any(row.estimate != row.observed for row in claims.own(shown.rows))
+    notes = [
+        POOLED
+        if pooled and shown.view.models[1:] and any(c[1] == "Control" for c in columns)
+        else "",
+        _bold_note(shown) if bold else "",
+        "" if shown.typed else withheld.note(shown),
+    ]
     return Table(
         exhibit.name,
-        shown.caption(
-            _bold_note(shown) if bold else "", "" if shown.typed else withheld.note(shown)
-        ),
+        shown.caption(*notes),
         [*side, *(head for _, head, _ in columns)],
         body,
         labels=len(side),
@@ -95,7 +102,9 @@ def _has_any(cells: Iterable[str | Cell]) -> bool:
 
 def _wanted(exhibit: Exhibit, panels: int) -> set[str]:
     chosen = exhibit.view.study.report.table_columns
-    alone = {"treated", "ranks", "asked"} if panels == 1 else set()
+    alone = {"treated", "asked"} if panels == 1 else set()
+    if exhibit.display.ranked and panels == 1 and exhibit.side == ["model"]:
+        alone.add("ranks")
     if chosen is None or exhibit.typed or exhibit.display.section != "effects":
         return {"control", "interval", *alone}
     return set(chosen) if isinstance(exhibit.rows[0], EffectRow) else {"interval"} & set(chosen)
@@ -177,6 +186,8 @@ def _best(panel: Exhibit) -> Estimate | None:
     """The model that stands out in a column; none where the printed digits show a tie."""
     rivals: Sequence[Estimate] = [row for row in claims.estimated(panel.rows) if not is_mean(row)]
     if panel.side != ["model"] or panel.unit not in ("effect", "mean") or len(rivals) < 2:
+        return None
+    if not panel.is_comparable:
         return None
     if panel.is_level:
         lowest = panel.outcome in panel.view.study.report.lower_is_better

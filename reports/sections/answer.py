@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from matchlift.data.numbers import counted, series
 from matchlift.data.study import COMPOSITE
-from matchlift.reports import cautions, claims, presenter, primary
+from matchlift.reports import cautions, claims, opening, presenter, primary
 from matchlift.reports.claims import quoted, sentences
 from matchlift.reports.document import Block, Figure, Inline, Paragraph
 from matchlift.reports.presenter import answers, withheld
@@ -46,7 +46,7 @@ def _headline(told: list[Answer]) -> list[Block]:
         brief = replace(exhibit, rows=measured(exhibit), name="headline", brief=True)
         for block in presenter.figures(brief):
             if isinstance(block, Figure):
-                return [replace(block, parts=())]
+                return [replace(block, name="headline", parts=())]
     return []
 
 
@@ -56,7 +56,8 @@ def _question(view: View) -> str:
         return given.strip()
     outcome = primary.outcome(view)
     terms = primary.contrasts(view, outcome)
-    if not terms:
+    # The title is the question of a study that is not about its effects.
+    if not terms or presenter.leading(view):
         return ""
     quantity = claims.measure(view, outcome)
     cause, _ = claims.cause(view, terms, quantity)
@@ -64,14 +65,7 @@ def _question(view: View) -> str:
 
 
 def _size(view: View) -> str:
-    manifest, by = view.manifest, view.study.columns.by_name
-    text = f"The study has {counted(manifest.get('n_kept', 0), 'trial')}"
-    if len(view.models) > 1:
-        text += f" of {counted(len(view.models), 'model')}"
-    if view.study.data.independent:
-        text += ", as independent runs"
-    elif manifest.get("n_items"):
-        text += f" on {counted(manifest['n_items'], 'item')}"
+    by, text = view.study.columns.by_name, f"The study has {opening.extent(view)}"
     if by and not view.detailed():
         text += f", in {counted(len(view.groups), 'group')} by {quoted(by)}"
     if view.study.carries:

@@ -2,11 +2,12 @@
 
 from matchlift.data.numbers import counted, exact, series
 from matchlift.data.results.estimates import EffectRow
-from matchlift.reports import claims, primary
+from matchlift.data.trials.variables import ALL_TRIALS
+from matchlift.reports import claims, presenter, primary
 from matchlift.reports.blocks.callouts import messages
 from matchlift.reports.claims import quoted, sentences
 from matchlift.reports.document import Block, Bullets, Paragraph, See, Strong, Text
-from matchlift.reports.sections import Writer
+from matchlift.reports.sections import Writer, methods
 from matchlift.reports.view import View
 
 MOST_NAMED = 12
@@ -14,10 +15,11 @@ MOST_NAMED = 12
 
 def section(view: View) -> list[Block]:
     """What was varied and measured, on whom."""
-    facts: list[Text] = [
-        [Strong("Models."), f" {series(map(view.model, view.models), MOST_NAMED)}."],
-        [Strong("Items."), f" {_items(view)}"],
-    ]
+    facts: list[Text] = []
+    if view.models and view.models != [ALL_TRIALS]:
+        facts.append([Strong("Models."), f" {series(map(view.model, view.models), MOST_NAMED)}."])
+    if not view.study.pairwise:
+        facts.append([Strong("Items."), f" {_items(view)}"])
     if (task := view.study.task) and task.follow_ups:
         unit = "reply" if view.study.by_turn else "conversation"
         said = f" {task.turns} turns each, with scripted follow-ups. A trial is one {unit}."
@@ -28,10 +30,12 @@ def section(view: View) -> list[Block]:
         facts.append(
             [Strong("Outcomes."), f" {series((_outcome(view, name) for name in outcomes), 8)}."]
         )
-    reading = sentences(_how_to_read(view), primary.rule(view))
+    led = bool(presenter.leading(view))
+    guide = [] if led else [_how_to_read(view), primary.rule(view)]
+    reading = sentences(*methods.settings(view), *guide)
     return [
         Bullets(facts),
-        Paragraph([reading, " The methods are in ", See("sec", "methods"), "."]),
+        Paragraph([sentences(reading, "The methods are in") + " ", See("sec", "methods"), "."]),
     ]
 
 
@@ -90,7 +94,7 @@ def _outcome(view: View, name: str) -> str:
 
 def _how_to_read(view: View) -> str:
     if not claims.estimated(view.rows(EffectRow)):
-        return "Each mean weighs items equally."
+        return "" if view.study.data.independent else "Each mean weighs items equally."
     paired = ", on the same items"
     paired += " unless it is marked unpaired" * bool(view.rows(EffectRow, paired=False))
     scales = [view.scale(name) for name in view.study.outcomes]

@@ -1,6 +1,7 @@
 """Whether each fit can be trusted."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from matchlift.data.numbers import counted, number, probability
 from matchlift.data.results.estimates import FitRow
@@ -20,7 +21,10 @@ def section(view: View) -> list[Block]:
         return []
     said = sentences(_sampler(fits), _predictive(fits), _sensitivity(fits))
     sampled = [row for row in fits if row.runs]
-    table = [_table(view, sampled)] if sampled[1:] else []
+    # The sentence has said all there is about one fit.
+    table = (
+        [replace(_table(view, sampled), most=MOST_FITS if sampled[1:] else 0)] if sampled else []
+    )
     return [Paragraph(said), Findings(view.findings(*CHECKS)), *table]
 
 
@@ -91,7 +95,7 @@ def _table(view: View, fits: Sequence[FitRow]) -> Table:
     ]
     header = ["Fit", "R-hat", "ESS", "Divergences", "Predictive p", "Prior shift", "Sampler"]
     caption = "Diagnostics of each fit" + (", least ESS first." if len(fits) > MOST_FITS else ".")
-    return Table("diagnostics", caption, header, body, most=MOST_FITS)
+    return Table("diagnostics", caption, header, body)
 
 
 SECTION = Writer("Diagnostics", appendix=section)

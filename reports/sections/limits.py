@@ -2,6 +2,7 @@
 
 from matchlift.data.numbers import counted, series
 from matchlift.data.results.review import CheckRow, checks_by_state
+from matchlift.data.trials.variables import ALL_TRIALS
 from matchlift.reports.claims import sentences
 from matchlift.reports.document import Block, Findings, Paragraph, See
 from matchlift.reports.sections import Writer
@@ -15,15 +16,22 @@ def section(view: View) -> list[Block]:
 
 
 def _scope(view: View) -> str:
-    return sentences(
-        "The intervals allow for further runs of the same prompts, and not for other prompts."
-        if view.study.data.independent
-        else "The intervals allow for drawing other items like these.",
-        "They take the models and the wording of the prompts as fixed, so a mean over models is "
-        "about these models only."
-        if len(view.models) > 1
-        else "They take the model and the wording of the prompts as fixed.",
-    )
+    drawn = "drawing other items like these"
+    if view.study.data.independent:
+        drawn = "further runs under the same conditions, and not for other conditions"
+    if view.study.pairwise:
+        drawn = (
+            f"other battles like these{' on other prompts' if view.study.columns.cluster else ''}"
+        )
+    fixed = ""
+    if len(view.models) > 1:
+        fixed = (
+            "They take the models and the wording of the prompts as fixed, so they say nothing "
+            "about other models."
+        )
+    elif view.models and view.models != [ALL_TRIALS]:
+        fixed = "They take the model and the wording of the prompts as fixed."
+    return sentences(f"The intervals allow for {drawn}.", fixed)
 
 
 def _review(view: View) -> list[str | See]:

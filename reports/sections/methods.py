@@ -7,7 +7,7 @@ from matchlift.data.results.estimates import EffectRow, FitRow
 from matchlift.reports import presenter
 from matchlift.reports.claims import quoted, sentences
 from matchlift.reports.document import Block, Cite, Inline, Listing, Paragraph
-from matchlift.reports.opening import not_real, scripted
+from matchlift.reports.opening import extent, scripted
 from matchlift.reports.sections import Writer
 from matchlift.reports.view import View
 
@@ -38,12 +38,16 @@ def equations(view: View) -> list[Listing]:
 
 def paragraph(view: View) -> list[Inline]:
     """The design and the analysis, in the past tense and with citations."""
-    text: list[Inline] = [sentences(_design(view), *_outcomes(view), _estimand(view))]
-    text += _analysis(view)
-    shown = {id(exhibit.display): exhibit.display for exhibit in presenter.exhibits(view)}
-    for display in (each for each in shown.values() if each.method and each.section != "trails"):
+    # A study of coefficients, say, that varies no factor has means only in its appendix.
+    of_means = bool(view.study.factors) or not presenter.leading(view)
+    estimands = [*_outcomes(view), _estimand(view)] if of_means else []
+    text: list[Inline] = [sentences(_design(view), *settings(view), *estimands)]
+    displays = [exhibit.display for exhibit in presenter.exhibits(view)]
+    methods = {each.method: each for each in displays if each.method and each.section != "trails"}
+    text += _analysis(view, of_means)
+    for method, display in methods.items():
         cited = [piece for key in display.cite for piece in (" ", Cite(key))]
-        text += [f" {display.method.removesuffix('.')}", *cited, "."]
+        text += [f" {method.removesuffix('.')}", *cited, "."]
     ropes = [
         f"±{view.format(name).stated(spec.rope)} for {quoted(view.outcome(name))}"
         for name, spec in view.study.outcomes.items()
@@ -59,11 +63,24 @@ def paragraph(view: View) -> list[Inline]:
     return [*text, *(f" {sentence}" for sentence in _departures(view))]
 
 
+def settings(view: View) -> list[str]:
+    """The formula, the statistics and the reference, in the study's own words."""
+    study = view.study
+    stated = {
+        "The regression was {}.": study.formula,
+        "The statistics were {}.": series(study.statistic or ()),
+        "The reference was {}, which is left out of pooling, ranks and means over models.": series(
+            map(view.model, study.reference or ())
+        ),
+    }
+    return [sentence.format(value) for sentence, value in stated.items() if value]
+
+
 def _sampled(view: View) -> list[FitRow]:
     return [row for row in view.rows(FitRow) if row.runs]
 
 
-def _analysis(view: View) -> list[Inline]:
+def _analysis(view: View, of_means: bool) -> list[Inline]:
     tool = f"matchlift {view.manifest.get('matchlift', '')}".strip()
     sampled, clustered = _sampled(view), bool(view.study.columns.cluster)
     measured: list[Inline] = [
@@ -76,7 +93,7 @@ def _analysis(view: View) -> list[Inline]:
         "called joint."
     )
     if not sampled:
-        if not view.study.outcomes:
+        if not of_means or not view.study.outcomes:
             return [f" Estimates were computed by {tool}.{joint}"]
         return [
             f" Estimates were computed by {tool}, with ",
@@ -84,8 +101,8 @@ def _analysis(view: View) -> list[Inline]:
             f", widened where nearly all values tied. Nothing was pooled across models.{joint}",
         ]
     return [
-        f" Effects were estimated by {tool} with a two-stage model. In the first stage each "
-        "contrast was measured for each model, with ",
+        f" Estimates came from {tool}, by a two-stage model. In the first stage each contrast was "
+        "measured for each model, with ",
         *measured,
         ", widened where nearly all values tied. In the second, these estimates were pooled "
         "partially across models under a heavy-tailed prior ",
@@ -130,15 +147,9 @@ def _range(values: Sequence[int | None]) -> str:
 
 
 def _design(view: View) -> str:
-    manifest, study = view.manifest, view.study
-    label = not_real(view)
-    trial = "simulated trial" if label == "Simulated data" else "trial"
-    trials, models = counted(manifest.get("n_kept", 0), trial), counted(len(view.models), "model")
-    said = f"We analysed {trials} of {models}" if view.models[1:] else f"We analysed {trials}"
-    if label == "Scripted players":
-        said += f" ({len(scripted(view)):,} of them scripted)"
-    items = f" on {counted(manifest.get('n_items', 0), 'item')}"
-    said += ", as independent runs" if study.data.independent else items
+    study, said = view.study, f"We analysed {extent(view)}"
+    if scripted(view):
+        said += f" ({len(scripted(view)):,} of the models were scripts)"
     if study.columns.cluster:
         said += f", clustered by {quoted(study.columns.cluster)}"
     if study.columns.by:
@@ -183,13 +194,15 @@ def _outcomes(view: View) -> list[str]:
 def _estimand(view: View) -> str:
     population = "the population that the items stand for, each item weighing the same"
     if view.study.data.independent:
-        population = "further runs of the same prompts, each run being independent"
+        population = "further runs under the same conditions, each run being independent"
     if not view.study.outcomes:
         return ""
     if not view.study.factors:
         return f"Means refer to {population}."
     paired = " on the same items"
-    if view.rows(EffectRow, paired=False):
+    if not view.rows(EffectRow, paired=True):
+        paired = ", between different items"
+    elif view.rows(EffectRow, paired=False):
         paired += ", or between items where the levels share none"
     return sentences(
         "An effect is the mean outcome at a level minus that at its control"

@@ -23,7 +23,7 @@ def body(view: View) -> list[Block]:
 
 
 def _basis(view: View, rows: list[LeaderboardRow]) -> str:
-    if len(claims.estimated(rows)) < 2:
+    if len({row.model for row in claims.estimated(rows)}) < 2:
         return ""
     outcome, listed = rows[0].outcome, f"; {rows[0].cells}; "
     cells = [
@@ -36,9 +36,13 @@ def _basis(view: View, rows: list[LeaderboardRow]) -> str:
             where = " over the conditions that all of a group's models have"
         elif rows[0].cells != EVERY_CELL and cells:
             where = f" under only {series(cells, 4)}"
-    ranked = {row.model for row in rows}
+    ranked = {row.model for row in claims.estimated(rows)}
     mute = [view.model(name) for name in view.mute(primary.outcome(view)) if name in ranked]
-    missing = [view.model(name) for name in view.models if name not in ranked]
+    missing = [
+        view.model(name)
+        for name in view.models
+        if name not in (*ranked, *(view.study.reference or ()))
+    ]
     return sentences(
         _composite(view) if outcome == COMPOSITE else "",
         f"Models are ranked by their mean{where}. Rank 1 is the highest value, which need not be "
@@ -71,6 +75,7 @@ def _composite(view: View) -> str:
 def _pairs(view: View, outcome: str, of_means: bool) -> str:
     """Counted in the frame, since the pairs grow as the square of the models."""
     terms, mute = [MEAN] if of_means else list(primary.contrasts(view, outcome)), view.mute(outcome)
+    mute += view.study.reference or ()
     pairs = view.results.frame_of(ComparisonRow).filter(
         pl.col("estimate").is_not_null(),
         pl.col("term").is_in(terms),

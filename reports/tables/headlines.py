@@ -99,10 +99,11 @@ def _of_table(view: View, kind: type[Estimate]) -> Iterator[tuple[Headline, bool
         return
     rows = [row for row in rows if row.estimate is not None or row.withheld]
     last = sorted(kind.KEYS, key=lambda key: key == "model")
-    word, *keys = kind.DISPLAYS[0].macro or (kind.TABLE.replace("_", "-"), *last)
+    usual = kind.DISPLAYS[0].macro or (kind.TABLE.replace("_", "-"), *last)
     first = (primary.outcome(view), COMPOSITE, "")
     for row in rows:
         display = next((each for each in kind.DISPLAYS if each.where(row)), kind.DISPLAYS[0])
+        word, *keys = display.macro or usual
         about = [word, row.group, *(_spelt(row, key) for key in keys)]
         name = list(about)
         if isinstance(row, MeanRow) and row.against and row.against == row.cell:
@@ -135,7 +136,9 @@ def _texts(view: View, display: Display, row: Estimate) -> dict[str, str]:
     """Written as in the report: a share with its percent sign, a difference of shares in points."""
     if row.withheld:
         # A manuscript that quotes the number still compiles, and shows that it is gone.
-        return dict.fromkeys(("", "lower", "upper", "interval"), "withheld")
+        ends = ("", "lower", "upper", "interval", "observed")
+        sides = ("control", "treated") if isinstance(row, EffectRow) else ()
+        return dict.fromkeys((*ends, *sides), "withheld")
     alone = Exhibit(view, display, "", [row], (), ())
     fmt = alone.format()
     write = fmt.value if alone.unit in ("mean", "share") and not alone.signed else fmt.plain
@@ -149,7 +152,10 @@ def _texts(view: View, display: Display, row: Estimate) -> dict[str, str]:
             texts[f"{kind}interval"] = fmt.bracket(interval)
     if row.observed is not None:
         texts["observed"] = write(row.observed)
-    chances = {"p-positive": row.p_positive if alone.signed else None, "p-best": row.p_best}
+    chances = {
+        "p-positive": row.p_positive if alone.signed else None,
+        "p-best": row.p_best if display.ranked else None,
+    }
     texts |= {end: probability(chance) for end, chance in chances.items() if chance is not None}
     if isinstance(row, EffectRow) and row.control is not None and row.treated is not None:
         side = view.format(row.outcome).value

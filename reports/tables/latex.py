@@ -29,7 +29,7 @@ LINES_IN_A_FLOAT = 38
 _MATH = {"−": "-", "×": r"\times", "±": r"\pm", "≥": r"\geq", "≤": r"\leq", "·": r"\cdot"}
 _MATH |= {"→": r"\rightarrow", "†": r"^\dagger", "<": "<", ">": ">", "|": "|", "≈": r"\approx"}
 _MATH |= {"α": r"\alpha", "β": r"\beta", "θ": r"\theta", "μ": r"\mu", "ρ": r"\rho", "σ": r"\sigma"}
-_MATH |= {"τ": r"\tau", "‡": r"^\ddagger", "√": r"\surd", "′": "'"}
+_MATH |= {"τ": r"\tau", "‡": r"^\ddagger", "√": r"\surd", "′": "'", "∞": r"\infty"}
 _SIGNS = (
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
     | {sign: f"\\ensuremath{{{math}}}" for sign, math in _MATH.items()}

@@ -1,17 +1,28 @@
 """Any declared question is shown, and no withheld number is. The estimates are set by hand."""
 
 import json
+import math
+import re
 import subprocess
 import sys
 from dataclasses import dataclass, replace
 
+import polars as pl
 import pytest
 
 from matchlift.data.display import Display
 from matchlift.data.findings import FindingKind, accepting
 from matchlift.data.results import Part, Results
-from matchlift.data.results.estimates import EffectRow, Estimate, MeanRow, MovedItemRow
-from matchlift.data.results.review import FollowedSplitRow
+from matchlift.data.results.estimates import (
+    ComparisonRow,
+    EffectRow,
+    Estimate,
+    LeaderboardRow,
+    MeanRow,
+    MovedItemRow,
+)
+from matchlift.data.results.questions import RatioRow
+from matchlift.data.results.review import FollowedSplitRow, PositionRow
 from matchlift.data.study import Study
 from matchlift.display import summary
 from matchlift.reports import document as doc
@@ -86,21 +97,69 @@ def test_a_withheld_number_is_nowhere_and_its_place_has_the_reason_and_the_flags
 
 
 def test_the_split_of_a_withheld_lift_is_not_shown():
-    from matchlift.reports.sections.positions import _split
-
     rates = {"naive": 0.777, "control": 0.2, "lift": 0.577, "chance": 0.2, "n_items": 9}
+    shares = dict.fromkeys(("estimate", "lower", "upper", "observed", "observed_all"), 0.5)
     rows = [
+        PositionRow(model="b", position="1", kind="option", n_trials=9, **shares),
         EffectRow(outcome="followed", model="b", term="p[x]", kind="main", withheld="copies"),
         FollowedSplitRow(model="b", cell="p=x", **rates),
     ]
     study = Study(factors={"p": "n"}, outcomes={"followed": {"kind": "matched"}})
-    results = Results(study, Part(rows=rows).tables, {"levels": {"p": ["n", "x"]}})
-    assert _split(View(results), "") == []
+    results = Results(study, Part(rows=rows).tables, MANIFEST | {"levels": {"p": ["n", "x"]}})
+    assert not re.search(r"77\.7|57\.7|0\.777", str(everything(results)))
 
 
 def test_a_widened_interval_says_so():
     places = everything(scores(around(4.0) | {"widened": "differential-invalid"}))
     assert [name for name, text in places.items() if "widened" not in text] == ["macros"]
+
+
+def test_an_interval_that_was_widened_over_zero_is_not_called_no_detectable_effect():
+    wide = {"estimate": 1.0, "observed": 1.0, "lower": -1.0, "upper": 3.0, "widened": "lost"}
+    results = scores()
+    effects = results.tables["effects"].with_columns(**{k: pl.lit(v) for k, v in wide.items()})
+    text = summary.as_text(replace(results, tables={**results.tables, "effects": effects}))
+    assert "Lost replies leave the direction of the effect" in text
+    assert "no detectable" not in text
+
+
+def plain_study(rows, **study):
+    return Results(Study(outcomes={"s": {}}, **study), Part(rows=rows).tables, MANIFEST)
+
+
+def test_means_whose_leaderboard_is_withheld_rank_no_model():
+    means = [
+        MeanRow(outcome="s", model=model, cell="", p_best=value / 9, **around(value))
+        for model, value in (("a", 1.0), ("b", 9.0))
+    ]
+    board = [LeaderboardRow(outcome="s", model=m, n_cells=1, withheld="opponents") for m in "ab"]
+    results = plain_study([*means, *board])
+    table = outline(View(results)).tables[0]
+    assert [(row[0], row[1].best) for row in table.rows] == [("a", False), ("b", False)]
+    places = everything(results)
+    assert "do not rank the models" in places["page one"]
+    assert "highest" not in places["terminal"] and "PBest" not in places["macros"]
+
+
+def test_each_model_is_set_against_a_reference_whichever_way_the_pair_was_stored():
+    rows = [MeanRow(outcome="s", model=m, cell="", **around(1.0)) for m in ("a", "people", "z")]
+    rows += [
+        ComparisonRow(outcome="s", term="mean", model=model, other=other, **around(gap))
+        for model, other, gap in (("a", "people", 2.0), ("people", "z", -3.0), ("a", "z", -1.0))
+    ]
+    text = everything(plain_study(rows, reference=["people"]))["terminal"]
+    assert "Compared with people, mean “s” is higher in both models." in text
+    assert "For z the estimate is +3.00 [2.50, 3.50]; for a +2.00 [1.50, 2.50]." in text
+
+
+def test_a_ratio_with_no_upper_limit_is_printed_and_drawn():
+    ends = {"estimate": 40.0, "lower": 6.0, "upper": math.inf}
+    ratio = RatioRow(outcome="s", model="a", term="p[x]", scale="odds", **ends)
+    results = scores()
+    tables = {**results.tables, "ratios": RatioRow.to_frame([ratio])}
+    places = everything(replace(results, tables=tables))
+    assert "40.00 [6.00, ∞]" in places["terminal"] and r"\infty" in places["latex"]
+    assert "Infinity" not in places["figures"]
 
 
 def test_page_one_says_what_was_accepted():
