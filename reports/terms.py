@@ -1,8 +1,6 @@
 """Terms and cells in the author's words."""
 
-import re
 from dataclasses import dataclass
-from functools import cached_property
 
 from matchlift.data.results import Results
 from matchlift.data.study import Study
@@ -90,24 +88,6 @@ class Terms:
             if self._is_switch(factor) and self.level(*parts[0]) == self.factor(factor):
                 return "without it"
         return f"under “{self.level(factor, self.study.factors[factor])}”"
-
-    def in_words(self, message: str) -> str:
-        """A check's message, with the names of terms and cells as the report has them."""
-        if not (names := "|".join(re.escape(name) for name in self._labels if name in message)):
-            return message
-        # After a flag, a name is there to be typed.
-        whole = rf"""(--[\w-]+ ['"]?)?(?<![\w=-])({names})(?![\w=-]|[.,]\w)"""
-        return re.sub(
-            whole, lambda found: found[0] if found[1] else self._labels[found[2]], message
-        )
-
-    @cached_property
-    def _labels(self) -> dict[str, str]:
-        """Longest first, since an interaction's name holds those of its main effects."""
-        labels = {name: self.cell(name) for name in self.results.cells if name}
-        labels |= {name: self.term(name) for name in self.results.terms}
-        longest = sorted(labels, key=len, reverse=True)
-        return {name: f"“{labels[name]}”" for name in longest if labels[name] != name}
 
     def is_control(self, cell: str) -> bool:
         """Whether every factor is at its control."""

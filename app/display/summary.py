@@ -20,7 +20,7 @@ from matchlift.data.numbers import ascii_signs, counted
 from matchlift.data.results import Results
 from matchlift.data.results.review import CheckRow, coverage
 from matchlift.display.terminal import safe, say, table_lines
-from matchlift.reports import cautions, conclusions, opening, presenter, primary
+from matchlift.reports import cautions, conclusions, presenter, primary
 from matchlift.reports.claims import estimated
 from matchlift.reports.document import Table, plain
 from matchlift.reports.presenter import answers, tables, withheld
@@ -112,7 +112,12 @@ def _parts(results: Results, verbose: bool) -> Iterator[Part]:
 def _size(view: View) -> str:
     """How much data there is, and how much of it could not be used."""
     results, manifest = view.results, view.manifest
-    text = opening.extent(view)
+    noun = "battle" if view.study.pairwise else "trial"
+    counts = [counted(manifest["n_kept"], f"simulated {noun}" if manifest["simulated"] else noun)]
+    if not view.study.pairwise:
+        items = counted(manifest["n_items"], "item")
+        counts.append("independent" if view.study.data.independent else items)
+    text = ", ".join([*counts, counted(len(view.models) or manifest["n_models"], "model")])
     if dropped := manifest["n_read"] - manifest["n_kept"]:
         text += f"; {counted(dropped, 'row')} of {manifest['n_read']:,} left out"
     if manifest["n_uncollected"]:

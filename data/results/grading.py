@@ -36,9 +36,10 @@ class GradingRow(Estimate):
             nouns={"measure": "source of the scores"},
             macro=("grading", "outcome", "term", "measure", "model"),
             method="A grader's scores were corrected by trusted labels on a random part of the "
-            "trials, by prediction-powered inference, so effects and means estimate what the "
-            "labels would have shown on all of them.",
-            cite=("angelopoulos2023",),
+            "trials: each unlabelled trial got the label that its grade predicts, as in "
+            "prediction-powered inference, with the grader's mean error free in each cell and "
+            "partially pooled over models.",
+            cite=("angelopoulos2023", "fay1979"),
         ),
         Display(
             section="grading",

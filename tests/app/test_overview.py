@@ -47,7 +47,7 @@ def found(check, reason, severity="warning", **where):
 def test_with_no_factor_the_means_are_shown_and_never_called_effects():
     means = [{"model": "a"}, {"model": "mute"} | dict.fromkeys(NUMBERS)]
     text = summary.as_text(results(means=means, outcome={"baseline": "start"}))
-    assert text.startswith("100 simulated trials of 2 models on 10 items; 20 rows of 120 left out;")
+    assert text.startswith("100 simulated trials, 10 items, 2 models; 20 rows of 120 left out;")
     assert "invalid: 7 for score." in text
     assert "For a, the mean change in “score” is -0.30 [-0.40, -0.20]." in text
     assert "There is no estimate for mute" in text
