@@ -4,12 +4,19 @@ from dataclasses import replace
 
 import polars as pl
 
-from matchlift.data.errors import quoted
-from matchlift.data.findings import Finding
-from matchlift.data.readers.table import Contents, remark
+from matchlift.data.findings import Finding, FindingKind
+from matchlift.data.readers.table import Contents
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import match_column
 from matchlift.data.values import decimal_mark, parse_numbers, per_value, trimmed, without_missing
+
+_GUESSED = FindingKind(
+    "input",
+    "qualify",
+    "The file seems to have decimal commas, so {text:quoted} in column {column:quoted} was read as "
+    "{number}.",
+    readings={"If that is right": "--decimal ,", "If it is not": "--decimal ."},
+)
 
 
 def with_points(part: Contents, separator: str, study: Study) -> Contents:
@@ -47,12 +54,7 @@ def _guesses(numeric: dict[str, pl.Series], proved: bool, study: Study) -> list[
         doubtful = numeric[name].filter(numeric[name].str.contains(r"\." if proved else "[,.]"))
         if not doubtful.is_empty():
             example = doubtful.sort().head(1)
-            message = (
-                f"The file seems to have decimal commas, so {quoted(example[0])} in column "
-                f"{quoted(name)} was read as {_pointed(example)[0]}. Give --decimal "
-                '"," if that is right, and --decimal "." if not.'
-            )
-            findings.append(remark(message, "warning"))
+            findings.append(_GUESSED(text=example[0], column=name, number=_pointed(example)[0]))
     return findings
 
 

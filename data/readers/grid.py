@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from matchlift.data.errors import quoted
-from matchlift.data.readers.table import Contents, check_shape, remark
+from matchlift.data.findings import FindingKind
+from matchlift.data.readers.table import Contents, check_shape
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import header_key, named_columns
 
 # How far down the header is looked for.
 HEAD_ROWS = 200
 _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
+_TOTAL = FindingKind("input", "repair", "The last row of {file}, {label:quoted}, was left out.")
 
 type Cells = Sequence[str | None]
 
@@ -45,8 +46,11 @@ def tidy(header: Cells, body: pl.DataFrame, name: str) -> Contents:
     titles = [" ".join((title or "").replace("\ufeff", "").split()) for title in header]
     cells = [pl.nth(i).str.strip_chars().fill_null("") for i in range(body.width)]
     # Only a row whose first cell is suspect needs a look at the rest.
-    first = body.select(cells[0].str.strip_prefix("\ufeff")).to_series()
-    suspects = (first.is_in(["", titles[0]]) | first.str.contains(r"^(#|[-=]{3})")).arg_true()
+    firsts = body.to_series(0).unique()
+    bare = firsts.str.strip_chars().fill_null("").str.strip_prefix("\ufeff")
+    odd = firsts.filter(bare.is_in(["", titles[0]]) | bare.str.contains(r"^(#|[-=]{3})"))
+    searched = body.to_series(0) if len(odd) else odd
+    suspects = searched.is_in(odd.implode(), nulls_equal=True).arg_true()
     again = [cell == title for cell, title in zip(cells[1:], titles[1:], strict=True)]
     empty = pl.all_horizontal(
         pl.lit(True), *(cell.str.contains(r"^([-=]{3,})?$") for cell in cells[1:])
@@ -59,8 +63,8 @@ def tidy(header: Cells, body: pl.DataFrame, name: str) -> Contents:
     if frame.height > 2 and frame.width:
         labels = frame.to_series(0)
         if (labels[-1] or "").strip(" :").lower() in _TOTALS and (labels == labels[-1]).sum() == 1:
-            note = f"The last row of {name.rpartition('/')[2]}, {quoted(labels[-1])}, was left out."
-            return Contents(frame.head(-1), (remark(note),))
+            total = _TOTAL(file=name.rpartition("/")[2], label=labels[-1])
+            return Contents(frame.head(-1), (total,))
     return Contents(frame)
 
 

@@ -68,11 +68,6 @@ def read_frame(path: Path) -> pl.DataFrame:
     return read_table(path, Study(data=DataSpec(decimal="."))).frame
 
 
-def source_files(folder: Path, study: Study) -> list[str]:
-    """The names of the files in a folder that `read_table` would read."""
-    return list(_select(list_files(folder), folder, study)[0])
-
-
 def _read_named(names: list[str], path: Path, study: Study) -> Table:
     if not study.data.pattern:
         return _read_files(path, path.parent, {name: {} for name in names}, study, [])
@@ -136,7 +131,7 @@ def _read_files(
     if logs and (others := [name for name in files if name not in logs and name not in beside]):
         findings.append(_NO_SAMPLES(files=listing(others)))
     frame, joining = _joined(parts, files, study, source)
-    added = {name for log in logs.values() for name in (*log.added, "sample_id")}
+    added = {name for log in logs.values() for name in (*log.added, "sample_id", "prompt_text")}
     if not any(match_column([*parts[name].frame.columns, *files[name]], "file") for name in parts):
         added.add("file")
     used = set(parts)

@@ -7,7 +7,7 @@ import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError
-from matchlift.data.findings import Finding, Severity
+from matchlift.data.findings import Finding
 from matchlift.data.study import Study
 
 if TYPE_CHECKING:
@@ -66,8 +66,3 @@ class SamplesElsewhereError(NoTrialsError):
     def __init__(self, message: str, samples: list[str]) -> None:
         super().__init__(message)
         self.samples = samples
-
-
-def remark(message: str, severity: Severity = "note") -> Finding:
-    """Something about how the input was read."""
-    return Finding("input", severity, message)

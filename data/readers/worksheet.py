@@ -1,82 +1,83 @@
-"""What an Excel sheet holds beside its values, which fastexcel reads as empty cells."""
+"""What a sheet of an .xlsx file holds that calamine reads as empty cells, and its size."""
 
-import io
 import re
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
+from matchlift.data import limits
+from matchlift.data.errors import InputError
 from matchlift.data.readers.archives import Archive, damaged
 
 # A row and a column, counted from 0.
 type Cell = tuple[int, int]
 
 _WORKBOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+_FILLED = rb'<(?:\w+:)?c [^<>]*?\br="%s"[^<>]*(?<!/)>'
+# A cell that is an error or has a formula, with its stored value.
+_MARKED = re.compile(
+    rb'(?=<[^<>]*?(?P<error> t="e")|<)'
+    + _FILLED % rb"(?P<column>[A-Z]{1,3})(?P<row>\d{1,9})"
+    + rb"\s*(?:<(?:\w+:)?f\b[^<>]*?(?:/>|>[^<]*<[^>]*>)|(?(error)|(?!)))"
+    + rb"\s*(?:<(?:\w+:)?v>(?P<value>[^<]*))?"
+)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Marks:
-    """The corners of merged ranges, errors such as `#DIV/0!`, and formulas with no value."""
+    """Errors such as `#DIV/0!`, and formulas with no value."""
 
-    merged: list[tuple[Cell, Cell]] = field(default_factory=list)
     errors: dict[Cell, str] = field(default_factory=dict)
-    uncomputed: list[Cell] = field(default_factory=list)
+    uncomputed: dict[Cell, None] = field(default_factory=dict)
 
 
-def read_marks(archive: Archive, title: str) -> Marks | None:
-    """None for a sheet of plain values, and for other formats than .xlsx."""
-    try:
-        member = _member(archive, title)
-        xml = archive.read(member) if member else b""
-        if not re.search(rb"""[<:](mergeCell|f)[ >/]|\bt=["']e["']""", xml):
-            return None
-        marks, values = _scan(xml)
-    except ElementTree.ParseError as error:
-        raise damaged(archive.name, error) from None
+def read_marks(archive: Archive, title: str) -> Marks:
+    """The marks of a sheet. One that is too large to load is refused."""
+    xml = _sheet_xml(archive, title)
+    _check_extent(xml, archive.name)
+    marks, computed = Marks(), {}
+    has_marks = re.search(rb'[<:]f[ >/]| t="e"', xml)
+    for match in _MARKED.finditer(xml) if has_marks else ():
+        cell, value = (int(match["row"]) - 1, _number(match["column"]) - 1), match["value"]
+        if match["error"] and value:
+            marks.errors[cell] = value.decode()
+        elif value or b' t="str"' in match[0]:
+            computed[cell] = value
+        else:
+            marks.uncomputed[cell] = None
     # XlsxWriter stores 0 for every formula, and asks for them to be computed on loading.
-    if set(values.values()) == {"0"} and b'fullCalcOnLoad="1"' in archive.read(_WORKBOOK):
-        marks.uncomputed += values
+    if set(computed.values()) == {b"0"} and b'fullCalcOnLoad="1"' in archive.read(_WORKBOOK):
+        marks.uncomputed.update(dict.fromkeys(computed))
     return marks
 
 
-def _member(archive: Archive, title: str) -> str | None:
+def _check_extent(xml: bytes, name: str) -> None:
+    """A sheet is loaded as one block, so a stray value far from the table would fill the memory."""
+    if not re.search(rb' r="[A-Z](?:[A-Z]|\d{7})', xml):
+        return
+    width = max(map(_number, set(re.findall(_FILLED % rb"([A-Z]{1,3})\d+", xml))), default=0)
+    height = max(map(int, re.findall(_FILLED % rb"[A-Z]+(\d{1,9})", xml)), default=0)
+    if height * width > limits.SHEET_CELLS:
+        raise InputError(
+            f"{name} has a sheet with values as far as column {width:,} and row "
+            f"{height:,}, more than the limit of {limits.SHEET_CELLS:,} cells. Delete stray "
+            "values, or save the trials as CSV."
+        )
+
+
+def _sheet_xml(archive: Archive, title: str) -> bytes:
+    """Empty for other formats than .xlsx."""
     if not {_WORKBOOK, _LINKS} <= archive.sizes.keys():
-        return None
-    sheets = ElementTree.fromstring(archive.read(_WORKBOOK)).iterfind(".//{*}sheet")
-    sheet = next((each.attrib for each in sheets if each.get("name") == title), {})
-    link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
-    targets = (
-        e.get("Target", "")
-        for e in ElementTree.fromstring(archive.read(_LINKS))
-        if e.get("Id") == link
-    )
-    target = next(targets, "")
-    member = target[1:] if target.startswith("/") else f"xl/{target}"
-    return member if member in archive.sizes else None
+        return b""
+    try:
+        book, links = (ElementTree.fromstring(archive.read(name)) for name in (_WORKBOOK, _LINKS))
+    except ElementTree.ParseError as error:
+        raise damaged(archive.name, error) from None
+    [sheet] = [entry for entry in book.iterfind(".//{*}sheet") if entry.get("name") == title]
+    [link] = [value for key, value in sheet.items() if key.endswith("}id")]
+    [target] = [entry.attrib["Target"] for entry in links if entry.get("Id") == link]
+    return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
 
 
-def _scan(xml: bytes) -> tuple[Marks, dict[Cell, str]]:
-    """The marks, and the stored values of the other formulas."""
-    marks, values = Marks(), {}
-    for _, element in ElementTree.iterparse(io.BytesIO(xml)):
-        tag = element.tag.rpartition("}")[2]
-        if tag == "mergeCell":
-            first, _, last = element.attrib["ref"].partition(":")
-            marks.merged.append((_cell(first), _cell(last or first)))
-        elif tag == "c" and (place := element.get("r")):
-            value, kind = element.findtext("{*}v"), element.get("t")
-            if kind == "e" and value:
-                marks.errors[_cell(place)] = value
-            elif element.find("{*}f") is not None:
-                if value or (value == "" and kind == "str"):
-                    values[_cell(place)] = value
-                else:
-                    marks.uncomputed.append(_cell(place))
-        elif tag == "row":
-            element.clear()
-    return marks, values
-
-
-def _cell(place: str) -> Cell:
-    letters = place.rstrip("0123456789")
-    column = sum((ord(letter) - 64) * 26**i for i, letter in enumerate(reversed(letters)))
-    return int(place[len(letters) :]) - 1, column - 1
+def _number(letters: bytes) -> int:
+    """A column's number from its letters: 1 for A, 27 for AA."""
+    return int(sum((code - 64) * 26**i for i, code in enumerate(reversed(letters))))

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import polars as pl
 
-from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.findings import Finding, Severity
+from matchlift.data.errors import InputError, listing
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.readers.archives import Archive, unpack
 from matchlift.data.readers.file import File, Reader
-from matchlift.data.readers.table import Contents, remark
+from matchlift.data.readers.reshape import mentioned_columns
+from matchlift.data.readers.table import Contents
 from matchlift.data.study import Study
-from matchlift.data.trials.columns import columns_in, header_key, named_columns
+from matchlift.data.trials.columns import header_key
 
 # The first that recognises a file reads it: binary formats, then logs, then any JSON, any text.
 _MODULES = (
@@ -36,6 +37,14 @@ SUFFIXES = re.compile(
 )
 # What a log of another shape than its tool writes would raise in a reader.
 _MISSHAPEN = (KeyError, TypeError, AttributeError, IndexError, RecursionError, ValueError)
+_ENCODING = FindingKind(
+    "input",
+    "qualify",
+    "{file} is not UTF-8, and was read as {encoding}, which gives {example:quoted}.",
+    remedy="If that is wrong, name the file's own encoding, as in --encoding windows-1250 or "
+    "--encoding gbk.",
+    readings={"If it is right": "--encoding {encoding}"},
+)
 
 
 def read_file(data: bytes, path: Path, study: Study) -> Contents:
@@ -50,36 +59,29 @@ def read_file(data: bytes, path: Path, study: Study) -> Contents:
         contents = reader.read(file)
     except _MISSHAPEN as error:
         raise _misshapen(path, error) from None
-    if not file.assumed_encoding:
-        return contents
-    return replace(
-        contents, findings=(*contents.findings, *_encoding_findings(file, contents.frame))
-    )
+    return replace(contents, findings=(*contents.findings, *_encoding(file, contents.frame)))
 
 
 def _reader(file: File) -> Reader | None:
     return next((reader for reader in READERS if reader.recognises(file)), None)
 
 
-def _encoding_findings(file: File, frame: pl.DataFrame) -> list[Finding]:
+def _encoding(file: File, frame: pl.DataFrame) -> list[Finding]:
     """Any other code page passes for the assumed one, and only the file's author can tell."""
-    named = set(map(header_key, [*named_columns(file.study), *columns_in(file.study.data.where)]))
-    texts = frame.select(pl.selectors.string()).get_columns()
-    labels = [each for each in texts if header_key(each.name) in named]
-    searched: dict[Severity, list[pl.Series]] = {
-        "warning": labels,
-        "note": [pl.Series(frame.columns, dtype=pl.String), *texts],
-    }
-    for severity, columns in searched.items():
-        for column in columns:
-            if found := column.filter(column.str.contains(r"[^\x00-\x7f]")).head(1).to_list():
-                message = (
-                    f"{file.path.name} is not UTF-8, and was read as {file.assumed_encoding}, "
-                    f"which gives {quoted(found[0])}. If that is right, give --encoding "
-                    f"{file.assumed_encoding}; if not, name its own, as in --encoding windows-1250 "
-                    "or --encoding gbk."
+    if not file.assumed_encoding:
+        return []
+    named = set(map(header_key, mentioned_columns(file.study)))
+    texts = [pl.Series(frame.columns, dtype=pl.String), *frame.select(pl.selectors.string())]
+    for column in sorted(texts, key=lambda column: header_key(column.name) not in named):
+        for example in column.filter(column.str.contains(r"[^\x00-\x7f]")).head(1):
+            return [
+                _ENCODING(
+                    matters=header_key(column.name) in named,
+                    file=file.path.name,
+                    encoding=file.assumed_encoding,
+                    example=example,
                 )
-                return [remark(message, severity)]
+            ]
     return []
 
 

@@ -6,13 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import batched, islice
 
 import polars as pl
 
-from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.findings import Finding
-from matchlift.data.numbers import counted
+from matchlift.data.errors import InputError, quoted
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.readers.decimals import with_points
 from matchlift.data.readers.file import File, Reader
 from matchlift.data.readers.grid import (
@@ -22,15 +22,29 @@ from matchlift.data.readers.grid import (
     is_comment,
     tidy,
 )
-from matchlift.data.readers.table import Contents, check_shape, remark
+from matchlift.data.readers.table import Contents, check_shape
 from matchlift.data.study import Study
 from matchlift.data.trials.columns import header_key, named_columns
 from matchlift.data.values import parse_numbers, trimmed, without_missing
 
-ROW_NAME = "row name"
+_ROW_NAME = "row name"
 _SEPARATORS = ",\t;|"
 _HEAD_BYTES = 2**20
 _QUOTING = 'Put a value that holds the separator or a quote in quotes, and write a quote as "".'
+_ROW_NAMES = FindingKind(
+    "input",
+    "qualify",
+    "The rows of {file} have one field more than its header, as when R writes row names, so column "
+    "{column:quoted} was taken to begin with {first:quoted}.",
+    remedy="If it is the last column that lacks a name, add it to the header.",
+)
+_SHORT_ROWS = FindingKind(
+    "input",
+    "qualify",
+    "{file} has {n:#row} without the last fields, first on line {line}. These were read as empty: "
+    "{lost}.",
+    remedy="Check that no field was lost in the middle, which would shift those after it.",
+)
 
 
 @dataclass(frozen=True)
@@ -74,10 +88,8 @@ def _read(file: File) -> Contents:
     if not filled(layout.header):
         raise InputError(f"{name} is empty. It needs a header and one row for each trial.")
     check_shape(name, columns=len(layout.header))
-    body = _quickly(data, layout)
-    short: list[_ShortRow] = []
-    if body is None:
-        body, short = _carefully(data, layout, name)
+    body = _regular(data, layout)
+    body, short = _irregular(data, layout, name) if body is None else (body, [])
     findings = [*_row_names(layout, body, file), *_short_rows(layout, body, short, file, data)]
     part = tidy(layout.header, body, name)
     return with_points(replace(part, findings=(*part.findings, *findings)), layout.separator, study)
@@ -103,7 +115,7 @@ def _layout(head: str, separator: str, study: Study) -> _Layout:
     framed = several and _frames_quotes(text, separator)
     fit = (framed, matches, several, clean, even, len(header))
     if _has_row_names(header, [row for row in rows[index + 1 : HEAD_ROWS - 1] if filled(row)]):
-        header = [ROW_NAME, *header]
+        header = [_ROW_NAME, *header]
     return _Layout(separator, header, lines, fit)
 
 
@@ -114,14 +126,13 @@ def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
 
 
 def _row_names(layout: _Layout, body: pl.DataFrame, file: File) -> list[Finding]:
-    if layout.header[0] is not ROW_NAME:
+    if layout.header[0] is not _ROW_NAME:
         return []
-    message = (
-        f"The rows of {file.path.name} have one field more than its header, as when R writes row "
-        f"names, so column {quoted(layout.header[1])} was taken to begin with "
-        f"{quoted(body[0, 1])}. If it is the last column that lacks a name, add it to the header."
-    )
-    return [remark(message, "note" if file.text.utf8.startswith(b'"') else "warning")]
+    # R quotes its names, so in a file that begins with a quote there is little doubt.
+    doubtful = not file.text.utf8.startswith(b'"')
+    return [
+        _ROW_NAMES(matters=doubtful, file=file.path.name, column=layout.header[1], first=body[0, 1])
+    ]
 
 
 def _short_rows(
@@ -147,13 +158,15 @@ def _short_rows(
     lost = [title for title in layout.header[first:] if title.strip()]
     named = set(map(header_key, named_columns(file.study)))
     doubtful = any(numeric[first:]) or named.intersection(map(header_key, lost))
-    message = (
-        f"{file.path.name} has {counted(len(short), 'row')} without the last fields, which were "
-        f"read as empty: {listing(lost, 4)}, on line {listing((row.line for row in short), 3)}."
-    )
-    if doubtful:
-        message += " If a field was lost in the middle, the rest are in the wrong columns: look."
-    return [remark(message, "warning" if doubtful else "note")]
+    return [
+        _SHORT_ROWS(
+            matters=bool(doubtful),
+            file=file.path.name,
+            n=len(short),
+            line=short[0].line,
+            lost=lost[:4],
+        )
+    ]
 
 
 def _uneven(name: str, layout: _Layout, line: int, row: list[str]) -> InputError:
@@ -171,13 +184,14 @@ def _frames_quotes(text: str, separator: str) -> bool:
     return '"' in text and '"' not in re.sub(field, "", text)
 
 
-def _quickly(data: bytes, layout: _Layout) -> pl.DataFrame | None:
-    """The body as Polars reads it, or None if a row is not as wide as the header."""
+def _regular(data: bytes, layout: _Layout) -> pl.DataFrame | None:
+    """The body as Polars reads it, or None if rows differ in width or have spaces round quotes."""
     start = 0
     for _ in range(layout.lines):
         start = data.find(b"\n", start) + 1 or len(data)
-    separator, width = layout.separator, len(layout.header)
-    if separator == " " or data.find(f'{separator} "'.encode(), start) >= 0:
+    separator, width, has_quotes = layout.separator, len(layout.header), b'"' in data
+    spaced = re.escape(separator.encode()) + rb' +"(?!")'
+    if has_quotes and re.search(spaced, data):
         return None
     try:
         body = pl.read_csv(
@@ -193,60 +207,49 @@ def _quickly(data: bytes, layout: _Layout) -> pl.DataFrame | None:
     if not body[:, -1].has_nulls():
         return body
     # Polars pads a short row with nulls, which would hide a lost field. Count the separators.
-    inside = body.select(
-        pl.sum_horizontal(pl.all().str.count_matches(separator, literal=True).sum())
-    )
-    between = data.count(separator.encode(), start) - inside.item()
-    blank = body.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
-    if blank and blank != sum(1 for _ in re.finditer(rb"\n(?=\n)", data[max(start - 1, 0) :])):
-        return None
-    return body if between == (body.height - blank) * (width - 1) else None
+    between = data.count(separator.encode(), start)
+    if has_quotes:
+        inside = pl.all().str.count_matches(separator, literal=True).sum()
+        between -= body.select(pl.sum_horizontal(inside)).item()
+    lacking = body.height * (width - 1) - between
+    blank = len(re.compile(rb"\n(?=\n)").findall(data, max(start - 1, 0))) if lacking else 0
+    empty = body.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
+    return body if blank <= empty and lacking == blank * (width - 1) else None
 
 
-def _carefully(data: bytes, layout: _Layout, name: str) -> tuple[pl.DataFrame, list[_ShortRow]]:
-    short: list[_ShortRow] = []
-    try:
-        return _body(_rows(data, layout, name, short, padded=False), len(layout.header)), short
-    except InputError:
-        # Taking out the spaces after closing quotes can also take some out of a text.
-        short = []
-        return _body(_rows(data, layout, name, short, padded=True), len(layout.header)), short
-
-
-def _body(rows: Iterator[list[str]], width: int) -> pl.DataFrame:
-    schema = {str(i): pl.String for i in range(width)}
-    parts = [pl.DataFrame(schema=schema)]
-    for batch in batched(rows, 50_000):
-        part = pl.DataFrame(list(batch), schema=schema, orient="row")
-        parts.append(part.select(pl.all().replace("", None)))
-    return pl.concat(parts)
-
-
-def _rows(
-    data: bytes, layout: _Layout, name: str, short: list[_ShortRow], *, padded: bool
-) -> Iterator[list[str]]:
-    """Each row at the header's width. Those that were short are added to `short`."""
-    width, titled, index = len(layout.header), layout.titled, 0
-    padding = re.compile(f'(?<=") +(?=[{layout.separator}\n]|$)')
-    raw = map(bytes.decode, islice(io.BytesIO(data), layout.lines, None))
-    lines = (padding.sub("", line) for line in raw) if padded else raw
+def _irregular(data: bytes, layout: _Layout, name: str) -> tuple[pl.DataFrame, list[_ShortRow]]:
+    """The body line by line, with each row at the header's width, and the rows that were short."""
+    width, titled, short = len(layout.header), layout.titled, list[_ShortRow]()
+    # A closing quote ends an odd number of them.
+    padding = re.compile(f'(?<!")((?:"")*") +(?=[{layout.separator}\n]|$)')
+    lines = map(bytes.decode, islice(io.BytesIO(data), layout.lines, None))
+    if layout.separator != " ":
+        lines = map(partial(padding.sub, r"\1"), lines)
     reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
-    line = layout.lines + 1
-    try:
-        for row in reader:
-            whole = titled <= len(row) and not filled(row[width:])
-            if whole or (filled(row) and not row[0].startswith("# ") and not is_comment(row)):
-                if not whole and (len(row) > width or len(row) < max(2, titled / 3)):
-                    raise _uneven(name, layout, line, row)
-                if not whole:
-                    short.append(_ShortRow(index, line, row))
-                yield row[:width] + [""] * (width - len(row))
-                index += 1
-            line = layout.lines + reader.line_num + 1
-    except csv.Error:
-        raise InputError(
-            f"{name}, line {line}: a quote is not closed where its field ends. {_QUOTING}"
-        ) from None
+
+    def rows() -> Iterator[list[str]]:
+        line, index = layout.lines + 1, 0
+        try:
+            for row in reader:
+                whole = titled <= len(row) and not filled(row[width:])
+                if whole or (filled(row) and not row[0].startswith("# ") and not is_comment(row)):
+                    if not whole and (len(row) > width or len(row) < max(2, titled / 3)):
+                        raise _uneven(name, layout, line, row)
+                    if not whole:
+                        short.append(_ShortRow(index, line, row))
+                    yield row[:width] + [""] * (width - len(row))
+                    index += 1
+                line = layout.lines + reader.line_num + 1
+        except csv.Error:
+            raise InputError(
+                f"{name}, line {line}: a quote is not closed where its field ends. {_QUOTING}"
+            ) from None
+
+    schema = {str(i): pl.String for i in range(width)}
+    parts = [pl.DataFrame(list(batch), schema, orient="row") for batch in batched(rows(), 50_000)]
+    return pl.concat([pl.DataFrame(schema=schema), *parts]).select(
+        pl.all().replace("", None)
+    ), short
 
 
 READER = Reader(("csv", "tsv", "tab"), lambda file: not file.archive, _read)

@@ -1,10 +1,12 @@
 """Logs of Inspect, as .eval archives or JSON."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from matchlift.data import limits
 from matchlift.data.errors import InputError
@@ -20,6 +22,7 @@ from matchlift.data.readers.logs.record import (
     REPLY_ID,
     RETRY_ID,
     REVISION,
+    SERVED,
     SETUP,
     TRIAL_ID,
     Log,
@@ -32,6 +35,7 @@ from matchlift.data.readers.logs.record import (
     as_number,
     content_id,
     last_line,
+    prompt_text,
     recorded,
     without_secrets,
 )
@@ -60,6 +64,7 @@ _NOT_SETUP = (
     r"|config|scorers"
 )
 _ERRORS_OF_MEAN = r"(bootstrap_)?(std|stderr|var)|ci\w*|(\w+_)?(lower|upper)|\w+_stderr"
+_FALLBACK_MODEL = "\0fallback"
 _UNFINISHED = FindingKind(
     "input",
     "qualify",
@@ -115,14 +120,9 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
     run |= without_secrets({"solver": spec.get("solver"), **(spec.get("solver_args") or {})})
     run["model_args"] = str(without_secrets(spec["model_args"])) if spec.get("model_args") else None
     run = {key: value for key, value in run.items() if value is not None}
-    # A new scoring changes the graders, and nothing else.
-    asking = content_id({k: v for k, v in setup.settings.items() if not k.startswith("scorer.")})
-    # `inspect score` calls its logs NAME-scored, then NAME-scored-1.
-    rescored = re.findall(r"-scored-?(\d*)", path.name)
-    revision = f"{spec.get('created')} {{}} {sum(int(n or 0) + 1 for n in rescored):04}"
     shared = {SETUP: setup.key, RETRY_ID: spec.get("task_id")}
     rows, scores, metrics = [], dict[str, None](), dict[Metric, None]()
-    added, ungraded, fallbacks = set[str](), 0, Counter[str]()
+    added, ungraded = set[str](), 0
     for sample in samples:
         row = {
             "model": spec["model"],
@@ -133,9 +133,10 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
         }
         values = {}
         for scorer, score in _scored(sample).items():
-            parts = [(score.get("metadata") or {}).get(k) for k in ("sum_log_probs", "num_tokens")]
-            if None not in parts:
-                metrics[add_perplexity(row, scorer, *parts)] = None
+            parts = score.get("metadata") or {}
+            if "sum_log_probs" in parts and "num_tokens" in parts:
+                metric = add_perplexity(row, scorer, parts["sum_log_probs"], parts["num_tokens"])
+                metrics[metric] = None
             else:
                 values[scorer] = None if _is_ungraded(score) else score.get("value")
         values = {key: _number(value) for key, value in flatten(values, str(path)).items()}
@@ -143,31 +144,60 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
         add_fields(row, sample.get("metadata"), "metadata")
         add_fields(row, run, "task_args")
         add_fields(row, without_secrets(spec.get("metadata")), "eval")
-        others = _fallbacks(sample, spec["model"])
-        reply = _reply(sample) | _tokens(sample, spec["model"], others)
-        add_fields(row, reply | ({"fallback_model": ", ".join(others)} if others else {}), "sample")
+        add_fields(row, {**_reply(sample), **_usage(sample, spec["model"])}, "sample")
+        add_fields(row, _exchange(sample), "sample")
         added.update(add_question(row, _question(sample)))
         ungraded += any(_is_ungraded(score) for score in _scored(sample).values())
-        fallbacks.update(others)
-        # Without a uuid, a trial is known by its run and by the whole record of its reply.
-        known = [shared[RETRY_ID], asking, row["item"], row["repetition"], sample.get("output")]
-        row[TRIAL_ID] = sample.get("uuid") or (shared[RETRY_ID] and content_id(known))
-        row[REVISION] = revision.format(_last_scored(sample))
-        rows.append(row | shared | _exchange(sample))
+        rows.append({**row, **shared, **_identity(sample, spec, setup, path)})
     if not rows:
         raise NoTrialsError(f"{path} has no samples. Run the evaluation with samples logged.")
     frame = from_records(rows, str(path)).sort("item", "repetition")
+    frame, findings = _with_fallbacks(frame, spec["model"], path)
     errored = frame["status"].is_in(["error", "invalidated"]).sum()
     stated, others = _stated(header, scores, {"ungraded": ungraded, "errored": errored})
     metrics |= {} if metrics else dict.fromkeys(map(Metric, others))
-    findings: list[Finding] = [
-        _FALLBACK(fallback=other, name=spec["model"], n=n, total=len(rows), file=path.name)
-        for other, n in fallbacks.items()
-    ]
     if (status := header.get("status", "started")) != "success":
         findings.append(_UNFINISHED(file=path.name, status=status, n=len(rows)))
     log = Log(tuple(scores), (setup,), tuple(metrics), tuple(stated), tuple(added))
     return Contents(frame, tuple(findings), log)
+
+
+def _identity(sample: Record, spec: Record, setup: Setup, path: Path) -> Record:
+    """How the trial is known in another log, and how late this record of it is."""
+    trial = sample.get("uuid")
+    if not trial and spec.get("task_id"):
+        # A new scoring changes the graders, and nothing else.
+        asking = {k: v for k, v in setup.settings.items() if not k.startswith("scorer.")}
+        place = [spec["task_id"], sample["id"], sample.get("epoch")]
+        trial = content_id([place, asking, setup.content, sample.get("output")])
+    events = [e for e in sample.get("events") or () if e.get("event") in ("score", "score_edit")]
+    events.append(sample.get("invalidation") or {})
+    scored = max(str(event.get("timestamp") or "") for event in events)
+    # `inspect score` calls its logs NAME-scored, then NAME-scored-1.
+    scorings = sum(int(n or 0) + 1 for n in re.findall(r"-scored-?(\d*)", path.name))
+    return {TRIAL_ID: trial, REVISION: f"{spec.get('created')} {scored} {scorings:04}"}
+
+
+def _with_fallbacks(
+    frame: pl.DataFrame, model: str, path: Path
+) -> tuple[pl.DataFrame, list[Finding]]:
+    """A router's fallback shows only as a second name on the replies."""
+    served = frame[SERVED].drop_nulls().unique()
+    others = [name for name in served if model.rpartition("/")[2] not in name]
+    if 1 < len(served) > len(others):
+        routed = pl.when(pl.col(SERVED).is_in(others)).then(SERVED)
+        frame = frame.with_columns(
+            pl.coalesce(_FALLBACK_MODEL, routed), pl.when(routed.is_null()).then(SERVED)
+        )
+    counts = frame[_FALLBACK_MODEL].drop_nulls().value_counts().sort(_FALLBACK_MODEL).rows()
+    findings = [
+        _FALLBACK(fallback=other, name=model, n=n, total=frame.height, file=path.name)
+        for other, n in counts
+    ]
+    frame = (
+        frame.rename({_FALLBACK_MODEL: "fallback_model"}) if counts else frame.drop(_FALLBACK_MODEL)
+    )
+    return frame, findings
 
 
 def _generation(header: Record) -> Record:
@@ -219,26 +249,26 @@ def _stated(
     return stated, [name for name in others if name not in scores]
 
 
-def _last_scored(sample: Record) -> str:
-    """When a scorer last ran on the sample, or a person last edited a score or invalidated it."""
-    events = [e for e in sample.get("events") or () if e.get("event") in ("score", "score_edit")]
-    events.append(sample.get("invalidation") or {})
-    return max(str(event.get("timestamp") or "") for event in events)
-
-
 def _exchange(sample: Record) -> Record:
     """What the model was sent, what it was graded against, and whether a cache gave its reply."""
     calls = _calls(sample)[0]
-    messages = sample.get("messages") or ()
-    opening = [m for m in messages if m.get("role") == "system"][:1]
-    opening += [m for m in messages if m.get("role") == "user"][:1]
-    asked = sample.get("input") or ""
-    opening += [{"content": asked}] if isinstance(asked, str) else asked
-    prompt = [_text(sample, message.get("content"), "text") or "" for message in opening]
+    messages, asked = sample.get("messages") or (), sample.get("input") or ""
+    given = [{"role": "user", "content": asked}] if isinstance(asked, str) else asked
+    # Few-shot examples in the input have replies too.
+    opening = takewhile(
+        lambda m: m.get("role") != "assistant" or m.get("source") == "input", messages
+    )
+    sent = [
+        (str(m.get("role")), _text(sample, m.get("content"), "text")) for m in [*opening] or given
+    ]
+    # An agent may rewrite its history, but keeps the first two messages.
+    prompt = [text or "" for _, text in sent[:2]]
+    prompt += [_text(sample, message.get("content"), "text") or "" for message in given]
     choices, question = sample.get("choices"), _question(sample)
     # Choices may be shuffled for each trial, which also moves the right one.
     words = sorted(" ".join(prompt).split()) if choices else prompt
     return {
+        "prompt_text": prompt_text(sent),
         PROMPT: content_id(words) if any(prompt) and not sample.get("error") else None,
         GRADING: content_id([question, sample.get("target")]) if question and not choices else None,
         CACHED: bool(calls) and all(call.get("cache") == "read" for call in calls),
@@ -258,31 +288,32 @@ def _calls(sample: Record) -> tuple[list[Record], list[Record]]:
     return solving, scoring
 
 
-def _fallbacks(sample: Record, model: str) -> list[str]:
-    """The models that answered in its place. A grader may have fallen back too."""
-    records = [*(sample.get("model_fallbacks") or ()), (sample.get("output") or {}).get("fallback")]
-    return sorted({r["fallback_model"] for r in records if r and model.endswith(r["model"])})
-
-
-def _tokens(sample: Record, model: str, fallbacks: list[str]) -> Record:
-    """Those of all the model's turns, with the input that was cached and without a grader's."""
+def _usage(sample: Record, model: str) -> Record:
+    """Who answered, and the tokens of all its turns, with cached input and without a grader's."""
+    output = sample.get("output") or {}
+    records = [*(sample.get("model_fallbacks") or ()), output.get("fallback")]
+    fallbacks = sorted({r["fallback_model"] for r in records if r and model.endswith(r["model"])})
     solving, scoring = _calls(sample)
     by_model = sample.get("model_usage") or {}
     if any(call.get("model") == model for call in scoring):
         outputs = [call.get("output") or {} for call in solving if call.get("model") == model]
-        usages = [output.get("usage") or {} for output in outputs]
+        usages = [reply.get("usage") or {} for reply in outputs]
     else:
         served = [model, *(name for name in by_model if name.endswith(tuple(fallbacks)))]
         usages = [usage for name, usage in by_model.items() if name in served]
-    usages = usages or [(sample.get("output") or {}).get("usage") or {}]
+    usages = usages or [output.get("usage") or {}]
     parts = {
         "input_tokens": ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write"),
         "output_tokens": ("output_tokens",),
     }
-    return {
+    tokens = {
         name: sum(usage.get(key) or 0 for usage in usages for key in keys) if any(usages) else None
         for name, keys in parts.items()
     }
+    # An output that Inspect made up for a failed request bears the name that was asked for.
+    answered = not (fallbacks or sample.get("error") or output.get("error"))
+    name = (output.get("model") or None) if answered else None
+    return {**tokens, _FALLBACK_MODEL: ", ".join(fallbacks) or None, SERVED: name}
 
 
 def _question(sample: Record) -> list[Any] | None:

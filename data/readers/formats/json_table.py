@@ -110,7 +110,7 @@ def _unwrapped(
         )
     shared = {key: value for key, value in document.items() if key not in lists}
     shared = {key: value for key, value in shared.items() if not isinstance(value, list)}
-    return [shared | record for record in lists[best[0]]]
+    return [{**shared, **record} for record in lists[best[0]]]
 
 
 def _under_header(header: Sequence[Any], rows: Sequence[Sequence[Any]], name: str) -> list[Record]:

@@ -96,6 +96,8 @@ def _read(file: File) -> Contents:
             if re.search("LengthFinishReason|length limit was reached", error):
                 row["status"] = "length"
         added.update(add_question(row, prompt))
+        asked = "\n".join(part.get("text", "") for part in prompt or ())
+        add_fields(row, {"prompt_text": asked or None}, "run")
         # A merged run keeps only the name of its task.
         if len(run["taskVersion"]) > 1 or prompt:
             setup = _setup(run)
@@ -117,7 +119,8 @@ def _read(file: File) -> Contents:
         total = _score(document)["score"]
         if isinstance(total, float) and len(scores) == 1:
             stated.append(Stated(scores[0], total, {"outer": True}, rounding=0.005))
-    log = Log(scores, (*setups.values(),), (), tuple(stated), tuple(added), _combine)
+    shares = ("score",) if "passes" in frame.columns else ()
+    log = Log(scores, (*setups.values(),), (), tuple(stated), tuple(added), _combine, shares)
     return Contents(frame, tuple(findings), log)
 
 

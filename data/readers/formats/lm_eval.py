@@ -117,13 +117,7 @@ def _read(file: File) -> Contents:
     shared = {SETUP: setup.key, CACHED: cached}
     documents: dict[Any, list[Record]] = {}
     for record in file.records():
-        # Few-shot examples are drawn by the seed, and their recipe is in the set-up.
-        prompt = (
-            None if run["num_fewshot"] else record.get("prompt_hash") or record.get("arguments")
-        )
-        # The prompts are most of a file, and are not kept.
-        lean = record | {"arguments": prompt and content_id(prompt)}
-        documents.setdefault(record["doc_id"], []).append(lean)
+        documents.setdefault(record["doc_id"], []).append(record | {"arguments": _context(record)})
     rows = [
         {"model": model, "task": task, "item": str(item), "repetition": 1, "status": OK}
         for item in documents
@@ -139,11 +133,13 @@ def _read(file: File) -> Contents:
         reply = replies[0] if len(replies) == 1 and isinstance(replies[0], str) else None
         error = errors[0] if all(errors) else None
         add_fields(row, {"expected": line.get("target"), "reply": reply, "error": error}, "sample")
+        add_fields(row, {"prompt_text": line["arguments"]}, "sample")
         added.update(add_question(row, line.get("doc")))
         row |= shared | {
             TRIAL_ID: named and f"{named['stamp']} {shared[SETUP]} {row['item']}",
             REPLY_ID: content_id(line.get("resps")),
-            PROMPT: line["arguments"],
+            # Few-shot examples are drawn by the seed, and their recipe is in the set-up.
+            PROMPT: None if run["num_fewshot"] else line.get("prompt_hash") or line["arguments"],
             GRADING: content_id([line.get("doc"), line.get("target")]),
         }
     findings = []
@@ -189,6 +185,14 @@ def _setup(results: Record, task: str) -> Setup:
     }
     checkpoint = {key: record.pop(key) for key in list(record) if re.fullmatch(_CHECKPOINT, key)}
     return Setup(record, checkpoint)
+
+
+def _context(line: Record) -> str | None:
+    """The first request's prompt. Those for the other choices repeat it, and are not kept."""
+    request = line.get("arguments")
+    while isinstance(request, dict | list):
+        request = next(iter(request.values() if isinstance(request, dict) else request), None)
+    return None if request is None else str(request)
 
 
 def _error(line: Record) -> str | None:

@@ -86,6 +86,7 @@ def _read(file: File) -> Contents:
         output, usage = response.get("output"), response.get("tokenUsage") or {}
         extra = {
             "description": test.get("description"),
+            "prompt_text": result["prompt"].get("raw"),
             "cost": result.get("cost"),
             "reply": [output] if isinstance(output, dict) else output,
             "finish_reason": response.get("finishReason"),
@@ -143,12 +144,20 @@ def _setups(results: Sequence[Record], items: Sequence[str], document: Record) -
     prompts = dict(enumerate(summary.get("prompts") or ())) if isinstance(summary, dict) else {}
     providers = (document.get("config") or {}).get("providers")
     listed = [entry for entry in providers or () if isinstance(entry, dict)]
+    # An entry may also be written as {id: options}.
+    listed += [
+        {"id": name, **options}
+        for entry in listed
+        if "id" not in entry
+        for name, options in entry.items()
+        if isinstance(options, dict)
+    ]
     wordings = _wordings(results, items)
     columns: dict[tuple[str, str], list[Any]] = {}
     setups = []
     for result, wording in zip(results, wordings, strict=True):
         # One provider listed twice has one name, and two columns of results.
-        model, column = _model(result), result.get("promptIdx")
+        model, column = _model(result), result.get("promptIdx", 0)
         twins = columns.setdefault((model, _label(result)), [])
         twins += [] if column in twins else [column]
         place = twins.index(column)

@@ -2,15 +2,16 @@
 
 Each row has `model`, `task`, `item`, `repetition` and `status`, then its scores, then the log's
 metadata under the keys that its author chose. Where the log tells, `question` stands for the item's
-content, and `error` and `finish_reason` (Inspect's `stop_reason`) say what went wrong. The private
-columns below are for joining logs, and are dropped afterwards.
+content, `prompt_text` is what was sent, and `error` and `finish_reason` (Inspect's `stop_reason`)
+say what went wrong. The private columns below are for joining logs, and are dropped afterwards.
 """
 
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -18,7 +19,7 @@ import polars as pl
 from matchlift.data.files import sha256
 from matchlift.data.findings import Finding
 from matchlift.data.readers.frames import Record, flatten
-from matchlift.data.trials.columns import header_key, match_column, snake_case
+from matchlift.data.trials.columns import header_key, snake_case
 from matchlift.data.values import MISSING
 
 # The row's file; the key of its `Setup`; and which trials were run together, if not its file's.
@@ -31,8 +32,24 @@ RETRY_ID = "\0retry"
 REPLY_ID, CACHED = "\0reply", "\0cached"
 # Hashes of what was sent, and of what the reply was graded against.
 PROMPT, GRADING = "\0prompt", "\0grading"
-PRIVATE = (LOG, SETUP, BATCH, TRIAL_ID, REVISION, RETRY_ID, REPLY_ID, CACHED, PROMPT, GRADING)
+# The name that the provider gave to the model that replied, which may be an alias's snapshot.
+SERVED = "\0served"
+PRIVATE = (
+    LOG,
+    SETUP,
+    BATCH,
+    TRIAL_ID,
+    REVISION,
+    RETRY_ID,
+    REPLY_ID,
+    CACHED,
+    PROMPT,
+    GRADING,
+    SERVED,
+)
 
+# Every row of a log has the same few names.
+_key = lru_cache(maxsize=4096)(header_key)
 _TRUTHS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 # A bare `secret`, `password` or `token` may be what an experiment varies.
 _SECRET = re.compile(
@@ -94,7 +111,7 @@ class Log:
 
     `scores` are the columns that are the outcomes unless the study names some. `added` names the
     columns that the reader made up. `combine` does what else the tool's logs need once they are in
-    one frame.
+    one frame. `shares` are the scores that can only run from 0 to 1.
     """
 
     scores: tuple[str, ...]
@@ -103,6 +120,7 @@ class Log:
     stated: tuple[Stated, ...] = ()
     added: tuple[str, ...] = ()
     combine: Callable[[pl.DataFrame], tuple[pl.DataFrame, list[Finding]]] | None = None
+    shares: tuple[str, ...] = ()
 
 
 def recorded(record: Record | None, ignored: str = "") -> dict[str, Any]:
@@ -138,10 +156,12 @@ def without_secrets(value: Any) -> Any:
 
 def add_fields(row: dict[str, Any], fields: Record | None, prefix: str) -> list[str]:
     """Add fields under their own names, or after `prefix` if the row has such a name already."""
-    taken = set(map(header_key, row))
+    if not fields:
+        return []
+    taken = set(map(_key, row))
     added = {
-        f"{prefix}.{key}" if header_key(key) in taken else key: value
-        for key, value in flatten(fields or {}, "A log").items()
+        f"{prefix}.{key}" if _key(key) in taken else key: value
+        for key, value in flatten(fields, "A log").items()
     }
     row |= added
     return list(added)
@@ -149,10 +169,17 @@ def add_fields(row: dict[str, Any], fields: Record | None, prefix: str) -> list[
 
 def add_question(row: dict[str, Any], content: Any) -> tuple[str, ...]:
     """Add a hash of what was asked, unless the log has a field `question` of its own."""
-    if not content or match_column(list(row), "question"):
+    if not content or "question" in map(_key, row):
         return ()
     row["question"] = content_id(content)
     return ("question",)
+
+
+def prompt_text(messages: Sequence[tuple[str, str | None]]) -> str | None:
+    """What was asked, from each message's role and text, for people to read."""
+    if [role for role, _ in messages] == ["user"]:
+        return messages[0][1]
+    return "\n\n".join(f"{role}: {text}" for role, text in messages if text) or None
 
 
 def add_perplexity(

@@ -1,6 +1,7 @@
 """Which of the logs' scores are the outcomes, and whether they give what each log states."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -17,7 +18,8 @@ _STATED = FindingKind(
     "{file} states {stated:.3g} for {score}, and its items give {mean:.3g}.",
     "{ungraded:?The grader failed on {ungraded:#sample}, which matchlift leaves out. }"
     "{errored:?{errored:#sample} ended in an error, which matchlift leaves out. }"
-    "{reducer:?The log reduces epochs by {reducer}, and matchlift averages them. }"
+    "{reducer:?The log reduces epochs by {reducer}, and matchlift averages them; "
+    "--pass-k gives pass@k and pass^k. }"
     "{outer:?The first is the outer task's own formula, and matchlift averages the inner runs. }"
     "{more:?There {more:is/are} {more:#smaller difference} of this kind.}",
 )
@@ -65,6 +67,10 @@ def with_scores(
     if not asked and not study.columns.imply_followed:
         names, findings = _by_default(frame, logs, metrics, named_columns(study))
         outcomes = dict.fromkeys(names, Outcome())
+    for name in {share for log in logs for share in log.shares} & outcomes.keys():
+        is_share = frame[name].is_between(0, 1).all() and not outcomes[name].sql
+        if is_share and not outcomes[name].bounds:
+            outcomes[name] = outcomes[name].model_copy(update={"bounds": (0.0, 1.0)})
     statistics, lists = list(study.statistic or ()), []
     for name, spec in list(outcomes.items()):
         known = match_column(list(metrics), name)
@@ -131,7 +137,7 @@ def _refusal(metric: Metric) -> InputError:
 
 def stated_differently(frame: pl.DataFrame, logs: Mapping[str, Log]) -> list[Finding]:
     """Where the mean over a log's items is not the figure that its tool reported."""
-    gaps = []
+    gaps: list[tuple[float, dict[str, Any]]] = []
     for (name,), rows in frame.filter(status=OK).partition_by(LOG, as_dict=True).items():
         for stated in logs[name].stated if name in logs else ():
             score = pl.col(stated.score).cast(pl.Float64, strict=False).mean()

@@ -8,7 +8,6 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -17,10 +16,18 @@ import polars as pl
 
 from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding, FindingKind
-from matchlift.data.readers.logs.record import BATCH, GRADING, PROMPT, SETUP, Setup, content_id
+from matchlift.data.readers.logs.record import (
+    BATCH,
+    GRADING,
+    PROMPT,
+    SERVED,
+    SETUP,
+    Setup,
+    content_id,
+)
 from matchlift.data.readers.reshape import mentioned_columns
-from matchlift.data.study import Outcome, Study, unlogged
-from matchlift.data.trials.columns import Rows, match_column, used_columns
+from matchlift.data.study import Study, unlogged
+from matchlift.data.trials.columns import Rows, match_column, source_columns
 from matchlift.data.trials.where import keep_rows
 from matchlift.data.values import labels
 
@@ -48,8 +55,8 @@ _ALONG = FindingKind(
     "The runs that differ in {factor} also differ in {others}.",
     "The effect of {factor} is that of these changes together.",
 )
-# What the trials themselves show of a run: the column, and what it says was done to an item.
-_VERSIONS = {"prompt_version": (PROMPT, "worded"), "grading_version": (GRADING, "graded")}
+# What the trials themselves show of a run, and what that says was done to an item.
+_VERSIONS = {"served_model": None, "prompt_version": "worded", "grading_version": "graded"}
 _VARIANT, _MIXED, _NAME = "\0variant", "\0mixed", "\0name"
 _LONGEST_LEVEL = 40
 
@@ -72,9 +79,7 @@ def design_columns(frame: pl.DataFrame, study: Study) -> list[str]:
     names = [*study.factors, *roles.by_columns, *(study.data.map or ())]
     names += [unlogged(trend)[0] for trend in study.trend or ()]
     names += [name for name in (roles.template, roles.repetition) if name and name != "repetition"]
-    for name, sql in (study.column or {}).items():
-        names += used_columns("", Outcome(sql=sql)) if match_column(names, name) else []
-    return _present(frame, names)
+    return _present(frame, source_columns(study, names))
 
 
 def kept_apart(
@@ -98,11 +103,13 @@ def kept_apart(
     if model is None or len(variants) < 2:
         return frame.drop(_VARIANT), []
     frame = frame.with_columns(labels(frame[model]))
-    analysed, design = _analysed(frame, study), design_columns(frame, study)
+    # A --where that picks a run by its new name can only be applied once the runs have them.
+    picks_runs = any(f"'{name} (" in (study.data.where or "") for name in frame[model].unique())
+    kept = _kept(frame, Study() if picks_runs else study)
+    analysed, design = frame[kept].drop_nulls(_VARIANT), design_columns(frame, study)
     item = _present(frame, study.columns.item) or ["item"]
-    keys = [key for key in keys if not match_column([model, *design, *item], key)]
     settings = {key for setup in setups.values() for key in setup.settings}
-    task_keys = [key for key in keys if key in settings]
+    task_keys = [key for key in keys if key in settings and key not in item]
     mixes = [
         *_mixes(analysed, variants, model, [*design, *item], keys),
         *_mixes(analysed, variants, model, [*design, "task"], task_keys),
@@ -110,14 +117,21 @@ def kept_apart(
     if mixes:
         apart, findings = _renamed(frame, variants, model, mixes)
         if CHECK not in (study.accept or ()):
+            if not picks_runs and not _kept(apart, study).equals(kept):
+                raise InputError(
+                    f"{findings[0].message} --where still uses the old name. Give the new ones, or "
+                    f"write {model} LIKE 'NAME%'."
+                )
             return apart.drop(_VARIANT), findings
         averaged = [replace(_AVERAGED(**finding.seen), accepted=True) for finding in findings]
         return frame.drop(_VARIANT), averaged
-    # Where a setting is the factor, any other that changes with it is part of its effect.
+    # Where a setting is the factor, any other that changes with it is part of its effect. Another
+    # kind of factor, such as a task's argument, may well be what changes the settings.
     findings = []
-    for factor in _present(frame, filter(settings.__contains__, study.factors)):
+    for factor in _present(frame, study.factors):
         unit = ["task", *(name for name in design if name != factor)]
-        across = _mixes(analysed, variants, model, unit, task_keys)
+        compared = [*(task_keys if factor in settings else ()), "served_model"]
+        across = _mixes(analysed, variants, model, unit, [k for k in compared if k != factor])
         if others := list(dict.fromkeys(key for mix in across for key in mix.keys)):
             findings.append(_ALONG(factor=factor, others=_few(others)))
     return frame.drop(_VARIANT), findings
@@ -127,11 +141,13 @@ def _present(frame: pl.DataFrame, names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, (match_column(frame.columns, name) for name in names))))
 
 
-def _analysed(frame: pl.DataFrame, study: Study) -> pl.DataFrame:
-    """The rows that --where keeps, if it can be applied yet. Its faults are told later."""
-    with suppress(InputError):
-        frame = frame[keep_rows(Rows(frame, pl.int_range(frame.height, eager=True), study))]
-    return frame.drop_nulls(_VARIANT)
+def _kept(frame: pl.DataFrame, study: Study) -> pl.Series:
+    """The rows that --where keeps; all, if it cannot be applied yet. Its faults are told later."""
+    every = pl.int_range(frame.height, dtype=pl.UInt32, eager=True)
+    try:
+        return keep_rows(Rows(frame, every, study))
+    except InputError:
+        return every
 
 
 def _with_variants(
@@ -140,13 +156,21 @@ def _with_variants(
     """Number each row's variant."""
     run = ("task", "model", BATCH, SETUP)
     runs = frame.drop_nulls(SETUP).select(run).unique(maintain_order=True).rows()
-    versions = {key: _versions(frame, run, item, column) for key, (column, _) in _VERSIONS.items()}
+    served = frame.drop_nulls(SERVED).group_by(run).agg(pl.col(SERVED).mode().min()).rows()
+    versions: dict[str, Mapping[tuple[str, ...], object]] = {
+        "served_model": {row[:-1]: row[-1] for row in served},
+        "prompt_version": _versions(frame, run, item, PROMPT),
+        "grading_version": _versions(frame, run, item, GRADING),
+    }
     numbers: dict[tuple[tuple[str, str], ...], int] = {}
     of_run = []
     for key in runs:
         setup = setups[key[-1]]
-        record = {"task": key[0], **setup.content, **setup.settings}
-        record |= {name: found[key] for name, found in versions.items() if key in found}
+        record = {"task": key[0], **setup.settings}
+        # A task's argument may have a setting's name and another value.
+        for name, value in setup.content.items():
+            record[name if record.get(name, value) == value else f"argument.{name}"] = value
+        record |= {name: shown[key] for name, shown in versions.items() if key in shown}
         variant = tuple((name, _text(value)) for name, value in record.items())
         of_run.append((*key, numbers.setdefault(variant, len(numbers))))
     schema = {**dict.fromkeys(run, pl.String), _VARIANT: pl.Int64}
@@ -297,7 +321,7 @@ def _finding(
         setting=setting,
         values=_few([f"…{text[start:]}" if start > 20 else text or "unset" for text in texts]),
         others=_few([key for key in dict.fromkeys(others) if key != setting]),
-        by_trial=_VERSIONS[setting][1] if setting in _VERSIONS else None,
+        by_trial=_VERSIONS.get(setting),
         files=_few(distinct(BATCH)),
         names=_few(distinct(_NAME)),
         factors=[f"{name}={control}" for name, control in controls.items()],

@@ -3,7 +3,7 @@ from itertools import product
 
 import pytest
 
-from matchlift.data.readers import read_table, source_files
+from matchlift.data.readers import read_table
 from matchlift.data.study.file import build_study
 
 PATTERN = "nuke-{condition}-{model}-results.csv"
@@ -91,7 +91,7 @@ def test_a_folder_of_mixed_files(tmp_path):
         ("a", "0.5", "a/t.csv", "provider/a"),
         ("b", "2", "b/t.jsonl", None),
     ]
-    assert [i.name for i in table.inputs] == source_files(tmp_path, study) == list(files)[:2]
+    assert [i.name for i in table.inputs] == list(files)[:2]
     assert table.inputs[0].sha256 == hashlib.sha256(files["a/t.csv"].encode()).hexdigest()
     assert [f.message for f in table.findings] == [
         "These files do not fit the pattern and were left out: notes.csv."

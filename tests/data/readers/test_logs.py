@@ -313,7 +313,13 @@ def test_the_question_is_known_by_its_content_whatever_its_id(tmp_path):
     first, second, *rest = table.frame["question"]
     assert first != second
     assert rest == [second, first]
-    assert table.added == {"question", "file", "sample_id"}
+    assert table.added == {"question", "file", "sample_id", "prompt_text"}
+    assert table.frame["prompt_text"].to_list() == [
+        "system: a\n\nuser: x",
+        "system: a\n\nuser: y",
+        "y",
+        "x",
+    ]
 
 
 def lm_eval_run(folder, day, model, scores, results="results", **recorded):
@@ -627,7 +633,9 @@ def test_kaggle_runs_of_an_edited_task_are_kept_apart(tmp_path):
 def test_kaggle_counts_of_passes_are_shares(tmp_path, returns, pair, score):
     run = kaggle_run(1, True) | {"results": [{"numericResult": pair}]}
     run["taskVersion"]["definition"] = returns
-    assert read(save(tmp_path / "a.run.json", run)).frame["score"].to_list() == [score]
+    table = read(save(tmp_path / "a.run.json", run))
+    assert table.frame["score"].to_list() == [score]
+    assert table.study.outcomes["score"].bounds == ((0, 1) if score in (0, 0.75) else None)
 
 
 def test_a_retry_replaces_only_the_trials_that_it_has(tmp_path):
@@ -746,3 +754,33 @@ def test_evalplus_counts_a_timeout_as_a_failure(tmp_path):
     tasks = {f"T/{i}": [{"base_status": a, "plus_status": b}] for i, (a, b) in enumerate(statuses)}
     table = read(save(tmp_path / "wren_eval_results.json", {"eval": tasks}))
     assert (means(table, "base"), means(table, "plus")) == ({"wren": 0.5}, {"wren": 0.25})
+
+
+def test_the_name_on_the_replies_shows_a_new_snapshot_or_a_routers_fallback(tmp_path):
+    for name, values in (("a", "CIII"), ("b", "CCCI")):
+        log = inspect_log(values=values, model="lab/heron")
+        in_samples(output={"model": f"heron-{name}"})(log)
+        save(tmp_path / f"{name}.json", log)
+    assert_kept_apart(tmp_path, "s", "served_model")
+    log["samples"][0]["output"] = {"model": "wren"}
+    assert "wren answered in place of lab/heron in 1" in messages(
+        read(save(tmp_path / "b.json", log))
+    )
+
+
+@pytest.mark.parametrize("name", ["model", "task", "temperature"])
+def test_a_task_argument_with_a_taken_name_still_sets_runs_apart(tmp_path, name):
+    for argument, values in (("a", "CIII"), ("b", "CCCI")):
+        spec = {"task_args": {name: argument}, "model_generate_config": {"temperature": 0}}
+        save(tmp_path / f"{argument}.json", inspect_log(values=values, **spec))
+    assert_kept_apart(tmp_path, "s", name if name == "model" else f"argument.{name}")
+
+
+def test_where_never_loses_runs_to_their_new_names(prepared, refusal, tmp_path):
+    two_inspect_runs(tmp_path, in_spec(model_generate_config={"effort": "high"}))
+    save(tmp_path / "c.json", inspect_log(model="n"))
+    trials = prepared(tmp_path, data={"where": "model IN ('m (effort=high)', 'n')"})
+    assert set(trials.frame["model"]) == {"m (effort=high)", "n"}
+    trials = prepared(tmp_path, data={"where": "model LIKE 'm%'"})
+    assert trials.frame["model"].n_unique() == 2
+    assert "still uses the old name" in refusal(tmp_path, data={"where": "model IN ('m', 'n')"})
