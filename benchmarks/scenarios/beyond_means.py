@@ -29,7 +29,7 @@ LARGE = np.full(50_000, 4)
 
 
 def world(sizes: np.ndarray, rng: Generator) -> pl.DataFrame:
-    """Items have a covariate `x`. Clusters differ in level and in response, and noise grows in x."""
+    """Items have a covariate `x`. Clusters differ in level and response, and noise grows in x."""
     cluster = np.repeat(np.arange(len(sizes)), sizes)
     level, reaction, centre = rng.normal(size=(3, len(sizes)))[:, cluster]
     x = 0.5 * centre + rng.normal(0, 0.85, len(cluster))
@@ -178,7 +178,7 @@ def true_ratings() -> np.ndarray:
     frame = battles(LARGE * 2, np.random.default_rng(0))
     one = np.eye(len(RATINGS))
     matrix = (one[frame["left"]] - one[frame["right"]])[:, 1:]
-    won = frame["winner"].replace_strict({"left": 1, "tie": 0.5, "right": 0}, return_dtype=float)
+    won = frame["winner"].replace_strict({"left": 1.0, "tie": 0.5, "right": 0.0})
     matrix = sm.add_constant(matrix, prepend=False)
     fitted = sm.GLM(won.to_numpy(), matrix, sm.families.Binomial()).fit().params
     ratings = np.r_[0, fitted[:-1]]
