@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 
 import polars as pl
@@ -15,27 +16,91 @@ from matchlift.data.values import match_level, parse_numbers
 type Side = tuple[Mapping[str, str], ...]
 
 _FORM = 'Write it as "NAME: a=1,b=0 vs a=0,b=0".'
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:/0*[1-9]\d*|%)?"
+_CONSTANT = rf"[-−]?{_NUMBER}"
+_WEIGHT = rf"([-−]\s*)?(?:({_NUMBER})(?:\s*\*\s*|\s+))?"
+# In place of FACTOR=LEVEL, the mean over all cells.
+_EVERY_CELL = ("mean", "overall")
 
 
-def sides(name: str, text: str, levels: Mapping[str, Sequence[str]]) -> tuple[Side, Side]:
-    """The two sides of `a=1,b=0 vs a=0,b=0`. Each may list levels, `a=1,2`, or cells with +."""
+@dataclass(frozen=True)
+class Comparison:
+    """The sum of the means of some `sides`, each times its weight, less a `constant`.
+
+    With no `weights` it is the first side minus the second, over the cells that both have.
+    """
+
+    sides: tuple[Side, ...]
+    weights: tuple[float, ...] = ()
+    constant: float = 0.0
+
+
+def comparison(name: str, text: str, levels: Mapping[str, Sequence[str]]) -> Comparison:
+    """Read `a=1,b=0 vs a=0,b=0`, `a=1 vs 0.25` or `a=0 + a=2 - 2*a=1 vs 0`.
+
+    A side may list levels, `a=1,2`. A + takes the mean of cells, unless some cell has a minus or a
+    weight: then it adds.
+    """
     try:
-        halves = re.split(r"(?i)\s+(?:vs\.?|versus)\s+(?=[^=]+=)", text.strip())
+        after = rf"(?=[^=]+=|{_CONSTANT}$|(?:{'|'.join(_EVERY_CELL)})$)"
+        halves = re.split(rf"(?i)\s+(?:vs\.?|versus)\s+{after}", text.strip())
         if len(halves) != 2:
             raise InputError(f'{quoted(text, 120)} needs two sides with "vs" between them. {_FORM}')
-        first, second = (_side(half, levels) for half in halves)
-        for one, other in product(first, second):
-            if all(other.get(factor, level) == level for factor, level in one.items()):
-                both = ",".join(f"{factor}={level}" for factor, level in {**one, **other}.items())
-                raise InputError(
-                    f"both sides take in {both}. Name a factor on both, at different levels."
-                )
+        return _weighted(halves, levels) or _plain(halves, levels)
     except InputError as error:
         raise InputError(f"the comparison {quoted(name)}: {error}") from None
-    return first, second
+
+
+def _plain(halves: Sequence[str], levels: Mapping[str, Sequence[str]]) -> Comparison:
+    first, second = (_side(half, levels) for half in halves)
+    for one, other in product(first, second):
+        if all(other.get(factor, level) == level for factor, level in one.items()):
+            both = ",".join(f"{factor}={level}" for factor, level in {**one, **other}.items())
+            raise InputError(
+                f"both sides take in {both}. Name a factor on both, at different levels."
+            )
+    return Comparison((first, second))
+
+
+def _weighted(halves: Sequence[str], levels: Mapping[str, Sequence[str]]) -> Comparison | None:
+    """None where each side is only a mean of cells."""
+    signed = list(zip((1, -1), halves, strict=True))
+    numbers = [-sign * _number(half) for sign, half in signed if re.fullmatch(_CONSTANT, half)]
+    means = [(sign, half) for sign, half in signed if not re.fullmatch(_CONSTANT, half)]
+    if not means:
+        raise InputError(f"both sides are numbers. {_FORM}")
+    addends = [
+        (sign, *_weight(piece, levels))
+        for sign, half in means
+        for piece in re.split(r"\s(?:\+\s|(?=[-−]\s))(?=[^=+,]+=)", half)
+    ]
+    if any(weight is not None for _, weight, _ in addends):
+        weighed = [(sign * (1 if w is None else w), cell) for sign, w, cell in addends]
+    elif numbers or any(half.lower() in _EVERY_CELL for half in halves):
+        weighed = list(means)
+    else:
+        return None
+    sides = tuple(_side(cell, levels) for _, cell in weighed)
+    return Comparison(sides, tuple(float(weight) for weight, _ in weighed), sum(numbers))
+
+
+def _weight(piece: str, levels: Mapping[str, Sequence[str]]) -> tuple[float | None, str]:
+    """The sign and weight in front of a cell, if it has either, and the cell."""
+    front = re.match(_WEIGHT, piece)
+    if not front or not front[0] or match_column(list(levels), piece.partition("=")[0]):
+        return None, piece
+    return (-1 if front[1] else 1) * _number(front[2] or "1"), piece[front.end() :]
+
+
+def _number(text: str) -> float:
+    """`0.125`, `1/8` or `12.5%`."""
+    top, _, bottom = text.replace("−", "-").replace("%", "/100").partition("/")
+    return float(top) / float(bottom or 1)
 
 
 def _side(text: str, levels: Mapping[str, Sequence[str]]) -> Side:
+    if text.lower() in _EVERY_CELL:
+        return ({},)
     found: list[dict[str, str]] = []
     # A level may hold a plus or a comma, so only those before a factor's name divide.
     for cell in re.split(r"\s\+\s(?=[^=+]+=)", text):

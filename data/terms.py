@@ -10,14 +10,14 @@ from itertools import combinations, product
 from typing import Literal
 
 from matchlift.data.errors import InputError, listing, quoted
-from matchlift.data.questions import Side, doses, sides
+from matchlift.data.questions import Side, comparison, doses
 from matchlift.data.study import Study, unlogged
 from matchlift.data.trials import cell_name, term_name
 from matchlift.data.trials.columns import match_column
 
 type Levels = Mapping[str, Sequence[str]]
 type Setting = Mapping[str, str]
-type TermKind = Literal["main", "named", "custom", "trend", "interaction", "cell"]
+type TermKind = Literal["main", "named", "custom", "weighted", "trend", "interaction", "cell"]
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class Term:
 
     `levels` gives the treated level of each factor of a main effect or an interaction, and of
     every factor for a cell. A named contrast pools several levels, which the study lists. A
-    custom comparison has its two `sides`. A trend has its `factor`, and in `doses` each level's
+    custom comparison has its two `sides`, and a weighted one a weight for each of its sides, with
+    a `constant` to take from their sum. A trend has its `factor`, and in `doses` each level's
     place along it, which is a natural logarithm if `log`.
     """
 
@@ -34,19 +35,26 @@ class Term:
     kind: TermKind
     levels: Setting = field(default_factory=dict, hash=False)
     sides: tuple[Side, ...] = field(default=(), hash=False, kw_only=True)
+    weights: tuple[float, ...] = field(default=(), kw_only=True)
+    constant: float = field(default=0.0, kw_only=True)
     factor: str = field(default="", kw_only=True)
     doses: Mapping[str, float] = field(default_factory=dict, hash=False, kw_only=True)
     log: bool = field(default=False, kw_only=True)
 
     @property
     def is_primary(self) -> bool:
-        """Whether a reader meets it first: all but interactions and single cells."""
-        return self.kind not in ("interaction", "cell")
+        """Whether it is an effect that a reader meets first, for checks to look into."""
+        return self.kind not in ("interaction", "cell", "weighted")
+
+    @property
+    def is_against_number(self) -> bool:
+        """Whether it is one mean minus the constant."""
+        return self.weights == (1,)
 
     @property
     def has_sides(self) -> bool:
         """Whether it is one mean minus another, so that control + effect = treated."""
-        return self.kind not in ("trend", "interaction")
+        return self.kind not in ("trend", "interaction", "weighted")
 
 
 def cells_of(levels: Levels) -> dict[str, Setting]:
@@ -78,7 +86,8 @@ def terms_of(study: Study, levels: Levels) -> dict[str, Term]:
 
 def _comparisons(study: Study, levels: Levels) -> Iterator[Term]:
     for name, text in (study.compare or {}).items():
-        yield Term(name, "custom", sides=sides(name, text, levels))
+        read = comparison(name, text, levels)
+        yield Term(name, "weighted" if read.weights else "custom", **vars(read))
 
 
 def _trends(study: Study, levels: Levels) -> Iterator[Term]:

@@ -106,7 +106,7 @@ def cause(view: View, terms: Collection[str], quantity: str) -> tuple[str, str]:
     if len(known) > 1:
         varied = {factor for term in known for factor in (*term.levels, term.factor)}
         # A comparison of the study's own may rest on any factor.
-        own_sides = any(term.kind in ("named", "custom") for term in known)
+        own_sides = any(term.kind in ("named", "custom", "weighted") for term in known)
         factors = [name for name in view.study.factors if own_sides or name in varied]
         names = series((quoted(view.terms.factor(name)) for name in factors), 4)
         return names, f"the effect of {names} on {quantity}"

@@ -7,10 +7,11 @@ from matchlift.reports.claims import reported
 from matchlift.reports.view import View
 
 # What an author writes out comes before what follows from the design.
-KINDS = ("trend", "custom", "named", "main")
+KINDS = ("trend", "custom", "weighted", "named", "main")
 RULES = {
     "trend": "the trend that the study asks for",
     "custom": "the comparison that the study asks for",
+    "weighted": "the comparison that the study asks for",
     "named": "the contrast that the study names",
     "main": "each level against its control",
 }

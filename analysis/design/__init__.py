@@ -70,7 +70,7 @@ class Design:
             term
             for term in self.terms
             if any(each.treated in pushed for each in term.strata)
-            or (term.kind == "custom" and data.strata[term.name])
+            or (term.sides and data.strata[term.name])
         )
 
     def scores(self, outcome: str) -> Scores:

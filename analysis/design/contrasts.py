@@ -1,12 +1,14 @@
 """What is estimated: each term as weights on cells, apart from any data."""
 
-from collections.abc import Container, Iterator, Mapping, Set
+from collections.abc import Container, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field, replace
 from itertools import product
 from statistics import fmean
 
+from matchlift.data.errors import InputError, quoted
+from matchlift.data.questions import Side
 from matchlift.data.study import Study
-from matchlift.data.terms import Levels, Term, cells_of, settings, terms_of
+from matchlift.data.terms import Levels, Setting, Term, cells_of, settings, terms_of
 from matchlift.data.trials import cell_name
 
 
@@ -71,6 +73,8 @@ def _weigh(study: Study, levels: Levels, term: Term) -> tuple[Stratum, ...]:
         return tuple(s for level in spec.levels for s in _strata(levels, {spec.factor: level}))
     if term.kind == "custom":
         return tuple(_pairs(levels, term))
+    if term.kind == "weighted":
+        return _weighted(levels, term)
     if term.kind == "trend":
         return tuple(_slopes(levels, term))
     return _strata(levels, term.levels)
@@ -102,17 +106,32 @@ def _pairs(levels: Levels, term: Term) -> Iterator[Stratum]:
     """Each cell of one side against each of the other that agrees on the factors not named."""
     cells = cells_of(levels)
     named = {factor for side in term.sides for setting in side for factor in setting}
-    first, second = (
-        [cell for cell in cells if any(each.items() <= cells[cell].items() for each in side)]
-        for side in term.sides
-    )
-
-    def off_control(cell: str) -> int:
-        return sum(level != levels[factor][0] for factor, level in cells[cell].items())
-
+    first, second = (_cells_in(levels, side) for side in term.sides)
     for one, other in product(first, second):
         if all(cells[one][f] == cells[other][f] for f in levels.keys() - named):
-            yield Stratum({one: 1.0, other: -1.0}, max(one, other, key=off_control))
+            yield Stratum({one: 1.0, other: -1.0}, _most_treated(levels, cells, (one, other)))
+
+
+def _weighted(levels: Levels, term: Term) -> tuple[Stratum, ...]:
+    """One stratum, so that a model has the whole sum or none of it."""
+    weights: dict[str, float] = {}
+    for weight, side in zip(term.weights, term.sides, strict=True):
+        cells = _cells_in(levels, side)
+        weights |= {cell: weights.get(cell, 0) + weight / len(cells) for cell in cells}
+    weights = {cell: weight for cell, weight in weights.items() if abs(weight) > 1e-12}
+    if not weights:
+        raise InputError(f"The weights of the comparison {quoted(term.name)} cancel. Change them.")
+    return (Stratum(weights, _most_treated(levels, cells_of(levels), weights)),)
+
+
+def _cells_in(levels: Levels, side: Side) -> list[str]:
+    cells = cells_of(levels).items()
+    return [cell for cell, setting in cells if any(s.items() <= setting.items() for s in side)]
+
+
+def _most_treated(levels: Levels, cells: Mapping[str, Setting], among: Iterable[str]) -> str:
+    """The cell in which the most factors are off their controls."""
+    return max(among, key=lambda cell: sum(v != levels[f][0] for f, v in cells[cell].items()))
 
 
 def _name(levels: Levels, setting: Mapping[str, str]) -> str:

@@ -102,6 +102,14 @@ class Measured:
         distance = max(self.estimate - self.slack[0], -self.estimate - self.slack[1], 0)
         return float(2 * stdtr(self.df, -distance / self.error))
 
+    def less(self, constant: float) -> "Measured":
+        """With a known number taken from it."""
+        span, limits = ((low - constant, high - constant) for low, high in (self.span, self.limits))
+        plain = self.plain and self.plain.less(constant)
+        return replace(
+            self, estimate=self.estimate - constant, span=span, limits=limits, plain=plain
+        )
+
     def at_least(self, error: float) -> "Measured":
         """With a standard error that is no less than this."""
         return self if error <= self.error else replace(self, unseen=error**2 - self.se**2)

@@ -101,7 +101,7 @@ def _matched(
 
     def pushing(term: Contrast, stratum: Stratum) -> Stratum:
         """A user's comparison may have the cell that urged on either side."""
-        if term.kind != "custom" or stratum.treated in urged:
+        if not term.sides or stratum.treated in urged:
             return stratum
         return replace(stratum, treated=min(urged & set(stratum.weights), default=stratum.treated))
 

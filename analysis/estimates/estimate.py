@@ -191,6 +191,8 @@ def effect_measurement(form: Form, term: Contrast) -> Measurement:
         model: sum(addend.mean for addend in addends(panel, side(effect.quantity, -1)))
         for model, effect in (effects.items() if term.has_sides else ())
     }
+    if term.is_against_number:
+        controls = dict.fromkeys(effects, term.constant)
 
     def columns(_: str, models: Sequence[str]) -> dict[str, Any]:
         own: dict[str, Any] = {"paired": all(effects[m].paired for m in models)} if models else {}

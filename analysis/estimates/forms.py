@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -68,7 +69,8 @@ class Form:
     def every_effect(self, row: Callable[..., Estimate]) -> Iterator[Measurement]:
         """Each term that some model has. `row` is given the outcome and the term."""
         for term in self.panel.terms if self.panel.has_range else ():
-            if self.effects(term.name):
+            # A constant is on the scale of the outcome itself.
+            if self.effects(term.name) and not (self.reform and term.constant):
                 yield self.effect(row(outcome=self.outcome, term=term.name))
 
     def every_mean(self, row: Callable[..., Estimate]) -> Iterator[Measurement]:
@@ -89,7 +91,9 @@ class Form:
             lambda model, other: effect_difference(self.panel, found[model], found[other]),
         )
         measurement = self.measurement(row, lambda panel: quantities_of(panel, term), found)
-        return replace(measurement, pairs=pairs)
+        measurement = replace(measurement, pairs=pairs)
+        constant = self.design.term(term).constant
+        return _less(measurement, constant) if constant else measurement
 
     def mean(self, row: Estimate, key: Key) -> Measurement:
         """The mean in one cell."""
@@ -153,6 +157,21 @@ class Form:
 
     def _panel_of(self, design: Design) -> Panel:
         return self.reform(design) if self.reform else design.panel(self.outcome)
+
+
+def _less(measurement: Measurement, constant: float) -> Measurement:
+    """With the constant taken from every value. Differences between models stay as they are."""
+
+    def less(value: Measured | None) -> Any:
+        return value and value.less(constant)
+
+    worst = measurement.worst
+    return replace(
+        measurement,
+        each={model: less(value) for model, value in measurement.each.items()},
+        mean=lambda models: less(measurement.mean_over(models)),
+        worst=worst and (lambda model: [less(value) for value in worst(model)]),
+    )
 
 
 def quantities_of(panel: Panel, term: str) -> dict[str, Quantity]:

@@ -168,10 +168,14 @@ def _measurements(
                 group=design.group, model=model, cells=filter(None, [cell]), statistic=asked.name
             )
 
-    def measurement(term: str, kind: str, each: Mapping[str, Mapping[str, float]]) -> Measurement:
-        """Of the statistic weighed over cells, for each model."""
+    def measurement(
+        term: str, kind: str, each: Mapping[str, Mapping[str, float]], constant: float = 0
+    ) -> Measurement:
+        """Of the statistic weighed over cells, less a constant, for each model."""
         values = {
-            model: combine([(w, measured[model, cell]) for cell, w in weights.items()])
+            model: combine([(w, measured[model, cell]) for cell, w in weights.items()]).less(
+                constant
+            )
             for model, weights in each.items()
         }
         counts = {m: sum(sizes[m, cell] for cell in weights) for m, weights in each.items()}
@@ -192,7 +196,7 @@ def _measurements(
     # A cell's own name is taken, so its difference from the control has no row.
     for term in (term for term in design.terms if term.kind != "cell"):
         if each := {model: w for model, own in cells.items() if (w := _weights(term, own))}:
-            yield measurement(term.name, term.kind, each)
+            yield measurement(term.name, term.kind, each, term.constant)
 
 
 def _weights(term: Contrast, present: set[str]) -> dict[str, float]:
