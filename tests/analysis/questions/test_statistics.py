@@ -1,0 +1,115 @@
+"""--statistic, from a table to its results."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from scipy.special import expit
+from sklearn import metrics
+
+import matchlift
+
+
+@pytest.fixture(scope="module")
+def frame(grid):
+    rng = np.random.default_rng(2)
+    rows = grid(model=["a", "b"], item=range(200), arm=["plain", "hint"])
+    shared = 3 * rng.normal(size=200)[rows["item"]]
+    words = np.array(["no", "maybe", "sure"])
+    return rows.with_columns(
+        y=pl.col("y") + shared,
+        confidence=expit(shared),
+        correct=rng.binomial(1, expit(shared)),
+        human=words[np.digitize(shared, [-1, 1])],
+        judge=words[np.digitize(shared + rows["y"].to_numpy(), [-1, 1])],
+    )
+
+
+def statistics(frame, statistic, **options):
+    return matchlift.analyze(frame, statistic=statistic, **options).tables["statistics"]
+
+
+def test_cells_and_contrasts_are_those_of_the_references(frame):
+    peers = {
+        "median(y)": lambda rows: rows["y"].median(),
+        "auroc(y, correct)": lambda rows: metrics.roc_auc_score(rows["correct"], rows["y"]),
+        "kappa(judge, human)": lambda rows: metrics.cohen_kappa_score(rows["judge"], rows["human"]),
+    }
+    table = statistics(frame, list(peers), factors={"arm": "plain"})
+    for name, peer in peers.items():
+        plain, hint = (peer(frame.filter(model="b", arm=arm)) for arm in ("plain", "hint"))
+        observed = dict(table.filter(statistic=name, model="b")["term", "observed"].rows())
+        assert observed == pytest.approx(
+            {"arm=plain": plain, "arm=hint": hint, "arm[hint]": hint - plain}
+        )
+
+
+def test_a_python_mean_has_the_paired_t_interval(frame):
+    def mean(trials):
+        return trials["y"].mean()
+
+    table = statistics(frame.cast(pl.String), mean, factors={"arm": "plain"})
+    row = table.filter(statistic="mean", model="a", term="arm[hint]").row(0, named=True)
+    plain, hint = (frame.filter(model="a", arm=arm)["y"] for arm in ("plain", "hint"))
+    lower, upper = stats.ttest_rel(hint, plain).confidence_interval()
+    assert row["observed"] == pytest.approx((lower + upper) / 2)
+    assert row["observed_upper"] - row["observed_lower"] == pytest.approx(upper - lower, rel=0.12)
+
+
+def test_a_changed_function_is_not_answered_from_the_store(frame, tmp_path):
+    for factor in (1, 2):
+        asked = {"top": lambda trials, factor=factor: factor * trials["y"].quantile(0.8)}
+        table = statistics(frame.filter(model="a"), asked, out=tmp_path / "out")
+    assert table["observed"][0] == 2 * frame.filter(model="a")["y"].quantile(0.8)
+
+
+def test_repeating_every_trial_narrows_nothing(frame):
+    once, thrice = (statistics(pl.concat([frame] * n), "kappa(judge, human)") for n in (1, 3))
+    assert thrice["lower"].to_list() == pytest.approx(once["lower"].to_list())
+    assert once["term"].unique().to_list() == ["overall"]
+
+
+def test_a_distance_that_is_truly_zero_reaches_zero(grid):
+    frame = grid(model=["people", "m"], item=range(150)).with_columns(
+        answer=(pl.col("y") * 2).round()
+    )
+    table = statistics(frame, "distance(answer)", reference="people")
+    assert table["model"].to_list() == ["m", "(all)"]
+    assert table["estimate"][0] > 0.1
+    assert table["lower"][0] < 0.01
+
+
+def test_a_perfect_score_on_few_items_is_not_certain(frame):
+    few = frame.filter(pl.col("item") < 20).with_columns(correct=pl.col("y") > 0)
+    row = statistics(few, "auroc(y, correct)").row(0, named=True)
+    assert (row["estimate"], row["upper"]) == (1, 1)
+    assert row["lower"] < 0.9
+
+
+@pytest.mark.parametrize(
+    ("statistic", "cause"),
+    [
+        ("medain(y)", "Did you mean"),
+        ("quantile(y, 90)", r"quantile\(X, 0.9\)"),
+        ("auroc(correct, y)", "0 or 1"),
+        ("ece(y, correct)", "from 0 to 1"),
+        ("auroc(y)", r"auroc\(SCORE, CORRECT\)"),
+        ("distance(judge)", "--reference"),
+    ],
+)
+def test_a_bad_request_is_refused_with_its_cause(frame, statistic, cause):
+    with pytest.raises(matchlift.InputError, match=cause):
+        statistics(frame, statistic)
+
+
+def test_the_published_aurocs_have_delongs_errors(datasets):
+    source = datasets / "confidence/trials.csv.gz"
+    table = statistics(source, "auroc(confidence, correct)", factors={"prompt": "first"})
+    published = pl.read_csv(datasets / "confidence/reference.csv")
+    both = table.join(
+        published.with_columns(term="prompt=" + pl.col("prompt")), on=["model", "term"]
+    )
+    assert both.height == 28
+    assert both["estimate"].to_list() == pytest.approx(both["auroc"].to_list())
+    errors = (both["upper"] - both["lower"]) / (2 * 1.96)
+    assert errors.to_list() == pytest.approx(both["auroc_se_delong"].to_list(), rel=0.1)
