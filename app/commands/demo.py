@@ -38,4 +38,4 @@ def demo(
     if stopped := run_study(prepare_run(out)).stopped:
         raise InputError(stopped)
     say()
-    report(out, format=format)
+    report([out], format=format)
