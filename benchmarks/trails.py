@@ -14,10 +14,10 @@ import numpy as np
 import polars as pl
 
 from matchlift.analysis.design import Design
+from matchlift.analysis.estimates.path import answer
 from matchlift.analysis.trails.codes import coded, draw_sample
 from matchlift.analysis.trails.shrinkage import shrinkage
 from matchlift.analysis.trails.validation import Counts, accuracy
-from matchlift.data.results.trails import ShrinkageRow
 from matchlift.data.runs.codes import Answers, write_coding
 from matchlift.data.study.file import build_study
 from matchlift.data.trials import Trials
@@ -57,7 +57,7 @@ def simulate(items: int, rng: np.random.Generator) -> Trials:
 def intervals(trials: Trials, folder: Path) -> Iterator[tuple[str, float, pl.DataFrame]]:
     """Each quantity's name, truth and rows."""
     spec, design = trials.study.trails, Design(trials)
-    found = ShrinkageRow.to_frame(shrinkage(design))
+    found = answer(shrinkage(design), design).tables["shrinkage"]
     truths = {"shrinkage": SHRINKAGE, "share": SHRINKAGE / (SHRINKAGE + DIRECT)}
     for name, truth in truths.items():
         yield name, truth, found.filter(quantity=name)

@@ -1,13 +1,13 @@
 """What a question hands to the shared path: one quantity, measured for each model."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
-from matchlift.analysis.design.observed import Measured, combine, mean_of
+from matchlift.analysis.design.observed import Measured, combine, mean_of, t_quantile
 from matchlift.analysis.design.panel import Array
 from matchlift.data.findings import Finding
 from matchlift.data.results.estimates import Estimate
@@ -29,6 +29,15 @@ class Link(NamedTuple):
 IDENTITY = Link(np.asarray, np.asarray)
 LOG = Link(np.exp, np.exp)
 LOGIT = Link(expit, np.exp)
+
+
+def with_interval(like: Measured, lower: float, upper: float) -> Measured:
+    """A value whose 95% interval some other method gave. Its errors keep their correlations."""
+    down, up = max(like.estimate - lower, 1e-9), max(upper - like.estimate, 1e-9)
+    half = min(down, up)
+    scale = half / t_quantile(like.df) / like.error
+    errors = replace(like, influence=like.influence * scale, se=like.se * scale)
+    return replace(errors, unseen=like.unseen * scale**2, move=0, slack=(down - half, up - half))
 
 
 @dataclass(frozen=True, eq=False)

@@ -23,7 +23,7 @@ from matchlift.analysis.design.observed import Measured, left_out, measure, t_qu
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.design.quantities import Quantity, average, side
 from matchlift.analysis.estimates.forms import Form, quantities_of
-from matchlift.analysis.estimates.measurement import LOG, Asked, Measurement
+from matchlift.analysis.estimates.measurement import LOG, Asked, Measurement, with_interval
 from matchlift.data.findings import FindingKind
 from matchlift.data.results.questions import RATIO_NAMES, RatioRow
 from matchlift.data.study import Outcome
@@ -232,15 +232,5 @@ def _exact(found: Measured, counts: Sequence[_Events], correlation: float, odds:
             top = link(treated.limit(sign * first, upper))
             draws = top - link(control.limit(sign * second, not upper))
         end = np.quantile(np.where(np.isnan(draws), np.inf, sign * draws), 0.975, method="higher")
-        ends.append(float(np.clip(end - sign * found.estimate, 1e-9, 2 * _ENDLESS)))
-    half = min(ends)
-    error = half / t_quantile(found.df)
-    scale = error / found.error
-    return replace(
-        found,
-        influence=found.influence * scale,
-        se=found.se * scale,
-        unseen=found.unseen * scale**2,
-        move=0,
-        slack=(ends[0] - half, ends[1] - half),
-    )
+        ends.append(float(np.clip(sign * end, -2 * _ENDLESS, 2 * _ENDLESS)))
+    return with_interval(found, *ends)

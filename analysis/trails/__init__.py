@@ -1,14 +1,13 @@
 """What the reasoning says about an effect: tags, their validation, codes and ways to fail."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.estimates.path import obeying
+from matchlift.analysis.estimates.path import answer
 from matchlift.analysis.trails import cautions
 from matchlift.analysis.trails.code_outcomes import prepare_with_codes
 from matchlift.analysis.trails.codes import coded
@@ -62,9 +61,11 @@ def explain(
     folder = base / spec.folder
     parts = [Part(findings=tuple(cautions.echoes(trials))), validate(trials, folder)]
     parts += _by_group(design, spec, estimates)
-    parts += [coded(trials, spec.codebook, folder)] if spec.codebook else []
-    whole = Part.join(parts)
-    return replace(whole, rows=list(obeying(whole.rows, findings)))
+    if spec.tags:
+        parts.append(answer((m for one in design.groups for m in shrinkage(one)), design, findings))
+    if spec.codebook:
+        parts.append(coded(trials, spec.codebook, folder, findings))
+    return Part.join(parts)
 
 
 def _by_group(design: Design, spec: TrailsSpec, estimates: "Estimates") -> Iterator[Part]:
@@ -74,7 +75,7 @@ def _by_group(design: Design, spec: TrailsSpec, estimates: "Estimates") -> Itera
         if spec.tags or spec.codebook:
             yield Part(findings=tuple(cautions.missing_reasoning(own, group)))
         if spec.tags:
-            yield Part(rows=[*_counts(own, spec), *quotes(own, group), *shrinkage(one)])
+            yield Part(rows=[*_counts(own, spec), *quotes(own, group)])
         if asked:
             yield failure_map(one, asked, estimates.draws)
 

@@ -1,14 +1,16 @@
 """The codebook's sample, and what follows from the coders' stored answers."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from matchlift.analysis.trails.jackknife import Indices, Reals, numbered, renumber
+from matchlift.analysis.design import Design
+from matchlift.analysis.estimates.path import answer
+from matchlift.analysis.trails.arrays import Indices, Reals, numbered, renumber
 from matchlift.analysis.trails.ratings import MISSING, alpha, associations, prevalence, vote
 from matchlift.analysis.trails.texts import named_trails
 from matchlift.data.errors import InputError
@@ -36,12 +38,12 @@ _kind = partial(FindingKind, "coders", "qualify")
 NOT_APPLIED = _kind(
     "The codebook has not been applied.", remedy="Run `matchlift trails code`.", severity="note"
 )
-REDEFINED = _kind(
-    "The codebook has changed since {file} was written, so its codes are not reported.",
+CHANGED = _kind(
+    f"The codebook has changed since {CODES} was written, so its codes are not reported.",
     remedy="Restore the definitions, or run `matchlift trails code --anew`.",
 )
 NO_ANSWER = _kind(
-    "{file} holds no valid answer by the study's coders for any of these trails.",
+    f"{CODES} holds no valid answer by the study's coders for any of these trails.",
     remedy="Run `matchlift trails code`.",
 )
 ONLY_TAGGED = _kind(
@@ -56,13 +58,13 @@ OTHER_TRAILS = _kind(
     remedy="Run `matchlift trails code --anew` for a new sample.",
 )
 UNREAD = _kind(
-    "No coder gave a valid answer in some cells of {models:model}.",
-    "The codes say nothing of {n} of {total} trails.",
+    "No coder gave a valid answer in some cells of {models:model}, so the codes say nothing of {n} "
+    "of {total} trails.",
     remedy="Finish `matchlift trails code`, or add a coder.",
 )
-UNUSABLE = _kind(
-    "The coder {coder} gave a valid answer for {valid} of {asked} trails, and {waiting} are still "
-    "to be asked.",
+FEW_ANSWERS = _kind(
+    "The coder {coder} gave a valid answer for {valid} of {asked} trails, and {left} are still to "
+    "be asked.",
     "The others' votes decide the rest.",
     remedy="Run `matchlift trails code` to finish, or replace a coder that cannot keep to the "
     "format.",
@@ -72,7 +74,7 @@ ONE_READER = _kind(
     remedy="Add a coder.",
 )
 DISAGREE = _kind(
-    "The coders' agreement (Krippendorff's α) is below {least} for {codes} ({alphas:.2f}).",
+    "The coders' agreement (Krippendorff's α) is below {least} for {codes}, at {alphas:.2f}.",
     "Shares and associations of those codes are unreliable.",
     remedy="Sharpen their definitions.",
 )
@@ -118,34 +120,28 @@ def draw_sample(trials: Trials, codebook: Codebook) -> tuple[Coding, dict[str, s
     return coding, dict(drawn["id", "text"].iter_rows())
 
 
-def coded(trials: Trials, codebook: Codebook, folder: Path) -> Part:
+def coded(
+    trials: Trials, codebook: Codebook, folder: Path, findings: Collection[Finding] = ()
+) -> Part:
     """Agreement, each code's weighted share, and its association with each outcome."""
     coding = read_coding(folder)
-    if coding is None:
-        return Part(findings=(NOT_APPLIED(outcome=TRAILS),))
-    if coding.codebook != codebook_fingerprint(codebook):
-        return Part(findings=(REDEFINED(outcome=TRAILS, file=CODES),))
+    if coding is None or coding.codebook != codebook_fingerprint(codebook):
+        return Part(findings=((CHANGED if coding else NOT_APPLIED)(outcome=TRAILS),))
     coders = _answers(coding, codebook)
     population = _population(named_trails(trials), codebook)
     sample = _weighted(coding, coders).join(population, on="id").sort("id")
     if sample.is_empty():
-        return Part(findings=(NO_ANSWER(outcome=TRAILS, file=CODES),))
+        return Part(findings=(NO_ANSWER(outcome=TRAILS),))
     questions = [*_questions(codebook, coders, sample["id"].to_list())]
     marks = _marks(codebook, questions)
     agreement = [*_agreement(questions, numbered(sample["cluster"]))]
     readers = [*_coders(codebook, coding, coders, questions)]
     remarks = [*_gaps(coding, population, sample), *_doubts(readers, agreement, questions)]
     if codebook.outcomes and codebook.tag:
-        remarks.append(ONLY_TAGGED(outcome=TRAILS, tag=codebook.tag))
-    return Part(
-        rows=[
-            *prevalence(sample, marks),
-            *associations(trials, sample, marks),
-            *agreement,
-            *readers,
-        ],
-        findings=tuple(remarks),
-    )
+        remarks.append(ONLY_TAGGED(tag=codebook.tag))
+    asked = (*prevalence(sample, marks), *associations(trials, sample, marks), *agreement, *readers)
+    own = (replace(finding, outcome=TRAILS) for finding in remarks)
+    return answer([*asked, *own], Design(trials), findings)
 
 
 def voted_codes(trials: Trials, codebook: Codebook, folder: Path) -> pl.DataFrame | None:
@@ -217,7 +213,7 @@ def _agreement(questions: list[_Question], cluster: Indices) -> Iterator[Agreeme
         ]
         for name, kind, answers in asked:
             value, spread = alpha(answers, cluster)
-            ends = np.clip(spread.interval(), -1, 1).tolist() if spread else (None, None)
+            ends = spread.interval if spread else (None, None)
             yield AgreementRow(
                 code=name,
                 kind=kind,
@@ -250,11 +246,9 @@ def _gaps(coding: Coding, population: pl.DataFrame, sample: pl.DataFrame) -> Ite
     unread = population.join(sample, on=["group", "model", "cell"], how="anti")
     if coding.population != short_hash(population["id"].sort(), 12):
         drawn_from = sum({trail.stratum: trail.size for trail in coding.sample}.values())
-        yield OTHER_TRAILS(outcome=TRAILS, then=drawn_from, now=len(population))
+        yield OTHER_TRAILS(then=drawn_from, now=len(population))
     elif len(unread):
-        yield UNREAD(
-            outcome=TRAILS, models=set(unread["model"]), n=len(unread), total=len(population)
-        )
+        yield UNREAD(models=set(unread["model"]), n=len(unread), total=len(population))
 
 
 def _doubts(
@@ -262,23 +256,17 @@ def _doubts(
 ) -> Iterator[Finding]:
     for row in coders:
         if row.n_valid < (1 - MOST_UNUSABLE) * row.n_asked:
-            yield UNUSABLE(
-                outcome=TRAILS,
-                coder=row.coder,
-                valid=row.n_valid,
-                asked=row.n_asked,
-                waiting=row.n_uncollected,
+            yield FEW_ANSWERS(
+                coder=row.coder, valid=row.n_valid, asked=row.n_asked, left=row.n_uncollected
             )
-    if not any(row.n_trails for row in agreement):
-        yield ONE_READER(outcome=TRAILS)
-    weak = {
-        row.code: row.alpha for row in agreement if row.alpha is not None and row.alpha < TENTATIVE
-    }
-    if weak:
-        yield DISAGREE(outcome=TRAILS, least=TENTATIVE, codes=list(weak), alphas=weak.values())
+    if not any(each.n_trails for each in agreement):
+        yield ONE_READER()
+    if weak := [each for each in agreement if each.alpha is not None and each.alpha < TENTATIVE]:
+        codes, alphas = [each.code for each in weak], [each.alpha for each in weak]
+        yield DISAGREE(least=TENTATIVE, codes=codes, alphas=alphas)
     weights = {row.coder: row.weight for row in coders if row.n_valid}
     heavy = [name for name, weight in weights.items() if 2 * weight > sum(weights.values())]
     if len(weights) > 1 and heavy:
-        yield OUTWEIGHS(outcome=TRAILS, coder=heavy[0])
+        yield OUTWEIGHS(coder=heavy[0])
     if ties := sum(question.ties for question in questions):
-        yield TIED(outcome=TRAILS, n=ties, total=len(questions) * len(questions[0].voted))
+        yield TIED(n=ties, total=len(questions) * len(questions[0].voted))

@@ -9,8 +9,9 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.contrasts import Contrast
+from matchlift.analysis.design.observed import Measured
 from matchlift.analysis.estimates.draws import Draws
-from matchlift.analysis.trails.jackknife import Jackknifed, Reals, columns
+from matchlift.analysis.trails.arrays import Reals
 from matchlift.analysis.trails.pairs import Pairs, pairs, with_reasoning
 from matchlift.analysis.trails.regression import slope
 from matchlift.analysis.trails.texts import decisions
@@ -48,7 +49,7 @@ class Evidence:
     unprompted: Reals | None
     prompted: Reals | None
     effect: Reals | None
-    association: Jackknifed | None
+    association: Measured | None
     correlation: float = 0.0
 
 
@@ -94,7 +95,8 @@ def failure_map(design: Design, asked: Question, draws: Draws) -> Part:
         evidence = Evidence(
             *_rates(draws, (group, asked.rule.tag, model), asked.term),
             None if effect is None else effect.ravel(),
-            *_association(paired.get(model), asked.rule.tag),
+            # What withholds the effect on an outcome bears on its association too.
+            *_association(None if effect is None else paired.get(model), asked.rule.tag),
         )
         rows += [
             FailureRow(
@@ -160,22 +162,18 @@ def _rates(draws: Draws, key: tuple[str, ...], term: Contrast) -> tuple[Reals | 
     if not sides:
         return None, None
     unprompted, prompted = np.mean(sides, axis=0)
-    if (effect := draws.effect.get((*key, term.name))) is None:
-        return unprompted, prompted
-    # A main effect is pooled apart from its cells. As in effects.csv, its sides differ by it.
-    low, high = np.median(unprompted), np.median(prompted)
-    half = effect.mean() / 2
-    middle = np.clip((low + high) / 2, abs(half), 1 - abs(half))
-    return unprompted - low + middle - half, prompted - high + middle + half
+    return unprompted, prompted
 
 
-def _association(own: Pairs | None, tag: str) -> tuple[Jackknifed | None, float]:
+def _association(own: Pairs | None, tag: str) -> tuple[Measured | None, float]:
     """Tagged minus untagged trails of the same item, whether or not the prompt was there."""
     found = slope(own.sample, own.tags[tag]) if own else None
     if own is None or found is None:
         return None, 0.0
     effect = slope(own.sample, own.treated)
-    return found, found.correlation(effect) if effect else 0.0
+    return found, float(found.influence @ effect.influence) / (
+        found.error * effect.error
+    ) if effect else 0.0
 
 
 def _association_draws(evidence: Evidence, rng: np.random.Generator) -> Reals:
@@ -188,7 +186,7 @@ def _association_draws(evidence: Evidence, rng: np.random.Generator) -> Reals:
     rho = float(np.clip(evidence.correlation, -1, 1))
     shared = ndtri((effect.argsort().argsort() + 0.5) / len(effect))
     normal = rho * shared + np.sqrt(1 - rho**2) * rng.standard_normal(len(effect))
-    draws: Reals = association.value + association.se * stdtrit(association.df, ndtr(normal))
+    draws: Reals = association.estimate + association.error * stdtrit(association.df, ndtr(normal))
     return draws
 
 
@@ -202,4 +200,8 @@ def _summaries(group: str, model: str, evidence: Evidence) -> Iterator[FailureEv
         # As in effects.csv and means.csv.
         centre = draws.mean() if name == "effect" else median
         yield row(quantity=name, estimate=centre, lower=lower, upper=upper)
-    yield row(quantity="association", **columns(evidence.association))
+    found = evidence.association
+    lower, upper = found.interval if found else (None, None)
+    yield row(
+        quantity="association", estimate=found.estimate if found else None, lower=lower, upper=upper
+    )

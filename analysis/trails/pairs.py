@@ -8,7 +8,7 @@ import polars as pl
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured, measure
 from matchlift.analysis.design.weights import trial_weights
-from matchlift.analysis.trails.jackknife import Indices, Reals, renumber
+from matchlift.analysis.trails.arrays import Reals, renumber
 from matchlift.analysis.trails.regression import Sample
 from matchlift.analysis.trails.texts import spec_of
 from matchlift.data.trials import Trials, outcome_column
@@ -23,7 +23,6 @@ class Pairs:
 
     measured: Measured
     sample: Sample
-    item: Indices
     treated: Reals
     tags: dict[str, Reals]
 
@@ -53,7 +52,6 @@ def pairs(design: Design, outcome: str, term: str) -> dict[str, Pairs]:
         found[model] = Pairs(
             measure(panel, effects[model].quantity),
             Sample(score, np.abs(weight), block, cluster, len(panel.clusters), scale),
-            item,
             (weight > 0).astype(np.float64),
             {tag: rows[outcome_column(tag)].to_numpy() for tag in tags},
         )

@@ -1,40 +1,29 @@
 """From coders' ratings: their agreement and vote, and each code's share and association."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy.special import betaincinv
 
 from matchlift.analysis.design.clusters import effective_count
-from matchlift.analysis.design.observed import t_quantile
-from matchlift.analysis.trails.jackknife import (
-    Columns,
-    Indices,
-    Jackknifed,
-    Reals,
-    columns,
-    jackknifed,
-    numbered,
-    renumber,
-    totals,
-    weighted_mean,
-)
+from matchlift.analysis.design.observed import Measured, t_quantile
+from matchlift.analysis.estimates.measurement import Measurement
+from matchlift.analysis.trails.arrays import Indices, Reals, numbered, refitted, renumber, totals
 from matchlift.analysis.trails.pairs import typical_difference
 from matchlift.analysis.trails.regression import Sample, joint_slopes, slope
 from matchlift.analysis.trails.texts import decisions
 from matchlift.data.results.trails import CodeOutcomeRow, CodeRow
 from matchlift.data.runs.codes import MODEL_LABELLED
-from matchlift.data.study import ALL_MODELS
 from matchlift.data.trials import Trials, outcome_column
 
 # Ratings are trails × coders: 0 for no code, k for the kth code on offer, MISSING for no answer.
 MISSING = -1
 
 
-def alpha(ratings: Indices, cluster: Indices) -> tuple[float, Jackknifed | None]:
-    """Nominal alpha, 1 − Dₒ/Dₑ (Krippendorff 2011), and its jackknife over clusters.
+def alpha(ratings: Indices, cluster: Indices) -> tuple[float, Measured | None]:
+    """Nominal alpha, 1 − Dₒ/Dₑ (Krippendorff 2011), and its error over clusters.
 
     Trails with one answer are left out. Alpha is NaN where all answers are the same.
     """
@@ -48,11 +37,11 @@ def alpha(ratings: Indices, cluster: Indices) -> tuple[float, Jackknifed | None]
     margins = np.column_stack([totals(cluster, column) for column in counts.T])
     value = float(_alpha(discord.sum(keepdims=True), margins.sum(axis=0, keepdims=True))[0])
     left_out = _alpha(discord.sum() - discord, margins.sum(axis=0) - margins)
-    if np.isnan(left_out).any() or np.count_nonzero(margins.sum(axis=1)) < 2:
-        return value, None
     # A rare code's alpha rests on the few clusters in which somebody gave it.
     uncommon = margins.sum(axis=1) - margins[:, margins.sum(axis=0).argmax()]
-    return value, jackknifed(value, left_out, margins.sum(axis=1) > 0, uncommon, scale=1.0)
+    if np.isnan(left_out).any() or np.count_nonzero(uncommon) < 2:
+        return value, None
+    return value, replace(refitted(np.append(value, left_out), uncommon, 1.0), limits=(-1, 1))
 
 
 def vote(ratings: Indices, weights: Reals) -> tuple[Indices, NDArray[np.bool_]]:
@@ -77,50 +66,62 @@ def _alpha(discord: Reals, margins: Reals) -> Reals:
     return 1 - ratio
 
 
-def prevalence(sample: pl.DataFrame, marks: dict[str, Reals]) -> Iterator[CodeRow]:
+def prevalence(sample: pl.DataFrame, marks: dict[str, Reals]) -> Iterator[Measurement]:
     """For each group and model. `marks` holds each code's 0 or 1 for the sample's rows."""
-    weight, cluster = sample["weight"].to_numpy(), numbered(sample["cluster"])
-    for group in sample["group"].unique().sort():
-        inside = (sample["group"] == group).to_numpy()
-        models = sample["model"].filter(inside).unique().sort().to_list()
-        among = {model: inside & (sample["model"] == model).to_numpy() for model in models}
-        among |= {ALL_MODELS: inside} if len(models) > 1 else {}
-        for code, mark in marks.items():
-            for model, rows in among.items():
-                yield CodeRow(
-                    group=group,
-                    code=code,
-                    model=model,
-                    labels=MODEL_LABELLED,
-                    n_coded=int(rows.sum()),
-                    n_with=int(mark[rows].sum()),
-                    **weighted_share(mark[rows], weight[rows], cluster[rows]),
-                )
+    for code, mark in marks.items():
+        coded = sample.select("group", "model", "weight", cluster=numbered(sample["cluster"]))
+        for (group,), rows in (
+            coded.with_columns(mark=mark).sort("group").group_by("group", maintain_order=True)
+        ):
+            yield _of_code(CodeRow(group=group, code=code, labels=MODEL_LABELLED), rows)
 
 
-def weighted_share(mark: Reals, weight: Reals, cluster: Indices) -> Columns:
-    """With Korn and Graubard's (1998) interval: Clopper–Pearson at the effective sample size."""
-    share = min(float(mark @ weight / weight.sum()), 1.0) if not mark.all() else 1.0
-    mean = weighted_mean(mark, weight, cluster, int(cluster.max()) + 1, scale=0.0)
-    if mean is None:
-        return {"estimate": share, "lower": None, "upper": None}
-    # Where all trails agree, nothing shows how alike those of a cluster are: count clusters.
-    size = float(effective_count(totals(cluster, weight)))
-    if 0 < share < 1:
-        size = float(effective_count(weight))
-        size = min(size, share * (1 - share) / mean.se**2) if mean.se else size
-        size *= (t_quantile(len(mark) - 1) / t_quantile(mean.df)) ** 2
-    yes = share * size
-    return {
-        "estimate": share,
-        "lower": float(betaincinv(yes, size - yes + 1, 0.025)) if share > 0 else 0.0,
-        "upper": float(betaincinv(yes + 1, size - yes, 0.975)) if share < 1 else 1.0,
-    }
+def _of_code(row: CodeRow, trails: pl.DataFrame) -> Measurement:
+    """`(all)` is the share of all the models' trails together."""
+
+    def among(models: Sequence[str]) -> pl.DataFrame:
+        return trails.filter(pl.col("model").is_in(models))
+
+    def share(models: Sequence[str]) -> Measured | None:
+        return weighted_share(
+            *(column.to_numpy() for column in among(models)["mark", "weight", "cluster"])
+        )
+
+    def counts(model: str, models: Sequence[str]) -> dict[str, int]:
+        marks = among(models or [model])["mark"]
+        return {"n_coded": len(marks), "n_with": int(marks.sum())}
+
+    each = {model: share([model]) for model in trails["model"].unique().sort()}
+    return Measurement(
+        row,
+        each,
+        level=True,
+        overall=len(each) > 1,
+        outcomes=[row.code],
+        columns=counts,
+        mean=share,
+    )
+
+
+def weighted_share(mark: Reals, weight: Reals, cluster: Indices) -> Measured | None:
+    """No more precise than so many independent trails. None with fewer than two clusters."""
+    mass, hits = totals(cluster, weight), totals(cluster, weight * mark)
+    if np.count_nonzero(mass) < 2:
+        return None
+    shares = (hits.sum() - np.append(0, hits)) / (mass.sum() - np.append(0, mass))
+    found = refitted(np.clip(shares, 0, 1), mass, 0.0)
+    least = np.sqrt(found.estimate * (1 - found.estimate) / effective_count(weight))
+    if mark.all() or not mark.any():
+        # Where all trails agree, nothing shows how alike those of a cluster are: count clusters.
+        least = (1 - 0.025 ** (1 / effective_count(mass))) / t_quantile(found.df)
+    return replace(found, span=(0, 1), limits=(0, 1), n_items=np.count_nonzero(mass)).at_least(
+        least
+    )
 
 
 def associations(
     trials: Trials, sample: pl.DataFrame, marks: dict[str, Reals]
-) -> Iterator[CodeOutcomeRow]:
+) -> Iterator[Measurement]:
     """Weighted least squares of each outcome on each code, and on all, within model and cell."""
     for outcome in decisions(trials.study):
         scale = typical_difference(trials, outcome)
@@ -137,17 +138,20 @@ def associations(
             )
             codes = np.column_stack(list(marks.values()))[rows["place"].to_numpy()]
             for code, has, joint in zip(marks, codes.T, joint_slopes(data, codes), strict=True):
-                adjusted = columns(joint)
-                yield CodeOutcomeRow(
+                row = CodeOutcomeRow(
                     group=group,
                     outcome=outcome,
                     code=code,
                     labels=MODEL_LABELLED,
                     n_with=int(has.sum()),
                     n_without=int(len(has) - has.sum()),
-                    n_items=rows["item"].n_unique(),
-                    adjusted=adjusted["estimate"],
-                    adjusted_lower=adjusted["lower"],
-                    adjusted_upper=adjusted["upper"],
-                    **columns(slope(data, has)),
+                    n_models=rows["model"].n_unique(),
                 )
+                if joint:
+                    lower, upper = joint.interval
+                    row = replace(
+                        row, adjusted=joint.estimate, adjusted_lower=lower, adjusted_upper=upper
+                    )
+                alone = slope(data, has)
+                each = {"": alone and replace(alone, n_items=rows["item"].n_unique())}
+                yield Measurement(row, each, pool=False)

@@ -5,14 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from matchlift.analysis.design.clusters import effective_count
-from matchlift.analysis.trails.jackknife import (
-    Indices,
-    Jackknifed,
-    Reals,
-    jackknifed,
-    renumber,
-    totals,
-)
+from matchlift.analysis.design.observed import Measured
+from matchlift.analysis.trails.arrays import Indices, Reals, refitted, renumber, totals
 
 # Variation below this share of the total weight is rounding error.
 _NOTHING = 1e-10
@@ -34,12 +28,12 @@ class Sample:
 class Adjustment:
     """An effect before and after a covariate is held fixed, and the difference."""
 
-    effect: Jackknifed
-    adjusted: Jackknifed
-    shrinkage: Jackknifed
+    effect: Measured
+    adjusted: Measured
+    shrinkage: Measured
 
 
-def slope(sample: Sample, x: Reals) -> Jackknifed | None:
+def slope(sample: Sample, x: Reals) -> Measured | None:
     """b in outcome = block + b·x. None unless x varies within blocks, in two clusters or more."""
     centred = _centred(sample, np.column_stack([sample.outcome, x]))
     products = _products(sample, centred)
@@ -49,7 +43,7 @@ def slope(sample: Sample, x: Reals) -> Jackknifed | None:
     return _estimate(sample, slopes, centred[:, 1], sample.scale)
 
 
-def joint_slopes(sample: Sample, xs: Reals) -> list[Jackknifed | None]:
+def joint_slopes(sample: Sample, xs: Reals) -> list[Measured | None]:
     """Each b in outcome = block + xs·b. None for one that the others, or one cluster, determine."""
     centred = _centred(sample, np.column_stack([sample.outcome, xs]))
     products = _products(sample, centred) / sample.weight.sum()
@@ -96,9 +90,8 @@ def adjust(sample: Sample, treated: Reals, covariate: Reals) -> Adjustment | Non
     )
 
 
-def _estimate(sample: Sample, values: Reals, regressor: Reals, scale: float) -> Jackknifed:
-    present = totals(sample.cluster, sample.weight, sample.n_clusters) > 0
-    return jackknifed(values[0], values[1:], present, _information(sample, regressor), scale)
+def _estimate(sample: Sample, values: Reals, regressor: Reals, scale: float) -> Measured:
+    return refitted(values, _information(sample, regressor), scale)
 
 
 def _information(sample: Sample, regressor: Reals) -> Reals:

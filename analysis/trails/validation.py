@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import betaincinv
 
-from matchlift.analysis.trails.jackknife import Reals
+from matchlift.analysis.trails.arrays import Reals
 from matchlift.analysis.trails.labels import (
     Label,
     keywords_fingerprint,

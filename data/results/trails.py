@@ -172,8 +172,8 @@ class CodeRow(Estimate):
     code: str
     model: str = ""
     labels: str
-    n_coded: int
-    n_with: int
+    n_coded: int = 0
+    n_with: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,11 +5,14 @@ import statsmodels.api as sm
 from scipy import stats
 
 from matchlift.analysis.design import Design
+from matchlift.analysis.estimates.measurement import Measurement
+from matchlift.analysis.estimates.path import answer
 from matchlift.analysis.trails import add_tags, prepare_with_codes
 from matchlift.analysis.trails.codes import coded, draw_sample
 from matchlift.analysis.trails.ratings import weighted_share
 from matchlift.analysis.trails.regression import Sample, joint_slopes
 from matchlift.data.errors import InputError
+from matchlift.data.results.trails import CodeRow
 from matchlift.data.runs.codes import Answers, write_coding
 
 CODEBOOK = {
@@ -60,18 +63,24 @@ def test_weights_recover_the_share_and_the_association(frame, trials_of, tmp_pat
         assert set(part.tables[name]["labels"]) == {"model-labelled"}
 
 
+def share_interval(trials, mark, cluster):
+    share = weighted_share(mark, np.ones(len(mark)), cluster)
+    asked = Measurement(CodeRow(code="a", labels=""), {"m": share}, level=True)
+    row = answer([asked], Design(trials)).rows[0]
+    return row.lower, row.upper
+
+
 @pytest.mark.parametrize("yes", [0, 7, 40])
-def test_an_unweighted_share_has_about_the_exact_interval(yes):
-    found = weighted_share((np.arange(40) < yes) * 1.0, np.ones(40), np.arange(40))
-    exact = stats.binomtest(yes, 40).proportion_ci()
-    assert (found["lower"], found["upper"]) == pytest.approx(tuple(exact), abs=0.005)
+def test_an_unweighted_share_has_about_wilsons_interval(frame, trials_of, yes):
+    found = share_interval(trials_of(frame), (np.arange(40) < yes) * 1.0, np.arange(40))
+    wilson = stats.binomtest(yes, 40).proportion_ci(method="wilson")
+    assert found == pytest.approx(tuple(wilson), abs=0.01)
 
 
-def test_copies_within_an_item_add_no_certainty():
-    mark = (np.arange(20) < 6) * 1.0
-    once = weighted_share(mark, np.ones(20), np.arange(20))
-    tenfold = weighted_share(mark.repeat(10), np.ones(200), np.arange(20).repeat(10))
-    assert tenfold["upper"] - tenfold["lower"] >= once["upper"] - once["lower"]
+def test_copies_within_an_item_add_no_certainty(frame, trials_of):
+    mark, trials = (np.arange(20) < 6) * 1.0, trials_of(frame)
+    tenfold = share_interval(trials, mark.repeat(10), np.arange(20).repeat(10))
+    assert tenfold == pytest.approx(share_interval(trials, mark, np.arange(20)))
 
 
 def test_gaps_in_the_answers_are_flagged(frame, trials_of, tmp_path):
@@ -137,8 +146,10 @@ def test_the_joint_regression_is_least_squares_with_a_jackknife_over_clusters():
     twin = rng.random(300) < 0.5
     sample = Sample(outcome, weight, block, cluster, 30, scale=0.0)
     found = joint_slopes(sample, np.column_stack([xs, np.zeros(300)]))
-    assert [each.value for each in found[:2]] == pytest.approx(whole)
-    assert [each.se for each in found[:2]] == pytest.approx(np.std(left_out, axis=0) * 29**0.5)
+    assert [each.estimate for each in found[:2]] == pytest.approx(whole)
+    assert [each.se for each in found[:2]] == pytest.approx(
+        np.std(left_out, axis=0) * 29**0.5, 0.03
+    )
     assert found[2] is None
     exclusive = joint_slopes(sample, np.column_stack([xs[:, 0], twin, ~twin]).astype(float))
     assert [each is None for each in exclusive] == [False, True, True]

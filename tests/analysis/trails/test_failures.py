@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 
 from matchlift.analysis.design import Design
+from matchlift.analysis.design.observed import Measured
 from matchlift.analysis.estimates.estimate import estimate
 from matchlift.analysis.trails import explain
 from matchlift.analysis.trails.failures import Evidence, diagnose, question
-from matchlift.analysis.trails.jackknife import Jackknifed
 from matchlift.data.errors import InputError
 from matchlift.data.results.trails import WAYS
 from matchlift.data.study.trails import Failure
@@ -57,13 +57,14 @@ def test_the_evidence_agrees_with_the_effects(tables):
     effects = tables["effects"].filter(model="heeds", term="ethical[1]")
     effect = dict(effects["outcome", "estimate"].rows())
     assert found["effect"] == pytest.approx(effect["score"])
-    assert found["prompted"] - found["unprompted"] == pytest.approx(effect["ethics"])
+    observed = effects.filter(outcome="ethics").select("control", "treated").row(0)
+    assert (found["unprompted"], found["prompted"]) == pytest.approx(observed, abs=1e-3)
 
 
 @pytest.mark.parametrize(("correlation", "power"), [(0, 2), (1, 1)])
 def test_two_measures_count_twice_only_if_they_are_two(correlation, power):
     rng = np.random.default_rng(0)
-    association = Jackknifed(-5, np.array([2.0]), np.array([True]), df=1e6, floor=0)
+    association = Measured.of(-5, np.array([2.0]), df=1e6)
     rates = np.zeros(20_000), np.ones(20_000)
     evidence = Evidence(*rates, rng.normal(-5, 2, 20_000), association, correlation)
     *_, row = diagnose(evidence, Failure(**RULE), 5, rng)

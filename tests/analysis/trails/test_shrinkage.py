@@ -8,13 +8,17 @@ from scipy import stats
 
 from matchlift import analyze
 from matchlift.analysis.design import Design
+from matchlift.analysis.estimates.path import answer
 from matchlift.analysis.trails.pairs import pairs
 from matchlift.analysis.trails.regression import Sample, adjust, slope
 from matchlift.analysis.trails.shrinkage import shrinkage
+from matchlift.data.results.trails import ShrinkageRow
 
 
 def found(trials, term="ethical[1]"):
-    rows = [asdict(row) for row in shrinkage(Design(trials)) if row.term == term]
+    design = Design(trials)
+    rows = answer(shrinkage(design), design).rows_of(ShrinkageRow)
+    rows = [asdict(row) for row in rows if row.term == term]
     return {(row["model"], row["quantity"]): row for row in rows}
 
 
@@ -25,8 +29,10 @@ def least_squares(sample, columns, keep=slice(None)):
 
 
 def refitted(sample, estimate):
+    """The estimate, and its jackknife error, which CR2 is near while no cluster has much weight."""
     values = [estimate(sample.cluster != one) for one in np.unique(sample.cluster)]
-    return estimate(slice(None)), np.sqrt((len(values) - 1) * np.var(values))
+    error = np.sqrt((len(values) - 1) * np.var(values))
+    return pytest.approx(estimate(slice(None))), pytest.approx(error, rel=0.05)
 
 
 def test_equals_statsmodels_refitted_without_each_cluster(simulate, trials_of):
@@ -43,8 +49,7 @@ def test_equals_statsmodels_refitted_without_each_cluster(simulate, trials_of):
 
     references = (total, direct, lambda keep: total(keep) - direct(keep))
     for ours, reference in zip(vars(result).values(), references, strict=True):
-        spread = np.sqrt(ours.scores @ ours.scores)
-        assert (ours.value, spread) == pytest.approx(refitted(sample, reference))
+        assert (ours.estimate, ours.se) == refitted(sample, reference)
 
 
 def test_a_slope_in_blocks_that_span_clusters_equals_statsmodels():
@@ -53,7 +58,7 @@ def test_a_slope_in_blocks_that_span_clusters_equals_statsmodels():
     sample = Sample(rng.normal(size=70) + x + block, rng.uniform(1, 9, 70), block, cluster, 12, 0)
     ours = slope(sample, x.astype(float))
     reference = refitted(sample, lambda keep: least_squares(sample, [x], keep))
-    assert (ours.value, ours.se) == pytest.approx(reference)
+    assert (ours.estimate, ours.se) == reference
 
 
 def test_effects_and_shrinkage_agree_where_cells_are_missing(simulate, tmp_path):
