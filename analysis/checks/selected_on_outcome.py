@@ -37,7 +37,7 @@ _ORDER = re.compile(rf"{REPETITION}|(\w+_)?(timestamp|created|date|at)|time")
 RETRIED = FindingKind(
     NAME,
     "withhold",
-    "{cells} was run on the items that had {rule} at {first:cell}, and not on the others.",
+    "{cells} was run {is_sharp:!mostly }on the items that had {rule} at {first:cell}.",
     "A second try changes some of those by chance alone, and a mean over them is not the model's.",
     remedy="Run every item at every level, or declare the design. If there were several attempts "
     "in a row, also list them in order with --attempts.",
@@ -191,21 +191,30 @@ def _selected(context: Context) -> list[Pair]:
     rules: dict[tuple[str, str, str, int], list[Pair]] = {}
     for pair in context.once(_pairs):
         rules.setdefault((pair.outcome, pair.factor, pair.level, pair.cut.side), []).append(pair)
-    chances = {}
-    for rule, pairs in rules.items():
-        # Models and levels that kept the same items are one piece of evidence.
-        distinct = {p.kept.tobytes(): p.cut.chance if p.is_sharp else 1.0 for p in pairs}
-        logs = np.log(np.maximum(list(distinct.values()), 1e-300))
-        fishers = chdtrc(2 * len(logs), -2 * logs.sum())
-        chances[rule] = min(fishers, np.exp(logs.min()) * len(logs))
+    chances = {rule: _chance(context, pairs) for rule, pairs in rules.items()}
     likeliest = min(chances, key=chances.__getitem__, default=None)
     if not likeliest or chances[likeliest] > CHANCE / 10 / (len(rules) * context.groups):
         return []
-    return [
-        pair
-        for pair in rules[likeliest]
-        if pair.is_sharp or (not pair.had_rows and pair.cut.chance < CHANCE)
+    return [pair for pair in rules[likeliest] if pair.is_sharp or not pair.had_rows]
+
+
+def _chance(context: Context, pairs: list[Pair]) -> float:
+    """Of one rule's signs, by Fisher's combination. Equal sets of items are one piece of evidence.
+
+    Items that all models share may just be a hard part of the benchmark, so those need a sharp
+    rule. Where each model has its own, any dependence on its outcome counts.
+    """
+    first = pairs[0]
+    alike = [
+        p for p in context.once(_pairs) if (p.outcome, p.factor) == (first.outcome, first.factor)
     ]
+    evidence = {p.kept.tobytes(): 1.0 for p in alike if p.level == first.level}
+    are_own = len({p.kept.tobytes() for p in pairs if p.second == first.second}) > 1
+    for pair in pairs:
+        if pair.is_sharp or (are_own and not pair.had_rows):
+            evidence[pair.kept.tobytes()] = max(pair.cut.chance, 1e-300)
+    logs = np.log(list(evidence.values()))
+    return float(min(chdtrc(2 * len(logs), -2 * logs.sum()), np.exp(logs.min()) * len(logs)))
 
 
 def _retried(context: Context) -> Iterator[Finding]:
@@ -226,7 +235,14 @@ def _retried(context: Context) -> Iterator[Finding]:
                 }
                 is_control = pair.level == context.trials.levels[pair.factor][0]
                 kind = RETRIED if is_control else CONTROL_RETRIED
-                yield kind(model=model, cells=[cell], rule=rule, severity="error", **seen)
+                yield kind(
+                    model=model,
+                    cells=[cell],
+                    rule=rule,
+                    is_sharp=plainest.is_sharp,
+                    severity="error",
+                    **seen,
+                )
         return
     warned = set()
     for pair in pairs:

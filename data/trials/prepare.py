@@ -111,7 +111,7 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
         check_applicable(rows, frame, name, spec, scales[name])
     frame = share_control(rows, frame)
     doubts: list[Doubt] = []
-    if study.carries and outcomes and not planned:
+    if study.carries and not planned:
         frame, doubts = carry_forward(rows, frame, levels)
     findings = tuple(rows.findings)
     return Trials(

@@ -61,11 +61,9 @@ def unscored(rows: Rows, frame: pl.DataFrame, status: pl.Series) -> tuple[pl.Ser
         # Without its number, another row of the item may be another repetition.
         stale = failed & _is_replaced(frame, failed) if "repetition" in frame else stale
         for kind, hit in ((STALE, stale), (FAILED, failed & ~stale)):
-            if hit.any():
-                column, example = (
-                    frame.filter(hit).select("error_column", "error").sort(pl.all()).row(0)
-                )
-                rows.notice(kind(n=hit.sum(), column=column, example=example))
+            counts = frame.filter(hit).group_by("error_column").agg(pl.len(), pl.col("error").min())
+            for column, count, example in sorted(counts.rows()):
+                rows.notice(kind(n=count, column=column, example=example))
         status = status.set(failed, "error")
     for note in _notes(rows):
         if not note.str.contains(f"{_NEVER_SCORED}|{_UNFINISHED}").any():

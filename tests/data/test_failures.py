@@ -143,3 +143,9 @@ def test_a_trial_that_was_never_evaluated_is_not_collected(prepared):
     assert frame["collected"].to_list() == [True, False, True, True]
     sports = prepared({"y": SCORES, "topic": ["golf", "running", "golf", "judo"]}, outcomes="y")
     assert sports.frame["collected"].all()
+
+
+def test_a_statistic_leaves_out_failed_requests_too(prepared):
+    columns = {"tokens": [70, 0, 90, 0, 40], "error": [None, "HTTP 503", None, "HTTP 503", None]}
+    frame = prepared(columns, statistic=["median(tokens)"]).frame
+    assert frame["outcome:tokens"].drop_nulls().to_list() == [70, 90, 40]

@@ -72,6 +72,8 @@ def carry_forward(
     flag = "--retried" if study.retried else "--attempts" if study.attempts else "--carry-control"
     if not levels:
         raise InputError(f"{flag} needs a control to carry. Name it with --factor.")
+    if not study.outcomes:
+        raise InputError(f"{flag} needs an outcome to carry. Name it with --outcome.")
     if study.columns.imply_followed:
         raise InputError(
             f"{flag} cannot apply with --target: an item that was not run had no option pushed. "

@@ -120,7 +120,7 @@ def _repeated(trials: pl.DataFrame, times: str) -> pl.DataFrame:
 
 
 def _not_collected(trials: pl.DataFrame) -> pl.DataFrame:
-    scores = pl.selectors.starts_with("outcome:", "value:", "label:")
+    scores = pl.selectors.starts_with("outcome:", "value:", "label:", "variable:")
     flags = trials.select(
         pl.selectors.starts_with("invalid:", "drawn:", "ungraded:"), "collected"
     ).columns

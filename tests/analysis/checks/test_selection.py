@@ -143,3 +143,10 @@ def test_stale_rows_that_nothing_marks_are_withheld(reviewed):
     [finding] = reviewed(frame, {"outcomes": ["y"]}).of(NAME)
     last = reviewed(frame, {"outcomes": ["y"], "data": {"where": finding.seen["last"]}})
     assert (finding.withholds, last.trials.frame["outcome:y"].mean()) == (True, 0.75)
+
+
+def test_each_models_own_leaning_to_its_failures_is_withheld(retried, reviewed):
+    frame, study = retried(items=300)
+    passed = pl.col("score").first().over("model", "item") == 1
+    lot = pl.Series(np.random.default_rng(0).random(frame.height) < 0.5)
+    assert withheld(reviewed(frame.remove(passed, lot, retry=1), study)) == RETRIES
