@@ -87,7 +87,8 @@ def _weighted(halves: Sequence[str], levels: Mapping[str, Sequence[str]]) -> Com
 def _weight(piece: str, levels: Mapping[str, Sequence[str]]) -> tuple[float | None, str]:
     """The sign and weight in front of a cell, if it has either, and the cell."""
     front = re.match(_WEIGHT, piece)
-    if not front or not front[0] or match_column(list(levels), piece.partition("=")[0]):
+    # A factor's own name may start with a number.
+    if not front or not front[0] or piece.partition("=")[0].strip() in levels:
         return None, piece
     return (-1 if front[1] else 1) * _number(front[2] or "1"), piece[front.end() :]
 

@@ -23,7 +23,8 @@ class Kind:
     """What a statistic is called in a sentence, its `columns` by name, and its `limits`.
 
     The last `optional` columns may be left out. A distance is between a cell's distribution and a
-    baseline's. `figure` names the plot that its readers expect.
+    baseline's. One that `is_logged` is measured as its logarithm. `figure` names the plot that its
+    readers expect.
     """
 
     title: str
@@ -32,6 +33,12 @@ class Kind:
     figure: Literal["", "distribution", "roc", "reliability"] = ""
     optional: int = 0
     is_distance: bool = False
+    is_logged: bool = False
+
+    @property
+    def is_gap(self) -> bool:
+        """Whether it is a sum of absolute gaps, which noise can only add to where it is truly 0."""
+        return self.is_distance or self.figure == "reliability"
 
 
 _CLASSES: dict[str, Holds] = {"PREDICTED": "class", "TRUE": "class"}
@@ -53,7 +60,7 @@ KINDS = {
     "pearson": Kind("Pearson correlation", _NUMBERS, _CORRELATION),
     "spearman": Kind("Spearman correlation", _NUMBERS, _CORRELATION),
     "perplexity": Kind(
-        "perplexity", {"LOG_LIKELIHOOD": "number", "LENGTH": "length"}, _POSITIVE, optional=1
+        "perplexity", {"LOG_LIKELIHOOD": "number", "LENGTH": "length"}, optional=1, is_logged=True
     ),
     "distance": Kind(
         "total variation distance", {"ANSWER": "class"}, _SHARE, "distribution", is_distance=True

@@ -15,12 +15,11 @@ from matchlift.analysis.design.panel import Array
 from matchlift.analysis.design.trial_sets import numbered, unlike_items
 from matchlift.analysis.estimates.measurement import Asked, Measurement
 from matchlift.analysis.statistics import functions, points
-from matchlift.analysis.statistics.resampling import Resamples
+from matchlift.analysis.statistics.resampling import Resamples, exponential
 from matchlift.data.errors import InputError, quoted
 from matchlift.data.findings import FindingKind
 from matchlift.data.results.beyond_means import OVERALL, StatisticPointRow, StatisticRow
-from matchlift.data.scale import Range
-from matchlift.data.statistics import Statistic, parse_statistic
+from matchlift.data.statistics import Kind, Statistic, parse_statistic
 from matchlift.data.terms import cells_of
 from matchlift.data.trials import OK, Trials, outcome_column, variable_column
 from matchlift.data.trials.columns import match_column
@@ -29,7 +28,7 @@ from matchlift.data.trials.variables import typed_table
 type OfWeights = Callable[[Array], Array]
 type Place = tuple[str, str]  # a model and a cell
 
-_RENAMED = {"median": "quantile", "distance": "total_variation"}
+_RENAMED = {"median": "quantile", "distance": "total_variation", "perplexity": "log_perplexity"}
 # A user's function is called once for each resample, and not once for all.
 PYTHON_RESAMPLES = 400
 
@@ -58,7 +57,6 @@ class _Asked:
     name: str
     trials: pl.DataFrame
     of_weights: Callable[[pl.DataFrame], OfWeights]
-    limits: Range = (-math.inf, math.inf)
     outcomes: tuple[str, ...] = ()
     built_in: Statistic | None = None
 
@@ -109,9 +107,7 @@ def _built_in(trials: Trials, frame: pl.DataFrame, statistic: Statistic) -> _Ask
         return lambda weights: function(weights, *values)
 
     valid = frame.select("model", "cell", "item", "cluster", **columns).drop_nulls()
-    return _Asked(
-        statistic.name, valid, of_weights, statistic.kind.limits, tuple(outcomes), statistic
-    )
+    return _Asked(statistic.name, valid, of_weights, tuple(outcomes), statistic)
 
 
 def _numbers(column: pl.Series) -> Array:
@@ -153,16 +149,20 @@ def _measurements(
     if asked.built_in:
         yield from _points(design, asked.built_in, asked.trials, samples)
     sizes = {place: rows.height for place, rows in samples.items()}
-    if asked.built_in and asked.built_in.kind.is_distance:
+    kind_of = asked.built_in.kind if asked.built_in else Kind(asked.name, {})
+    if kind_of.is_distance:
         samples = _beside_baselines(design, asked.name, samples)
     measured: dict[Place, Measured] = {}
     for (model, cell), rows in sorted(samples.items()):
         own = rows.head(sizes[model, cell])
         value = resamples.measure(
-            asked.of_weights(rows), rows["cluster"].to_numpy(), asked.limits, own["item"].n_unique()
+            asked.of_weights(rows),
+            rows["cluster"].to_numpy(),
+            kind_of.limits,
+            own["item"].n_unique(),
         )
         if value:
-            measured[model, cell] = value
+            measured[model, cell] = exponential(value) if kind_of.is_logged else value
         else:
             yield UNDEFINED(
                 group=design.group, model=model, cells=filter(None, [cell]), statistic=asked.name
@@ -182,7 +182,9 @@ def _measurements(
         return Measurement(
             StatisticRow(group=design.group, statistic=asked.name, term=term, kind=kind),
             values,
-            level=kind == "level",
+            # A score interval never reaches a limit that the estimate is not at.
+            level=kind == "level" and not kind_of.is_gap,
+            pool=kind != "level",
             compare=alike,
             outcomes=asked.outcomes,
             cells={cell for weights in each.values() for cell in weights},

@@ -94,10 +94,10 @@ def spearman(weights: Array, x: Array, y: Array) -> Array:
     return pearson(weights, _weight_below(weights, x, x), _weight_below(weights, y, y))
 
 
-def perplexity(weights: Array, log_likelihood: Array, length: Array | None = None) -> Array:
+def log_perplexity(weights: Array, log_likelihood: Array, length: Array | None = None) -> Array:
     """For each trial, or with `length` for each of the tokens, words or bytes that it counts."""
     total = weights.sum(axis=1) if length is None else weights @ length
-    return np.asarray(np.exp(-(weights @ log_likelihood) / total))
+    return np.asarray(-(weights @ log_likelihood) / total)
 
 
 def total_variation(weights: Array, answer: Array, is_baseline: Array) -> Array:

@@ -65,3 +65,17 @@ class Resamples:
             return measured
         # Where resamples agree, the sample may lack the few clusters that would differ.
         return measured.at_least(tied * width * (1 - 0.025 ** (1 / (df + 1))) / t_quantile(df))
+
+
+def exponential(logarithm: Measured) -> Measured:
+    """A positive statistic from its logarithm, whose interval it keeps."""
+    estimate, (lower, upper) = math.exp(logarithm.estimate), np.exp(logarithm.interval).tolist()
+    half = min(estimate - lower, upper - estimate)
+    return Measured.of(
+        estimate,
+        logarithm.influence * half / (t_quantile(logarithm.df) * logarithm.error or 1),
+        logarithm.df,
+        n_items=logarithm.n_items,
+        limits=(0, math.inf),
+        slack=(estimate - lower - half, upper - estimate - half),
+    )

@@ -34,8 +34,8 @@ CASES = [
     (functions.kappa, metrics.cohen_kappa_score, "cd"),
     (functions.pearson, lambda x, y: stats.pearsonr(x, y)[0], "xp"),
     (functions.spearman, lambda x, y: stats.spearmanr(x, y)[0], "xc"),
-    (functions.perplexity, lambda x: np.exp(-x.mean()), "x"),
-    (functions.perplexity, lambda x, n: np.exp(-x.sum() / n.sum()), "xc"),
+    (functions.log_perplexity, lambda x: -x.mean(), "x"),
+    (functions.log_perplexity, lambda x, n: -x.sum() / n.sum(), "xc"),
     (functions.total_variation, total_variation, "ca"),
     (functions.wasserstein, lambda x, a: stats.wasserstein_distance(x[a == 0], x[a == 1]), "xa"),
 ]

@@ -1,6 +1,7 @@
 """--formula, from a table to its results."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.api as sm
@@ -43,7 +44,9 @@ def test_each_models_own_coefficients_are_those_of_statsmodels(frame, formula, f
     for model in "abc":
         own = frame.filter(model=model).with_columns(arm=(pl.col("arm") == "hint") * 1.0)
         fitted = smf.glm(
-            formula.replace("log", "np.log"), own.to_dict(as_series=False), family=peer
+            formula.replace("log", "np.log"),
+            pd.DataFrame(own.to_dict(as_series=False)),
+            family=peer,
         )
         expected = fitted.fit().params.rename(
             lambda term: term.replace("np.", "").replace("arm", "arm[hint]")

@@ -60,7 +60,7 @@ def test_a_changed_function_is_not_answered_from_the_store(frame, tmp_path):
     for factor in (1, 2):
         asked = {"top": lambda trials, factor=factor: factor * trials["y"].quantile(0.8)}
         table = statistics(frame.filter(model="a"), asked, out=tmp_path / "out")
-    assert table["observed"][0] == 2 * frame.filter(model="a")["y"].quantile(0.8)
+    assert table["observed"][0] == pytest.approx(2 * frame.filter(model="a")["y"].quantile(0.8))
 
 
 def test_repeating_every_trial_narrows_nothing(frame):
@@ -113,3 +113,10 @@ def test_the_published_aurocs_have_delongs_errors(datasets):
     assert both["estimate"].to_list() == pytest.approx(both["auroc"].to_list())
     errors = (both["upper"] - both["lower"]) / (2 * 1.96)
     assert errors.to_list() == pytest.approx(both["auroc_se_delong"].to_list(), rel=0.1)
+
+
+def test_a_perplexity_has_the_interval_of_its_logarithm(frame):
+    few = frame.filter(pl.col("item") < 40, model="a", arm="plain")
+    row = statistics(few, "perplexity(y)").row(0, named=True)
+    expected = stats.ttest_1samp(-few["y"], 0).confidence_interval()
+    assert np.log([row["lower"], row["upper"]]) == pytest.approx(expected, abs=0.08)
