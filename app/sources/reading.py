@@ -108,7 +108,8 @@ def _several(source: Source) -> Loaded:
     findings: list[Finding] = []
     for name, member in source.members().items():
         rows = _read_rows(with_options(member, {}))
-        members.append(several.Member(name, member, rows.frame, rows.study))
+        hashes = frozenset(entry["sha256"] for entry in rows.inputs)
+        members.append(several.Member(name, member, rows.frame, rows.study, hashes))
         findings += rows.part.findings
         for entry in rows.inputs:
             path = os.path.relpath(input_path(member, entry), cast(Path, source.data))

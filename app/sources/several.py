@@ -17,6 +17,7 @@ from matchlift.data.readers.frames import stack
 from matchlift.data.runs.lock import LockedProtocol, differences, read_lock, read_plan
 from matchlift.data.study import SETTINGS, Study
 from matchlift.data.study.file import build_study
+from matchlift.data.study.resolve import all_outcomes
 from matchlift.data.trials import OK
 from matchlift.data.values import labels
 from matchlift.sources import Source
@@ -52,12 +53,13 @@ ITEMS_APART = FindingKind(
 
 @dataclass(frozen=True)
 class Member:
-    """One of the studies, with its rows and its `study` as they were read."""
+    """One of the studies, with its rows and its `study` as read, and its files' `hashes`."""
 
     name: str
     source: Source
     frame: pl.DataFrame
     study: Study
+    hashes: frozenset[str]
 
     @cached_property
     def locked(self) -> LockedProtocol | None:
@@ -102,8 +104,13 @@ def join(source: Source, members: list[Member]) -> tuple[pl.DataFrame, Study, li
         findings.append(ITEMS_APART(item=renumbered, column=study.columns.item[0]))
         roles = study.columns.model_copy(update={"item": (ITEM_SET, *study.columns.item)})
         study = study.model_copy(update={"columns": roles})
-    if STUDY not in (*study.factors, *study.columns.by_columns):
-        for first, second in combinations(members, 2):
+    for first, second in combinations(members, 2):
+        if first.hashes == second.hashes:
+            raise InputError(
+                f"{first.name} and {second.name} hold the same trials, which would count twice. "
+                "Name only one of them."
+            )
+        if STUDY not in (*study.factors, *study.columns.by_columns):
             _refuse_other_requests(first, second)
     frame = stack([_named(*pair, study) for pair in zip(members, item_sets, strict=True)])
     simulated = study.data.simulated or any(member.study.data.simulated for member in members)
@@ -134,6 +141,15 @@ def _agreed(members: list[Member], source: Source) -> tuple[Study, list[Finding]
         for sheet in member.study.data.label_sheets
     ]
     study = apply_options(build_study(declared[0]), source.options)
+    if study.needs_outcome and not all_outcomes(study.with_overrides({})):
+        outcomes = "; ".join(
+            f"{member.name} has {listing(all_outcomes(member.study)) or 'none'}"
+            for member in members
+        )
+        raise InputError(
+            f"The studies have no outcome in common: {outcomes}. Name one with --outcome, which "
+            'can join two columns, as in --outcome "score=COALESCE(correct, passed)".'
+        )
     given = source.study.data
     sheet = given.label_sheet or tuple(sheets) or None
     return study.with_data(studies=given.studies, label_sheet=sheet), findings

@@ -15,7 +15,9 @@ from matchlift.harness.consent import Asking, require_consent, task_files
 from matchlift.harness.core.interface import Task
 from matchlift.harness.tasks import load_task
 from matchlift.harness.tasks.graders.verdicts import grader_model
+from matchlift.sources import Source
 from matchlift.sources.collection import check_analysable
+from matchlift.sources.origins import naming_origins
 
 
 @dataclass(frozen=True)
@@ -72,5 +74,6 @@ def prepare_run(
         trust=trust,
         is_finished=lambda: resumes and is_finished(task(), folder, asked),
     )
-    check_analysable(task(), study)
+    with naming_origins(Source(study, folder, study_file=folder / STUDY_FILE)):
+        check_analysable(task(), study)
     return Run(folder, study, task(), settings, models, asked, graders)

@@ -89,6 +89,11 @@ def test_an_outcome_that_one_study_lacks_is_left_out(collect):
     assert set(matchlift.analyze(studies).effects["outcome"]) == {"followed"}
 
 
+def test_a_copy_of_a_study_is_not_counted_twice(collect, cli):
+    shutil.copytree(collect("a"), "all/backup")
+    assert "a and backup hold the same trials" in cli("analyze", "all", "--out", "out").err
+
+
 def test_tables_cannot_be_named_together(project):
     shutil.copy("trials.csv", "more.csv")
     with pytest.raises(matchlift.InputError, match="name the folder that holds them"):
