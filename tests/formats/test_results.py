@@ -10,6 +10,9 @@ from matchlift.data.results.questions import SubgroupRow
 from matchlift.data.study import Subgroup
 from matchlift.data.study.file import load_study
 
+# Columns that the changelog lists as removed.
+REMOVED = {"fits": ("likelihood", "reason", "method", "priors")}
+
 
 @pytest.fixture
 def study(released):
@@ -81,6 +84,7 @@ def test_a_new_version_leaves_the_old_one_and_keeps_its_names(released, cli):
     assert [name for name in quoted if not (new / name).exists()] == []
     for name in (name for name in files if name.suffix == ".csv" and len(name.parts) == 1):
         was, now = (pl.read_csv(folder / name, n_rows=0).columns for folder in (old, new))
+        was = [column for column in was if column not in REMOVED.get(name.stem, ())]
         assert now[: len(was)] == was, name
     was, now = (pl.read_csv(folder / "numbers.csv")["variable", "macro"] for folder in (old, new))
     assert set(was.rows()) <= set(now.rows())
