@@ -89,7 +89,7 @@ def expected_widths(
     """
     rng, frame = np.random.default_rng(trials.study.seed), trials.frame
     grade, scale = frame[outcome_column(outcome)], trials.scale(outcome)
-    simulated = []
+    simulated: list[tuple[bool, float]] = []
     for _ in range(SIMULATIONS):
         other = 1 - grade if scale.is_share else grade.shuffle(int(rng.integers(2**32)))
         differs = pl.Series(rng.random(frame.height) < wrong) & other.is_not_null()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -82,7 +81,10 @@ def _outlook(trials: "Trials", outcome: str, labelled: "pl.Series") -> str:
     if not widths:
         return "That is too few to correct anything: each cell needs labels on two items or more."
     is_share = trials.scale(outcome).is_share
-    wording = rough_points if is_share else partial(rough_value, is_share=False)
+
+    def wording(width: float) -> str:
+        return rough_points(width) if is_share else rough_value(width, False)
+
     expected = (
         f"{wording(corrected)} wide for {'the mean over models' if is_overall else 'one model'} "
         f"({wording(graded)} from the grades alone)"

@@ -478,3 +478,12 @@ def test_a_numeric_outcome_needs_no_bounds_to_be_corrected():
     assert 0 < lower < 1 < upper < 2
     whole = design(frame.with_columns(pl.col("y", "human").round()))
     assert not any(finding.withholds for finding in review(whole).findings)
+
+
+@pytest.mark.parametrize(("replies", "said"), [(60, "wide for one model"), (2, "too few")])
+def test_a_sheet_for_scores_with_no_factor_or_too_few_replies(cli, tmp_path, replies, said):
+    frame = graded(items=50).with_columns(y=pl.col("y") * 5 + pl.col("item") % 4)
+    frame.write_csv(tmp_path / "trials.csv")
+    factor = ("--factor", "condition=neutral") if replies == 2 else ()
+    flags = ("--outcome", "y", *factor, "--show", "reply", "--out", tmp_path / "sheet.csv")
+    assert said in cli("sheet", tmp_path / "trials.csv", *flags, "--replies", replies).out
