@@ -9,12 +9,14 @@ Only SQLGlot reads the user's text. Polars evaluates what is written back from t
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import polars as pl
 from sqlglot import exp, parse_one
 from sqlglot.dialects.postgres import Postgres
 from sqlglot.errors import ErrorLevel, SqlglotError
+from sqlglot.generators.postgres import PostgresGenerator
+from sqlglot.parsers.postgres import PostgresParser
 
 from matchlift.data.errors import InputError, quoted
 from matchlift.data.trials.columns import find_column
@@ -44,13 +46,13 @@ class _Polars(Postgres):
     class Tokenizer(Postgres.Tokenizer):
         IDENTIFIERS: ClassVar = ['"', "`"]
 
-    class Parser(Postgres.Parser):
+    class Parser(PostgresParser):
         # Functions are Polars' own, so they keep their names and arguments.
-        FUNCTIONS: ClassVar = {}
+        FUNCTIONS: ClassVar[dict[str, Any]] = {}
 
-    class Generator(Postgres.Generator):
+    class Generator(PostgresGenerator):
         TRANSFORMS: ClassVar = {
-            **Postgres.Generator.TRANSFORMS,
+            **PostgresGenerator.TRANSFORMS,
             exp.TryCast: lambda writer, cast: writer.cast_sql(cast, safe_prefix="TRY_"),
         }
 
