@@ -103,6 +103,12 @@ def cause(view: View, terms: Collection[str], quantity: str) -> tuple[str, str]:
     known = [view.results.terms[name] for name in terms if name in view.results.terms]
     if not known or MEAN in terms:
         return "", quantity
+    if all(term.kind == "weighted" for term in known):
+        name = "" if known[1:] else f" {quoted(known[0].name)}"
+        comparison = f"the study's comparison{name} of {quantity}"
+        if name and known[0].is_against_number:
+            return f"{quantity} under {quoted(view.terms.side(known[0].name, 0))}", comparison
+        return comparison, comparison
     if len(known) > 1:
         varied = {factor for term in known for factor in (*term.levels, term.factor)}
         # A comparison of the study's own may rest on any factor.

@@ -53,8 +53,13 @@ class Outline:
         )
 
 
-def outline(view: View, changed: Sequence[doc.Block] = ()) -> Outline:
-    """The report of these results; `changed` says how they differ from the last version's."""
+def outline(
+    view: View, changed: Sequence[doc.Block] = (), is_wanted: Callable[[str], bool] | None = None
+) -> Outline:
+    """The report of these results; `changed` says how they differ from the last version's.
+
+    `is_wanted` says of a path such as `tables/NAME` whether it is to be exported beside the report.
+    """
     sections = [doc.Section("revision", "What changed in this version", changed, "appendix")]
     for place, writer in writers().items():
         # Altair would otherwise check each object against its schema as it is made.
@@ -70,6 +75,10 @@ def outline(view: View, changed: Sequence[doc.Block] = ()) -> Outline:
             for own in view.study.report.sections
             if own.after == place and own.text.strip()
         ]
+    if is_wanted:
+        with debug_mode(False):
+            exports = list(questions.of_each_group(view, is_wanted))
+        sections.append(doc.Section("groups", "", exports, "appendix"))
     sections.sort(key=lambda section: PARTS.index(section.part))
     return Outline(
         opening.title(view), opening.blocks(view), _named(_each_finding_once(view, sections))

@@ -45,7 +45,7 @@ class Terms:
         term = self.results.terms.get(name)
         if term and term.kind == "trend":
             return f"slope on {self.dose(name)}"
-        if term and term.kind in ("named", "custom"):
+        if term and term.kind in ("named", "custom", "weighted"):
             return name
         if parts := self.in_term(name):
             labels = [self.level(*part) for part in parts]
@@ -78,6 +78,8 @@ class Terms:
         """What a term is measured against, within a sentence: `under “neutral”`, `without it`."""
         parts = self.in_term(term)
         if term in (self.study.compare or ()):
+            if self.results.terms[term].kind == "weighted":
+                return "as stated"
             return f"under “{self.side(term, 1)}”"
         if term in self.study.contrasts:
             factor = self.study.contrasts[term].factor

@@ -134,7 +134,7 @@ def _size(view: View) -> str:
 
 def _table(exhibit: Exhibit, verbose: bool) -> Table:
     """With as many panels as fit across the screen."""
-    typed = replace(exhibit, typed=True)
+    typed = replace(exhibit if verbose else exhibit.in_brief(), typed=True)
     for most in range(MOST_PANELS, 0, -1):
         table = tables.table(typed, most)
         if max(map(len, _aligned(table))) <= _screen_width():

@@ -93,6 +93,7 @@ def exhibit_of(view: View, display: Display, name: str, rows: Sequence[Estimate]
 def _shown(view: View, display: Display, rows: Sequence[Estimate]) -> list[Estimate]:
     """In the report's order, without a mean over one model or the levels behind a slope."""
     terms = list(primary.terms(view, rows[0].key("outcome")))
+    terms += [name for name, term in view.results.terms.items() if term.kind == "weighted"]
     if display.rank not in ("lead", "export"):
         rows = [row for row in rows if row.key("term") in terms] or rows
     groups = {group: at for at, group in enumerate(view.groups)}

@@ -228,6 +228,11 @@ class Exhibit:
         terms = {} if self.display.rank == "lead" else primary.contrasts(self.view, self.outcome)
         return self.only([row for row in self.rows if row.key("term") in terms] or self.rows)
 
+    def in_brief(self, most: int = 4) -> "Exhibit":
+        """The leading contrasts, where groups would otherwise make over so many panels."""
+        crowded = "group" in self.varying and len(self.panels()) > most
+        return self.leading() if crowded else self
+
     def others(self) -> list["Exhibit"]:
         """The remaining contrasts, unless a named one stands for them or there are groups."""
         leading = {row.key("term") for row in self.leading().rows}

@@ -1,9 +1,11 @@
 """A section's exhibits as blocks of the report."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from matchlift.reports import claims, presenter
-from matchlift.reports.document import Block, Findings, Paragraph, Tab, Tabs
+from matchlift.reports.document import Block, Figure, Findings, Paragraph, Tab, Tabs
+from matchlift.reports.names import slug
 from matchlift.reports.presenter import sentences, tables, withheld
 from matchlift.reports.presenter.exhibit import Exhibit
 from matchlift.reports.view import View
@@ -34,6 +36,20 @@ def blocks(view: View, section: str) -> tuple[list[Block], list[Block]]:
     return [], [*opening, *_tabbed(view, appendix)]
 
 
+def of_each_group(view: View, is_wanted: Callable[[str], bool]) -> Iterator[Block]:
+    """For export: the tables and figures of single groups, named as in `effects-won-GROUP`."""
+    for group in (each for each in view.detailed() if each.group):
+        for whole in presenter.exhibits(group):
+            exhibit = replace(whole, name=f"{whole.name}-{slug(group.group or '')}")
+            if exhibit.display.rank == "check":
+                continue
+            written = (tables.table(exhibit), tables.full_table(exhibit))
+            yield from (replace(t, most=0) for t in written if is_wanted(f"tables/{t.name}"))
+            if is_wanted(f"figures/{exhibit.name}"):
+                drawn = (each for each in presenter.figures(exhibit) if isinstance(each, Figure))
+                yield from (replace(figure, printed=False) for figure in drawn)
+
+
 def _parts(exhibit: Exhibit, place: int) -> tuple[list[Block], list[Block]]:
     """`place` is that of its outcome among those that its display has."""
     rank = exhibit.display.rank
@@ -47,7 +63,7 @@ def _parts(exhibit: Exhibit, place: int) -> tuple[list[Block], list[Block]]:
     ]
     # One number needs no more than its sentence.
     single = told and len(exhibit.rows) == 1 and exhibit.display.section != "effects"
-    table: list[Block] = [] if single else [tables.table(exhibit)]
+    table: list[Block] = [] if single else [tables.table(exhibit.in_brief())]
     full = tables.full_table(exhibit)
     exported: list[Block] = [replace(full, most=0)] if "model" in exhibit.keys else []
     if rank == "main":
@@ -56,8 +72,10 @@ def _parts(exhibit: Exhibit, place: int) -> tuple[list[Block], list[Block]]:
         main = [*told, _warnings(exhibit), *table]
         in_body = place < MOST_IN_BODY and not claims.is_tag(exhibit.view, exhibit.outcome)
         return (main, rest) if in_body else ([], [*main, *rest])
-    if rank == "appendix" and place:
-        return [], [*table, *exported]
+    if place and rank != "lead" and not (exhibit.display.setting or rank == "first"):
+        # Nobody asked for this of a further outcome, and only its means are printed.
+        printed = exhibit.unit == "mean" and exhibit.display.section == "effects"
+        return [], [*(table if printed else [replace(tables.table(exhibit), most=0)]), *exported]
     whole = [*told, *presenter.figures(exhibit), *table, *exported]
     if rank == "appendix" or (place and rank != "lead"):
         return [], whole
@@ -66,7 +84,8 @@ def _parts(exhibit: Exhibit, place: int) -> tuple[list[Block], list[Block]]:
 
 def _warnings(exhibit: Exhibit) -> Findings:
     """Those that are about this outcome or this table. The section on limits has the others."""
-    findings = (finding for row in exhibit.rows for finding in exhibit.view.weakening(row))
+    rows = sentences.measured(exhibit)
+    findings = (finding for row in rows for finding in exhibit.view.weakening(row))
     named = [each for each in dict.fromkeys(findings) if each.outcome or each.tables]
     return Findings([*named, *(each for each in exhibit.findings if each not in named)], 2)
 

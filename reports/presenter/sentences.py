@@ -8,7 +8,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from matchlift.data.numbers import NumberFormat, counted, digits_for, probability, series
+from matchlift.data.numbers import (
+    NumberFormat,
+    counted,
+    digits_for,
+    exact,
+    exact_percent,
+    probability,
+    series,
+)
 from matchlift.data.results.estimates import EffectRow, Estimate
 from matchlift.reports import claims
 from matchlift.reports.claims import FEW, capital, ends, joint, point, quoted, sentences
@@ -270,6 +278,11 @@ class _Teller:
 
     def fill(self, template: str, **words: str) -> str:
         reference = "zero" if self.panel.reference == 0 else "1"
+        term = self.view.results.terms.get(self.lines[0].key("term"))
+        alone = isinstance(self.lines[0], EffectRow) and "term" not in self.panel.varying
+        if alone and term and term.is_against_number:
+            fmt = self.panel.format()
+            reference = exact_percent(term.constant) if fmt.share else exact(term.constant)
         return self.panel.fill(template, subject=self.panel.subject, reference=reference, **words)
 
     def claim(self, way: int, where: str) -> str:

@@ -1,6 +1,7 @@
 """From results to a Quarto project: the report's source, its figures, and files for a paper."""
 
 import json
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -36,6 +37,8 @@ STYLE = (
 LEAST_SHRINK = 0.8
 # Figures and tables get their forms for LaTeX and Markdown until they have this many files.
 MOST_FLOAT_FILES = 95
+# These are not printed, but are offered to a paper's supplement where there is room.
+FULL_TABLE = re.compile("(effects|means)-.*-full")
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,10 @@ def draft(
     `changed` says how the results differ from the last version's, and `sources` are the author's
     files, as `authored.gather` gives them.
     """
-    report, spec, earlier = outline(view, changed), view.study.report, earlier or Earlier()
+    spec, earlier = view.study.report, earlier or Earlier()
+    stems = {name.rpartition(".")[0] for name in earlier.files}
+    wanted = (lambda stem: spec.export_all or stem in stems) if spec.export_all or stems else None
+    report = outline(view, changed, wanted)
     extras = Extras(spec, sources or {}, asset("references.bib"), quarto)
     charts, pictures, floats = _floats(report, view, earlier.files, progress)
 
@@ -142,6 +148,7 @@ def _floats(
     ]
     charts, pictures, files = _figures(figures, view, progress)
     further: list[dict[str, bytes]] = []
+    last: list[dict[str, bytes]] = []
     for block in report.blocks():
         if isinstance(block, Figure) and block.name in pictures:
             names = [picture.name for picture in pictures[block.name]]
@@ -153,8 +160,10 @@ def _floats(
                 forms = dict(manuscript.table_files(block, spec))
                 files[f"{stem}.csv"] = forms.pop(f"{stem}.csv")
                 further.append(forms)
+            elif FULL_TABLE.fullmatch(block.name):
+                last.append(dict(manuscript.table_files(block, spec)))
     room = MOST_FLOAT_FILES - len(files)
-    for forms in further:
+    for forms in (*further, *last):
         room -= len(forms)
         if room >= 0 or spec.export_all or any(name in earlier for name in forms):
             files |= forms

@@ -61,7 +61,10 @@ def _conditions(view: View) -> str:
     for name, contrast in view.study.contrasts.items():
         members = (quoted(view.terms.level(contrast.factor, each)) for each in contrast.levels)
         said.append(f"{quoted(name)} takes {series(members)} together.")
-    for name in view.study.compare or ():
+    for name, text in (view.study.compare or {}).items():
+        if view.results.terms[name].kind == "weighted":
+            said += [f"{quoted(name)} is {text}."] if name != text else []
+            continue
         first, second = (quoted(view.terms.side(name, number)) for number in (0, 1))
         said.append(f"{quoted(name)} is {first} minus {second}.")
     said += [

@@ -118,7 +118,7 @@ def folder(compared, edited, tmp_path_factory):
             versions.publish(results, out, ["html"])
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(files, "outline", lambda view, changed: Outline("Title", [], SECTIONS))
+        patch.setattr(files, "outline", lambda *_: Outline("Title", [], SECTIONS))
         unrendered(edited(compared, report={"title": "First"}))
         version = versions.publish(compared, out)
         unrendered(edited(compared, effects=effects))

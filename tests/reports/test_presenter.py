@@ -175,6 +175,16 @@ def test_a_model_whose_own_trials_did_not_move_is_not_said_to_have():
     assert "in 1 of 2 models" in everything(scores(pooled))["page one"]
 
 
+def test_a_mean_that_is_set_against_a_number_is_no_cause():
+    b = around(-2.0) | {"control": 5.0, "treated": 3.0}
+    results = scores(b, term="fair", kind="weighted", compare={"fair": "p=x vs 5"})
+    effects = results.tables["effects"].filter(model="b")
+    places = everything(replace(results, tables={**results.tables, "effects": effects}))
+    assert "mean “s” under “x” is below 5." in places["page one"]
+    assert "It was 3.00, against 5.00 as stated: a difference of -2.00" in places["terminal"]
+    assert "lowered" not in places["report"]
+
+
 @pytest.mark.parametrize(("changed", "marked"), [(["compare", "late"], True), (["seed"], False)])
 def test_a_comparison_that_was_not_in_the_plan_is_marked(changed, marked):
     protocol = {"unplanned_settings": [changed]}

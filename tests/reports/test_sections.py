@@ -245,6 +245,15 @@ def test_a_few_groups_are_told_one_by_one(unpaired, read):
     assert "In g1, “new” went with a rise" in read(in_groups(unpaired, 2))["effects"]
 
 
+def test_a_single_groups_table_and_figure_are_exported_on_request(unpaired):
+    view = View(in_groups(unpaired, 2))
+    assert "effects-length-g1" not in {table.name for table in outline(view).tables}
+    report = outline(view, is_wanted=lambda path: path.endswith("effects-length-g1"))
+    (table,) = (table for table in report.tables if table.name.endswith("g1"))
+    (figure,) = (figure for figure in report.figures if figure.name.endswith("g1"))
+    assert "in g1" in table.caption and not table.most and not figure.printed
+
+
 def test_fifty_groups_make_a_short_report(factorial, read):
     results = in_groups(factorial, 50)
     report = read(results)
