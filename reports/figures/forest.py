@@ -1,5 +1,6 @@
 """A forest plot: each estimate with its interval, in a line and a panel. It suits any question."""
 
+import math
 from collections.abc import Sequence
 
 from matchlift.reports.blocks.figures import forests
@@ -28,6 +29,10 @@ def draw(exhibit: Exhibit) -> list[Block]:
     rope = outcome.rope if outcome and exhibit.unit == "effect" else None
     if rope:
         notes.append(f"The band is the negligible range, ±{exhibit.format().stated(rope)}.")
+    if exhibit.unit == "ratio" and any(
+        row.lower == 0 or row.upper == math.inf for row in shown.rows
+    ):
+        notes.append("An interval that reaches the edge of the axis may have no limit there.")
     kept = set(lines)
     names = {line: ", ".join(line) for line in lines}
     names |= {

@@ -1,4 +1,6 @@
-"""A bar for each condition, divided into shares that add up to the whole."""
+"""A bar for each model or condition, divided into shares that add up to the whole."""
+
+from dataclasses import replace
 
 from matchlift.data.numbers import SHARE
 from matchlift.reports import claims
@@ -14,6 +16,9 @@ def draw(exhibit: Exhibit) -> list[Block]:
     """The parts of a bar are the values of the question's last key, in order."""
     part, width = exhibit.keys[-1], exhibit.view.width
     shown = exhibit.overall()
+    keys = {key: count for key, count in shown.varying.items() if key != part}
+    # The key with the most values goes down the side.
+    shown = replace(shown, down=(max(keys, key=keys.__getitem__),) if keys else shown.down)
     across = [key for key in shown.across if key != part]
     rows = claims.estimated(shown.rows)
     panels = list(dict.fromkeys(shown.labels(row, across) for row in rows))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum, auto
 
-from matchlift.data.results.estimates import Estimate
+from matchlift.data.results.estimates import EffectRow, Estimate
 from matchlift.reports import claims, primary
 from matchlift.reports.document import plain
 from matchlift.reports.presenter import exhibits, leading, sentences
@@ -60,7 +60,7 @@ def offered(view: View) -> list[Answer]:
             differs = sentences.disagreement(exhibit) if leads else None
             answers += [Answer(Priority.QUALIFYING, differs)] if differs else []
         elif leads and rank in ("first", "main"):
-            priority = Priority.ASKED if rank == "first" else Priority.MAIN
+            priority = Priority.MAIN if _is_primary(exhibit) else Priority.ASKED
             answers += [Answer(priority, told, exhibit) for told in sentences.statements(exhibit)]
         elif rank not in ("appendix", "export"):
             # What was asked for by name is told once, for the first outcome that has it.
@@ -74,6 +74,12 @@ def offered(view: View) -> list[Answer]:
         sections |= {answer.exhibit.display.section for answer in answers if answer.exhibit}
     # It comes before the further outcomes.
     return sorted(answers, key=lambda a: not (a.exhibit and a.exhibit.display.setting))
+
+
+def _is_primary(exhibit: Exhibit) -> bool:
+    """Whether it has the effects that the report leads with, or the means where there are none."""
+    terms, row = primary.contrasts(exhibit.view, exhibit.outcome), exhibit.rows[0]
+    return row.term in terms if isinstance(row, EffectRow) else exhibit.display.rank == "main"
 
 
 def chosen(answers: Sequence[Answer]) -> list[Answer]:

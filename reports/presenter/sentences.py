@@ -74,11 +74,14 @@ def statements(exhibit: Exhibit) -> list[Statement]:
         UNPAIRED if unpaired and not exhibit.view.study.data.independent else "",
         exhibit.fill(exhibit.display.remark),
     )
-    return [replace(told[0], detail=sentences(told[0].detail, *remarks)), *told[1:]]
+    return [*(replace(one, detail=sentences(one.detail, *remarks)) for one in told[:1]), *told[1:]]
 
 
 def _told(whole: Exhibit, most: int) -> list[Statement]:
     arranged = whole.arranged(most, in_lines=False)
+    if whole.display.ranked and not arranged.averaged and arranged.side[1:]:
+        # Ranks within each of many groups add up to no one sentence.
+        return []
     panels = list(arranged.panels().values())
     told = [_Teller(panel).statement() for panel in panels]
     if not arranged.averaged or "model" not in whole.down or whole.is_level:
@@ -178,12 +181,14 @@ class _Teller:
         detail, ranked = "", self.panel.display.ranked and self.noun == "model"
         if not self.panel.is_comparable:
             detail = "These are not measured alike, so they do not rank the models."
+        elif low == high and len(lines) > FEW + 1:
+            detail = ""
         elif len(lines) <= FEW + 1:
             listed = lines if self.noun == "model" else self.lines
             detail = f"It is {series(f'{self.amount(r)} for {self.name(r)}' for r in listed)}."
         else:
             first, last = (f"{self.amount(row)} for {self.name(row)}" for row in (top, lines[-1]))
-            detail = f"It is {first} at one end, and {last} at the other."
+            detail = f"It is {first} and {last}, with the others between."
             detail = f"The highest is {first}, and the lowest {last}." if ranked else detail
         best = max(lines, key=lambda row: row.p_best or 0)
         if ranked and best.p_best is not None:
@@ -301,8 +306,12 @@ class _Teller:
     def name(self, row: Estimate) -> str:
         if is_mean(row) and not self.panel.averaged:
             return "the mean over models"
-        name = ", ".join(self.panel.line(row))
-        return name if self.noun in ("model", "group", "case") else quoted(name)
+        named = dict(zip(self.panel.line_keys, self.panel.line(row), strict=True))
+        first, *rest = (
+            named[key] if key in ("model", "group") else quoted(named[key])
+            for key in sorted(named, key=lambda key: key == "group")
+        )
+        return f"{first} ({', '.join(rest)})" if rest else first
 
     def format(self, row: Estimate) -> NumberFormat:
         """Whole percent, where the intervals are too wide for a decimal to mean anything."""
@@ -375,7 +384,11 @@ class _Teller:
         return f"{start} largest {', and in the other direction '.join(named)}." if named else ""
 
     def of_mean(self) -> str:
-        return f"The mean over models is {self.amount(self.mean)}." if self.mean else ""
+        if self.mean is None:
+            return ""
+        some = self.mean.n_models not in (0, len(self.lines))
+        models = counted(self.mean.n_models, "model") if some else "models"
+        return f"The mean over {models} is {self.amount(self.mean)}."
 
     def room(self, which: str, rows: Rows) -> str:
         """What undecided rows leave possible."""

@@ -61,6 +61,8 @@ def _question(view: View) -> str:
         return ""
     quantity = claims.measure(view, outcome)
     cause, _ = claims.cause(view, terms, quantity)
+    if any(rows[0].kind == "weighted" for rows in terms.values()):
+        return f"What is {cause}?"
     return f"{'Do' if '” and “' in cause else 'Does'} {cause} affect {quantity}?"
 
 
