@@ -2,7 +2,7 @@
 
     python benchmarks/checks.py [NAME ...] [--studies N] [--workers N | --scheduler ADDRESS]
 
-Each fault of `faults.py` is planted at three sizes and analysed as a user would. Exits 1 if, at any
+Each fault of `faults.py` is planted at three sizes and analysed. Exits 1 if, at any
 size, under 90% of the intervals that are printed cover the truth, by more than twice the Monte
 Carlo error; if over 1% of the sound studies have anything withheld; or if a limit that only
 qualifies a number is found in under 9 of 10 studies.
@@ -18,12 +18,16 @@ import numpy as np
 import polars as pl
 from faults import FAULTS
 
-import matchlift
 from matchlift.analysis.checks import review
 from matchlift.analysis.design import Design
+from matchlift.analysis.estimates.estimate import estimate
+from matchlift.analysis.estimates.path import answer
 from matchlift.analysis.executors import open_executor, run_seeded
+from matchlift.analysis.questions import ask_all
+from matchlift.data.study import Study
 from matchlift.data.study.file import build_study
 from matchlift.data.trials.prepare import prepare
+from matchlift.sources.options import apply_options
 
 COVERAGE, WITHHELD, FOUND = 0.90, 0.01, 0.90
 ITEMS = (30, 100, 300)
@@ -67,7 +71,12 @@ def analysed(job, rng):
     checks that withheld anything."""
     name, size = job
     case = PLANTED[name](rng, int(rng.choice(ITEMS)), size)
-    tables = matchlift.analyze(case.trials, **case.keywords).tables
+    trials = prepare(case.trials, apply_options(Study(), case.keywords))
+    design = Design(trials)
+    findings = trials.findings + review(design).findings
+    estimates = estimate(design, findings=findings).part
+    answers = answer(ask_all(design), design, findings + estimates.findings)
+    tables = estimates.tables | answers.tables
     rows = tables[case.table].with_columns(truth=case.truth).drop_nulls("truth")
     printed = rows.drop_nulls(["lower", "upper"])
     covering = printed.filter(pl.col("truth").is_between("lower", "upper"))
