@@ -62,8 +62,6 @@ class Finding(Row):
     meaning: str = ""
     remedy: str = ""
     readings: Mapping[str, str] = field(default_factory=dict, hash=False)
-    # Until every finding has a kind: false where `reason` is a finished sentence.
-    declared: bool = False
 
     def __hash__(self) -> int:
         return hash((self.check, self.group, self.model, self.outcome, self.term, repr(self.seen)))
@@ -116,8 +114,6 @@ class Finding(Row):
         scope = {name: getattr(self, name) for name in _SCOPE if getattr(self, name)}
         templates = {name: getattr(self, name) for name in _TEMPLATES if getattr(self, name)}
         nested = {"seen": self.seen, "scope": scope, "templates": templates}
-        if not self.declared:
-            nested |= {"seen": {"text": self.reason}, "templates": {"reason": "{text:verbatim}"}}
         record = {name: getattr(self, name) for name in (*_TEXTS, "accepted")}
         return record | {
             name: json.dumps(value, ensure_ascii=False) for name, value in nested.items()
@@ -133,7 +129,7 @@ class Finding(Row):
             for name, value in json.loads(record["scope"]).items()
         }
         templates = json.loads(record["templates"])
-        return cls(**plain, **scope, **templates, seen=json.loads(record["seen"]), declared=True)
+        return cls(**plain, **scope, **templates, seen=json.loads(record["seen"]))
 
     @classmethod
     def columns(cls) -> dict[str, pl.DataType]:
@@ -210,7 +206,6 @@ class FindingKind:
             meaning=self.meaning,
             remedy=self.remedy,
             readings=self.readings,
-            declared=True,
         )
 
 

@@ -86,7 +86,6 @@ def word(finding: "Finding", labels: Labels | None = None) -> Message:
     """One finding's own words, for a place that already shows its group and its model."""
     values = {**_scope(finding), **finding.seen}
     writer = _Writer(values, labels or {})
-    reason = writer.fill(finding.reason) if finding.declared else finding.reason
     readings = [(writer.fill(key), _flags(text, values)) for key, text in finding.readings.items()]
     consequence = ""
     if finding.withholds:
@@ -94,7 +93,7 @@ def word(finding: "Finding", labels: Labels | None = None) -> Message:
         readings.append(("To estimate them anyway", f"--accept {finding.check}"))
     elif finding.accepted:
         consequence = f"The numbers are printed only because of --accept {finding.check}."
-    meaning, remedy = writer.fill(finding.meaning), writer.fill(finding.remedy)
+    reason, meaning, remedy = map(writer.fill, (finding.reason, finding.meaning, finding.remedy))
     return Message([finding], reason, meaning, consequence, remedy, readings)
 
 
@@ -105,8 +104,6 @@ def _scope(finding: "Finding") -> dict[str, Any]:
 
 def _mentions(finding: "Finding", name: str) -> bool:
     """Whether one of its templates has a place for this value."""
-    if not finding.declared or "text" in finding.seen:
-        return name == "model" and finding.model in str(finding.seen.get("text", finding.reason))
     templates = (finding.reason, finding.meaning, finding.remedy, *finding.readings.values())
     return any(f"{{{name}}}" in text or f"{{{name}:" in text for text in templates)
 
