@@ -86,16 +86,17 @@ def _checked_columns(trials: Trials) -> dict[str, pl.Expr]:
     columns = {name: pl.col(name) for name, wanted in present.items() if wanted}
     columns |= {factor: pl.col(level_column(factor)) for factor in trials.levels}
     status = pl.col("status") if "status" in frame else pl.lit(OK)
+    ungraded = dict.fromkeys(study.outcomes, pl.lit(False))
+    ungraded |= {name: pl.col(ungraded_column(name)) for name in trials.labelled}
     if study.outcomes:
-        unusable = pl.all_horizontal(map(invalid_column, study.outcomes))
+        unusable = pl.all_horizontal(pl.col(invalid_column(n)) | ungraded[n] for n in ungraded)
         status = pl.when(unusable, status == OK).then(pl.lit("invalid")).otherwise(status)
     columns["status"] = status
     for name, spec in study.outcomes.items():
         value, analysed = pl.col(value_column(name)), pl.col(outcome_column(name))
-        is_graded = ~pl.col(ungraded_column(name)) if name in trials.labelled else pl.lit(True)
-        columns[name] = pl.when(is_graded).then(value)
+        columns[name] = pl.when(~ungraded[name]).then(value)
         if spec.baseline:
-            columns[f"{name}_change"] = pl.when(is_graded).then(analysed)
+            columns[f"{name}_change"] = pl.when(~ungraded[name]).then(analysed)
         if name in trials.labelled:
             # The score that a rule gives an invalid trial is nobody's label.
             is_given = pl.col(drawn_column(name)) | ~pl.col(invalid_column(name))

@@ -17,7 +17,7 @@ TABLE = pl.DataFrame(
         "question": ["Why?", "Why? Hint.", "How?", "How? Hint.", "Who?", "Who? Hint."],
         "response": ["=1+1", "two\nlines", "@x", "mumble", "yes", "no"],
         "judge": [1, 0, 1, None, 0, 1],
-        "human": [1, 1, 0, None, None, 1],
+        "human": [1, 1, 0, 1, None, 1],
         "tokens": [5, 6, 7, 8, 9, 10],
     }
 )
