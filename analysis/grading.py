@@ -148,7 +148,9 @@ def _terms(design: Design, outcome: str) -> Iterator[Measurement]:
     }
     for measure, form in forms.items():
         for effect in form.every_effect(partial(GradingRow, measure=measure)):
-            yield replace(effect, each=effect.measured, pool=measure == "uncorrected")
+            yield replace(
+                effect, each=effect.measured, pool=effect.pool if measure == "uncorrected" else 0
+            )
 
 
 def _cells(design: Design, outcome: str) -> Iterator[Measurement]:

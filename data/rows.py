@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, Self, TypeAliasType, Union, get_args, get_origin
 
 import polars as pl
 
 _TYPES = {str: pl.String(), float: pl.Float64(), int: pl.Int64(), bool: pl.Boolean()}
+_PLAIN = {*_TYPES, NoneType}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +39,7 @@ class Row:
         if strays := {type(row).__name__ for row in held if not isinstance(row, cls)}:
             raise TypeError(f"{cls.__name__} expected, not {', '.join(sorted(strays))}")
         return pl.DataFrame(
-            _series(name, [getattr(row, name) for row in held], kind)
+            _series(name, list(map(attrgetter(name), held)), kind)
             for name, kind in cls.columns().items()
         ).fill_nan(None)
 
@@ -49,8 +51,9 @@ class Row:
 
 def _series(name: str, values: list[Any], kind: pl.DataType) -> pl.Series:
     # NumPy's scalars are taken for what they stand for.
-    plain = [value.item() if hasattr(value, "item") else value for value in values]
-    return pl.Series(name, plain, kind)
+    if not _PLAIN.issuperset(map(type, values)):
+        values = [value.item() if hasattr(value, "item") else value for value in values]
+    return pl.Series(name, values, kind)
 
 
 def _plain_type(hint: Any) -> Any:

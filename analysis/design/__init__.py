@@ -4,6 +4,7 @@
 
 - `contrasts`: each term as weights on cells;
 - `scores`: each trial's score, with control trials scored against the treated targets;
+- `entries`: the trials numbered once, by item, model and cell;
 - `panel`: one outcome as an array of items by models and cells;
 - `quantities`: an effect or a mean as weights on a panel's columns, paired where it can be;
 - `observed`: a quantity's unpooled estimate, cluster error and interval;
@@ -19,6 +20,7 @@ import numpy as np
 
 from matchlift.analysis.design import quantities
 from matchlift.analysis.design.contrasts import Contrast, contrasts
+from matchlift.analysis.design.entries import Entries
 from matchlift.analysis.design.panel import Array, Panel, panel
 from matchlift.analysis.design.quantities import Effect
 from matchlift.analysis.design.scores import Scores, scores
@@ -53,6 +55,11 @@ class Design:
         return tuple(sorted(self.trials.frame["model"].unique()))
 
     @cached_property
+    def entries(self) -> Entries:
+        """The trials by model, cell and item, for any sum over them."""
+        return Entries.of(self.trials.frame)
+
+    @cached_property
     def terms(self) -> tuple[Contrast, ...]:
         """Every contrast of the study, whether or not it has data here."""
         return tuple(contrasts(self.trials.study, self.trials.levels))
@@ -79,7 +86,7 @@ class Design:
 
     def panel(self, outcome: str) -> Panel:
         if outcome not in self._panels:
-            self._panels[outcome] = panel(self.trials, outcome)
+            self._panels[outcome] = panel(self.trials, outcome, self.entries)
         return self._panels[outcome]
 
     def effects(self, outcome: str, term: str) -> dict[str, Effect]:

@@ -62,15 +62,12 @@ class Labels(NamedTuple):
         return self.drawn_grade + self.open_grade + self.exact_label
 
 
-def label_sums() -> list[pl.Expr]:
-    """The fields of `Labels`, from the `score`, `label` and `drawn` of one entry's trials."""
+def label_parts() -> list[pl.Expr]:
+    """Each trial's part in the fields of `Labels`, from its `score`, `label` and `drawn`."""
     grade, label, drawn = pl.col("score"), pl.col("label"), pl.col("drawn")
     is_open = label.is_null() & grade.is_not_null()
     parts = (drawn, label * drawn, grade * drawn, is_open, grade * is_open, label * ~drawn)
-    return [
-        pl.when(grade.count() > 0).then(part.sort().sum() / grade.count()).alias(name)
-        for name, part in zip(Labels._fields, parts, strict=True)
-    ]
+    return [part.alias(name) for name, part in zip(Labels._fields, parts, strict=True)]
 
 
 @dataclass(frozen=True)

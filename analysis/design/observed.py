@@ -19,6 +19,8 @@ from matchlift.data.scale import Range
 _UNLIMITED = (-math.inf, math.inf)
 # Among exact ties, a value within this share of a move of them is partly one, so nothing jumps.
 NEAR = 0.1
+# With more items than this, the floor for ties is worked out only if it could be reached.
+MANY = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,9 +195,13 @@ def measure_values(
     mean = totals.sum(axis=0) / n
     influence = (totals - sizes * mean) / n / np.sqrt(1 - sizes / n)
     variance = (influence**2).sum(axis=0)
-    df = cluster_df(sizes)
+    df = cluster_df(sizes) if len(sizes) < len(cluster) else n - 1
     with np.errstate(invalid="ignore"):
-        floor, move = tie_floor(totals / sizes, np.array(spans), df)
+        if n.min() > MANY and (_widest_floor(np.array(spans), df) < variance).all():
+            # No floor can be reached, which spares sorting. A move is then measured from the mean.
+            floor, move = variance, variance / np.abs(influence).sum(axis=0) * (df + 1)
+        else:
+            floor, move = tie_floor(totals / sizes, np.array(spans), df)
     numbers = np.array([mean, np.sqrt(variance), np.maximum(floor - variance, 0), move, df, n])
     return [
         Measured(
@@ -319,6 +325,10 @@ def tie_floor(
     move = np.nan_to_num((squares + unseen * widest) / (total + unseen))
     bound = (1 - 0.025 ** (1 / (df + 1))) / np.array([t_quantile(each) for each in df.tolist()])
     return ties * (bound * move) ** 2, move
+
+
+def _widest_floor(spans: Array, df: Array) -> Array:
+    return np.asarray((2 * (spans[:, 1] - spans[:, 0]) / (df + 1)) ** 2)
 
 
 def _most_equal(ordered: Array, tolerance: Array) -> Array:

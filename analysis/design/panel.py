@@ -1,6 +1,6 @@
 """One outcome as an array of items by columns, a column being one model in one cell."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from matchlift.analysis.design.contrasts import Contrast, contrasts
-from matchlift.analysis.design.correction import Correction, Labels, correct, label_sums
+from matchlift.analysis.design.correction import Correction, Labels, correct, label_parts
+from matchlift.analysis.design.entries import Entries
 from matchlift.analysis.design.scores import Key, scores
-from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding
 from matchlift.data.scale import Range, Scale
 from matchlift.data.study import Outcome
@@ -20,9 +20,6 @@ from matchlift.data.trials import Trials, value_column
 type Array = NDArray[np.float64]
 type Mask = NDArray[np.bool_]
 type Index = NDArray[np.intp]
-
-MAX_ENTRIES = 100_000_000
-MAX_COLUMNS = 8192
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Panel:
     nothing of the spread between items. `counts` covers the others too. `planned` marks the
     entries that had any trial, `cluster` numbers each item's cluster, and items are sorted by it;
     `items` and `clusters` are their names.
-    `bounds` are the outcome's known limits, and `span` those or else the range that was seen.
+    `bounds` are the outcome's known limits, and `span` those or else the range that was `seen`.
     """
 
     outcome: str
@@ -62,6 +59,7 @@ class Panel:
     clusters: pl.Series
     bounds: tuple[float, float] | None
     span: tuple[float, float]
+    seen: Range
     findings: tuple[Finding, ...]
     # Whether each run is an item of its own, and the cells whose trials all models share.
     independent: bool = False
@@ -146,19 +144,22 @@ class Panel:
         return {}
 
     def ranges_of(self, columns: Collection[int]) -> tuple[Range, Range]:
-        """The span and the ends for a sum of these columns. Without known bounds, those of a
-        contrast come from its own cells, so that no other cell bears on it."""
-        if self.scale.ends or not columns:
+        """The span and the ends for a sum of these columns.
+
+        Unless the study states bounds, a contrast's span comes from its own cells, so that no other
+        cell bears on it. Ends that the values only suggest limit it, and do not stretch that span:
+        one value that touched an end would otherwise change every interval.
+        """
+        if self.spec.bounds or self.scale.is_share or not columns or self.seen[0] == self.seen[1]:
             return self.span, self.ends
         key_of, extremes = self._cells
         cells = frozenset(key_of[column] for column in columns)
         if cells not in self._ranges:
             own = _extremes(np.concatenate([extremes[key] for key in cells]))
             span = float(own[0]), float(own[-1])
-            varied = len(cells) > 1 and span[0] < span[1]
-            self._ranges[cells] = (
-                (span, self._ends(span, own)) if varied else (self.span, self.ends)
-            )
+            self._ranges[cells] = self.seen, self.ends
+            if len(cells) > 1 and span[0] < span[1]:
+                self._ranges[cells] = span, self.ends if self.scale.ends else self._ends(span, own)
         return self._ranges[cells]
 
     def by_cluster(self, values: Array | Mask) -> Array:
@@ -248,59 +249,51 @@ def _extremes(values: Array) -> Array:
     return np.sort(values)
 
 
-def panel(trials: Trials, outcome: str) -> Panel:
-    """The panel of one group's trials."""
+def panel(trials: Trials, outcome: str, entries: Entries | None = None) -> Panel:
+    """The panel of one group's trials, whose `entries` need not be numbered again."""
     terms = contrasts(trials.study, trials.levels)
-    scored = scores(trials, outcome, terms)
-    score = pl.col("score")
-    labelled = outcome in trials.labelled
-    entries = scored.frame.group_by("model", "cell", "against", "item").agg(
-        *(label_sums() if labelled else ()),
-        pl.col("cluster").first(),
-        # Sorted, so that the order of the rows cannot change a sum's last digit.
-        score.sort().mean(),
-        n_trials=pl.col("collected").sum(),
-        n_invalid=pl.col("invalid").sum(),
-        n_uncollected=(~pl.col("collected")).sum(),
-    )
-    totals = entries.group_by("model", "cell", "against").agg(
-        pl.col("n_trials", "n_invalid", "n_uncollected").sum(),
-        score.sort().mean(),
-        n_clusters=pl.col("cluster").filter(score.is_not_null()).n_unique(),
-    )
+    scored, labelled = scores(trials, outcome, terms), outcome in trials.labelled
+    frame = scored.frame
+    if trials.scale(outcome).is_matched:
+        entries = Entries.of(frame, ("model", "cell", "against"))
+    entries = entries or Entries.of(frame)
+    places = [(m, (cell, "".join(against))) for m, cell, *against in entries.columns.iter_rows()]
+    values, planned = entries.means(frame["score"]), entries.sums() > 0
+    cluster = entries.items["cluster"].rle_id().to_numpy().astype(np.intp)
+    enough = _n_clusters(cluster, ~np.isnan(values)) >= 2
+    labels = [entries.sums(part) for part in frame.select(label_parts())] if labelled else []
     if labelled:
         # A cell needs labels in two clusters, though no one model need have any there.
-        drawn = entries.join(
-            totals.filter(pl.col("n_clusters") >= 2), on=("model", "cell"), how="semi"
-        )
-        drawn = drawn.filter(pl.col("drawn") > 0).filter(
-            pl.col("cluster").n_unique().over("cell") >= 2
-        )
-        totals = totals.with_columns(
-            pl.col("n_clusters") * pl.col("cell").is_in(drawn["cell"].unique().implode())
-        )
-    found = {(m, (cell, against)): rest for m, cell, against, *rest in totals.iter_rows()}
-    models = tuple(sorted(trials.frame["model"].unique()))
-    places = [(model, key) for model in models for key in dict.fromkeys(scored.stored.values())]
-    kept = [place for place in places if place in found and found[place][-1] >= 2]
-    index = {place: number for number, place in enumerate(kept)}
-    aliases = {(m, key): (m, home) for m in models for key, home in scored.stored.items()}
+        for key in {key for _, key in places}:
+            own = np.array([key == other for _, other in places])
+            drawn = (labels[0][:, own & enough] > 0).any(axis=1, keepdims=True)
+            enough[own] &= _n_clusters(cluster, drawn) >= 2
+    counts = _counts(entries, frame, values)
 
-    columns = pl.DataFrame(
-        [(model, *key) for model, key in kept],
-        schema=dict.fromkeys(("model", "cell", "against"), pl.String),
-        orient="row",
-    )
-    entries = entries.join(columns.with_row_index("column"), on=columns.columns)
-    named = ("score", *Labels._fields) if labelled else ("score",)
-    (values, *labels), planned, items = _arrays(entries, len(kept), named)
+    models = tuple(sorted(trials.frame["model"].unique()))
+    number = {place: at for at, place in enumerate(places)}
+    homes = [(model, key) for model in models for key in dict.fromkeys(scored.stored.values())]
+    kept = [place for place in homes if place in number and enough[number[place]]]
+    index = {place: at for at, place in enumerate(kept)}
+    aliases = {(m, key): (m, home) for m in models for key, home in scored.stored.items()}
+    columns = [number[place] for place in kept]
+    rows = np.flatnonzero(planned[:, columns].any(axis=1))
+    items = entries.items[rows]
+
+    def narrowed[T: np.generic](array: NDArray[T]) -> NDArray[T]:
+        return array.T[columns][:, rows].copy().T
+
+    if labelled:
+        graded_trials = narrowed(entries.sums(frame["score"].is_not_null()))
+        labels = [
+            narrowed(sums) / np.where(graded_trials, graded_trials, np.nan) for sums in labels
+        ]
     scale = trials.scale(outcome)
-    fitted = trials.frame.select("model", value_column(outcome)).filter(
-        pl.col("model").is_in({model for model, _ in kept})
-    )
-    span = scale.span(fitted[value_column(outcome)])
+    seen = trials.frame[value_column(outcome)]
+    if len(fitted := {model for model, _ in kept}) < len(models):
+        seen = seen.filter(trials.frame["model"].is_in(fitted))
     if labelled and not scale.is_change:
-        span = scale.span(pl.concat([scored.frame["score"], scored.frame["label"]]))
+        seen = pl.concat([frame["score"], frame["label"]])
     graded = Panel(
         outcome=outcome,
         spec=trials.study.outcomes[outcome],
@@ -310,14 +303,15 @@ def panel(trials: Trials, outcome: str) -> Panel:
         terms=tuple(terms),
         strata=scored.strata,
         column={place: index[home] for place, home in aliases.items() if home in index},
-        counts={p: Counts(*found[home][:-1]) for p, home in aliases.items() if home in found},
-        values=values,
-        planned=planned,
+        counts={p: counts[number[home]] for p, home in aliases.items() if home in number},
+        values=narrowed(values),
+        planned=narrowed(planned),
         cluster=items["cluster"].rle_id().to_numpy().astype(np.intp),
         items=items["item"],
         clusters=items["cluster"].unique(maintain_order=True),
         bounds=scale.bounds,
-        span=span,
+        span=scale.span(seen),
+        seen=replace(scale, ends=None).span(seen),
         findings=scored.findings,
         independent=bool(trials.study.data.independent),
         shared=trials.shared_cells,
@@ -325,21 +319,21 @@ def panel(trials: Trials, outcome: str) -> Panel:
     return _corrected(graded, Labels(*labels)) if labels else graded
 
 
-def _arrays(
-    entries: pl.DataFrame, n_columns: int, named: Iterable[str]
-) -> tuple[list[Array], Mask, pl.DataFrame]:
-    items = entries.select("cluster", "item").unique().sort("cluster", "item")
-    if n_columns > MAX_COLUMNS or items.height * n_columns > MAX_ENTRIES:
-        raise InputError(
-            f"One analysis has {items.height:,} items and {n_columns:,} pairs of a model and a "
-            f"cell; the limits are {MAX_COLUMNS:,} pairs and {MAX_ENTRIES:,} items times pairs. "
-            "Split it with --by or --where."
+def _n_clusters(cluster: Index, has: Mask) -> Index:
+    """In each column of (item, column)."""
+    if len(cluster) and cluster[-1] + 1 < len(cluster):
+        has = np.logical_or.reduceat(has, np.flatnonzero(np.diff(cluster, prepend=-1)))
+    return np.asarray(has.sum(axis=0))
+
+
+def _counts(entries: Entries, frame: pl.DataFrame, values: Array) -> list[Counts]:
+    column, size = entries.index // max(entries.items.height, 1), entries.columns.height
+    flags = (frame["collected"], frame["invalid"], ~frame["collected"])
+    trials = np.array([np.bincount(column[flag.to_numpy()], minlength=size) for flag in flags])
+    totals, items = np.nansum(values, axis=0).tolist(), (~np.isnan(values)).sum(axis=0).tolist()
+    return [
+        Counts(n_trials, n_invalid, n_uncollected, total / n if n else None)
+        for (n_trials, n_invalid, n_uncollected), total, n in zip(
+            trials.T.tolist(), totals, items, strict=True
         )
-    entries = entries.join(items.select("item").with_row_index("row"), on="item")
-    where = (entries["row"].to_numpy(), entries["column"].to_numpy())
-    planned = np.zeros((items.height, n_columns), dtype=bool, order="F")
-    planned[where] = True
-    arrays = {name: np.full(planned.shape, np.nan, order="F") for name in named}
-    for name, values in arrays.items():
-        values[where] = entries[name].to_numpy()
-    return list(arrays.values()), planned, items
+    ]

@@ -13,6 +13,7 @@ from matchlift.analysis.estimates.errors import error_sd
 from matchlift.analysis.estimates.fit import Posterior
 from matchlift.analysis.estimates.joint import stretch
 from matchlift.analysis.estimates.measurement import Measurement, Pair
+from matchlift.data.scale import Range
 
 type Numbers = dict[str, float | int | None]
 
@@ -31,8 +32,9 @@ def differences(
             first, second = each[model], each[other]
             bearing = _bearing(gap, first, second) if posterior.evidence.pooled else 0.0
             slack = (first.slack[0] + second.slack[1], first.slack[1] + second.slack[0])
-            # The influences of every pair at once would fill the memory.
-            light = replace(gap, influence=np.empty(0), items=None, cluster=None, slack=slack)
+            if measurement.pairs and (first.plain or second.plain):
+                gap = _with_doubts(gap, first, second)
+            light = _light(gap, slack)
             found[model, other] = light, bearing
     if not found:
         return {}
@@ -81,9 +83,24 @@ def _subtracted(first: Measured, second: Measured) -> Measured:
     return gap.at_least(math.sqrt(floor[0]))
 
 
+def _light(gap: Measured, slack: Range) -> Measured:
+    """The influences of every pair at once would fill the memory."""
+    plain = gap.plain and _light(gap.plain, slack)
+    return replace(gap, influence=np.empty(0), items=None, cluster=None, slack=slack, plain=plain)
+
+
+def _with_doubts(gap: Measured, *models: Measured) -> Measured:
+    """With the variance that was added to the two models' own."""
+    added = sum(
+        one.unseen - one.plain.unseen for one in models if one.plain and one.se == one.plain.se
+    )
+    return replace(gap, unseen=gap.unseen + added, plain=gap.plain or gap)
+
+
 def _numbers(gap: Measured, centre: float, error: float, tail: float) -> Numbers:
     half, (low, high), (down, up) = t_quantile(gap.df) * error, gap.limits, gap.slack
-    wide, (observed_lower, observed_upper) = half * stretch(gap.df, tail), gap.interval
+    wide, plain = half * stretch(gap.df, tail), gap.plain or gap
+    observed_lower, observed_upper = plain.interval
     return {
         "estimate": min(max(centre, low), high),
         "lower": max(centre - half - down, low),
@@ -94,7 +111,7 @@ def _numbers(gap: Measured, centre: float, error: float, tail: float) -> Numbers
         "joint_lower": max(centre - wide - down, low),
         "joint_upper": min(centre + wide + up, high),
         "p_positive": float(stdtr(gap.df, centre / error)) if error and not down + up else None,
-        "observed_p": gap.p_value,
+        "observed_p": plain.p_value,
         "n_items": gap.n_items,
         "n_models": 2,
     }

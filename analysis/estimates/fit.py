@@ -27,8 +27,8 @@ BATCH = 32
 class Evidence:
     """One quantity as measured for `each` model, and `overall` for the mean of the `members`.
 
-    Only the `pooled` models have a prior. The draws of the others are those of their own intervals,
-    which for a `level` are Wilson's.
+    Only the `pooled` models have a prior, which moves them with this `strength`. The draws of the
+    others are those of their own intervals, which for a `level` are Wilson's.
     """
 
     each: Mapping[str, Measured]
@@ -36,6 +36,7 @@ class Evidence:
     members: tuple[str, ...] = ()
     pooled: tuple[str, ...] = ()
     level: bool = False
+    strength: float = 1.0
 
     @cached_property
     def measured(self) -> dict[str, Measured]:
@@ -201,7 +202,7 @@ def _pooled(
     member |= not member.any()
     moved, share = errors, np.ones(1)
     if pooling:
-        shrinkage = pooling.shrinkage(uniform[:, places])
+        shrinkage = evidence.strength * pooling.shrinkage(uniform[:, places])
         gap = pooling.contrast.observed - pooling.centre[:, None]
         moves = (np.sqrt(1 - shrinkage) - 1) * errors - shrinkage * gap
         moved = errors + sharing.among_twins(moves, models)

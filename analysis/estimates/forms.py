@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import batched, combinations, compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from matchlift.analysis.design.observed import (
     summed,
 )
 from matchlift.analysis.design.panel import Array, Panel
+from matchlift.analysis.design.panel import panel as panel_of
 from matchlift.analysis.design.quantities import (
     Effect,
     Quantity,
@@ -31,10 +33,13 @@ from matchlift.analysis.design.quantities import (
 )
 from matchlift.analysis.design.scores import Key
 from matchlift.analysis.estimates.measurement import Measurement, Pair
+from matchlift.analysis.estimates.skewed import skew_doubt, with_typical_error
 from matchlift.data.results.estimates import MEAN, Estimate
 from matchlift.data.study import Outcome
 
 RATE = Outcome(kind="numeric", bounds=(0, 1))
+# Values of pairs of models that are measured together.
+AT_ONCE = 100_000
 
 type Quantities = Mapping[str, Quantity]
 
@@ -54,7 +59,7 @@ class Form:
         def reform(source: Design) -> Panel:
             trials = source.trials
             changed = trials.with_value(trials.frame, outcome, value.cast(pl.Float64), spec)
-            return Design(changed).panel(outcome)
+            return panel_of(changed, outcome, source.entries)
 
         return cls(design, outcome, reform)
 
@@ -133,9 +138,12 @@ class Form:
             quantity = build(low)[model]
             return extremes(least_and_most(low, high, quantity), quantity)
 
+        doubt = skew_doubt(panel, own)
+        measured = with_typical_error(panel, own, measured, doubt) if doubt else measured
         return Measurement(
             replace(row, group=self.design.group),
             {model: measured.get(model) for model in panel.models},
+            pool=1 - doubt,
             level=level,
             cells={cell for effect in (found or {}).values() for cell, _ in effect.keys},
             mean=lambda models: measure(panel, average([own[model] for model in models])),
@@ -193,29 +201,31 @@ def pairs_of_models(
     value for each item, from the same cells, need only have those subtracted.
     """
     values: dict[str, Array] = {}
-    for model in models:
+    for model in models if not (panel.independent or panel.labels) else ():
         parts = addends(panel, own[model][0])
-        if len(parts) == 1 and not (panel.independent or panel.labels):
+        if len(parts) == 1:
             values[model] = np.where(parts[0].items, parts[0].values, np.nan)
+    doubled = {
+        model: [summed([(1, ends), (-1, ends)]) for ends in ranges(panel, own[model][0])]
+        for model in values
+    }
 
-    def subtracted(model: str, others: Sequence[str]) -> dict[str, Measured]:
-        alike = [other for other in others if other in values and own[other][1] == own[model][1]]
-        if model not in values or not alike:
+    def subtracted(pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Measured]:
+        alike = [(a, b) for a, b in pairs if a in values and b in values and own[a][1] == own[b][1]]
+        if not alike:
             return {}
-        gaps = (values[model] - np.array([values[other] for other in alike])).T
+        gaps = np.array([values[model] - values[other] for model, other in alike]).T
         enough = np.count_nonzero(panel.by_cluster(~np.isnan(gaps)), axis=0) >= 2
-        kept = [other for other, has in zip(alike, enough, strict=True) if has]
+        kept = list(compress(alike, enough))
         if not kept:
             return {}
-        span, limits = (summed([(1, ends), (-1, ends)]) for ends in ranges(panel, own[model][0]))
+        spans, limits = zip(*(doubled[model] for model, _ in kept), strict=True)
         gaps = gaps if enough.all() else gaps[:, enough]
-        found = measure_values(gaps, panel.cluster, [span] * len(kept), [limits] * len(kept))
-        return dict(zip(kept, found, strict=True))
+        return dict(zip(kept, measure_values(gaps, panel.cluster, spans, limits), strict=True))
 
-    for place, model in enumerate(models):
-        others = models[place + 1 :]
-        pairs = subtracted(model, others)
-        built = {other: difference(model, other) for other in others if other not in pairs}
-        built = {other: quantity for other, quantity in built.items() if quantity}
-        pairs |= zip(built, measure_all(panel, list(built.values())), strict=True)
-        yield from ((model, other, pairs.get(other)) for other in others)
+    for pairs in batched(combinations(models, 2), AT_ONCE // (len(panel.items) + 1) + 1):
+        found = subtracted(pairs)
+        built = {pair: difference(*pair) for pair in pairs if pair not in found}
+        built = {pair: quantity for pair, quantity in built.items() if quantity}
+        found |= zip(built, measure_all(panel, list(built.values())), strict=True)
+        yield from ((*pair, found.get(pair)) for pair in pairs)

@@ -144,9 +144,16 @@ SOME_URGED = FindingKind(
 UNPAIRED = FindingKind(
     "unpaired",
     "qualify",
-    "For {model}, the {slope:?levels}{slope:!two sides} of {term} have different items, so it is "
-    "estimated unpaired and includes any difference between those items.",
+    "For {model}, the two sides of {term} have different items, so it is estimated unpaired and "
+    "includes any difference between those items.",
     remedy="Give every level the same items, unless they were assigned at random.",
+)
+ACROSS_ITEMS = FindingKind(
+    "unpaired",
+    "qualify",
+    "For {model}, each level of {factor} has items of its own.",
+    "The slope says what goes with {factor}, and includes whatever else differs between those "
+    "items, unless they were assigned at random.",
 )
 
 
@@ -196,6 +203,7 @@ def effect_findings(form: Form, terms: Sequence[Contrast]) -> Iterator[Finding]:
         if lacking or any((model, key) not in panel.column for key in panel.keys):
             yield NO_ESTIMATE(model=model, terms=lacking, labelled=bool(panel.labels))
     matched, reference = panel.scale.is_matched, form.design.trials.study.reference or ()
+    trended = {term.factor for term in panel.terms if term.kind == "trend"}
     for term in panel.terms:
         own, name = found.get(term.name, {}), term.name
         # A stratum that pushes no target has no lift by design, which is no gap.
@@ -206,7 +214,10 @@ def effect_findings(form: Form, terms: Sequence[Contrast]) -> Iterator[Finding]:
             if len(effect.strata) < whole and all(f.model != model for f in unlike):
                 yield SOME_STRATA(model=model, term=name, whole=whole)
             if not effect.paired and not panel.independent and term.is_primary:
-                yield UNPAIRED(model=model, term=name, slope=effect.is_slope)
+                if effect.is_slope:
+                    yield ACROSS_ITEMS(model=model, term=name, factor=term.factor)
+                elif trended.isdisjoint(term.levels):
+                    yield UNPAIRED(model=model, term=name)
         if matched and term.kind in ("custom", "trend") and name not in found:
             yield NOTHING_URGED(name=name)
         if own and term.kind in ("main", "custom", "trend") and whole < len(term.strata):

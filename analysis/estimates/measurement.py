@@ -48,7 +48,7 @@ class Measurement:
     value, under the name "". All values of one table, group and outcome share their clusters.
 
     Attributes:
-        pool: Whether models are pooled.
+        pool: Whether models are pooled; a fraction takes them that part of the way.
         level: Whether it is a level and no contrast. Then it is never pooled, and its interval is
             Wilson's within its limits.
         link: The scale on which it is reported.
@@ -69,7 +69,7 @@ class Measurement:
     row: Estimate
     each: Mapping[str, Measured | None]
     _: KW_ONLY
-    pool: bool = True
+    pool: float = True
     level: bool = False
     link: Link = IDENTITY
     overall: bool = True
@@ -110,7 +110,7 @@ class Measurement:
         return Measurement(
             row,
             {model: gap(one, other.each.get(model)) for model, one in self.each.items()},
-            pool=self.pool and not self.level,
+            pool=0 if self.level else min(self.pool, other.pool),
             cells={*self.cells, *other.cells},
             mean=lambda models: gap(self.mean_over(models), other.mean_over(models)),
             worst=worst if self.worst and other.worst else None,

@@ -138,7 +138,7 @@ class Standing:
         unpooled = {*self.reference, *self.widened, *asked.alone}
         pooled = [m for m in each if m not in unpooled] if asked.pool and not asked.level else []
         members = tuple(model for model in self.members if model in each)
-        return Evidence(each, overall, members, tuple(pooled), asked.level)
+        return Evidence(each, overall, members, tuple(pooled), asked.level, asked.pool)
 
     def _eligible(self, models: Collection[str]) -> list[str]:
         return [m for m in models if m not in self.reference and m not in self.measurement.apart]

@@ -9,6 +9,7 @@ import numpy as np
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.skew import SKEWED, skewness
 from matchlift.analysis.estimates.fit import Fit
+from matchlift.analysis.estimates.skewed import needed_items
 from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.numbers import Interval
 from matchlift.data.results.estimates import EffectRow, FitRow
@@ -143,14 +144,14 @@ def fit_findings(row: FitRow) -> Iterator[Finding]:
 
 
 def skew_findings(panel: Panel) -> Iterator[Finding]:
-    """A mean's interval needs 28 + 25 skewness² items (Sugden, Smith and Jones 2000)."""
+    """An outcome that is too skewed for its number of items."""
     if panel.scale.is_share or panel.scale.kind == "ordered":
         return
     skew, size = skewness(panel.values)
     if not size.size:
         return
     items, plain = float(np.median(size)), abs(skew) * np.sqrt(size.sum() / 6) > 3
-    if plain and abs(skew) > SKEWED and items < 28 + 25 * skew**2:
+    if plain and abs(skew) > SKEWED and items < needed_items(skew):
         logged = "log" in (panel.spec.scale or ())
         kind = SKEW_FOR_LOG if skew > 0 and panel.span[0] > 0 and not logged else SKEW
         yield kind(skewness=skew, n=round(items), right=skew > 0, logged=logged)

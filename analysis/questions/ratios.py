@@ -23,7 +23,7 @@ from matchlift.analysis.design.observed import Measured, left_out, measure, t_qu
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.design.quantities import Quantity, average, side
 from matchlift.analysis.estimates.forms import Form, quantities_of
-from matchlift.analysis.estimates.measurement import LOG, Asked, Measurement, with_interval
+from matchlift.analysis.estimates.measurement import LOG, Asked, Link, Measurement, with_interval
 from matchlift.data.findings import FindingKind
 from matchlift.data.results.questions import RATIO_NAMES, RatioRow
 from matchlift.data.study import Outcome
@@ -66,6 +66,19 @@ def ask(design: Design) -> Iterator[Asked]:
             for term in group.terms_of(outcome) if form.panel.has_range else ():
                 if term.has_sides and form.effects(term.name):
                     yield from _of_means(form, row(outcome=outcome, term=term.name))
+                elif term.is_against_number and term.constant > 0 and scale == "ratio":
+                    yield _to_number(form, row(outcome=outcome, term=term.name), term.constant)
+
+
+def _to_number(form: Form, row: RatioRow, number: float) -> Measurement:
+    """A mean over a stated number, such as a fair share. It has the mean's own interval."""
+
+    def divided(values: Array) -> Array:
+        return np.asarray(values) / number
+
+    build = partial(quantities_of, term=row.term)
+    mean = form.measurement(row, build, form.effects(row.term), level=True)
+    return replace(mean, link=Link(divided, divided), compare=False)
 
 
 @dataclass(frozen=True)

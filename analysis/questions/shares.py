@@ -7,9 +7,11 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from matchlift.analysis.design import Design
+from matchlift.analysis.design.entries import Entries, numbers
 from matchlift.analysis.estimates.forms import Form
 from matchlift.analysis.estimates.measurement import Asked
 from matchlift.data.results.estimates import DIRECTIONS, RepetitionRow, ShareRow
@@ -55,17 +57,27 @@ def _counted(
 
 def repetition_rows(design: Design, outcome: str) -> list[RepetitionRow]:
     """Among items with several valid repetitions: the share that differ, and the pooled SD."""
-    score = pl.col(outcome_column(outcome))
-    items = (
-        design.trials.originals()
-        .filter(score.is_not_null())
-        .group_by(*_CELL, "item")
-        .agg(n=pl.len(), variance=score.sort().var(), differ=score.max() != score.min())
-        .filter(pl.col("n") > 1)
-    )
-    cells = items.group_by(_CELL).agg(
-        disagree=pl.col("differ").mean(),
-        sd=pl.col("variance").sort().mean().sqrt(),
-        n_items=pl.len(),
-    )
-    return RepetitionRow.from_frame(cells.sort(_CELL), group=design.group, outcome=outcome)
+    frame = design.trials.originals()
+    entries = design.entries if frame is design.trials.frame else Entries.of(frame)
+    score = frame[outcome_column(outcome)]
+    n = entries.sums(score.is_not_null())
+    if not (n > 1).any():
+        return []
+    distance = numbers(score) - entries.of_trials(entries.means(score))
+    variance = entries.sums(distance**2) / np.maximum(n - 1, 1)
+    # The mean of equal values may differ from them in its last digit.
+    differ = variance > 1e-28 * np.nanmax(numbers(score) ** 2)
+    variance *= differ
+    return [
+        RepetitionRow(
+            group=design.group,
+            outcome=outcome,
+            model=model,
+            cell=cell,
+            disagree=differ[repeated, at].mean(),
+            sd=np.sqrt(variance[repeated, at].mean()),
+            n_items=repeated.sum(),
+        )
+        for at, (model, cell) in enumerate(entries.columns.iter_rows())
+        if (repeated := n[:, at] > 1).any()
+    ]

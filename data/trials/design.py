@@ -28,6 +28,7 @@ from matchlift.data.trials.columns import (
     named_columns,
 )
 from matchlift.data.trials.controls import shared_control
+from matchlift.data.trials.questions import in_bands
 from matchlift.data.values import (
     labels,
     match_level,
@@ -97,7 +98,11 @@ def read_design(rows: Rows) -> tuple[pl.DataFrame, Levels]:
     frame = pl.DataFrame({"row": rows.index, "item": item, "cluster": cluster})
     levels = {}
     for factor, control in study.factors.items():
-        column, levels[factor] = _factor(rows, factor, control)
+        column = in_bands(rows, factor, item)
+        if column is None:
+            column, levels[factor] = _factor(rows, factor, control)
+        else:
+            levels[factor] = tuple(sorted(column.unique(), key=float))
         frame = frame.with_columns(column.alias(level_column(factor)))
     shared = _is_empty(rows, roles.model)
     if not shared_control(shared, frame, levels):

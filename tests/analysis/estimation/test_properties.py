@@ -157,3 +157,24 @@ def test_a_rare_rate_has_an_interval_inside_the_scale(fitted, long):
     values[0] = 1
     row = fitted(long(values).drop("condition")).row("means", model="m0")
     assert 0 < row["lower"] < row["estimate"] == 0.05 < row["upper"] < 0.3
+
+
+def test_values_that_touch_the_end_of_a_scale_do_not_widen_every_interval(fitted, long):
+    values = np.repeat(np.random.default_rng(1).uniform(0.5, 0.7, (12, 3, 1)), 2, axis=2)
+    values[0, 0] = 0.99
+    before = fitted(long(values))
+    values[0, 0] = 1
+    after = fitted(long(values))
+    for table in KEYS:
+        assert_close(numbers(after, table), numbers(before, table), 0.1)
+
+
+def test_a_lone_responder_on_a_skewed_amount_is_not_pulled_to_the_rest(fitted, long):
+    values = np.random.default_rng(2).lognormal(5, 1, (20, 7, 2))
+    values[:, 0, 1] *= 2.5
+    effects = fitted(long(values)).tables["effects"]
+    assert effects["estimate"].to_list() == pytest.approx(effects["observed"].to_list(), abs=2)
+    wider = (effects["upper"] - effects["lower"]) / (
+        effects["observed_upper"] - effects["observed_lower"]
+    )
+    assert wider.min() > 0.99 and wider.max() > 1.1

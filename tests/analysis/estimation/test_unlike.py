@@ -119,3 +119,26 @@ def test_the_line_of_a_probability_stays_a_probability(fitted):
     line = fitted(frame, trend="x").tables["curves"].filter(model="m")["line"].to_list()
     logistic = sm.Logit(y, sm.add_constant(x)).fit(disp=False)
     assert line == pytest.approx(logistic.predict(sm.add_constant(np.arange(9))), abs=1e-4)
+
+
+@pytest.mark.parametrize("trend", ["length", "log(length)"])
+def test_a_trend_along_a_property_of_the_items_is_the_regression_on_it(fitted, trend):
+    rng = np.random.default_rng(5)
+    length = rng.lognormal(5, 0.5, 600)
+    x = np.log(length) if "log" in trend else length
+    y = x / x.std() + rng.normal(size=600)
+    frame = pl.DataFrame({"model": "m", "item": range(600), "length": length, "y": y})
+    result = fitted(frame, trend=trend)
+    row = result.row("effects", model="m", term="length[slope]")
+    low, high = sm.OLS(y, sm.add_constant(x)).fit().conf_int()[1]
+    assert (row["lower"], row["upper"]) == pytest.approx((low, high), abs=0.35 * (high - low))
+    assert (row["n_items"], result.tables["curves"].filter(model="m").height) == (600, 10)
+
+
+def test_a_ratio_to_a_stated_share_has_the_shares_own_interval(fitted, long):
+    values = np.zeros((200, 1, 2))
+    values[:15, 0, 1] = values[:40, 0, 0] = 1
+    asked = {"compare": "fair: condition=c1 vs 0.125", "outcomes": {"y": {"scale": "ratio"}}}
+    row = fitted(long(values), **asked).row("ratios", model="m0", term="fair")
+    wilson = np.array(stats.binomtest(15, 200).proportion_ci(method="wilson")) / 0.125
+    assert (row["estimate"], row["lower"], row["upper"]) == pytest.approx((0.6, *wilson), rel=0.01)

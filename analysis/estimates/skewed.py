@@ -1,0 +1,72 @@
+"""Skewed amounts, such as counts of tokens, on few items.
+
+Their error grows with their mean, and a sample that lacks the long tail shows too little of both.
+A measured error is then least when it is most wrong, so it is not to be trusted alone, nor to
+weigh a model in pooling.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from matchlift.analysis.design.observed import Measured
+from matchlift.analysis.design.panel import Array, Panel
+from matchlift.analysis.design.quantities import Quantity, weights
+from matchlift.analysis.design.skew import SKEWED, skewness
+
+
+def needed_items(skew: float) -> float:
+    """For a mean's t interval to hold (Sugden, Smith and Jones 2000)."""
+    return 28 + 25 * skew**2
+
+
+def skew_doubt(panel: Panel, quantities: Mapping[str, Quantity]) -> float:
+    """From 0, where the errors of these quantities can be trusted, to 1. It moves gradually, so
+    that no one trial makes an interval jump."""
+    scale = panel.scale
+    if len(quantities) < 2 or scale.ends or scale.is_change or scale.kind == "ordered":
+        return 0.0
+    values = panel.values[:, _columns(quantities)]
+    skew, sizes = skewness(values)
+    if not sizes.size:
+        return 0.0
+    amounts = np.abs(values - _start(values, skew))
+    # Values that mostly tie at the start are rare events, which the floor for ties is for.
+    spread_out = 10 * np.nanmedian(amounts) / np.nanmean(amounts)
+    lacking = needed_items(skew) / float(np.median(sizes))
+    return float(np.clip([abs(skew) / SKEWED - 1, lacking - 1, spread_out], 0, 1).prod())
+
+
+def with_typical_error(
+    panel: Panel, quantities: Mapping[str, Quantity], measured: Mapping[str, Measured], doubt: float
+) -> dict[str, Measured]:
+    """No model's error is less than the median model's, in proportion to their amounts."""
+    values = panel.values[:, _columns(quantities)]
+    start = _start(values, skewness(values)[0])
+    amounts = {
+        model: math.sqrt(np.sum((weights(panel, own) * (panel.mean - start)) ** 2 / panel.size))
+        for model, own in quantities.items()
+    }
+    relative = [measured[model].error / amount for model, amount in amounts.items() if amount]
+    floors = {model: float(np.median(relative or [0])) * own for model, own in amounts.items()}
+    return {
+        model: replace(
+            one,
+            unseen=one.unseen + doubt * (floors[model] ** 2 - one.error**2),
+            plain=one.plain or one,
+        )
+        if floors[model] > one.error
+        else one
+        for model, one in measured.items()
+    }
+
+
+def _start(values: Array, skew: float) -> float:
+    """The end of the values from which the long tail runs."""
+    return float(np.nanmin(values) if skew > 0 else np.nanmax(values))
+
+
+def _columns(quantities: Mapping[str, Quantity]) -> list[int]:
+    return sorted({column for own in quantities.values() for block in own for column in block})
