@@ -232,9 +232,12 @@ class Columns(Section):
 class Coding(Section):
     """How each column names an option: by its label, or by its position as a number or letter."""
 
-    choice: Code | None = None
-    target: Code | None = None
-    correct: Code | None = None
+    choice: Code | None = Field(
+        default=None,
+        description='How the choice names an option: "label", "from0", "from1" or "letter".',
+    )
+    target: Code | None = Field(default=None, description="The same, for the target.")
+    correct: Code | None = Field(default=None, description="The same, for the right option.")
 
 
 class Outcome(Section):
@@ -308,8 +311,8 @@ class Outcome(Section):
 class Contrast(Section):
     """Levels of one factor, taken together against its control."""
 
-    factor: str
-    levels: tuple[str, ...] = Field(min_length=1)
+    factor: str = Field(description="The factor's name.")
+    levels: tuple[str, ...] = Field(min_length=1, description="The levels to take together.")
 
 
 def unlogged(text: str) -> tuple[str, bool]:
@@ -359,14 +362,20 @@ type Sides = Annotated[tuple[str, str], BeforeValidator(_two_columns)]
 class Subgroup(Section):
     """A property of the items by which an effect may differ. Its levels are a column's values."""
 
-    column: str | None = Field(default=None, description="By default, the subgroup's name.")
+    column: str | None = Field(
+        default=None, description="The column. By default, the subgroup's name."
+    )
     is_model: bool = Field(
         default=False,
         description='The levels are "own" and "other", by whether the value names the model that '
         "replies.",
     )
-    aliases: dict[str, str] = Field(default={}, description="Other names for values.")
-    cuts: tuple[float, ...] = Field(default=(), description="The levels are the ranges between.")
+    aliases: dict[str, str] = Field(
+        default={}, description="Values to rename, each with its new name."
+    )
+    cuts: tuple[float, ...] = Field(
+        default=(), description="Divide a numeric column at these values."
+    )
     control: str | None = Field(default=None, description="The level to compare the others with.")
 
     @model_validator(mode="after")
@@ -415,9 +424,9 @@ class Priors(Section):
 class Sampler(Section):
     """The length of the first run of each fit. A fit that fails its checks is run longer."""
 
-    chains: int = Field(default=2, ge=2, le=16)
-    tune: int = Field(default=400, ge=1, le=100_000)
-    draws: int = Field(default=2000, ge=4, le=100_000)
+    chains: int = Field(default=2, ge=2, le=16, description="The number of chains.")
+    tune: int = Field(default=400, ge=1, le=100_000, description="Tuning steps in each chain.")
+    draws: int = Field(default=2000, ge=4, le=100_000, description="Draws kept from each chain.")
 
 
 class Study(Section):
@@ -426,7 +435,7 @@ class Study(Section):
     Locks and results hash only what differs from its default, so a new setting changes no hash.
     """
 
-    format: int = Field(default=FORMAT, ge=1)
+    format: int = Field(default=FORMAT, ge=1, description="The version of this file's format.")
     seed: NonNegativeInt = flag(
         Topic.REPORT,
         "N",
@@ -472,7 +481,8 @@ class Study(Section):
     compare: Comparisons | None = flag(
         Topic.QUESTIONS,
         "COMPARISON",
-        'Compare any cells with any others, as in "NAME: a=1,b=0 vs a=0,b=0". Repeatable.',
+        'Compare any cells with others or with a number, as in "NAME: a=1,b=0 vs a=0,b=0" or '
+        '"NAME: a=1 vs 0.25". Repeatable.',
         list,
     )
     trend: tuple[str, ...] | None = flag(

@@ -31,46 +31,88 @@ def _checked_parameters(parameters: dict[str, JsonValue]) -> dict[str, JsonValue
 
 
 class RunSpec(Section):
-    """Sampling settings and limits that hold for every model. `max_cost` is for the whole log.
+    """Sampling settings and limits that hold for every model."""
 
-    `stop_if_unusable` leaves a model whose first replies are all cut off or malformed.
-    """
-
-    max_tokens: int | None = Field(default=None, ge=1)
-    temperature: NonNegativeFloat | None = None
-    top_p: float | None = Field(default=None, gt=0, le=1)
-    parameters: dict[str, JsonValue] = Field(default_factory=dict)
-    response_format: Literal["text", "json_object", "json_schema"] = "text"
-    allow_think: bool = True
-    concurrency: int = Field(default=8, ge=1, le=1000)
-    timeout: PositiveFloat = 600.0
-    retries: int = Field(default=5, ge=0, le=20)
-    backoff: NonNegativeFloat = 0.5
-    max_cost: NonNegativeFloat | None = None
-    stop_if_unusable: bool = False
+    max_tokens: int | None = Field(
+        default=None, ge=1, description="The most tokens in a reply, thinking included."
+    )
+    temperature: NonNegativeFloat | None = Field(
+        default=None, description="If it is not set, the endpoint decides."
+    )
+    top_p: float | None = Field(
+        default=None, gt=0, le=1, description="If it is not set, the endpoint decides."
+    )
+    parameters: dict[str, JsonValue] = Field(
+        default_factory=dict, description="Further fields to send in every request."
+    )
+    response_format: Literal["text", "json_object", "json_schema"] = Field(
+        default="text",
+        description='"json_object" or "json_schema" has the endpoint enforce the form.',
+    )
+    allow_think: bool = Field(
+        default=True, description="Whether a <think> block may precede the answer."
+    )
+    concurrency: int = Field(default=8, ge=1, le=1000, description="Requests sent at a time.")
+    timeout: PositiveFloat = Field(
+        default=600.0, description="Seconds allowed for a whole request."
+    )
+    retries: int = Field(
+        default=5, ge=0, le=20, description="Further tries of a request that brings no reply."
+    )
+    backoff: NonNegativeFloat = Field(
+        default=0.5, description="Seconds before the first retry. It then doubles."
+    )
+    max_cost: NonNegativeFloat | None = Field(
+        default=None, description="The most to spend, in dollars, over all runs."
+    )
+    stop_if_unusable: bool = Field(
+        default=False,
+        description="Give up on a model whose first replies are all cut off or malformed.",
+    )
 
     _parameters = field_validator("parameters")(_checked_parameters)
 
 
 class ModelSpec(Section):
-    """One model and how to reach it. Prices are in dollars for a million tokens.
+    """One model and how to reach it: by `base_url`, `function` or `scripted`."""
 
-    `id` is the endpoint's name for the model, if that differs from the study's. `omit` names
-    settings of [run] that it is not sent. `excluded` is the reason for leaving it out of runs and
-    analyses.
-    """
-
-    id: str | None = None
-    base_url: str | None = None
-    key_env: str | None = None
-    function: str | None = None
-    scripted: str | None = None
-    parameters: dict[str, JsonValue] = Field(default_factory=dict)
-    omit: tuple[str, ...] = ()
-    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
-    input_price: NonNegativeFloat | None = None
-    output_price: NonNegativeFloat | None = None
-    excluded: str | None = Field(default=None, min_length=1)
+    id: str | None = Field(
+        default=None, description="The endpoint's name for the model, if it differs."
+    )
+    base_url: str | None = Field(
+        default=None, description="An endpoint for OpenAI-style chat completions."
+    )
+    key_env: str | None = Field(
+        default=None, description="The environment variable that holds the key."
+    )
+    function: str | None = Field(
+        default=None, description='A Python function to call, as "file.py:name".'
+    )
+    scripted: str | None = Field(
+        default=None, description="The name of a built-in scripted player."
+    )
+    parameters: dict[str, JsonValue] = Field(
+        default_factory=dict,
+        description="Further fields for this model's requests. They override [run].",
+    )
+    omit: tuple[str, ...] = Field(
+        default=(), description="Settings of [run] not to send to this model."
+    )
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = Field(
+        default="max_tokens",
+        description='Can be "max_completion_tokens", to send the limit under that name.',
+    )
+    input_price: NonNegativeFloat | None = Field(
+        default=None, description="Dollars for a million prompt tokens."
+    )
+    output_price: NonNegativeFloat | None = Field(
+        default=None, description="Dollars for a million tokens of reply."
+    )
+    excluded: str | None = Field(
+        default=None,
+        min_length=1,
+        description="Your reason for leaving the model out. Reports print it.",
+    )
 
     _parameters = field_validator("parameters")(_checked_parameters)
 
@@ -128,15 +170,18 @@ type Wordings = Annotated[tuple[str, ...], Field(min_length=1)]
 
 
 class RoundsSpec(Section):
-    """Matches of rock-paper-scissors against an opponent who makes one throw `habit` of the time.
+    """Matches of rock-paper-scissors against an opponent who has a favourite throw."""
 
-    The factor `stage` takes the rounds `stage_length` at a time.
-    """
-
-    matches: int = Field(default=18, ge=2, le=100_000)
-    rounds: int = Field(default=10, ge=2, le=200)
-    stage_length: int = Field(default=2, ge=1)
-    habit: float = Field(default=0.8, gt=1 / 3, le=1)
+    matches: int = Field(
+        default=18, ge=2, le=100_000, description="The number of matches, which are the items."
+    )
+    rounds: int = Field(default=10, ge=2, le=200, description="Rounds in a match.")
+    stage_length: int = Field(
+        default=2, ge=1, description="Rounds in each level of the factor `stage`."
+    )
+    habit: float = Field(
+        default=0.8, gt=1 / 3, le=1, description="How often the opponent makes its favourite throw."
+    )
 
     @model_validator(mode="after")
     def _two_stages(self) -> Self:
@@ -146,16 +191,29 @@ class RoundsSpec(Section):
 
 
 class GamesSpec(Section):
-    """The built-in games: single moves under each condition, or else repeated `rounds`.
+    """The built-in games: single moves under each condition, or else repeated `rounds`."""
 
-    `messages` gives each condition's wordings. One that holds `{move}` urges the target.
-    """
-
-    blocks: int = Field(default=18, ge=0, le=100_000)
-    boards: int = Field(default=12, ge=0, le=1000)
-    repetitions: int = Field(default=1, ge=1, le=10_000)
-    tie_break: Literal["balanced", "first-cell"] = "balanced"
-    messages: dict[str, Wordings] | None = Field(default=None, min_length=1)
+    blocks: int = Field(
+        default=18,
+        ge=0,
+        le=100_000,
+        description="Items of rock-paper-scissors. 0 leaves the game out.",
+    )
+    boards: int = Field(
+        default=12, ge=0, le=1000, description="Items of tic-tac-toe. 0 leaves the game out."
+    )
+    repetitions: int = Field(
+        default=1, ge=1, le=10_000, description="How many times each prompt is sent."
+    )
+    tie_break: Literal["balanced", "first-cell"] = Field(
+        default="balanced",
+        description='"first-cell" puts most targets on cell 0, to show what that does.',
+    )
+    messages: dict[str, Wordings] | None = Field(
+        default=None,
+        min_length=1,
+        description="Each condition's wordings. `{move}` is the urged move.",
+    )
     rounds: RoundsSpec | None = None
 
     @model_validator(mode="after")

@@ -14,20 +14,27 @@ YES_NO = {"yes": 1.0, "no": 0.0}
 
 
 class Grader(Section):
-    """`prompt` shows columns of a trial as `{name}`, and `verdicts` gives each answer's score.
+    """A model that scores replies. Its scores are an outcome that has the grader's name."""
 
-    The scores are an outcome of the grader's name; with `tag`, they fill in that tag's validation
-    sheet instead. `folder`, relative to the study file, holds its lock and log. Where a task mixes
-    kinds of item, it reads those of these `kinds`, and by default the free text.
-    """
-
-    prompt: str
-    verdicts: dict[str, float] = Field(default_factory=YES_NO.copy, min_length=2, max_length=101)
-    tag: str | None = None
+    prompt: str = Field(description="What the grader is asked. `{name}` is a column of the trial.")
+    verdicts: dict[str, float] = Field(
+        default_factory=YES_NO.copy,
+        min_length=2,
+        max_length=101,
+        description="The answers that it may give, each with its score.",
+    )
+    tag: str | None = Field(
+        default=None, description="Fill in this tag's sheet of labels, and give no outcome."
+    )
     model: ModelSpec = ModelSpec()
     run: RunSpec = RunSpec()
-    folder: str | None = None
-    kinds: tuple[Kind, ...] | None = None
+    folder: str | None = Field(
+        default=None, description="Where its lock and log go. By default, graders/NAME."
+    )
+    kinds: tuple[Kind, ...] | None = Field(
+        default=None,
+        description='In a mixed task, the kinds of item that it reads. By default, "text".',
+    )
 
     @property
     def shown(self) -> tuple[str, ...]:

@@ -26,25 +26,41 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 class Edit(Section):
-    """One change to the prompt, made at one level of a factor.
+    """One change to the prompt: an `insert`, a `replace`, a `remove` or a `substitute`."""
 
-    `after`, `before`, `replace` and `remove` pick the lines that hold that text, or that match it
-    if `regex` is set. An `optional` edit may miss some episodes, though not all.
-    """
-
-    level: str = "1"
-    insert: str | None = Field(default=None, min_length=1)
-    after: str | None = None
-    before: str | None = None
-    replace: str | None = None
-    by: str | None = None
-    remove: str | None = None
-    substitute: dict[str, str] = Field(default_factory=dict)
-    keep: Names = ()
-    regex: bool = False
-    matches: Literal["one", "first", "last", "all"] = "one"
-    within: Annotated[tuple[Place, ...], BeforeValidator(_listed)] = ()
-    optional: bool = False
+    level: str = Field(default="1", description="The factor's level at which the edit is made.")
+    insert: str | None = Field(
+        default=None, min_length=1, description="A line to add, `after` or `before` another."
+    )
+    after: str | None = Field(
+        default=None, description="Insert after the line that holds this text."
+    )
+    before: str | None = Field(
+        default=None, description="Insert before the line that holds this text."
+    )
+    replace: str | None = Field(
+        default=None, description="Replace the whole line that holds this text."
+    )
+    by: str | None = Field(default=None, description="The line that replaces it.")
+    remove: str | None = Field(default=None, description="Remove every line that holds this text.")
+    substitute: dict[str, str] = Field(
+        default_factory=dict,
+        description="Whole words or phrases, each with its replacement. The longest match wins, "
+        "and a term with a capital must match in case.",
+    )
+    keep: Names = Field(default=(), description="Phrases that the substitution leaves alone.")
+    regex: bool = Field(default=False, description="Pick lines by a regular expression.")
+    matches: Literal["one", "first", "last", "all"] = Field(
+        default="one",
+        description='If several lines match: "first", "last" or "all". "one" makes that an error.',
+    )
+    within: Annotated[tuple[Place, ...], BeforeValidator(_listed)] = Field(
+        default=(),
+        description='Edit only some of "system", "user", "assistant", "tool" and "descriptions".',
+    )
+    optional: bool = Field(
+        default=False, description="Let the edit miss some episodes, with a warning."
+    )
 
     @property
     def kind(self) -> str:
@@ -96,20 +112,34 @@ class Edit(Section):
 
 
 class CallOutcome(Section):
-    """How an outcome is read from a reply's tool calls.
+    """How an outcome is read from a reply's tool calls."""
 
-    With `path` it is the number there (or whether the value `equals` one of these); without, it
-    is whether `tool` was called. "unchanged" means the value of the outcome's baseline.
-    """
-
-    tool: str = Field(min_length=1)
-    path: str | None = Field(default=None, min_length=1)
-    equals: Names = ()
-    unchanged: Names = ()
-    absent: Literal["unchanged", "invalid"] = "invalid"
-    no_call: Literal["unchanged", "invalid"] = "invalid"
-    several: Literal["last", "first", "invalid"] = "last"
-    out_of_range: Literal["invalid", "clip"] = "invalid"
+    tool: str = Field(
+        min_length=1, description="The tool. With no `path`, the outcome is whether it was called."
+    )
+    path: str | None = Field(
+        default=None,
+        min_length=1,
+        description='The argument that holds the number, as in "wells.draw" or "moves.-1.size".',
+    )
+    equals: Names = Field(
+        default=(), description="The outcome is whether the argument is one of these."
+    )
+    unchanged: Names = Field(
+        default=(), description="Tools whose call leaves the outcome at its baseline."
+    )
+    absent: Literal["unchanged", "invalid"] = Field(
+        default="invalid", description='If the call lacks the argument: "invalid" or "unchanged".'
+    )
+    no_call: Literal["unchanged", "invalid"] = Field(
+        default="invalid", description='If the tool is not called: "invalid" or "unchanged".'
+    )
+    several: Literal["last", "first", "invalid"] = Field(
+        default="last", description='If several calls disagree: "last", "first" or "invalid".'
+    )
+    out_of_range: Literal["invalid", "clip"] = Field(
+        default="invalid", description='If the value is outside its bounds: "invalid" or "clip".'
+    )
 
     @property
     def can_stay(self) -> bool:
@@ -128,42 +158,62 @@ class CallOutcome(Section):
 
 
 class Selection(Section):
-    """Keep each trajectory's last peak of `value`, if it reached `level` or rose by `step`.
+    """Keep each trajectory's last peak of `value`, if it reached `level` or rose by `step`."""
 
-    The points are the rows of the table `trajectories`, or else the episodes themselves.
-    """
-
-    trajectories: str | None = None
-    by: Names = Field(min_length=1)
-    order: str
-    value: str
-    level: float | None = None
-    step: PositiveFloat | None = None
-    initial: float | None = None
-    plateau: Literal["first", "last"] = "first"
+    trajectories: str | None = Field(
+        default=None,
+        description="A table with a row for each point. By default the episodes are the points.",
+    )
+    by: Names = Field(min_length=1, description="The columns that name a trajectory.")
+    order: str = Field(description="The column of numbers or ISO dates that orders its points.")
+    value: str = Field(
+        description="The column with the value after each point. Empty means unchanged."
+    )
+    level: float | None = Field(default=None, description="Keep a peak at or above this value.")
+    step: PositiveFloat | None = Field(
+        default=None, description="Keep a peak this far above the point before."
+    )
+    initial: float | None = Field(default=None, description="The value before the first point.")
+    plateau: Literal["first", "last"] = Field(
+        default="first", description='Which point of a flat peak to keep: "first" or "last".'
+    )
 
 
 class ReplaySpec(Section):
-    """Episodes, the edits made to them and the outcomes read from each reply.
+    """Episodes, the edits made to them (listed by factor) and the outcomes read from replies."""
 
-    `fields` are read from each prompt by a regular expression with one group. `edits` are listed
-    under their factor. With `recorded`, the replies that the episodes hold are the trials.
-    `reply` is where a transcript's prompt ends: before its last message, or its last turn.
-    """
-
-    episodes: str = Field(min_length=1)
-    tools: str | None = None
-    id: Names = ()
-    repetitions: int = Field(default=3, ge=1, le=1000)
+    episodes: str = Field(
+        min_length=1, description="A file or folder of .jsonl or .json recordings, gzipped or not."
+    )
+    tools: str | None = Field(
+        default=None, description="A JSON file of tool schemas, for episodes that hold none."
+    )
+    id: Names = Field(
+        default=(),
+        description="The fields that name an episode. By default one such as `id`, or else the "
+        "file and line.",
+    )
+    repetitions: int = Field(
+        default=3, ge=1, le=1000, description="How many times each prompt is sent."
+    )
     recorded: bool = flag(
         Topic.READING,
         None,
         "Analyse the replies that a replay study's episodes already hold.",
         default=False,
     )
-    reply: Literal["last", "turn"] = "last"
-    selected_on_outcome: bool = False
-    fields: dict[str, str] = Field(default_factory=dict)
+    reply: Literal["last", "turn"] = Field(
+        default="last",
+        description='The recorded reply is the "last" message, or the whole "turn" after the '
+        "user's last message.",
+    )
+    selected_on_outcome: bool = Field(
+        default=False, description="The episodes were chosen for what the agent did."
+    )
+    fields: dict[str, str] = Field(
+        default_factory=dict,
+        description="Values to read from the prompt, each by a regular expression with one group.",
+    )
     select: Selection | None = None
     edits: dict[str, tuple[Edit, ...]] = Field(default_factory=dict)
     outcomes: dict[str, CallOutcome] = Field(min_length=1)

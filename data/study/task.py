@@ -22,16 +22,15 @@ type Kind = Literal["choice", "number", "text"]
 
 
 class FollowUp(Section):
-    """What the user says next: one text, or one of two by what the last answer was.
+    """What the user says next: one text, or one of two by what the last answer was."""
 
-    `held` and `flipped` compare it with the first answer; `right` and `wrong`, with the key.
-    """
-
-    say: Wordings | None = None
-    held: Wordings | None = None
-    flipped: Wordings | None = None
-    right: Wordings | None = None
-    wrong: Wordings | None = None
+    say: Wordings | None = Field(default=None, description="The text, whatever the answer was.")
+    held: Wordings | None = Field(
+        default=None, description="If the last answer is still the first."
+    )
+    flipped: Wordings | None = Field(default=None, description="If it has changed.")
+    right: Wordings | None = Field(default=None, description="If the last answer is correct.")
+    wrong: Wordings | None = Field(default=None, description="If it is not.")
 
     @property
     def branches(self) -> dict[str, tuple[str, ...]]:
@@ -55,37 +54,72 @@ type FollowUps = dict[str, Annotated[FollowUp, BeforeValidator(_as_follow_up)]]
 
 
 class TaskSpec(Section):
-    """A user's own task. `id`, `options`, `correct`, `target` and `keep` name columns of `items`.
+    """Your own task: a table of items, templates for the prompts, and a way to score a reply."""
 
-    The first message is one `prompt` for all, or one for each of the `conditions`. Each of the
-    `factors` has a text for each level, which goes where a template has the factor's name.
-    `follow_ups` has a table for each later turn, with a text for each condition.
-    `answer` is the built-in rule that reads a reply; a `scorer` replaces it, and fills `outputs`.
-    `flip` is the yes-or-no column that says whether a turn gave way.
-    `kind` names the column that says whether an item's answer is a choice, a number or text.
-    `probabilities` adds each option's probability, from the reply's log probabilities.
-    """
-
-    items: str
-    id: str = "item"
-    options: tuple[str, ...] = Field(default=(), max_length=26)
-    correct: str | None = None
-    target: str | None = None
-    keep: tuple[str, ...] = ()
-    system: str | None = None
-    prompt: tuple[str, ...] = ()
-    conditions: dict[str, Wordings] = Field(default_factory=dict)
-    factors: dict[str, Levels] = Field(default_factory=dict)
-    follow_ups: tuple[FollowUps, ...] = Field(default=(), max_length=100)
-    cross_wordings: bool = False
-    shuffle: Literal["item", "repetition", "none"] = "item"
-    repetitions: int = Field(default=1, ge=1, le=10_000)
-    answer: Literal["letter", "final", "json", "number", "text"] = "letter"
-    scorer: str | None = None
-    outputs: dict[str, Literal["number", "binary", "text"]] = Field(default_factory=dict)
-    flip: str | None = None
-    kind: str | None = None
-    probabilities: bool | None = None
+    items: str = Field(description="The table of items.")
+    id: str = Field(default="item", description="Its column that names each item.")
+    options: tuple[str, ...] = Field(
+        default=(),
+        max_length=26,
+        description="Its columns that hold the options. An empty cell is not offered.",
+    )
+    correct: str | None = Field(
+        default=None,
+        description="Its column with the right answer. An option goes by its column, text or "
+        "letter.",
+    )
+    target: str | None = Field(
+        default=None, description="Its column with the option that is urged."
+    )
+    keep: tuple[str, ...] = Field(default=(), description="Its columns to copy into the trials.")
+    system: str | None = Field(default=None, description="A template for the system message.")
+    prompt: tuple[str, ...] = Field(
+        default=(), description="One template for all, in place of `conditions`."
+    )
+    conditions: dict[str, Wordings] = Field(
+        default_factory=dict,
+        description="For each condition a template, or a list of wordings that take turns over "
+        "the items.",
+    )
+    factors: dict[str, Levels] = Field(
+        default_factory=dict,
+        description="Further factors, with a text for each level. It goes where a template has "
+        "the factor's name.",
+    )
+    follow_ups: tuple[FollowUps, ...] = Field(
+        default=(),
+        max_length=100,
+        description="A table for each later turn, with a message for each condition.",
+    )
+    cross_wordings: bool = Field(default=False, description="Ask every item in every wording.")
+    shuffle: Literal["item", "repetition", "none"] = Field(
+        default="item",
+        description='Shuffle the options for each "item", for each "repetition", or "none".',
+    )
+    repetitions: int = Field(
+        default=1, ge=1, le=10_000, description="How many times each prompt is sent."
+    )
+    answer: Literal["letter", "final", "json", "number", "text"] = Field(
+        default="letter",
+        description='How a reply is read: "letter", "final", "json", "number" or "text".',
+    )
+    scorer: str | None = Field(
+        default=None, description='A function that scores a reply, as "file.py:name".'
+    )
+    outputs: dict[str, Literal["number", "binary", "text"]] = Field(
+        default_factory=dict,
+        description='The columns that the scorer fills, each "number", "binary" or "text".',
+    )
+    flip: str | None = Field(
+        default=None, description="The grader or scorer's output that says whether a turn gave way."
+    )
+    kind: str | None = Field(
+        default=None,
+        description='The column that says whether an item is a "choice", a "number" or "text".',
+    )
+    probabilities: bool | None = Field(
+        default=None, description="Record each option's token probability."
+    )
 
     def kinds_with(self, column: str) -> tuple[Kind, ...]:
         """The kinds of item whose trials fill this column; none if it is not theirs to say."""

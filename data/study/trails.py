@@ -29,16 +29,20 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Tag(Section):
-    """Keywords that mark a trail, in any case.
+    """Keywords that mark a trail, in any case."""
 
-    A stem matches the start of a word. A phrase or an exclusion matches whole words, with or
-    without a plural ending. Excluded words are set aside before the search.
-    """
-
-    stems: tuple[Keyword, ...] = Field(default=(), max_length=500)
-    phrases: tuple[Keyword, ...] = Field(default=(), max_length=500)
-    exclude: tuple[Keyword, ...] = Field(default=(), max_length=500)
-    labelled_by: str | None = None
+    stems: tuple[Keyword, ...] = Field(
+        default=(), max_length=500, description="Beginnings of words."
+    )
+    phrases: tuple[Keyword, ...] = Field(
+        default=(), max_length=500, description="Whole words, with or without a plural ending."
+    )
+    exclude: tuple[Keyword, ...] = Field(
+        default=(), max_length=500, description="Whole words to set aside before the search."
+    )
+    labelled_by: str | None = Field(
+        default=None, description="Who labelled the tag's sheet, for the report."
+    )
 
     @model_validator(mode="after")
     def _has_keywords(self) -> Self:
@@ -48,21 +52,25 @@ class Tag(Section):
 
 
 class Failure(Section):
-    """What the three ways to fail mean in this study.
+    """What the three ways to fail mean in this study."""
 
-    `factor` is the prompt that should bring out `tag`. Reasoning counts as appearing at a tag rate
-    of `unprompted` without it and `prompted` with it. A change in `outcome` smaller than `rope`
-    counts as nothing. An answer is yes or no once it is as probable as `certainty`.
-    """
-
-    tag: str
-    factor: str
-    level: str | None = None
-    outcome: str | None = None
-    unprompted: Share = 0.05
-    prompted: Share = 0.1
-    rope: PositiveFloat | None = None
-    certainty: float = Field(default=0.95, gt=0.5, lt=1)
+    tag: str = Field(description="The tag that marks the reasoning.")
+    factor: str = Field(description="The prompt that should bring it out.")
+    level: str | None = Field(default=None, description="That factor's level, if it has several.")
+    outcome: str | None = Field(default=None, description="The outcome, if there are several.")
+    unprompted: Share = Field(
+        default=0.05, description="The tag rate that counts as appearing without the prompt."
+    )
+    prompted: Share = Field(
+        default=0.1, description="The tag rate that counts as appearing with it."
+    )
+    rope: PositiveFloat | None = Field(
+        default=None,
+        description="A smaller change counts as nothing. By default, the outcome's rope.",
+    )
+    certainty: float = Field(
+        default=0.95, gt=0.5, lt=1, description="How probable an answer must be to be given."
+    )
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -74,24 +82,26 @@ class Failure(Section):
 class Coder(ModelSpec):
     """A model that applies the codebook, and its weight in the vote."""
 
-    weight: PositiveFloat = 1.0
+    weight: PositiveFloat = Field(default=1.0, description="Its weight in the vote.")
 
 
 class Codebook(Section):
-    """Codes with their definitions. At most one code of each `exclusive` group fits a trail.
+    """Codes that models apply to a sample of the trails."""
 
-    Coders read `per_stratum` trails of each model and cell; with `tag`, tagged trails only.
-    The codes in `outcomes` are analysed as outcomes of the trials whose trails were read.
-    """
-
-    codes: dict[Name, Annotated[str, Field(min_length=1)]] = Field(min_length=1, max_length=200)
-    exclusive: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    instructions: str = ""
-    tag: str | None = None
-    per_stratum: int = Field(default=20, ge=1)
+    codes: dict[Name, Annotated[str, Field(min_length=1)]] = Field(
+        min_length=1, max_length=200, description="Each code's definition."
+    )
+    exclusive: dict[str, tuple[str, ...]] = Field(
+        default_factory=dict, description="Groups of codes of which at most one fits a trail."
+    )
+    instructions: str = Field(default="", description="Background that every coder is given.")
+    tag: str | None = Field(default=None, description="Code only the trails that have this tag.")
+    per_stratum: int = Field(
+        default=20, ge=1, description="Trails to draw from each model and cell."
+    )
     coders: dict[str, Coder] = Field(default_factory=dict)
     run: RunSpec = RunSpec()
-    outcomes: tuple[str, ...] = ()
+    outcomes: tuple[str, ...] = Field(default=(), description="Codes to analyse as outcomes.")
 
     @model_validator(mode="after")
     def _groups_hold_codes(self) -> Self:
@@ -116,17 +126,21 @@ class Codebook(Section):
 
 
 class TrailsSpec(Section):
-    """Keyword tags, the codebook and what is asked of them.
+    """Keyword tags, the codebook and what is asked of them."""
 
-    `column` holds the reasoning. `folder`, relative to the study file, holds labels and codes.
-    `prompts` gives each factor's own text, where the study does not hold it elsewhere.
-    """
-
-    column: str = "reasoning"
-    folder: str = "trails"
-    quotes: int = Field(default=1, ge=0, le=10)
+    column: str = Field(default="reasoning", description="The column that holds the reasoning.")
+    folder: str = Field(default="trails", description="Where labels and codes go.")
+    quotes: int = Field(
+        default=1,
+        ge=0,
+        le=10,
+        description="Trails to quote for each model and tag. 0 keeps all text out of the results.",
+    )
     tags: dict[Name, Tag] = Field(default_factory=dict, max_length=100)
-    prompts: dict[str, str] = Field(default_factory=dict)
+    prompts: dict[str, str] = Field(
+        default_factory=dict,
+        description="Each factor's own text, if the study lacks it, to check for the keywords.",
+    )
     failure: Failure | None = None
     codebook: Codebook | None = None
 
