@@ -4,6 +4,7 @@ import polars as pl
 
 from matchlift.data.errors import InputError, quoted
 from matchlift.data.scale import MOST_GRADES, Scale
+from matchlift.data.statistics import built_in_statistics
 from matchlift.data.study import Outcome, RatioScale
 from matchlift.data.trials import outcome_column
 from matchlift.data.trials.columns import Rows
@@ -21,11 +22,13 @@ def check_applicable(
         faults["--grades"] = _no_grades(values, name, scale)
     if spec.pass_k:
         faults["--pass-k"] = _no_passes(frame, name, max(spec.pass_k), scale)
+    if any(name in statistic.outcomes for statistic in built_in_statistics(rows.study)):
+        faults["--statistic"] = ""
     for flag, fault in faults.items():
         if spec.label and flag not in ("--scale ratio", "--scale odds"):
             fault = "--label corrects only its mean, so this would be the grader's. Give just one."
         if fault:
-            several = len(rows.study.outcomes) > 1 and flag != "--grades"
+            several = len(rows.study.outcomes) > 1 and flag not in ("--grades", "--statistic")
             only = f" For one outcome alone, write {flag.split()[0]} OUTCOME=…." if several else ""
             raise InputError(f"{flag} cannot apply to {quoted(name)}: {fault}{only}")
 

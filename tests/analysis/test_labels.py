@@ -487,3 +487,8 @@ def test_a_sheet_for_scores_with_no_factor_or_too_few_replies(cli, tmp_path, rep
     factor = ("--factor", "condition=neutral") if replies == 2 else ()
     flags = ("--outcome", "y", *factor, "--show", "reply", "--out", tmp_path / "sheet.csv")
     assert said in cli("sheet", tmp_path / "trials.csv", *flags, "--replies", replies).out
+
+
+def test_a_statistic_of_a_labelled_outcome_is_refused():
+    with pytest.raises(matchlift.InputError, match="corrects only its mean"):
+        analyze(graded(), label={"y": "human"}, statistic="sd(y)")
