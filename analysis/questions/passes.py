@@ -4,15 +4,16 @@ Drawing the k from an item's n valid repetitions without replacement makes both 
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from math import comb
 
 import polars as pl
+from scipy.special import ndtr
 
+from matchlift.analysis.checks.mending import moves
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.observed import combine, measure_values
+from matchlift.analysis.design.observed import measure_values
 from matchlift.analysis.estimates.forms import Form
 from matchlift.analysis.estimates.measurement import Asked
 from matchlift.data.findings import Finding, FindingKind
@@ -20,9 +21,9 @@ from matchlift.data.results.questions import Metric, PassEffectRow, PassRow
 from matchlift.data.trials import outcome_column
 
 METRICS: tuple[Metric, ...] = ("pass@k", "pass^k")
-# The items that have k repetitions are a selection if their pass rate differs from that of all
-# items at this level, and by this many standard errors of the rate.
-SELECTED_P, SELECTED_SHIFT = 0.005, 0.5
+# The items that have k repetitions are a selection if a random part of the items would differ as
+# much from the whole less often than this, in any model and cell.
+SELECTED_P = 0.01
 _REPEATED = ("model", "cell", "item")
 _TABLES = (PassRow.TABLE, PassEffectRow.TABLE)
 _AS_FAILURE = {"If an invalid trial is a failure": "--invalid {outcome}=0"}
@@ -89,22 +90,31 @@ def _left_out(design: Design, outcome: str, k: int) -> Iterator[Finding]:
         return
     yield TOO_FEW(group=design.group, outcome=outcome, n=short, total=items.height, k=k)
     items = items.drop_nulls("rate").sort("model", "cell", "cluster")
+    chances, moved = [], []
     for (model, cell), own in items.group_by("model", "cell", maintain_order=True):
         enough = own.filter(pl.col("n") >= k)
         if enough.height == own.height or enough["cluster"].n_unique() < 2:
             continue
         rates = own.select("rate", kept=pl.when(pl.col("n") >= k).then("rate")).to_numpy()
         whole, kept = measure_values(rates, own["cluster"].rle_id().cast(pl.Int64).to_numpy())
-        gap = replace(combine([(1, kept), (-1, whole)]), unseen=0)
-        if gap.p_value < SELECTED_P and abs(gap.estimate) > SELECTED_SHIFT * whole.se:
-            yield SURVIVORS(
-                group=design.group,
-                outcome=outcome,
-                model=model,
-                cells=[cell] if cell else [],
-                keys={"k": str(k)},
-                n=enough.height,
-                total=own.height,
-                kept=kept.estimate,
-                whole=whole.estimate,
+        shift = kept.estimate - whole.estimate
+        if moves(shift, whole):
+            chances.append(
+                2 * ndtr(-abs(shift) / whole.error / (own.height / enough.height - 1) ** 0.5)
             )
+            moved.append(
+                SURVIVORS(
+                    group=design.group,
+                    outcome=outcome,
+                    model=model,
+                    cells=[cell] if cell else [],
+                    keys={"k": str(k)},
+                    n=enough.height,
+                    total=own.height,
+                    kept=kept.estimate,
+                    whole=whole.estimate,
+                )
+            )
+    # A selection that is plain in one model also explains the smaller signs of the others.
+    if min(chances, default=1) * items.select("model", "cell").n_unique() < SELECTED_P:
+        yield from moved
