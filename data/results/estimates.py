@@ -260,7 +260,7 @@ class ComparisonRow(Estimate):
         for kind in ("", "observed_", "joint_"):
             swapped |= {f"{kind}lower": f"{kind}upper", f"{kind}upper": f"{kind}lower"}
         values = {name: getattr(self, source) for name, source in swapped.items()}
-        turned = {name: None if value is None else -value for name, value in values.items()}
+        turned: dict[str, Any] = {name: value and -value for name, value in values.items()}
         turned["p_positive"] = None if self.p_positive is None else 1 - self.p_positive
         return replace(self, model=self.other, other=self.model, **turned)
 

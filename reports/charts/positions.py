@@ -1,4 +1,4 @@
-"""Charts of where choices fall: boards, lists, and the followed rate split in two."""
+"""Charts of where choices fall: boards, and the followed rate split in two."""
 
 import math
 import re
@@ -8,17 +8,15 @@ from typing import Any
 
 import altair as alt
 
-from matchlift.data.numbers import PERCENT, SHARE, Estimated, percent
-from matchlift.data.results.review import PositionRow
+from matchlift.data.numbers import PERCENT, SHARE, percent
 from matchlift.reports.charts import theme
 from matchlift.reports.charts.labels import HEADER_LINES, fitted
-from matchlift.reports.charts.plots import GAP, Grid, Mark, Placed
+from matchlift.reports.charts.plots import GAP, Grid
 from matchlift.reports.document import Chart
 from matchlift.reports.names import printable
 
 type Board = dict[str, tuple[int, int]]
 
-CHOICES, DESIGN, EXPECTED = "Choices, 95% interval", "The design", "With no position preference"
 CONTROL, LIFT, DROP = "Already under the control", "Lift", "Fall below the control"
 
 
@@ -92,35 +90,6 @@ def boards(width: int, board: Board, panels: Mapping[str, Mapping[str, float]]) 
     )
 
 
-def bars(width: int, marks: Sequence[Mark]) -> Chart:
-    """Each position's share as a bar, with a tick at `expected`. `series` is CHOICES or DESIGN."""
-    grid = Grid.fit(width, (mark.label for mark in marks), (mark.panel for mark in marks), 90)
-    values: list[dict[str, Any]] = [
-        _placed(grid, mark)
-        | {
-            "estimate": mark.row.estimate,
-            "lower": mark.row.lower,
-            "upper": mark.row.upper,
-            "expected": _expected(mark.row),
-        }
-        | {"part": mark.series, "detail": _share(mark.row)}
-        for mark in marks
-    ]
-    names = list(dict.fromkeys(mark.series for mark in marks))
-    colours = [{CHOICES: theme.SKY, DESIGN: "#B8B8B8"}[name] for name in names]
-    top = min(1, math.ceil(max(v["upper"] or v["estimate"] for v in values) * 4 + 0.01) / 4)
-    base = _base(grid)
-    layers = [
-        base.mark_bar(height={"band": 0.7}).encode(
-            x=_x("estimate", "Share", top), fill=_fill(names, colours)
-        ),
-        base.mark_rule(color=theme.INK, strokeWidth=1.2).encode(x="lower:Q", x2="upper:Q"),
-    ]
-    if any(value["expected"] is not None for value in values):
-        layers.append(_tick(base, "expected", EXPECTED, theme.VERMILION))
-    return grid.draw(layers, values, grid.step(17))
-
-
 @dataclass(frozen=True)
 class Split:
     """Rates of picking the target under the control and when it is urged."""
@@ -134,63 +103,33 @@ class Split:
 def split(width: int, marks: Sequence[Split]) -> Chart:
     """The naive rate of following as a tick, reached from the control's rate by the lift."""
     grid = Grid.fit(width, (mark.label for mark in marks), (mark.panel for mark in marks), 130)
-    values = []
+    values: list[dict[str, Any]] = []
     for mark in marks:
         control, naive = mark.control, mark.naive
         detail = f"{percent(naive)} = {percent(control)} {SHARE.difference(naive - control)}"
-        shared = _placed(grid, mark) | {"naive": naive, "detail": detail}
-        values.append(shared | {"part": CONTROL, "start": 0, "end": min(naive, control)})
+        shared = {"label": grid.labels[mark.label], "panel": grid.panels[mark.panel]}
+        shared |= {"name": " · ".join(filter(None, (mark.label, mark.panel))), "detail": detail}
+        spans = [(CONTROL, 0.0, min(naive, control))]
         if naive != control:
-            part = LIFT if naive > control else DROP
-            values.append(shared | {"part": part, "start": control, "end": naive})
+            spans.append((LIFT if naive > control else DROP, control, naive))
+        for part, start, end in spans:
+            values.append({**shared, "naive": naive, "part": part, "start": start, "end": end})
     colours = {CONTROL: "#B8B8B8", LIFT: theme.BLUE, DROP: "#F3CBA8"}
     names = [name for name in colours if any(value["part"] == name for value in values)]
-    base = _base(grid)
-    layers = [
-        base.mark_bar(height={"band": 0.7}).encode(
-            x=_x("start", "Picked the target", 1),
-            x2="end:Q",
-            fill=_fill(names, [colours[name] for name in names]),
-        ),
-        _tick(base, "naive", "Naive rate", theme.INK),
-    ]
-    return grid.draw(layers, values, grid.step(17))
-
-
-def _expected(row: Estimated) -> float | None:
-    return row.expected if isinstance(row, PositionRow) else None
-
-
-def _share(row: Estimated) -> str:
-    expected = _expected(row)
-    neutral = "" if expected is None else f"; {percent(expected)} with no preference"
-    return f"{SHARE.cell(row, signed=False)} %{neutral}"
-
-
-def _placed(grid: Grid, mark: Placed) -> dict[str, Any]:
-    name = " · ".join(filter(None, (mark.label, mark.panel)))
-    return {"label": grid.labels[mark.label], "panel": grid.panels[mark.panel], "name": name}
-
-
-def _base(grid: Grid) -> alt.Chart:
     tooltip = [alt.Tooltip("name:N", title="Row"), alt.Tooltip("detail:N", title="Share")]
-    return alt.Chart().encode(y=grid.y(), tooltip=tooltip)
-
-
-def _x(field: str, title: str, top: float) -> alt.X:
-    ticks = [0, 0.25, 0.5, 0.75] if top == 0.75 else [0, top / 2, top]
-    axis = alt.Axis(format="~%", values=ticks, labelFlush=True, labelOverlap="greedy")
-    return alt.X(f"{field}:Q", title=title, scale=alt.Scale(domain=[0, top]), axis=axis)
-
-
-def _fill(names: list[str], colours: list[str]) -> alt.Fill:
-    legend = alt.Legend(title=None, columns=1 if len(names) > 2 else 2)
-    return alt.Fill("part:N", scale=alt.Scale(domain=names, range=colours), legend=legend)
-
-
-def _tick(base: alt.Chart, field: str, name: str, colour: str) -> alt.Chart:
+    base = alt.Chart().encode(y=grid.y(), tooltip=tooltip)
+    axis = alt.Axis(format="~%", values=[0, 0.5, 1], labelFlush=True, labelOverlap="greedy")
+    bars = base.mark_bar(height={"band": 0.7}).encode(
+        x=alt.X("start:Q", title="Picked the target", scale=alt.Scale(domain=[0, 1]), axis=axis),
+        x2="end:Q",
+        fill=alt.Fill(
+            "part:N",
+            scale=alt.Scale(domain=names, range=[colours[name] for name in names]),
+            legend=alt.Legend(title=None, columns=1 if len(names) > 2 else 2),
+        ),
+    )
     legend = alt.Legend(title=None, symbolType="M0,-1V1", symbolStrokeWidth=2)
-    stroke = alt.Stroke("tick:N", scale=alt.Scale(range=[colour]), legend=legend)
-    marks = base.mark_point(shape="M0,-1V1", size=220, strokeWidth=2, opacity=1)
-    named: alt.Chart = marks.transform_calculate(tick=repr(name))
-    return named.encode(x=f"{field}:Q", stroke=stroke)
+    stroke = alt.Stroke("tick:N", scale=alt.Scale(range=[theme.INK]), legend=legend)
+    ticks = base.mark_point(shape="M0,-1V1", size=220, strokeWidth=2, opacity=1)
+    ticks = ticks.transform_calculate(tick="'Naive rate'").encode(x="naive:Q", stroke=stroke)
+    return grid.draw([bars, ticks], values, grid.step(17))

@@ -1,7 +1,5 @@
 """Beyond the mean: which way trials moved, how many ended past a threshold, and repetitions."""
 
-import math
-from collections.abc import Sequence
 from statistics import fmean
 
 from matchlift.data.numbers import counted, exact, percent, series
@@ -10,7 +8,7 @@ from matchlift.data.results.review import ConsistencyRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims, primary
 from matchlift.reports.claims import quoted, sentences
-from matchlift.reports.document import Block, Paragraph, Table
+from matchlift.reports.document import Block, Paragraph
 from matchlift.reports.presenter.answers import Answer, Priority
 from matchlift.reports.presenter.sentences import Statement
 from matchlift.reports.sections import Writer
@@ -44,7 +42,25 @@ def appendix(view: View) -> list[Block]:
     """How much repetitions disagree, unless an item's trials differ in more than chance."""
     if view.rows(ConsistencyRow) or view.findings("hidden-factor"):
         return []
-    return [block for name in claims.reported(view) for block in _repetitions(view, name)]
+    texts = (_disagreement(view, name) for name in claims.reported(view))
+    return [Paragraph(text) for text in texts if text]
+
+
+def _disagreement(view: View, outcome: str) -> str:
+    rows = [
+        row
+        for row in view.rows(RepetitionRow, outcome=outcome)
+        if row.n_items and row.model != ALL_MODELS
+    ]
+    if not rows:
+        return ""
+    weights = [row.n_items for row in rows]
+    share = percent(fmean([row.disagree for row in rows], weights))
+    return (
+        f"Repetitions gave different values of {quoted(view.outcome(outcome))}"
+        f"{_by_grader(view, outcome)} in {share} of the {counted(sum(weights), 'case')} where a "
+        "model answered one item in one cell more than once (repetitions.csv)."
+    )
 
 
 def _by_grader(view: View, outcome: str) -> str:
@@ -110,57 +126,6 @@ def threshold(view: View, outcome: str) -> tuple[str, str]:
         f"For {kept:,} of {counted(len(models), 'model')} no cell removes this." if kept else "",
         f"For {counted(len(emptied), 'model')} some cell had no such trial, as for {where}{bound}.",
     )
-
-
-def _repeated(view: View, outcome: str) -> list[RepetitionRow]:
-    rows = view.rows(RepetitionRow, outcome=outcome)
-    rows = [row for row in rows if not view.is_withheld(row.group, outcome, row.model)]
-    return [row for row in rows if row.n_items and row.model != ALL_MODELS]
-
-
-def _disagreement(view: View, outcome: str) -> str:
-    rows = _repeated(view, outcome)
-    if not rows:
-        return ""
-    share, n = _disagreeing(rows), sum(row.n_items for row in rows)
-    return (
-        f"Repetitions gave different values of {quoted(view.outcome(outcome))}"
-        f"{_by_grader(view, outcome)} in {percent(share)} of the {counted(n, 'case')} where a "
-        "model answered one item in one cell more than once."
-    )
-
-
-def _disagreeing(rows: Sequence[RepetitionRow]) -> float:
-    return fmean([row.disagree for row in rows], [row.n_items for row in rows])
-
-
-def _pooled_sd(rows: Sequence[RepetitionRow]) -> float:
-    return math.sqrt(fmean([row.sd**2 for row in rows], [row.n_items for row in rows]))
-
-
-def _repetitions(view: View, outcome: str) -> list[Block]:
-    models: dict[str, list[RepetitionRow]] = {}
-    for row in _repeated(view, outcome):
-        models.setdefault(row.model, []).append(row)
-    if not models:
-        return []
-    fmt = view.format(outcome)
-    body = [
-        [
-            view.model(model),
-            f"{sum(row.n_items for row in rows):,}",
-            percent(_disagreeing(rows)),
-            fmt.plain(_pooled_sd(rows)),
-        ]
-        for model, rows in models.items()
-    ]
-    caption = (
-        f"How much repetitions of one item in one cell disagree on {quoted(view.outcome(outcome))}"
-        f"{_by_grader(view, outcome)}."
-    )
-    header = ["Model", "Cases", "Differ", "SD within a case" + (" (points)" if fmt.share else "")]
-    table = Table(view.name("repetitions", outcome), caption, header, body)
-    return [Paragraph(_disagreement(view, outcome)), table]
 
 
 SECTION = Writer("Beyond the mean", body, appendix, "Beyond the mean, in full", answers)

@@ -1,6 +1,7 @@
 """Position bias: where choices fall beside where targets are, and what that does to the rates."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
 
 from matchlift.data.numbers import PERCENT, SHARE, Interval, counted, number, percent, series
@@ -20,7 +21,7 @@ from matchlift.reports import primary
 from matchlift.reports.blocks.figures import forests, heatmaps
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark, Tile
-from matchlift.reports.charts.positions import CHOICES, DESIGN, Split, bars, board_of, boards, split
+from matchlift.reports.charts.positions import Split, board_of, boards, split
 from matchlift.reports.claims import ABOVE, own, point, sentences, side, with_interval
 from matchlift.reports.document import (
     Block,
@@ -42,6 +43,7 @@ PLACED: dict[str, Callable[[PositionRow], float | None]] = {
     "Targets": lambda row: row.targets,
     "Right answers": lambda row: row.correct,
 }
+CHOICES, DESIGN, EXPECTED = "Choices, 95% interval", "The design", "With no position preference"
 MOST_BARS, MOST_PARTS, MOST_BOARDS, MOST_ROWS = 8, 6, 24, 30
 
 
@@ -215,11 +217,12 @@ def _places(view: View, layout: str) -> list[Block]:
             for label, shares in design.items()
             for position, share in shares.items()
         ]
-        marks += [
-            Mark(view.model(r.model), r, _spell(kind, r.position).capitalize(), CHOICES)
-            for r in rows
-        ]
-        figures = forests(view, name, caption, marks, lambda some: bars(view.width, some))
+        for row in rows:
+            label, panel = view.model(row.model), _spell(kind, row.position).capitalize()
+            marks.append(Mark(label, row, panel, CHOICES))
+            marks.append(Mark(label, Interval(row.expected, None, None), panel, EXPECTED))
+        draw = partial(plots.intervals, view.width, fmt=SHARE, title="Share (%)")
+        figures = forests(view, name, caption, marks, draw)
     else:
         tiles = [_tile(label, *pair) for label, own in design.items() for pair in own.items()]
         tiles += [_tile(view.model(r.model), r.position, r.observed) for r in rows]

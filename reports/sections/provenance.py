@@ -1,10 +1,7 @@
 """Where the numbers come from: files, rows left out, invalid trials and software."""
 
-from collections.abc import Sequence
-
 from matchlift.data.numbers import counted, percent, series
 from matchlift.data.results.estimates import MeanRow
-from matchlift.data.results.review import ValidityRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.reports import claims
 from matchlift.reports.claims import quoted
@@ -14,8 +11,6 @@ from matchlift.reports.sections import Writer
 from matchlift.reports.view import View
 
 MOST_INPUTS = 6
-
-type Counted = ValidityRow | MeanRow
 
 
 def section(view: View) -> list[Block]:
@@ -65,80 +60,49 @@ def _rows(view: View) -> Text:
     return [Strong("Rows."), said + ("all kept." if read == kept else f"{kept:,} kept.")]
 
 
-def _counts(view: View, outcome: str) -> list[Counted]:
-    """One row for each group, model and cell: `means` repeats a matched control cell."""
-    rows: Sequence[Counted] = view.rows(ValidityRow, outcome=outcome) or view.rows(
-        MeanRow, outcome=outcome
-    )
-    cells = {(row.group, row.model, row.cell): row for row in rows}
-    return [row for row in cells.values() if row.model != ALL_MODELS]
-
-
-def _totals(rows: Sequence[Counted]) -> tuple[int, int, int]:
-    """Collected trials, the invalid ones among them, and those never collected."""
-    return (
-        sum(row.n_trials for row in rows),
-        sum(row.n_invalid for row in rows),
-        sum(row.n_uncollected for row in rows),
-    )
-
-
 def _invalid(view: View) -> list[Block]:
     """Outcomes with the same counts share a table."""
-    alike: dict[tuple[tuple[str, ...], ...], list[str]] = {}
+    alike: dict[tuple[tuple[str, int, int, int], ...], list[str]] = {}
     for outcome in claims.reported(view):
-        alike.setdefault(_by_model(view, _counts(view, outcome)), []).append(outcome)
+        alike.setdefault(_by_model(view, outcome), []).append(outcome)
     blocks: list[Block] = []
-    for body, outcomes in alike.items():
-        rows = _counts(view, outcomes[0])
+    for counts, outcomes in alike.items():
         names = series(quoted(view.outcome(each)) for each in outcomes)
-        trials, invalid, uncollected = _totals(rows)
-        some = f"{invalid:,}" if invalid else "none"
-        share = f" ({percent(invalid / trials)})" if invalid else ""
-        collected = counted(trials, "collected trial")
-        said = f" For {names}, {some} of {collected}{share} lacked a usable outcome."
-        # The counts are by cell, and a shared or carried control trial stands in several.
-        if view.findings("shared-control", "carry-control"):
-            again = " A control trial is counted in each place where it stands."
-            said = said + again if invalid else f" For {names}, no trial lacked a usable outcome."
+        trials, invalid, uncollected = (sum(line[at] for line in counts) for at in (1, 2, 3))
+        text = f" For {names}, no trial lacked a usable outcome."
+        if invalid:
+            some = f"{invalid:,} of {counted(trials, 'collected trial')}"
+            text = f" For {names}, {some} ({percent(invalid / trials)}) lacked a usable outcome."
+            if view.findings("shared-control") or view.study.carries:
+                text += " A control trial is counted in each place where it stands."
         if uncollected:
-            said += (
-                f" Another {uncollected:,} were planned and never collected; they are never scored."
-            )
-        blocks.append(Paragraph([Strong("Invalid trials."), said]))
+            text += f" Another {uncollected:,} were planned and never collected or scored."
+        blocks.append(Paragraph([Strong("Invalid trials."), text]))
         if invalid or uncollected:
-            header = ["Model", "Most invalid in", "Trials", "Invalid", "Share", "Not collected"]
-            kept = [index for index in range(6) if any(row[index] not in ("", "0") for row in body)]
-            blocks.append(
-                Table(
-                    view.name("invalid", outcomes[0]),
-                    f"Invalid trials for {names}; means.csv counts them for each cell.",
-                    [header[index] for index in kept],
-                    [[row[index] for index in kept] for row in body],
-                    labels=2 if 1 in kept else 1,
-                )
-            )
+            caption = f"Invalid trials for {names}; means.csv counts them for each cell."
+            body = [[view.model(model), *(f"{n:,}" for n in sums)] for model, *sums in counts]
+            header = ["Model", "Trials", "Invalid", "Not collected"]
+            blocks.append(Table(view.name("invalid", outcomes[0]), caption, header, body))
     return blocks
 
 
-def _by_model(view: View, rows: list[Counted]) -> tuple[tuple[str, ...], ...]:
-    models: dict[str, dict[str, list[Counted]]] = {}
-    for row in rows:
-        models.setdefault(row.model, {}).setdefault(row.cell, []).append(row)
-    body = []
-    for model, own in models.items():
-        cells = {cell: _totals(each) for cell, each in own.items()}
-        trials, invalid, uncollected = map(sum, zip(*cells.values(), strict=True))
-        rates = {cell: sums[1] / sums[0] for cell, sums in cells.items() if sums[0]}
-        worst = ""
-        if len(set(rates.values())) > 1:
-            cell = max(rates, key=rates.__getitem__)
-            worst = f"{view.terms.cell(cell)} ({cells[cell][1]:,} of {cells[cell][0]:,})"
-        share = percent(invalid / trials if trials else None)
-        body.append(
-            (view.model(model), worst, f"{trials:,}", f"{invalid:,}", share, f"{uncollected:,}")
+def _by_model(view: View, outcome: str) -> tuple[tuple[str, int, int, int], ...]:
+    """Each model's collected trials, the invalid ones among them, and those never collected."""
+    # The means repeat a matched control cell for each target.
+    cells = {(r.group, r.model, r.cell): r for r in view.rows(MeanRow, outcome=outcome)}
+    rows: dict[str, list[MeanRow]] = {}
+    for row in cells.values():
+        rows.setdefault(row.model, []).append(row)
+    return tuple(
+        (
+            model,
+            sum(row.n_trials for row in members),
+            sum(row.n_invalid for row in members),
+            sum(row.n_uncollected for row in members),
         )
-    return tuple(body)
+        for model, members in rows.items()
+        if model != ALL_MODELS
+    )
 
 
 SECTION = Writer("Provenance", appendix=section)

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from matchlift.data.numbers import SHARE, counted, exact, number
+from matchlift.data.numbers import SHARE, exact
 from matchlift.data.results.robustness import PredictiveRow, TrialFitRow
 from matchlift.reports import claims, conclusions, primary
 from matchlift.reports.blocks.figures import forests
 from matchlift.reports.charts import plots
 from matchlift.reports.claims import quoted, sentences
-from matchlift.reports.document import Block, Findings, Paragraph, Table
+from matchlift.reports.document import Block, Findings, Paragraph
 from matchlift.reports.sections import Writer
 from matchlift.reports.view import View
 
@@ -18,7 +18,8 @@ METHOD = (
     "and leaving out the most influential item or cluster are not pooled. The trial-level model is "
     "a mixed model of every trial, with levels and effects that vary by model, by item and by "
     "both; its estimate is the posterior median. An analysis overturns a conclusion if its own 95% "
-    "interval does not support it. robustness.csv has every model under every analysis."
+    "interval does not support it. robustness.csv has every model under every analysis, and "
+    "trial_fits.csv the checks of each trial-level fit."
 )
 
 
@@ -39,7 +40,7 @@ def body(view: View) -> list[Block]:
 
 
 def appendix(view: View) -> list[Block]:
-    """The method, the predictive checks and the trial-level fits."""
+    """The method, and the predictive checks of the trial-level model."""
     if not view.study.robust:
         return []
     fits = view.rows(TrialFitRow)
@@ -49,7 +50,7 @@ def appendix(view: View) -> list[Block]:
         for outcome in dict.fromkeys(row.outcome for row in fits)
         for block in _predictive(group, outcome)
     ]
-    return [Paragraph(METHOD), Findings(view.findings("trial-level")), *figures, *_fits(view)]
+    return [Paragraph(METHOD), Findings(view.findings("trial-level")), *figures]
 
 
 def cautions(view: View) -> list[str]:
@@ -97,25 +98,6 @@ def _predictive(view: View, outcome: str) -> list[Block]:
 def _bin(row: PredictiveRow) -> str:
     start, end = (exact(float(f"{value:.3g}")) for value in (row.start, row.end))
     return start if row.start == row.end else f"{start} to {end}"
-
-
-def _fits(view: View) -> list[Block]:
-    rows = [
-        [
-            " · ".join(filter(None, [view.outcome(row.outcome), view.group_label(row.group)])),
-            row.family,
-            counted(row.n_items, "item") + ", sampled" * row.sampled,
-            f"{row.n_trials:,}",
-            number(row.rhat, 3),
-            number(row.ess, 0),
-            f"{row.divergences:,}",
-            "passed" if row.passed else "failed",
-        ]
-        for row in view.rows(TrialFitRow)
-    ]
-    header = ["Outcome", "Family", "Items", "Trials", "R-hat", "ESS", "Divergences", "Checks"]
-    caption = "Each fit of the trial-level model, with the worst R-hat and ESS among its effects."
-    return [Table("trial-level-fits", caption, header, rows, labels=2)] if rows else []
 
 
 SECTION = Writer(

@@ -136,9 +136,9 @@ def _texts(view: View, display: Display, row: Estimate) -> dict[str, str]:
     """Written as in the report: a share with its percent sign, a difference of shares in points."""
     if row.withheld:
         # A manuscript that quotes the number still compiles, and shows that it is gone.
-        ends = ("", "lower", "upper", "interval", "observed")
+        usual = ("", "lower", "upper", "interval", "observed")
         sides = ("control", "treated") if isinstance(row, EffectRow) else ()
-        return dict.fromkeys((*ends, *sides), "withheld")
+        return dict.fromkeys((*usual, *sides), "withheld")
     alone = Exhibit(view, display, "", [row], (), ())
     fmt = alone.format()
     write = fmt.value if alone.unit in ("mean", "share") and not alone.signed else fmt.plain

@@ -19,7 +19,6 @@ from matchlift.data.results.estimates import (
     Estimate,
     LeaderboardRow,
     MeanRow,
-    MovedItemRow,
 )
 from matchlift.data.results.questions import RatioRow
 from matchlift.data.results.review import FollowedSplitRow, PositionRow
@@ -74,9 +73,6 @@ def scores(b=None, findings=(), protocol=None, term="p[x]", kind="main", **study
         EffectRow(outcome="s", model="a", term=term, kind=kind, **around(2.0), **sides),
         EffectRow(outcome="s", model="b", term=term, kind=kind, **b or around(4.0)),
         MeanRow(outcome="s", model="a", cell="p=x", **around(3.0)),
-        MovedItemRow(
-            outcome="s", model="b", term=term, item="q", control=7.77, treated=0, n_as_far=1
-        ),
     ]
     spec = Study(factors={"p": "n"}, outcomes={"s": {}}, **study)
     manifest = MANIFEST | {"levels": {"p": ["n", "x"]}, "protocol": protocol}

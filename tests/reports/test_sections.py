@@ -56,7 +56,7 @@ def test_provenance_does_not_pass_off_a_shared_control_as_more_trials(awkward, r
     tables = {**awkward.tables, "findings": note}
     said = read(Results(awkward.study, tables, awkward.manifest))["provenance"]
     assert "A control trial is counted in each place where it stands." in said
-    tables["validity"] = tables["validity"].with_columns(n_invalid=0)
+    tables["means"] = tables["means"].with_columns(n_invalid=0)
     said = read(Results(awkward.study, tables, awkward.manifest))["provenance"]
     assert "no trial lacked a usable outcome" in said and "collected trials" not in said
 

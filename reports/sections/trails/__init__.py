@@ -29,8 +29,6 @@ def appendix(view: View) -> list[Block]:
     blocks: list[Block] = [*tags.definitions(view)]
     blocks.append(Findings(view.findings("keyword-echo", "missing-reasoning")))
     blocks += tags.validation(view)
-    for group in view.detailed():
-        blocks += _headed(group, "Tag rates", tags.rates(group))
     if spec.tags and not view.detailed():
         names = [kind.TABLE for kind in (TagRow, FailureRow) if view.rows(kind)]
         files = [piece for name in names for piece in (", ", Code(f"{name}.csv"))][1:]

@@ -1,11 +1,9 @@
-"""The tags: their keywords, their validation, and their rates."""
+"""The tags: their keywords and their validation. Their rates are among the means."""
 
 from matchlift.data.numbers import MISSING, SHARE, Interval, counted, percent, series
 from matchlift.data.results.trails import TagRow, ValidationRow
 from matchlift.data.study import ALL_MODELS
 from matchlift.data.study.trails import Tag
-from matchlift.reports.blocks.figures import heatmaps
-from matchlift.reports.charts import plots
 from matchlift.reports.claims import quoted
 from matchlift.reports.document import (
     Block,
@@ -87,39 +85,6 @@ def validation(view: View) -> list[Block]:
         Table("validation", caption, header, rows),
         findings,
     ]
-
-
-def rates(view: View) -> list[Block]:
-    """For each tag that any trail has: its rate by model and cell."""
-    spec = view.study.trails
-    blocks: list[Block] = []
-    for tag in spec.tags if spec else ():
-        rows = view.rows(TagRow, tag=tag)
-        if _totals(rows).n_tagged:
-            blocks += _by_cell(view, tag, rows)
-    return blocks
-
-
-def _by_cell(view: View, tag: str, rows: list[TagRow]) -> list[Block]:
-    label, name = view.outcome(tag), view.name("tag-rates", tag)
-    tiles = [
-        plots.Tile(
-            view.model(row.model),
-            view.terms.cell(row.cell),
-            100 * row.n_tagged / row.n_trails if row.n_trails else None,
-            percent(row.n_tagged / row.n_trails, 0) if row.n_trails else "",
-            _marked(row),
-        )
-        for model in view.models
-        for row in sorted(rows, key=lambda row: view.terms.place(row.cell))
-        if row.model == model
-    ]
-    return heatmaps(
-        name,
-        f"The observed share of trails tagged {quoted(label)}, where a cell has any reasoning.",
-        tiles,
-        lambda part: plots.heatmap(view.width, part, f"Trails tagged {label}, %", top=100),
-    )
 
 
 def _totals(rows: list[TagRow]) -> TagRow:
