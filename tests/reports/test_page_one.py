@@ -175,7 +175,7 @@ def test_only_warnings_that_bear_on_a_conclusion_are_cautions():
 def test_a_mean_is_flagged_with_its_members_only(model, flagged):
     absent = EffectRow(outcome="won", model="c", term=BLUFF, kind="main")
     (exhibit,) = exhibits(
-        viewed([*models(0.1, 0.2), absent], [Finding("odd", "warning", "", model)])
+        viewed([*models(0.1, 0.2), absent], [Finding("odd", "warning", "Odd.", model)])
     )
     assert {row.model for row in exhibit.rows if id(row) in exhibit.weakened} == flagged
 
@@ -273,4 +273,4 @@ def test_no_other_caution_crowds_out_a_grader_without_labels():
     ]
     rows = [*models(0.5, 0.4), *models(0.2, 0.2, outcome="lost")]
     said = page(viewed(rows, findings, outcomes={"won": {}, "lost": {}}))
-    assert "Labels are not random. No labels check won. Seen by invalid-outputs. Also flag" in said
+    assert "Labels are not random. No labels check won. For a: Seen by invalid-outputs." in said

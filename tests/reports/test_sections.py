@@ -216,7 +216,7 @@ def test_a_caution_on_the_study_does_not_stand_for_one_on_a_model(factorial, edi
         Finding("trend-fit", "warning", "The line misses m2.", "m2"),
     )
     said = read(edited(factorial, findings=findings))["answer"]
-    assert "Caution The ranges differ. The line misses m2." in said
+    assert "Caution The ranges differ. For m2: The line misses m2." in said
 
 
 def test_a_study_with_no_estimate_still_has_a_report(awkward, edited, read):

@@ -84,7 +84,7 @@ def prose(blocks):
         ({"columns": {"by": "kind"}}, "the median one is shown", "items of each kind"),
         ({"factors": {}}, "have not been checked against labels", "differs by"),
         ({"outcomes": {}}, "drawn at random", "“kind”"),
-        ({"trails": KIND}, "", "The estimate is +"),
+        ({"trails": KIND}, "", "the estimate is +"),
     ],
 )
 def test_sections_say_what_there_is(tmp_path, settings, in_trails, in_attributes):
