@@ -1,5 +1,6 @@
 """Logs of Inspect, as .eval archives or JSON."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
@@ -17,9 +18,12 @@ from matchlift.data.readers.frames import Record, flatten, from_records
 from matchlift.data.readers.json_text import parse_json
 from matchlift.data.readers.logs.record import (
     CACHED,
+    FAILED,
+    GRADER,
     GRADING,
     PROMPT,
     REPLY_ID,
+    REQUEST,
     RETRY_ID,
     REVISION,
     SERVED,
@@ -63,6 +67,7 @@ _NOT_SETUP = (
     r"|task(_(file|args|attribs|display_name|description|registry_name))?|model(_generate_config)?"
     r"|config|scorers"
 )
+_MEANS = ("accuracy", "mean")
 _ERRORS_OF_MEAN = r"(bootstrap_)?(std|stderr|var)|ci\w*|(\w+_)?(lower|upper)|\w+_stderr"
 _FALLBACK_MODEL = "\0fallback"
 _UNFINISHED = FindingKind(
@@ -122,7 +127,7 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
     run = {key: value for key, value in run.items() if value is not None}
     shared = {SETUP: setup.key, RETRY_ID: spec.get("task_id")}
     rows, scores, metrics = [], dict[str, None](), dict[Metric, None]()
-    added, ungraded = set[str](), 0
+    added, ungraded, status = set[str](), 0, header.get("status", "started")
     for sample in samples:
         row = {
             "model": spec["model"],
@@ -148,6 +153,7 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
         add_fields(row, _exchange(sample), "sample")
         added.update(add_question(row, _question(sample)))
         ungraded += any(_is_ungraded(score) for score in _scored(sample).values())
+        row[FAILED] = row["status"] != OK or status != "success"
         rows.append({**row, **shared, **_identity(sample, spec, setup, path)})
     if not rows:
         raise NoTrialsError(f"{path} has no samples. Run the evaluation with samples logged.")
@@ -155,8 +161,8 @@ def _contents(header: Record, samples: Iterable[Record], path: Path) -> Contents
     frame, findings = _with_fallbacks(frame, spec["model"], path)
     errored = frame["status"].is_in(["error", "invalidated"]).sum()
     stated, others = _stated(header, scores, {"ungraded": ungraded, "errored": errored})
-    metrics |= {} if metrics else dict.fromkeys(map(Metric, others))
-    if (status := header.get("status", "started")) != "success":
+    metrics |= {Metric(name): None for name in others if not (metrics and "perplexity" in name)}
+    if status != "success":
         findings.append(_UNFINISHED(file=path.name, status=status, n=len(rows)))
     log = Log(tuple(scores), (setup,), tuple(metrics), tuple(stated), tuple(added))
     return Contents(frame, tuple(findings), log)
@@ -219,6 +225,7 @@ def _setup(header: Record) -> Setup:
         **recorded(spec.get("config"), _SCHEDULING),
         **recorded({"scorer": {s["name"]: s.get("options") or s.get("params") for s in scorers}}),
     }
+    settings |= {f"scorer.{scorer['name']}": "used" for scorer in scorers}
     dataset = (spec.get("dataset") or {}).get("name")
     return Setup(settings, recorded(spec.get("task_args")) | recorded({"dataset_name": dataset}))
 
@@ -233,25 +240,29 @@ def _numbered(names: list[str], values: list[Any]) -> Record:
 def _stated(
     header: Record, scores: Iterable[str], causes: Record
 ) -> tuple[list[Stated], list[str]]:
-    """The means that the log states, and the names of its other metrics."""
+    """The figure that the log states for each score, and the metrics that are no means."""
     stated, others = [], []
     for result in (header.get("results") or {}).get("scores") or ():
         names = (f"{result.get('scorer')}.{result.get('name')}", result.get("name"))
         score = next((name for name in names if name in scores), None)
-        reducer = result.get("reducer")
-        for name, metric in (result.get("metrics") or {}).items():
-            value = metric.get("value")
-            if name not in ("accuracy", "mean"):
-                others += [] if re.fullmatch(_ERRORS_OF_MEAN, name) else [name]
-            elif score and isinstance(value, int | float):
-                why = {**causes, "reducer": None if reducer == "mean" else reducer}
-                stated.append(Stated(score, value, why))
+        figures = {
+            name: metric.get("value")
+            for name, metric in (result.get("metrics") or {}).items()
+            if not re.fullmatch(_ERRORS_OF_MEAN, name)
+        }
+        others += [name for name in figures if name not in _MEANS]
+        # With no mean among its metrics, the first is what a reader of the log has seen.
+        name = next((name for name in (*_MEANS, *figures) if name in figures), "")
+        if score and isinstance(figures.get(name), int | float):
+            reducer = None if result.get("reducer") == "mean" else result.get("reducer")
+            why = {**causes, "reducer": reducer, "metric": None if name in _MEANS else name}
+            stated.append(Stated(score, figures[name], why))
     return stated, [name for name in others if name not in scores]
 
 
 def _exchange(sample: Record) -> Record:
     """What the model was sent, what it was graded against, and whether a cache gave its reply."""
-    calls = _calls(sample)[0]
+    calls, grading = _calls(sample)
     messages, asked = sample.get("messages") or (), sample.get("input") or ""
     given = [{"role": "user", "content": asked}] if isinstance(asked, str) else asked
     # Few-shot examples in the input have replies too.
@@ -261,19 +272,31 @@ def _exchange(sample: Record) -> Record:
     sent = [
         (str(m.get("role")), _text(sample, m.get("content"), "text")) for m in [*opening] or given
     ]
-    # An agent may rewrite its history, but keeps the first two messages.
-    prompt = [text or "" for _, text in sent[:2]]
+    # An agent may shorten its history, but keeps the first two messages.
+    is_whole = sum(message.get("role") == "assistant" for message in messages) >= len(calls)
+    prompt = [text or "" for _, text in (sent if is_whole else sent[:2])]
     prompt += [_text(sample, message.get("content"), "text") or "" for message in given]
-    choices, question = sample.get("choices"), _question(sample)
-    # Choices may be shuffled for each trial, which also moves the right one.
-    words = sorted(" ".join(prompt).split()) if choices else prompt
+    first, question = next(iter(calls), {}), _question(sample)
+    tools = sorted(map(content_id, first.get("tools") or ()))
+    # Choices may be shuffled for each trial.
+    words = sorted(" ".join(prompt).split()) if sample.get("choices") else prompt
     return {
         "prompt_text": prompt_text(sent),
-        PROMPT: content_id(words) if any(prompt) and not sample.get("error") else None,
-        GRADING: content_id([question, sample.get("target")]) if question and not choices else None,
+        PROMPT: content_id([words, tools]) if any(prompt) and not sample.get("error") else None,
+        GRADING: content_id([question, _answer_key(sample)]) if question else None,
+        GRADER: ", ".join(sorted({str(call.get("model")) for call in grading})) or None,
+        REQUEST: json.dumps(recorded(first.get("config"), _TRANSPORT)) if first else None,
         CACHED: bool(calls) and all(call.get("cache") == "read" for call in calls),
         REPLY_ID: content_id(_choice(sample).get("message")),
     }
+
+
+def _answer_key(sample: Record) -> list[str]:
+    """The targets, with a choice's text for its letter, which moves when choices are shuffled."""
+    texts = {chr(ord("A") + i): text for i, text in enumerate(sample.get("choices") or ())}
+    target = sample.get("target")
+    targets = map(str, target if isinstance(target, list) else [target])
+    return sorted(texts.get(letter.strip(), letter) for letter in targets)
 
 
 def _calls(sample: Record) -> tuple[list[Record], list[Record]]:
@@ -381,7 +404,7 @@ def _reply(sample: Record) -> dict[str, Any]:
         "reply": _text(sample, content, "text"),
         "reasoning": _text(sample, content, "reasoning"),
         "stop_reason": f"{limit}_limit" if limit else choice.get("stop_reason"),
-        "error": last_line(error) or next((each for each in reasons if each in _UNUSABLE), None),
+        "error": last_line(error) or next((why for why in reasons if why in _UNUSABLE), None),
     }
 
 

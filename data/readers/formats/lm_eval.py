@@ -42,7 +42,7 @@ _NOT_METRICS = r"doc(_id)?|target|arguments|(filtered_)?resps|filter|metrics|\w+
 _NOT_SETUP = (
     r"results|groups|group_subtasks|configs?|versions|n-shot|n-samples|higher_is_better|task_hashes"
     r"|date|\w+_time(_seconds)?|\w+_version|(upper_)?git_hash|pretty_env_info|model_name\w*"
-    r"|model_source|system_instruction_sha|chat_template(_sha)?|use_cache|bootstrap_iters"
+    r"|model_source|chat_template|use_cache|bootstrap_iters"
     r"|model_args|gen_kwargs|generation_kwargs|metadata|task|task_alias|tag|group|timeout"
 )
 # These follow from the model's arguments, unless a checkpoint changed under its name.
@@ -175,9 +175,11 @@ def _setup(results: Record, task: str) -> Setup:
     # A task's metadata also has a copy of the model's arguments.
     metadata = {k: v for k, v in (spec.get("metadata") or {}).items() if k not in arguments}
     template = results.get("chat_template")
+    generation = _arguments(config.get("gen_kwargs")) | (spec.get("generation_kwargs") or {})
+    arguments = {f"model_args.{k}" if k in generation else k: v for k, v in arguments.items()}
     record = {
         **recorded(arguments, "timeout"),
-        **recorded(_arguments(config.get("gen_kwargs")) | (spec.get("generation_kwargs") or {})),
+        **recorded(generation),
         **recorded({"num_fewshot": _of_task(results, "n-shot", task), "chat_template": template}),
         **recorded({**spec, **results, **config}, f"{_NOT_SETUP}|model"),
         **recorded({"backend": config.get("model"), "metadata": metadata}),

@@ -16,6 +16,7 @@ from matchlift.data.readers.logs.record import (
     SETUP,
     TRIAL_ID,
     Log,
+    Metric,
     Setup,
     Stated,
     add_fields,
@@ -32,6 +33,11 @@ _ASSERTION, _ERROR = 1, 2
 # How a grader's failure began its reason before such results were marked `graderError`.
 _GRADER_FAILED = re.compile(
     r"API (call )?error|Could not (extract|parse) |Error parsing |\S+ produced malformed response"
+)
+# What names a run, says how it is run or chooses its tests, and what the results hold again.
+_NOT_SETUP = (
+    r"description|tags|metadata|sharing|outputPath|writeLatestResults|tracing|env|derivedMetrics"
+    r"|\w+Options|tests|scenarios|redteam|prompts|providers|targets|basePath"
 )
 
 
@@ -51,8 +57,7 @@ def _results(document: Any) -> list[Record] | None:
     """The results in a whole output file, if that is what the document is."""
     while isinstance(document, dict):
         document = document.get("results")
-    found = isinstance(document, list) and document and _is_result(document[0])
-    return document if found else None
+    return document if isinstance(document, list) and any(map(_is_result, document[:1])) else None
 
 
 def _read(file: File) -> Contents:
@@ -60,7 +65,8 @@ def _read(file: File) -> Contents:
     results = _results(file.document) or file.records()
     results = sorted(results, key=lambda r: (r.get("promptIdx", 0), r.get("testIdx", 0)))
     items = _items(results)
-    setups = _setups(results, items, file.document if isinstance(file.document, dict) else {})
+    document = file.document if isinstance(file.document, dict) else {}
+    setups = _setups(results, items, document)
     rows, repeats = [], Counter[tuple[str, ...]]()
     for result, item, setup in zip(results, items, setups, strict=True):
         test, response = result.get("testCase") or {}, result.get("response") or {}
@@ -105,9 +111,11 @@ def _read(file: File) -> Contents:
     graded = ["score"] if any(row["score"] != row["success"] for row in rows) else []
     failures = sum(row["status"] != OK for row in rows)
     passed = sum(bool(result["success"]) for result in results) / len(results)
+    derived = (document.get("config") or {}).get("derivedMetrics") or ()
     log = Log(
         ("success", *graded),
         tuple({setup.key: setup for setup in setups}.values()),
+        tuple(Metric(metric["name"]) for metric in derived),
         stated=(Stated("success", passed, {"errored": failures}),) if failures else (),
         added=("prompt_id",),
     )
@@ -142,8 +150,11 @@ def _setups(results: Sequence[Record], items: Sequence[str], document: Record) -
     """The set-up of each result: one provider with its settings, and one prompt."""
     summary = document.get("results")
     prompts = dict(enumerate(summary.get("prompts") or ())) if isinstance(summary, dict) else {}
-    providers = (document.get("config") or {}).get("providers")
-    listed = [entry for entry in providers or () if isinstance(entry, dict)]
+    config = document.get("config") or {}
+    providers = config.get("providers") or config.get("targets") or []
+    providers = providers if isinstance(providers, list) else [providers]
+    shared = recorded(config, _NOT_SETUP)
+    listed = [entry for entry in providers if isinstance(entry, dict)]
     # An entry may also be written as {id: options}.
     listed += [
         {"id": name, **options}
@@ -162,6 +173,7 @@ def _setups(results: Sequence[Record], items: Sequence[str], document: Record) -
         twins += [] if column in twins else [column]
         place = twins.index(column)
         entries = [entry for entry in listed if (entry.get("label") or entry.get("id")) == model]
+        entries = entries or (listed[-1:] if len(providers) == 1 else [])
         provider = {**(entries[place] if place < len(entries) else {}), **result["provider"]}
         settings = {
             **recorded(
@@ -169,6 +181,7 @@ def _setups(results: Sequence[Record], items: Sequence[str], document: Record) -
             ),
             **recorded(provider, "id|label|config|delay|prompts|env"),
             "provider_id": provider.get("id"),
+            **shared,
         }
         template = wording or prompts.get(column, {}).get("raw")
         content = recorded({"prompt": _label(result), "prompt_template": template})

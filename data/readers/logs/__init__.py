@@ -10,7 +10,7 @@ import polars as pl
 
 from matchlift.data.findings import Finding
 from matchlift.data.readers.logs.copies import without_copies
-from matchlift.data.readers.logs.record import BATCH, CACHED, LOG, PRIVATE, SETUP, Log
+from matchlift.data.readers.logs.record import BATCH, LOG, SETUP, Log, with_private_columns
 from matchlift.data.readers.logs.scores import stated_differently, with_scores
 from matchlift.data.readers.logs.setups import design_columns, kept_apart
 from matchlift.data.study import Study
@@ -27,13 +27,7 @@ def combine_logs(
     Gives the trials, the study with the roles and outcomes that it left open, what was noticed,
     and the names of the logs that are left once copies are gone.
     """
-    frame = frame.with_columns(
-        pl.lit(None, pl.String).alias(name) for name in PRIVATE if name not in frame.columns
-    )
-    frame = frame.with_columns(
-        pl.col(CACHED).eq_missing(True) if frame[CACHED].count() else pl.lit(False).alias(CACHED),
-        pl.coalesce(BATCH, LOG),
-    )
+    frame = with_private_columns(frame).with_columns(pl.coalesce(BATCH, LOG))
     whole = frame
     frame, findings = without_copies(frame, logs.values())
     used = set(frame[LOG])
@@ -50,7 +44,7 @@ def combine_logs(
         frame = frame.with_columns(item=pl.format("{}/{}", "task", "item"))
     setups = {setup.key: setup for log in logs.values() for setup in log.setups}
     frame, apart = kept_apart(frame, setups, study)
-    frame = _numbered_across_runs(frame, study).drop(PRIVATE)
+    frame = _numbered_across_runs(frame, study).drop(pl.selectors.starts_with("\0"))
     roles = study.columns
     roles = roles.model_copy(
         update={"status": roles.status or "status", "repetition": roles.repetition or "repetition"}

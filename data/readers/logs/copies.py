@@ -8,6 +8,7 @@ from matchlift.data.errors import InputError, listing
 from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.readers.logs.record import (
     CACHED,
+    FAILED,
     GRADING,
     LOG,
     REPLY_ID,
@@ -17,7 +18,6 @@ from matchlift.data.readers.logs.record import (
     TRIAL_ID,
     Log,
 )
-from matchlift.data.trials import OK
 
 _COPIES = FindingKind(
     "input",
@@ -34,7 +34,7 @@ _RESCORED = FindingKind(
 _RETRIED = FindingKind(
     "input",
     "repair",
-    "{n:#trial} that failed in {files} {n:was/were} run again in a retry, which was read instead.",
+    "{n:#trial} in {files} {n:was/were} run again in a retry, which was read instead.",
 )
 
 
@@ -91,9 +91,9 @@ def _newest(frame: pl.DataFrame, scores: list[str]) -> tuple[pl.DataFrame, pl.Da
 
 
 def _was_retried() -> pl.Expr:
-    """A sample that failed, where a later try of its run has that sample."""
+    """A sample that failed or whose run broke off, where a later try has that sample."""
     last = pl.col(REVISION).max().over("model", SETUP, RETRY_ID, "item", "repetition")
-    failed = pl.col(RETRY_ID).is_not_null() & (pl.col("status") != OK)
+    failed = pl.col(RETRY_ID).is_not_null() & pl.col(FAILED)
     return (failed & (pl.col(REVISION) < last)).fill_null(False)
 
 

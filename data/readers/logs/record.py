@@ -19,6 +19,7 @@ import polars as pl
 from matchlift.data.files import sha256
 from matchlift.data.findings import Finding
 from matchlift.data.readers.frames import Record, flatten
+from matchlift.data.study import secrets
 from matchlift.data.trials.columns import header_key, snake_case
 from matchlift.data.values import MISSING
 
@@ -26,27 +27,15 @@ from matchlift.data.values import MISSING
 LOG, SETUP, BATCH = "\0log", "\0setup", "\0batch"
 # The same in every copy of a trial. Of copies, that with the last `REVISION` has the newest scores.
 TRIAL_ID, REVISION = "\0trial", "\0revision"
-# The same in a run and in its retries.
-RETRY_ID = "\0retry"
+# The same in a run and in its retries; and whether a retry that holds the trial replaces this row.
+RETRY_ID, FAILED = "\0retry", "\0failed"
 # A hash of the reply as a cache would know it, and whether it came from one.
 REPLY_ID, CACHED = "\0reply", "\0cached"
 # Hashes of what was sent, and of what the reply was graded against.
 PROMPT, GRADING = "\0prompt", "\0grading"
-# The name that the provider gave to the model that replied, which may be an alias's snapshot.
-SERVED = "\0served"
-PRIVATE = (
-    LOG,
-    SETUP,
-    BATCH,
-    TRIAL_ID,
-    REVISION,
-    RETRY_ID,
-    REPLY_ID,
-    CACHED,
-    PROMPT,
-    GRADING,
-    SERVED,
-)
+# What a trial's requests show of its run: the provider's name for the model that replied, which may
+# be an alias's snapshot; the models that graded it; and the settings that a solver sent.
+SERVED, GRADER, REQUEST = "\0served", "\0grader", "\0request"
 
 # Every row of a log has the same few names.
 _key = lru_cache(maxsize=4096)(header_key)
@@ -56,11 +45,15 @@ _SECRET = re.compile(
     r"(\w+_)?((api|access|secret|private)_?key(_id)?|client_secret|auth(orization)?|credentials?"
     r"|cookie|(hf|api|auth|access|session|bearer)_token)"
 )
-# In any tool, these only say how the work was divided up, or which random draw a run was.
+# In any tool, these only say which random draw a run was, or how the work was divided up.
 _CANNOT_MATTER = re.compile(
-    r"(\w+_)?seed|(run|rep|repeat|repetition|replicate|trial)(_(id|index|number))?|limit"
-    r"|(max_)?batch_sizes?|device(_map)?|parallelize|\w+_parallel_size|gpu_memory_utilization"
-    r"|max_connections|num_concurrent|max_retries|cache_dir|trust_remote_code"
+    r"(\w+_)?seed|(max_)?batch_sizes?|device(_map)?|parallelize|\w+_parallel_size|cache_dir"
+    r"|gpu_memory_utilization|max_connections|num_concurrent|max_retries|trust_remote_code"
+)
+# These label a run. As an argument of a solver or a grader, `limit` or `repeat` is a setting.
+_LABEL = re.compile(
+    r"((metadata|options)_)?((run|rep|repeat|repetition|replicate|trial)(_(id|index|number))?"
+    r"|limit)|metadata_(date|time|timestamp|(start|end)_time|started|\w+_at|config_source)"
 )
 
 
@@ -123,6 +116,17 @@ class Log:
     shares: tuple[str, ...] = ()
 
 
+def with_private_columns(frame: pl.DataFrame) -> pl.DataFrame:
+    """The rows with every private column, though a reader gives only those that its tool tells."""
+    texts = (SETUP, BATCH, TRIAL_ID, REVISION, RETRY_ID, REPLY_ID, PROMPT, GRADING)
+    blanks = dict.fromkeys((*texts, SERVED, GRADER, REQUEST), pl.lit(None, pl.String))
+    blanks |= dict.fromkeys((CACHED, FAILED), pl.lit(False))
+    return frame.with_columns(
+        pl.coalesce(pl.selectors.by_name(name, require_all=False), blank).alias(name)
+        for name, blank in blanks.items()
+    )
+
+
 def recorded(record: Record | None, ignored: str = "") -> dict[str, Any]:
     """A log's settings under dotted names, less the empty, the secret and those that cannot matter.
 
@@ -133,12 +137,13 @@ def recorded(record: Record | None, ignored: str = "") -> dict[str, Any]:
         key: value
         for key, value in flatten(without_secrets(kept), "A log").items()
         if value not in (None, "", [])
+        and not _LABEL.fullmatch(snake_case(key))
         and not _CANNOT_MATTER.fullmatch(snake_case(key.rpartition(".")[2]))
     }
 
 
 def without_secrets(value: Any) -> Any:
-    """Without keys and access tokens, a URL's user and query, or the address of a Python object."""
+    """Without keys and access tokens, a URL's user, or the address of a Python object."""
     if isinstance(value, Mapping):
         return {
             key: without_secrets(inner)
@@ -150,8 +155,10 @@ def without_secrets(value: Any) -> Any:
         return [without_secrets(inner) for inner in value]
     if not isinstance(value, str):
         return value
-    url = re.fullmatch(r"(\w+://)(?:[^/\s]*@)?([^?\s]*)\S*", value)
-    return url[1] + url[2] if url else re.sub(r" at 0x[\da-fA-F]+>", ">", value)
+    url = re.fullmatch(r"(\w+://)(?:[^/\s]*@)?(\S*)", value)
+    if url:
+        return secrets.without_secrets(url[1] + url[2])
+    return re.sub(r" at 0x[\da-fA-F]+>", ">", value)
 
 
 def add_fields(row: dict[str, Any], fields: Record | None, prefix: str) -> list[str]:

@@ -20,10 +20,11 @@ _STATED = FindingKind(
     "{errored:?{errored:#sample} ended in an error, which matchlift leaves out. }"
     "{reducer:?The log reduces epochs by {reducer}, and matchlift averages them; "
     "--pass-k gives pass@k and pass^k. }"
+    "{metric:?The first is the log's metric {metric}, and matchlift gives the plain mean. }"
     "{outer:?The first is the outer task's own formula, and matchlift averages the inner runs. }"
     "{more:?There {more:is/are} {more:#smaller difference} of this kind.}",
 )
-_NO_CAUSES = dict.fromkeys(("ungraded", "errored", "reducer", "outer"))
+_NO_CAUSES = dict.fromkeys(("ungraded", "errored", "reducer", "metric", "outer"))
 _PARTIAL = FindingKind(
     "input",
     "qualify",

@@ -18,8 +18,10 @@ from matchlift.data.errors import InputError
 from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.readers.logs.record import (
     BATCH,
+    GRADER,
     GRADING,
     PROMPT,
+    REQUEST,
     SERVED,
     SETUP,
     Setup,
@@ -55,8 +57,10 @@ _ALONG = FindingKind(
     "The runs that differ in {factor} also differ in {others}.",
     "The effect of {factor} is that of these changes together.",
 )
-# What the trials themselves show of a run, and what that says was done to an item.
-_VERSIONS = {"served_model": None, "prompt_version": "worded", "grading_version": "graded"}
+# What the trials themselves show of a run: by its commonest value, or by the items' hashes.
+_SHOWN = {"served_model": SERVED, "grader_model": GRADER, "request_settings": REQUEST}
+_HASHED = {"prompt_version": PROMPT, "grading_version": GRADING}
+_VERSIONS = _SHOWN | _HASHED
 _VARIANT, _MIXED, _NAME = "\0variant", "\0mixed", "\0name"
 _LONGEST_LEVEL = 40
 
@@ -89,7 +93,8 @@ def kept_apart(
 
     `setups` holds each value of the column `SETUP`. Rows without one are left as they are.
     """
-    frame, variants = _with_variants(frame, setups, _present(frame, study.columns.item) or ["item"])
+    item = _present(frame, study.columns.item) or ["item"]
+    frame, variants = _with_variants(frame, setups, item)
     # Runs are named by the first keys that tell them apart, and task arguments cause the rest.
     counts = Counter(chain.from_iterable(variants))
     content = {"task", *(key for setup in setups.values() for key in setup.content)}
@@ -107,7 +112,6 @@ def kept_apart(
     picks_runs = any(f"'{name} (" in (study.data.where or "") for name in frame[model].unique())
     kept = _kept(frame, Study() if picks_runs else study)
     analysed, design = frame[kept].drop_nulls(_VARIANT), design_columns(frame, study)
-    item = _present(frame, study.columns.item) or ["item"]
     settings = {key for setup in setups.values() for key in setup.settings}
     task_keys = [key for key in keys if key in settings and key not in item]
     mixes = [
@@ -130,10 +134,11 @@ def kept_apart(
     findings = []
     for factor in _present(frame, study.factors):
         unit = ["task", *(name for name in design if name != factor)]
-        compared = [*(task_keys if factor in settings else ()), "served_model"]
-        across = _mixes(analysed, variants, model, unit, [k for k in compared if k != factor])
+        compared = [key for key in (*task_keys, "served_model") if key != factor]
+        across = _mixes(analysed, variants, model, unit, compared)
         if others := list(dict.fromkeys(key for mix in across for key in mix.keys)):
-            findings.append(_ALONG(factor=factor, others=_few(others)))
+            matters = factor in settings or "served_model" in others
+            findings.append(_ALONG(factor=factor, others=_few(others), matters=matters))
     return frame.drop(_VARIANT), findings
 
 
@@ -156,12 +161,11 @@ def _with_variants(
     """Number each row's variant."""
     run = ("task", "model", BATCH, SETUP)
     runs = frame.drop_nulls(SETUP).select(run).unique(maintain_order=True).rows()
-    served = frame.drop_nulls(SERVED).group_by(run).agg(pl.col(SERVED).mode().min()).rows()
-    versions: dict[str, Mapping[tuple[str, ...], object]] = {
-        "served_model": {row[:-1]: row[-1] for row in served},
-        "prompt_version": _versions(frame, run, item, PROMPT),
-        "grading_version": _versions(frame, run, item, GRADING),
-    }
+    versions: dict[str, Mapping[tuple[str, ...], object]] = {}
+    for name, column in _SHOWN.items():
+        commonest = frame.drop_nulls(column).group_by(run).agg(pl.col(column).mode().min())
+        versions[name] = {row[:-1]: row[-1] for row in commonest.rows()}
+    versions |= {name: _versions(frame, run, item, column) for name, column in _HASHED.items()}
     numbers: dict[tuple[tuple[str, str], ...], int] = {}
     of_run = []
     for key in runs:
@@ -222,17 +226,21 @@ def _mixes(
     keys: Sequence[str],
 ) -> Iterator[_Mix]:
     """Each set of one model's variants that meet in a unit, and differ in some of the `keys`."""
-
-    def differ(runs: list[Variant], key: str) -> bool:
-        # A run whose trials show no version may have any.
-        return len({run.get(key) for run in runs if key in run or key not in _VERSIONS}) > 1
-
     units = frame.drop_nulls(model).group_by(list(dict.fromkeys([model, *unit])))
     sets = units.agg(pl.col(_VARIANT).unique().sort()).select(model, _VARIANT).unique()
     for name, members in sorted(sets.filter(pl.col(_VARIANT).list.len() > 1).rows()):
         runs = [variants[i] for i in members]
-        if differing := [key for key in keys if differ(runs, key)]:
+        differing = [k for k in keys if len({run.get(k) for run in runs if _tells(run, k)}) > 1]
+        if differing:
             yield _Mix(name, members, differing)
+
+
+def _tells(run: Variant, key: str) -> bool:
+    """An absent setting is unset, but for what only trials show and an unused scorer's options."""
+    if key in run or key in _VERSIONS:
+        return key in run
+    scorer = ".".join(key.split(".")[:2])
+    return not scorer.startswith("scorer.") or scorer in run
 
 
 def _telling(variants: Sequence[Variant], mixes: Iterable[_Mix]) -> list[str]:
@@ -321,7 +329,7 @@ def _finding(
         setting=setting,
         values=_few([f"…{text[start:]}" if start > 20 else text or "unset" for text in texts]),
         others=_few([key for key in dict.fromkeys(others) if key != setting]),
-        by_trial=_VERSIONS.get(setting),
+        by_trial={"prompt_version": "asked", "grading_version": "graded"}.get(setting),
         files=_few(distinct(BATCH)),
         names=_few(distinct(_NAME)),
         factors=[f"{name}={control}" for name, control in controls.items()],

@@ -461,6 +461,7 @@ def two_inspect_runs(folder, change):
     for name, values in (("a", "CIII"), ("b", "CCCI")):
         log = inspect_log(values=values, task_id=name, run_id=name, created=name)
         log["plan"] = {"steps": [{"solver": "generate", "params": {}}]}
+        log["eval"]["scorers"] = [{"name": "s", "options": {}}]
         for sample in log["samples"]:
             sample |= {"input": f"q{sample['id']}", "target": "x", "uuid": f"{name}{sample['id']}"}
         if name == "b":
@@ -784,3 +785,102 @@ def test_where_never_loses_runs_to_their_new_names(prepared, refusal, tmp_path):
     trials = prepared(tmp_path, data={"where": "model LIKE 'm%'"})
     assert trials.frame["model"].n_unique() == 2
     assert "still uses the old name" in refusal(tmp_path, data={"where": "model IN ('m', 'n')"})
+
+
+def requests(solving, *scoring):
+    """Events: a request while solving, then any while scoring."""
+    calls = [{"event": "model", "model": "m"} | call for call in (solving, *scoring)]
+    return in_samples(events=[calls[0], {"event": "span_begin", "type": "scorers"}, *calls[1:]])
+
+
+def step(**params):
+    return lambda log: log["plan"]["steps"].append({"solver": "search", "params": params})
+
+
+def two_settings(folder, change, first, second):
+    two_inspect_runs(folder, change(second))
+    log = json.loads((folder / "a.json").read_text())
+    change(first)(log)
+    return save(folder / "a.json", log).parent
+
+
+@pytest.mark.parametrize(
+    ("setting", "change"),
+    [
+        ("search.limit", lambda value: step(limit=value)),
+        ("model_base_url", lambda value: in_spec(model_base_url=f"http://h/v1?route={value}")),
+        ("request_settings", lambda value: requests({"config": {"effort": value}})),
+        ("grader_model", lambda value: requests({}, {"model": value})),
+        ("prompt_version", lambda value: requests({"tools": [{"name": value}]})),
+        (
+            "prompt_version",
+            lambda value: in_samples(
+                messages=[{"role": "user", "content": c} for c in f"xy{value}"]
+            ),
+        ),
+        ("grading_version", lambda value: in_samples(choices=["x", "y"], target=value)),
+    ],
+)
+def test_differences_that_lie_deep_in_a_log_set_runs_apart(tmp_path, setting, change):
+    assert_kept_apart(two_settings(tmp_path, change, "A", "B"), "s", setting)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda i: in_spec(metadata={"started_at": f"day {i}", "run": i}, task_args={"repeat": i}),
+        lambda i: in_spec(model_base_url=f"http://h/v1?key=dummy{i}"),
+        lambda i: in_samples(choices=["x", "y", "x"][i : i + 2], target="AB"[i]),
+        lambda i: requests({"config": {"seed": i, "max_connections": i}}),
+        lambda i: in_spec(scorers=[{"name": "s"}, {"name": "added", "options": {"k": 1}}][: i + 1]),
+    ],
+)
+def test_true_reruns_are_repetitions(tmp_path, change):
+    table = read(two_settings(tmp_path, change, 0, 1))
+    assert (means(table, "s"), table.findings) == ({"m": 0.5}, ())
+
+
+def test_a_setting_that_changes_with_a_task_argument_is_named(tmp_path):
+    def change(heat):
+        return in_spec(task_args={"tone": f"t{heat}"}, model_generate_config={"temperature": heat})
+
+    [finding] = read(two_settings(tmp_path, change, 0, 1), factors={"tone": "t0"}).findings
+    assert finding.seen == {"factor": "tone", "others": ["temperature"]}
+
+
+def test_a_retry_that_asks_again_replaces_the_broken_runs_replies(tmp_path):
+    for name, values, status in (("1", "III", "error"), ("2", "CC", "success")):
+        log = inspect_log(values=values, status=status, task_id="x", created=name)
+        in_samples(output={"completion": name})(log)
+        save(tmp_path / f"{name}.json", log)
+    assert sorted(read(tmp_path).frame.select("item", "s").rows()) == [("0", 1), ("1", 1), ("2", 0)]
+
+
+def test_a_score_that_the_log_does_not_average_is_a_warning(tmp_path):
+    log = with_accuracy(inspect_log(values=[1, 2, 30]), 0, metrics={"median": {"value": 2}})
+    [finding] = read(save(tmp_path / "a.json", log), outcomes="s").findings
+    assert (finding.severity, finding.seen["metric"]) == ("warning", "median")
+
+
+@pytest.mark.parametrize(
+    ("setting", "config"),
+    [
+        ("temperature", lambda v: {"targets": [{"id": "p", "config": {"temperature": v}}]}),
+        ("temperature", lambda v: {"providers": {"id": "x:p", "config": {"temperature": v}}}),
+        ("defaultTest.options.provider", lambda v: {"defaultTest": {"options": {"provider": v}}}),
+    ],
+)
+def test_promptfoos_whole_configuration_is_compared(tmp_path, setting, config):
+    for passes in (1, 3):
+        log = {"results": {"results": promptfoo_results(passes)}, "config": config(passes)}
+        save(tmp_path / f"{passes}.json", log)
+    assert_kept_apart(tmp_path, "success", setting)
+
+
+def test_a_model_argument_is_not_hidden_by_a_generation_setting_of_its_name(tmp_path):
+    task = {"quiz": {"generation_kwargs": {"temperature": 0}}}
+    for day, scores in ((1, [1, 0, 0, 0]), (2, [1, 1, 1, 0])):
+        lm_eval_run(
+            tmp_path, day, "m", scores, configs=task, config={"model_args": f"temperature={day}"}
+        )
+    assert_kept_apart(tmp_path, "em", "model_args.temperature")

@@ -187,8 +187,44 @@ RESULTS = {key: {"value": value} for key, value in SCORES.items()}
         {"model": "m", "scores": SCORES},
         {"config": {"seed": 1}, "summary": {"mean": 0.67}, "results": RESULTS},
         {"first": RESULTS, "second": RESULTS},
+        {"m": {"plain": RESULTS, "hinted": RESULTS}, "n": {"plain": RESULTS, "hinted": RESULTS}},
+        {"model": "m", "run": {"n": 3, "results": RESULTS}},
     ],
 )
 def test_records_keyed_by_item_are_rows(tmp_path, document):
     frame = read_table(save(tmp_path, json.dumps(document), "t.json")).frame
     assert set(frame.select("key", "value").rows()) == set(SCORES.items())
+
+
+SERIES = {f"q{i}": i % 2 for i in range(9)}
+ISSUES = {f"{name}-{len(name)}": {"value": 1} for name in ("ash", "birch", "elm", "oak")}
+
+
+@pytest.mark.parametrize(
+    ("document", "rows"),
+    [
+        (SERIES | {"accuracy": 0.44, "model": "m"}, SERIES),
+        (SERIES | {"bonus": 1}, SERIES | {"bonus": 1}),
+        (dict.fromkeys(SERIES, "pass"), dict.fromkeys(SERIES, "pass")),
+        ({"results": RESULTS | {"q4": None, "q5": []}}, SCORES | {"q4": None, "q5": None}),
+        (
+            {"model": "m", "results": ISSUES | {"yew-1": {"error": "x"}}},
+            dict.fromkeys(ISSUES, 1) | {"yew-1": None},
+        ),
+        ({"value": SCORES, "model": dict.fromkeys(SCORES, "m")}, SCORES),
+    ],
+)
+def test_every_keyed_item_is_a_row_and_no_total_is(tmp_path, document, rows):
+    frame = read_table(save(tmp_path, json.dumps(document), "t.json")).frame
+    assert dict(frame.select("key", "value").rows()) == rows
+
+
+def test_lines_keyed_by_item_are_rows(tmp_path):
+    text = "\n".join(json.dumps({key: result}) for key, result in RESULTS.items())
+    assert read_table(save(tmp_path, text, "t.jsonl")).frame.rows() == list(SCORES.items())
+
+
+def test_a_file_that_is_one_trial_stays_one_row(tmp_path):
+    trial = {"y": 1, "messages": [{"role": "user"}, {"role": "assistant"}]}
+    path = save(tmp_path, json.dumps(trial), "t.json")
+    assert read_table(path, build_study({"outcomes": "y"})).frame.height == 1
