@@ -9,13 +9,15 @@ from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import measure
 from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.quantities import items_of, weights
+from matchlift.data.trials import invalid_column, outcome_column
 
 
 @dataclass(frozen=True)
 class Pilot:
     """Means over the pilot's models. `between` is the variance of clusters' true effects, and
     `within` that of the difference between two trials of one item. Without `repeated` trials the
-    two cannot be told apart, and the contrasts' variance is split evenly between them."""
+    two cannot be told apart, and the contrasts' variance is split evenly between them.
+    `usable` is the share of items that had valid trials on both sides."""
 
     control: float
     effect: float
@@ -24,6 +26,7 @@ class Pilot:
     repeated: bool
     n_items: int
     n_models: int
+    usable: float = 1.0
 
 
 def read_pilot(design: Design, outcome: str, term: str) -> Pilot | None:
@@ -51,6 +54,12 @@ def read_pilot(design: Design, outcome: str, term: str) -> Pilot | None:
         trial = float(np.mean(known)) if known else total / 2 / reach
         rows.append((control, measured.estimate, total - trial * reach, 2 * trial, bool(known)))
     control, effect_size, between, within, repeated = np.mean(rows, axis=0)
+    frame = design.trials.frame
+    asked = frame.filter(
+        pl.col(invalid_column(outcome)) | pl.col(outcome_column(outcome)).is_not_null()
+    )
+    n_asked = dict(asked.group_by("model").agg(pl.col("item").n_unique()).rows())
+    usable = [items_of(data, paired[model].quantity[0]).sum() / n_asked[model] for model in paired]
     return Pilot(
         control=float(control),
         effect=float(effect_size),
@@ -59,6 +68,7 @@ def read_pilot(design: Design, outcome: str, term: str) -> Pilot | None:
         repeated=bool(repeated == 1),
         n_items=int(data.valid.any(axis=1).sum()),
         n_models=len(paired),
+        usable=min(float(np.mean(usable)), 1.0),
     )
 
 

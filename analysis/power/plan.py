@@ -11,6 +11,7 @@ import polars as pl
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.contrasts import Contrast
+from matchlift.analysis.power.labels import BATCH, Labelling, simulate_labels
 from matchlift.analysis.power.pilot import Pilot, read_pilot
 from matchlift.analysis.power.simulation import Binary, Numeric, Size, Truth, simulate
 from matchlift.data.errors import InputError, listing, quoted, suggestion
@@ -18,10 +19,14 @@ from matchlift.data.numbers import counted, exact_percent, percent, rough_differ
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results.planning import ENOUGH_POWER, PowerRow
 from matchlift.data.scale import Scale
-from matchlift.data.study import FOLLOWED
+from matchlift.data.study import FOLLOWED, Study
 from matchlift.data.trials import Trials
+from matchlift.data.trials.columns import used_columns
+from matchlift.data.trials.kinds import applies
 
 DEFAULT_EFFECT, DEFAULT_CONTROL = 0.2, 0.3
+# Each simulated study with labels is a whole analysis, and takes a thousand times as long.
+MOST_LABELLED_STUDIES = 200
 BINARY_NAMES = (FOLLOWED, "correct", "valid")
 
 
@@ -37,16 +42,22 @@ class Question:
     items: Sequence[int] = ()
     repetitions: Sequence[int] = ()
     simulations: int = 4000
+    labels: Sequence[int] = ()
+    grader_error: float = 0.1
 
 
 @dataclass(frozen=True)
 class Precision:
-    """One group's rows, with sentences on what was assumed and on what to do."""
+    """One group's rows, with sentences on what was assumed and on what to do.
+
+    `labelled` has a row for each number of labels, at the planned size.
+    """
 
     rows: tuple[PowerRow, ...]
     is_share: bool
     assumed: str
     advice: str
+    labelled: tuple[PowerRow, ...] = ()
 
 
 def precision(
@@ -55,18 +66,26 @@ def precision(
     pilot: Design | None = None,
     executor: Executor | None = None,
     progress: Progress = silent,
+    models: int = 1,
 ) -> Precision | None:
-    """For one group's planned trials; None if they have no effect to estimate."""
+    """For one group's planned trials; None if they have no effect to estimate.
+
+    So many `models` will answer them, and share the labels.
+    """
     _check(question)
     planned = design.trials
     outcome = _outcome(planned, question)
-    term = _term(design, outcome, question) if outcome else None
-    if not outcome or not term:
+    if not outcome:
         return None
+    planned, n_scored = _with_outcome(planned, outcome, planned.study)
+    if not (term := _term(Design(planned), outcome, question)):
+        return None
+    if pilot:
+        pilot = Design(_with_outcome(pilot.trials, outcome, planned.study)[0])
     seen = _pilot(pilot, outcome, term.name) if pilot else None
     scale = (pilot or design).trials.scale(outcome)
     is_share = scale.is_share or (not pilot and _looks_binary(outcome, scale, question))
-    now = _size(planned, term)
+    now = replace(_size(planned, term), usable=seen.usable if seen else 1.0)
     truth: Truth
     if term.has_sides and now.strata.is_integer():
         truth = _binary(question, seen) if is_share else _numeric(question, seen, scale)
@@ -99,7 +118,44 @@ def precision(
     )
     subject = f"an effect of {rough_difference(truth.effect, is_share)} of {term.name} on {outcome}"
     assumed = f"For {subject}, in one model. {_assumptions(truth, seen, now, is_share)}"
-    return Precision(rows, is_share, assumed, _advice(rows, now, is_share, seen))
+    advice = _advice(rows, now, is_share, seen)
+    if not question.labels:
+        if planned.study.graded_by(outcome):
+            advice += (
+                " This is the effect on the grader's verdicts. For the effect as labels correct "
+                "it, whose interval is wider, give --labels."
+            )
+        return Precision(rows, is_share, assumed, advice)
+    if not term.has_sides or scale.is_matched or scale.is_change:
+        raise InputError(
+            "--labels is for a plain difference in a graded outcome. Name one with --outcome and "
+            "--term."
+        )
+    simulations = BATCH * -(-min(question.simulations, MOST_LABELLED_STUDIES) // BATCH)
+    # The labels are drawn from all groups, and this one gets its share.
+    counts = [round(count * planned.frame.height / n_scored) for count in question.labels]
+    corrected = simulate_labels(
+        Labelling(planned, term, truth, models, question.grader_error, now.usable),
+        counts,
+        simulations=simulations,
+        seed=planned.study.seed,
+        executor=executor,
+        progress=progress,
+    )
+    as_planned = next(row for row in rows if row.planned)
+    labelled = tuple(
+        replace(as_planned, labels=count, planned=False, simulations=simulations, **asdict(result))
+        for count, result in zip(question.labels, corrected, strict=True)
+    )
+    return Precision(rows, is_share, assumed, advice, labelled)
+
+
+def _with_outcome(trials: Trials, outcome: str, study: Study) -> tuple[Trials, int]:
+    """The trials whose kind of item has the study's outcome, and how many do in all groups."""
+    columns = used_columns(outcome, study.outcomes[outcome]) or [outcome]
+    wanted = applies(columns, study, trials.table)
+    frame = trials.frame.filter(wanted.gather(trials.frame["row"]))
+    return replace(trials, frame=frame), int(wanted.sum())
 
 
 def _check(question: Question) -> None:
@@ -110,6 +166,10 @@ def _check(question: Question) -> None:
         raise InputError(f"--sd is {question.sd:g}. Give a number above 0.")
     if question.control_rate is not None and not 0 <= question.control_rate <= 1:
         raise InputError(f"--control-rate is {question.control_rate:g}. Give a share from 0 to 1.")
+    if not 0 <= question.grader_error <= 0.5:
+        raise InputError(
+            f"--grader-error is {question.grader_error:g}. Give a share from 0 to 0.5."
+        )
     if not 10 <= question.simulations <= 1_000_000:
         raise InputError(f"--simulations is {question.simulations}. Give 10 to 1,000,000.")
 
@@ -122,7 +182,11 @@ def _outcome(planned: Trials, question: Question) -> str | None:
             f"The study has no outcome {quoted(question.outcome)}. It has: {listing(names)}."
             f"{suggestion(question.outcome, names)}"
         )
-    return question.outcome or next(iter(names), None)
+    graded = [name for name in names if question.labels and study.graded_by(name)]
+    present = [
+        name for name in (*graded, *names) if _with_outcome(planned, name, study)[0].frame.height
+    ]
+    return next((name for name in present if question.outcome in (None, name)), None)
 
 
 def _term(design: Design, outcome: str, question: Question) -> Contrast | None:
@@ -152,8 +216,9 @@ def _pilot(pilot: Design, outcome: str, term: str) -> Pilot:
     seen = read_pilot(pilot, outcome, term)
     if seen is None:
         raise InputError(
-            f"No model in the pilot has valid trials for {term} and its control on the same items. "
-            "Name another effect with --term, or leave --pilot out."
+            f"No model in the pilot has valid trials for {term} and its control on two or more of "
+            "the same items. Run a larger pilot, name another effect with --term, or leave "
+            "--pilot out."
         )
     return seen
 
@@ -265,6 +330,8 @@ def _assumptions(truth: Truth, seen: Pilot | None, now: Size, is_share: bool) ->
     else:
         pilot = f"{counted(seen.n_items, 'item')} and {counted(seen.n_models, 'model')}"
         text = f"From the pilot's {pilot}: {text}."
+        if seen.usable < 1:
+            text += f" Invalid replies leave {rough_percent(seen.usable)} of the items."
         if not seen.repeated:
             text += " The pilot has no repetitions, so half its variance was put down to them."
     if is_share and isinstance(truth, Numeric):

@@ -15,10 +15,9 @@ from scipy.special import ndtr, ndtri
 from scipy.stats import binom
 
 from matchlift.analysis.design.observed import t_quantile, tie_floor
+from matchlift.analysis.design.panel import Array, Index, Mask
 from matchlift.analysis.executors import run_seeded
 from matchlift.data.progress import Progress, silent
-
-type Array = NDArray[np.float64]
 
 # Beyond this many trials on a side, an item's rate is as good as known.
 MOST_TRIALS = 1000
@@ -71,6 +70,14 @@ class Binary:
             variance.append(np.maximum(seen, units * _floor(steps / trials, counts, units)))
         return np.concatenate(mean), np.concatenate(variance)
 
+    def trials(self, unit: Index, treated: Mask, rng: np.random.Generator) -> Array:
+        """One study's trials, given each one's unit, counted from 0, and its side."""
+        covariance = [[1, self.correlation], [self.correlation, 1]]
+        levels = rng.multivariate_normal([0, 0], covariance, unit.max() + 1)
+        latent = self.item_share**0.5 * levels[unit, treated.astype(int)]
+        latent += (1 - self.item_share) ** 0.5 * rng.normal(size=len(unit))
+        return np.asarray(latent < ndtri(self.control + self.effect * treated), dtype=float)
+
     def _rates(self) -> tuple[Array, Array, Array]:
         """The rates at each point of a grid of latent levels, and the weight of each pair."""
         control, treated = (
@@ -105,6 +112,11 @@ class Numeric:
         mean = rng.normal(self.effect, (variance / units) ** 0.5, count)
         return mean, variance * rng.chisquare(units - 1, count) / (units - 1)
 
+    def trials(self, unit: Index, treated: Mask, rng: np.random.Generator) -> Array:
+        """One study's trials, given each one's unit, counted from 0, and its side."""
+        effects = rng.normal(self.effect, self.effect_sd, unit.max() + 1)
+        return rng.normal(effects[unit] * treated, self.sd)
+
 
 type Truth = Binary | Numeric
 
@@ -112,16 +124,18 @@ type Truth = Binary | Numeric
 @dataclass(frozen=True)
 class Size:
     """A study's size. An item's contrast is as noisy as a difference with `strata` cells on each
-    side, and a cluster's `cluster_size` items are taken to share one effect."""
+    side, and a cluster's `cluster_size` items are taken to share one effect. The share
+    `usable` of the items have valid trials on both sides."""
 
     items: int
     repetitions: int
     strata: float = 1.0
     cluster_size: float = 1.0
+    usable: float = 1.0
 
     @property
     def units(self) -> int:
-        return max(2, round(self.items / self.cluster_size))
+        return max(2, round(self.items * self.usable / self.cluster_size))
 
     @property
     def trials(self) -> float:
@@ -160,13 +174,19 @@ def _one_size(job: tuple[Truth, Size, int], rng: np.random.Generator) -> Simulat
     lower, upper = mean - half, mean + half
     if isinstance(truth, Binary):
         lower, upper = np.maximum(lower, -1), np.minimum(upper, 1)
-    width = upper - lower
-    found = int(((lower > 0) * (truth.effect >= 0) + (upper < 0) * (truth.effect <= 0)).sum())
+    return judged(lower, upper, truth.effect)
+
+
+def judged(lower: Array, upper: Array, effect: float) -> Simulated:
+    """The width and the power of simulated intervals. A study with no interval finds nothing."""
+    count, width = len(lower), (upper - lower)[~np.isnan(lower)]
+    width = width if len(width) else np.array([np.nan])
+    found = int(((lower > 0) * (effect >= 0) + (upper < 0) * (effect <= 0)).sum())
     # Smoothed, so that a power of 0 or 1 does not claim to be exact.
     smoothed = (found + 1) / (count + 2)
     return Simulated(
         width=float(width.mean()),
-        width_error=float(width.std() / count**0.5),
+        width_error=float(width.std() / len(width) ** 0.5),
         power=found / count,
         power_error=(smoothed * (1 - smoothed) / count) ** 0.5,
     )

@@ -11,7 +11,7 @@ import typer
 from matchlift.commands import exits
 from matchlift.commands.collecting import Trust
 from matchlift.data.errors import InputError, quoted
-from matchlift.data.numbers import PERCENT, counted
+from matchlift.data.numbers import PERCENT, counted, percent
 from matchlift.display import terminal
 from matchlift.display.terminal import say, show_table
 
@@ -48,6 +48,12 @@ def plan(
     sd: Annotated[
         float | None, _option("NUMBER", "A numeric outcome's SD between repetitions.")
     ] = None,
+    labels: Annotated[
+        str, _option("LIST", "Numbers of random labels to try, which correct a graded outcome.")
+    ] = "",
+    grader_error: Annotated[
+        float, _option("SHARE", "With --labels, how often the grader is wrong.")
+    ] = 0.1,
     simulations: Annotated[int, _option("N", "Simulated studies of each size.")] = 4000,
     seed: Annotated[
         int | None, typer.Option(metavar="N", min=0, help="[default: the study's]")
@@ -81,7 +87,8 @@ def plan(
     if seed is not None:
         source = replace(source, study=source.study.model_copy(update={"seed": seed}))
     sizes = _counts("--items", items, 2, 10**7), _counts("--repetitions", repetitions, 1, 10**4)
-    question = Question(outcome, term, effect, control_rate, sd, *sizes, simulations)
+    labelling = _counts("--labels", labels, 10, 10**6), grader_error
+    question = Question(outcome, term, effect, control_rate, sd, *sizes, simulations, *labelling)
     out = out or source.base / "plan"
     check_out(out, source)
     with open_executor(workers, scheduler) as executor, terminal.progress() as progress:
@@ -148,6 +155,10 @@ def _show_checks(checks: "list[CheckRow]") -> None:
         _paragraph(f"Not checked yet (checks.csv says what each needs): {', '.join(waiting)}.")
 
 
+def _width(width: float) -> str:
+    return f"{width:,.0f}" if width >= 100 else f"{width:#.3g}"
+
+
 def _show_precision(found: "Precision") -> None:
     rows = found.rows
     group = rows[0].group
@@ -157,9 +168,8 @@ def _show_precision(found: "Precision") -> None:
     times = sorted({row.repetitions for row in rows})
     grid: dict[int, dict[int, str]] = {}
     for row in rows:
-        width = row.width * scale
-        cell = f"{width:,.0f}" if width >= 100 else f"{width:#.3g}"
-        cell = f"{'* ' * row.planned}{cell} / {100 * row.power:3.0f}{PERCENT}"
+        mark = "* " if row.planned else ""
+        cell = f"{mark}{_width(row.width * scale)} / {100 * row.power:3.0f}{PERCENT}"
         grid.setdefault(row.items, {})[row.repetitions] = cell
     header = ["items", *(counted(count, "repetition") for count in times)]
     lines = [
@@ -173,3 +183,16 @@ def _show_precision(found: "Precision") -> None:
         f"({rows[0].simulations:,} simulated studies each)."
     )
     _paragraph(found.advice)
+    if found.labelled:
+        say("\nAs planned, and corrected by labels", style="bold")
+        header = ["labels", "width", "power"]
+        lines = [
+            [f"{row.labels:,}", _width(row.width * scale), percent(row.power, 0)]
+            for row in found.labelled
+        ]
+        show_table(header, lines, right=header)
+        _paragraph(
+            f"Labels are drawn at random from all models' replies. Each row is of "
+            f"{found.labelled[0].simulations:,} simulated studies, whose grader errs as often as "
+            "--grader-error says, and alike in every cell."
+        )

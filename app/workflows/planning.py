@@ -20,6 +20,7 @@ from matchlift.data.results import Part
 from matchlift.data.results.export import to_csv
 from matchlift.data.results.planning import PowerRow
 from matchlift.data.study import Study
+from matchlift.data.study.collection import ModelSpec
 from matchlift.data.study.resolve import with_graded
 from matchlift.data.study.task import TURN
 from matchlift.data.trials import Trials
@@ -55,7 +56,7 @@ def make_plan(
     study, parts, preview = source.study, [], []
     pilot = _pilot(pilot_path, study) if pilot_path else None
     progress("Planning the trials", 0, 1)
-    findings = []
+    findings, n_models = [], 1
     if source.collected and isinstance(source.data, Path):
         if study.replay:
             from matchlift.harness.tasks.replay.preview import preview as preview_edits
@@ -65,6 +66,10 @@ def make_plan(
             parts.append(edits.part)
         frame = collection.planned(source.data, study)
         models = collection.planned_models(source.data, study)
+        if pilot and not models:
+            # The models of a pilot that named them on the command line.
+            models = dict.fromkeys(pilot.frame["model"].unique().sort(), ModelSpec())
+        n_models = max(len(models), 1)
         seen = pilot and pilot.table[pilot.frame["row"]].with_columns(pilot.frame["model"])
         parts.append(Part(rows=planned_cost(frame, study, models, seen)))
         frame = frame.with_columns(pl.lit(EACH_MODEL).alias(study.columns.model))
@@ -78,13 +83,13 @@ def make_plan(
     part = replace(Part.join([*parts, checked]), findings=tuple(findings))
 
     groups = design.groups
-    if len(groups) > MOST_GROUPS:
+    if len(groups) > MOST_GROUPS and not (study.task and study.task.kind):
         groups = (min(groups, key=lambda one: one.trials.frame["item"].n_unique()),)
-    precisions = [
-        found
-        for one in groups
-        if (found := precision(one, question, _same_group(pilot, one.group), executor, progress))
-    ]
+    precisions = []
+    for group in groups:
+        seen_group = _same_group(pilot, group.group)
+        if found := precision(group, question, seen_group, executor, progress, n_models):
+            precisions.append(found)
     return Plan(trials, part, precisions, preview)
 
 
@@ -195,7 +200,7 @@ def write_plan(plan: Plan, out: Path, source: Source) -> list[Path]:
         from matchlift.reports.charts.theme import specification
 
         files["power.csv"] = to_csv(
-            PowerRow.to_frame(row for one in plan.precisions for row in one.rows)
+            PowerRow.to_frame(row for one in plan.precisions for row in (*one.rows, *one.labelled))
         )
         width = round(plan.trials.study.report.figure_width * PIXELS_PER_INCH)
         chart = power_chart([(one.rows, one.is_share) for one in plan.precisions], width)

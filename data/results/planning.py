@@ -13,7 +13,8 @@ class PowerRow(Row):
     """What a study of one size would show, for one model.
 
     `width` is the mean width of the 95% interval, and `power` the share of intervals that exclude
-    zero on the side of `effect`. Each has its Monte Carlo standard error.
+    zero on the side of `effect`. Each has its Monte Carlo standard error. A row with
+    `labels` is of the effect as that many labels correct it, and any other of the outcome as it is.
     """
 
     TABLE = "power"
@@ -30,6 +31,7 @@ class PowerRow(Row):
     power_error: float
     simulations: int
     planned: bool
+    labels: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

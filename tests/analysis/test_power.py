@@ -10,10 +10,11 @@ from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import measure_values, tie_floor
 from matchlift.analysis.executors import open_executor
 from matchlift.analysis.power.pilot import read_pilot
+from matchlift.analysis.power.plan import Question, precision
 from matchlift.analysis.power.simulation import Binary, Numeric, Size, simulate
 from matchlift.data.errors import InputError
 from matchlift.data.study.file import build_study
-from matchlift.data.trials.prepare import prepare
+from matchlift.data.trials.prepare import prepare, prepare_planned
 
 SIZES = [Size(12, 1), Size(40, 3), Size(100, 2, strata=4, cluster_size=5)]
 
@@ -133,3 +134,28 @@ def test_a_mute_model_does_not_make_a_pilot_look_quiet():
         read_pilot(Design(prepare(frame, study)), "y", "x[1]") for frame in (heard, both)
     )
     assert alone == beside
+
+
+def test_labels_on_every_reply_give_the_plain_interval_and_fewer_a_wider_one():
+    """The two simulations share no code: one draws counts, and the other analyses tables."""
+    item, x = np.indices((80, 2)).reshape(2, -1)
+    frame = pl.DataFrame({"model": "m", "item": item, "x": x})
+    study = build_study({"factors": {"x": "0"}, "outcomes": {"y": {"kind": "binary"}}}, "study")
+    question = Question(labels=[50, 160], grader_error=0.2, simulations=40)
+    planned = precision(Design(prepare_planned(frame, study)), question)
+    few, every = planned.labelled
+    plain = simulate(Binary(0.3, 0.2), [Size(80, 1)], simulations=4000, seed=1)[0]
+    assert every.width == pytest.approx(plain.width, rel=0.05)
+    assert few.width > 1.5 * every.width
+
+
+def test_invalid_replies_in_a_pilot_cost_the_plan_its_items():
+    item, x = np.indices((40, 2)).reshape(2, -1)
+    y = np.where((item < 10) & (x == 1), np.nan, item % 3 * x)
+    frame = pl.DataFrame({"model": "m", "item": item, "x": x, "y": y}, nan_to_null=True)
+    study = build_study({"factors": {"x": "0"}, "outcomes": {"y": {}}}, "study")
+    pilot = Design(prepare(frame, study))
+    rows = precision(Design(prepare_planned(frame, study)), Question(), pilot).rows
+    gaps = np.arange(10, 40) % 3
+    expected = 2 * t.ppf(0.975, 29) * gaps.std(ddof=1) / 30**0.5
+    assert next(row.width for row in rows if row.planned) == pytest.approx(expected, rel=0.03)
