@@ -168,6 +168,9 @@ def _unestimated(view: View) -> list[str]:
         cause = f"{'they were' if absent[1:] else 'it was'} run only under {only}"
     said = [f"There is no {what} for {names}: {cause}."] if absent and outcome else []
     groups = {row.group for row in rows}
+    if view.study.task and view.study.task.kind:
+        # A kind of item that cannot have this outcome lacks nothing.
+        groups |= set(view.groups) - {row.group for row in view.rows(MeanRow, outcome=outcome)}
     if rows and (lacking := [view.group_label(each) for each in view.groups if each not in groups]):
         said.append(f"There is no {what} in {series(map(quoted, lacking), 3)}: {why}.")
     return said

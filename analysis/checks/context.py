@@ -126,6 +126,14 @@ class Context:
         if self.collected.is_empty():
             return ()
         present = [name for name in study.outcomes if outcome_column(name) in self.frame.columns]
+        if study.task and study.task.kind:
+            # A group of one kind of item lacks the outcomes of the others.
+            present = [
+                name
+                for name in present
+                if self.frame[outcome_column(name)].count()
+                or self.frame[invalid_column(name)].any()
+            ]
         return tuple(name for name in present if name not in study.tags)
 
     @cached_property

@@ -20,8 +20,8 @@ LONGEST_TEXT = 1600
 def show_exchanges(replies: "pl.DataFrame", scores: Sequence[str]) -> None:
     """Each prompt as it was sent, with every model's reply and scores, and then the invalid."""
     answered = replies.filter(replies["status"] != NOT_COLLECTED)
-    for (trial, prompt), rows in answered.group_by("trial", "prompt_text", maintain_order=True):
-        say(f"\n{trial}", style="bold")
+    for (prompt,), rows in answered.group_by("prompt_text", maintain_order=True):
+        say(f"\n{rows['trial'][0]}", style="bold")
         say(_quoted(prompt))
         for row in rows.iter_rows(named=True):
             values = [f"{name} = {_value(row[name])}" for name in scores if row[name] is not None]

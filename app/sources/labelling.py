@@ -18,7 +18,7 @@ from matchlift.data.study import Outcome, Study
 from matchlift.data.study.graders import YES_NO
 from matchlift.data.study.resolve import all_outcomes
 from matchlift.data.study.task import SO_FAR, TURN
-from matchlift.data.trials import OK, Trials
+from matchlift.data.trials import OK, Trials, invalid_column, outcome_column
 from matchlift.data.trials.columns import find_column, match_column, used_columns
 from matchlift.data.trials.labels import disagree
 from matchlift.data.trials.where import kept_rows
@@ -66,6 +66,10 @@ def draw_sheet(
                 "for what a label needs, such as the question and the reply."
             )
     frame = frame.filter(pl.col("status") == OK if "status" in frame.columns else "collected")
+    # Of a mixed study, only the kinds of item that have this outcome.
+    frame = frame.filter(
+        pl.col(outcome_column(outcome)).is_not_null() | pl.col(invalid_column(outcome))
+    )
     if not replies:
         every = frame.select(id="item").unique()
         count = items or max(math.ceil(every.height / 5), FEWEST_ITEMS)

@@ -1,5 +1,6 @@
 """A few items of a task, for a pilot."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -11,7 +12,8 @@ from matchlift.harness.core.interface import Json, Player, Reply, Request, Score
 class Sample(Task):
     """`items` items at random, taken in turn from each combination of the columns `strata`.
 
-    Each is asked once in every combination of the columns `cells`, with all its later turns.
+    Each is asked in every combination of the columns `cells`, with all its later turns, and twice
+    if the task repeats it: only that tells the variation of items from that of repetitions.
     """
 
     def __init__(
@@ -21,13 +23,13 @@ class Sample(Task):
         wanted = _draw(task.trials(), items, strata, seed)
         self._trials: list[Trial] = []
         places: dict[int, int] = {}
-        asked = set()
+        asked = Counter[tuple[Value, ...]]()
         for index, trial in enumerate(task.trials()):
             if trial.after is None:
                 cell = tuple(map(trial.columns.get, ("item", *cells)))
-                if trial.columns["item"] not in wanted or cell in asked:
+                if trial.columns["item"] not in wanted or asked[cell] == 2:
                     continue
-                asked.add(cell)
+                asked[cell] += 1
             elif trial.after in places:
                 trial = replace(trial, after=places[trial.after])
             else:

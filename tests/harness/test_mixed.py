@@ -69,7 +69,7 @@ def test_from_init_to_a_table_in_a_manuscript(mixed, server, cli, program, tmp_p
     assert planned["width"].item() == pytest.approx(width, rel=0.5)
     assert succeeds("verify", mixed.path).endswith("Everything matches.\n")
 
-    (table,) = results.glob("versions/v1/tables/effects-sound*.tex")
+    (table,) = results.glob("versions/v1/tables/effects-sound.tex")
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs,graphicx}"
         rf"\begin{{document}}\input{{{table}}}\end{{document}}"

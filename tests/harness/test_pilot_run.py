@@ -6,11 +6,11 @@ import pytest
 
 
 def test_a_pilot_shows_all_locks_nothing_and_never_enters_the_results(new_study, server):
-    study = new_study("task", "--repetitions", 2)
+    study = new_study("task", "--repetitions", 3)
     server.answer = lambda body: "Who knows?" if body["model"] == "vague" else "Answer: B"
     prices = ("--input-price", 1000, "--output-price", 0)
     ran = study.ask(server, "--model", "vague", "--pilot", 3, *prices)
-    assert (ran.code, server.count) == (0, 3 * 2 * 2), ran.err
+    assert (ran.code, server.count) == (0, 3 * 2 * 2 * 2), ran.err
     assert {path.name for path in study.path.glob("[!.]*")} == {
         "study.toml",
         "items.csv",
@@ -18,12 +18,12 @@ def test_a_pilot_shows_all_locks_nothing_and_never_enters_the_results(new_study,
     }
     for body in server.requests:
         assert all(f"| {line}" in ran.out for line in body["messages"][0]["content"].splitlines())
-    assert ran.out.count("m: ok, choice = ") == ran.out.count("vague: malformed") == 6
-    assert "Invalid: 6 of 12 replies" in ran.out
+    assert ran.out.count("m: ok, choice = ") == ran.out.count("vague: malformed") == 12
+    assert "Invalid: 12 of 24 replies" in ran.out
 
     study.edit("Reply with the letter only.", "Just the letter.")
-    assert (study.ask(server).code, server.count) == (0, 12 + 48)
-    assert study.collected().frame.height == 48
+    assert (study.ask(server).code, server.count) == (0, 24 + 72)
+    assert study.collected().frame.height == 72
 
 
 def test_a_pilots_cost_is_near_that_of_the_run(new_study, server):
