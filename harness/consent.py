@@ -69,7 +69,8 @@ def task_files(study: Study) -> list[str]:
     if study.task:
         named.append(study.task.items)
     if replay := study.replay:
-        named += [replay.episodes, replay.tools, replay.select and replay.select.trajectories]
+        named += [replay.episodes, replay.tools]
+        named.append(replay.select.trajectories if replay.select else None)
     return [path for path in named if path]
 
 

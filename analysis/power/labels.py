@@ -72,9 +72,9 @@ def simulate_labels(
     """One model's corrected interval, with each of these `counts` of random labels in all."""
     batches = simulations // BATCH
     jobs = [(labelling, count) for count in counts for _ in range(batches)]
-    ends = run_seeded(_intervals, jobs, seed=seed, executor=executor, progress=progress)
-    by_count = np.reshape(ends, (len(counts), -1, 2))
-    return [judged(*intervals.T, labelling.truth.effect) for intervals in by_count]
+    intervals = run_seeded(_intervals, jobs, seed=seed, executor=executor, progress=progress)
+    by_count = np.reshape(intervals, (len(counts), -1, 2))
+    return [judged(ends[:, 0], ends[:, 1], labelling.truth.effect) for ends in by_count]
 
 
 def _intervals(job: tuple[Labelling, int], rng: np.random.Generator) -> list[tuple[float, float]]:

@@ -27,6 +27,8 @@ from matchlift.data.trials.kinds import applies
 DEFAULT_EFFECT, DEFAULT_CONTROL = 0.2, 0.3
 # Each simulated study with labels is a whole analysis, and takes a thousand times as long.
 MOST_LABELLED_STUDIES = 200
+# A variance from fewer items than this can be off by half.
+FEW_ITEMS = 30
 BINARY_NAMES = (FOLLOWED, "correct", "valid")
 
 
@@ -332,6 +334,8 @@ def _assumptions(truth: Truth, seen: Pilot | None, now: Size, is_share: bool) ->
         text = f"From the pilot's {pilot}: {text}."
         if seen.usable < 1:
             text += f" Invalid replies leave {rough_percent(seen.usable)} of the items."
+        if seen.n_items < FEW_ITEMS:
+            text += " So few items give only a rough idea of the widths below."
         if not seen.repeated:
             text += " The pilot has no repetitions, so half its variance was put down to them."
     if is_share and isinstance(truth, Numeric):

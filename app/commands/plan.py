@@ -129,7 +129,10 @@ def _show(made: "Plan") -> None:
     if made.preview:
         say("\n" + "\n".join(made.preview))
     say("\nDesign", style="bold")
-    show_findings(made.part.findings)
+    if made.part.findings:
+        show_findings(made.part.findings)
+    else:
+        say("No findings.")
     _show_checks(made.part.rows_of(CheckRow))
     if cost := made.part.rows_of(CostRow):
         say("\nRequests and cost", style="bold")

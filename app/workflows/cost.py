@@ -37,7 +37,7 @@ def planned_cost(
         if has_turns:
             sent = (plan["prompt_tokens"] + lengths * (plan[TURN] - 1)).sum()
         else:
-            sent = plan["prompt_tokens"].sum() * _tokens_per_estimate(plan, seen)
+            sent = float(plan["prompt_tokens"].sum()) * _tokens_per_estimate(plan, seen)
         written = None if piloted is None and most is None else float(lengths.sum())
         rows.append(_row(name, spec, plan.height, float(sent), written, piloted is not None))
         replies.append(lengths)

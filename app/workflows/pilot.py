@@ -13,7 +13,7 @@ from matchlift.data.progress import Progress, silent
 from matchlift.data.results.planning import CostRow
 from matchlift.data.runs.log import read_trials
 from matchlift.data.study import Study
-from matchlift.data.study.collection import ModelSpec
+from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.study.task import KIND
 from matchlift.data.trials import OK
 from matchlift.data.trials.kinds import applies
@@ -74,8 +74,8 @@ def run_pilot(run: Run, items: int, progress: Progress = silent) -> Pilot:
         stored = collected(scratch, study)
         replies = stored.frame.with_columns(exchanges(scratch, stored.frame, sample))
         for grader, spec in graders.items():
-            cap = settings.max_cost and max(settings.max_cost - summary.cost, 0)
-            replies, grading = _graded(replies, grader, spec, study, scratch, folder, cap)
+            limits = _what_is_left(study.graders[grader].run, settings, summary.cost)
+            replies, grading = _graded(replies, grader, spec, study, scratch, folder, limits)
             if grading:
                 stopped = summary.stopped or grading.stopped
                 summary = replace(summary, cost=summary.cost + grading.cost, stopped=stopped)
@@ -91,6 +91,14 @@ def run_pilot(run: Run, items: int, progress: Progress = silent) -> Pilot:
     return Pilot(summary, replies, scores, stored.part.findings, tuple(cost), file)
 
 
+def _what_is_left(grader: RunSpec, pilot: RunSpec, spent: float) -> RunSpec:
+    """A grader's settings, within the pilot's pace and what remains of its cap."""
+    left = None if pilot.max_cost is None else max(pilot.max_cost - spent, 0)
+    cap = min((cap for cap in (grader.max_cost, left) if cap is not None), default=None)
+    concurrency = min(grader.concurrency, pilot.concurrency)
+    return grader.model_copy(update={"max_cost": cap, "concurrency": concurrency})
+
+
 def _graded(
     replies: pl.DataFrame,
     name: str,
@@ -98,7 +106,7 @@ def _graded(
     study: Study,
     scratch: Path,
     root: Path,
-    cap: float | None,
+    settings: RunSpec,
 ) -> tuple[pl.DataFrame, Summary | None]:
     """The replies with a grader's scores and the tokens that it took."""
     grader, log = study.graders[name], scratch / f"grader-{name}"
@@ -106,7 +114,6 @@ def _graded(
     texts = texts_of(replies, wanted, name, study)
     if not texts.values:
         return replies.with_columns(pl.lit(None, pl.Float64).alias(name)), None
-    settings = grader.run if cap is None else grader.run.model_copy(update={"max_cost": cap})
     summary = collect(VerdictTask(grader, texts.values), log, {name: spec}, settings, root=root)
     verdicts = texts.ids.to_frame("trial").join(
         read_trials(log), "trial", "left", maintain_order="left"

@@ -70,7 +70,7 @@ def make_plan(
             # The models of a pilot that named them on the command line.
             models = dict.fromkeys(pilot.frame["model"].unique().sort(), ModelSpec())
         n_models = max(len(models), 1)
-        seen = pilot and pilot.table[pilot.frame["row"]].with_columns(pilot.frame["model"])
+        seen = pilot.table[pilot.frame["row"]].with_columns(pilot.frame["model"]) if pilot else None
         parts.append(Part(rows=planned_cost(frame, study, models, seen)))
         frame = frame.with_columns(pl.lit(EACH_MODEL).alias(study.columns.model))
     else:

@@ -19,7 +19,7 @@ def mixed(new_study, server):
     def answer(body):
         prompt = body["messages"][-1]["content"]
         if body["model"] == "judge":
-            return "yes" if (GOOD in prompt) != (random.random() < 0.1) else "no"
+            return "yes" if (GOOD in prompt) != (Random(prompt).random() < 0.1) else "no"
         if "letter only" in prompt:
             return random.choice("ABCD")
         is_right = random.random() < (0.3 if "Quick" in prompt else 0.8)
