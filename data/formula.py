@@ -11,13 +11,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from matchlift.data.errors import InputError, listing, quoted
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 MOST_CHARACTERS = 2000
 MOST_TERMS = 200
@@ -119,8 +121,10 @@ class Coding:
             for column in (self._spec.column_names[place] for place in places)
         }
 
-    def matrix(self, values: pl.DataFrame) -> NDArray[np.float64]:
+    def matrix(self, values: pl.DataFrame) -> "NDArray[np.float64]":
         """The design matrix, as (row, term)."""
+        import numpy as np  # `run` reads a study and needs no NumPy.
+
         return np.asarray(self._spec.get_model_matrix(self._for_formulaic(values)), dtype=float)
 
     def _for_formulaic(self, values: pl.DataFrame) -> Any:

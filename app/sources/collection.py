@@ -1,5 +1,6 @@
 """A study folder as the other workflows see it: its trials, its plan, and whether it holds up."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -146,6 +147,8 @@ def check_analysable(task: Task, study: Study) -> None:
     derived = implied_outcomes(study)
     derived += study.codes
     for name, spec in all_outcomes(study).items():
+        if spec.sql and set(re.findall(r"[^\W\d]\w*", spec.sql)) <= known:
+            continue  # The SQL parser is slow to load, and could find nothing missing.
         if spec.sql or "=" in name:
             needed |= dict.fromkeys(used_columns(name, spec), f"in the outcome {name}")
         elif name not in derived:

@@ -42,7 +42,7 @@ def test_plan_names_the_imbalance_and_the_cost_with_no_request(cli, tmp_path, se
     assert server.count == 0
     assert {path.name for path in folder.iterdir()} == {".matchlift-id", "study.toml", "plan"}
     assert "target-imbalance" in ran.out
-    assert "8 of 12 targets are cell 0" in flat(ran.out)
+    assert "10 of 12 targets are the first open cell" in flat(ran.out)
     assert "More items or more repetitions?" in flat(ran.out)
 
     cost = pl.read_csv(folder / "plan" / "cost.csv").row(0, named=True)

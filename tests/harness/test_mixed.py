@@ -64,9 +64,11 @@ def test_from_init_to_a_table_in_a_manuscript(mixed, server, cli, program, tmp_p
     assert effects["correct"]["lower"] < -0.25 < effects["correct"]["upper"]
     sound = effects["sound"]
     assert sound["lower"] < -0.5 < sound["upper"] < 0
+    # The pilot's 48 graded replies say too little of the variances to hold the plan to its width.
+    succeeds("plan", mixed.path, "--pilot", mixed.path, *sizing)
     planned = pl.read_csv(mixed.path / "plan/power.csv").filter(pl.col("labels").is_not_null())
     width = sound["observed_upper"] - sound["observed_lower"]
-    assert planned["width"].item() == pytest.approx(width, rel=0.5)
+    assert planned["width"].item() == pytest.approx(width, rel=0.35)
     assert succeeds("verify", mixed.path).endswith("Everything matches.\n")
 
     (table,) = results.glob("versions/v1/tables/effects-sound.tex")
