@@ -95,7 +95,7 @@ class Statistic:
         return [column for column, holds in self.arguments if holds not in ("class", "length")]
 
 
-def title_of(name: str) -> str:
+def title_of(name: str, baseline: str = "") -> str:
     """A statistic in a sentence: `the AUROC of confidence against correct`."""
     try:
         statistic = parse_statistic(name)
@@ -105,6 +105,7 @@ def title_of(name: str) -> str:
     level = f"{statistic.level:g} " if statistic.level else ""
     link = {"perplexity": "per", "pearson": "with", "spearman": "with"}
     against = "".join(f" {link.get(statistic.function, 'against')} {column}" for column in rest)
+    against += f" from that of {baseline}" if baseline else ""
     return f"the {level}{statistic.kind.title} of {first}{against}"
 
 

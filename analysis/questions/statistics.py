@@ -150,7 +150,9 @@ def _measurements(
         yield from _points(design, asked.built_in, asked.trials, samples)
     sizes = {place: rows.height for place, rows in samples.items()}
     kind_of = asked.built_in.kind if asked.built_in else Kind(asked.name, {})
+    baseline = ""
     if kind_of.is_distance:
+        baseline = next(iter(design.trials.study.reference or cells_of(design.trials.levels)))
         samples = _beside_baselines(design, asked.name, samples)
     measured: dict[Place, Measured] = {}
     for (model, cell), rows in sorted(samples.items()):
@@ -180,7 +182,9 @@ def _measurements(
         }
         counts = {m: sum(sizes[m, cell] for cell in weights) for m, weights in each.items()}
         return Measurement(
-            StatisticRow(group=design.group, statistic=asked.name, term=term, kind=kind),
+            StatisticRow(
+                group=design.group, statistic=asked.name, term=term, kind=kind, baseline=baseline
+            ),
             values,
             # A score interval never reaches a limit that the estimate is not at.
             level=kind == "level" and not kind_of.is_gap,

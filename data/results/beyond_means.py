@@ -38,6 +38,7 @@ _COEFFICIENTS = Display(
     unit="coefficient",
     rank="lead",
     question="How does {outcome} depend on its predictors?",
+    down=("group", "model"),
     where=lambda row: row.term != INTERCEPT,
     labels={"term": lambda row: row.term + (" (post-treatment)" if row.post_treatment else "")},
     nouns={"term": "term"},
@@ -58,7 +59,7 @@ _STATISTICS = Display(
     question="What is {statistic}?",
     ranked=True,
     where=lambda row: row.kind == "level",
-    labels={"statistic": lambda row: title_of(row.statistic)},
+    labels={"statistic": lambda row: title_of(row.statistic, row.baseline)},
     nouns={"term": "condition"},
     figure="statistic",
     setting="statistic",
@@ -124,7 +125,8 @@ class FittedRow(Row):
 class StatisticRow(Estimate):
     """A statistic of one model's trials. The `term` is a cell, a contrast of cells, or `overall`.
 
-    `kind` is `level` for the statistic itself, and otherwise that of the contrast.
+    `kind` is `level` for the statistic itself, and otherwise that of the contrast. A distance is
+    from the `baseline`: the reference model, or the control cell.
     """
 
     TABLE = "statistics"
@@ -149,6 +151,7 @@ class StatisticRow(Estimate):
     model: str = ""
     term: str
     kind: str
+    baseline: str = ""
     n_trials: int = 0
 
 

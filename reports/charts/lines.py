@@ -68,7 +68,7 @@ def curves(
     y_lines = wrapped(y_title, max(down, 100)).split("\n")
 
     x_scale = alt.Scale(type="log" if log else "linear", zero=False, nice=False, padding=8)
-    x_axis = alt.Axis(tickCount=max(3, across // 50), grid=False, labelSeparation=4, format=",~g")
+    x_axis = alt.Axis(tickCount=max(3, across // 50), grid=False, labelSeparation=4, format=",~f")
     places = [point.x for point in points]
     # Vega's own ticks are unevenly labelled, and do only where there are too few round ones.
     if log and len(ticks := log_ticks(min(places), max(places), across // 36)) > 2:

@@ -136,7 +136,7 @@ def legend_of(names: Sequence[str], total: int) -> alt.Legend:
     """In one line if that fits above the plots, which take `total` pixels."""
     widths = [text_width(name) + 26 for name in names]
     columns = len(names) if sum(widths) <= total else max(1, int(total // max(widths)))
-    return alt.Legend(title=None, columns=columns, labelExpr=LINES, symbolSize=50)
+    return alt.Legend(symbolOpacity=1, title=None, columns=columns, labelExpr=LINES, symbolSize=50)
 
 
 def _tooltip(*fields: tuple[str, str]) -> list[alt.Tooltip]:
