@@ -19,16 +19,10 @@ import pytest
 
 from matchlift.analysis.design import observed
 from matchlift.analysis.design.panel import Panel
-from matchlift.analysis.estimates import comparisons, estimate, fit, means, sharing
+from matchlift.analysis.estimates import differences, fit, forms, sharing, standing
 from matchlift.models import pooled
 
 PROPERTIES = Path(__file__).parents[1] / "tests/analysis/estimation/test_properties.py"
-
-
-def _t_levels(posterior: fit.Posterior, shift: np.ndarray) -> dict[str, fit.Estimate]:
-    centres = posterior.observed + shift
-    found = fit.summarised(centres, centres + posterior.errors)
-    return dict(zip(posterior.evidence.measured, found, strict=True))
 
 
 def _far_ends(panel: Panel) -> tuple[float, float]:
@@ -57,13 +51,13 @@ PARTS = {
         patch.object(sharing, "benchmark_shares", lambda _, member: 0.0 * member),
         "shared-error",
     ),
-    "bearing": (patch.object(comparisons, "_bearing", lambda *_: 1.0), "overlap"),
-    "small-models": (patch.object(fit, "FEW", 0), "small-model"),
-    "reconciling": (
-        patch.object(estimate, "reconciled", lambda panel, *_: 0 * panel.mean),
-        "test_control_plus_effect",
+    "bearing": (patch.object(differences, "_bearing", lambda *_: 1.0), "overlap"),
+    "small-models": (patch.object(standing, "FEW", 0), "small-model"),
+    "skew": (patch.object(forms, "skew_doubt", lambda *_: 0.0), "test_a_lone_responder"),
+    "score-intervals": (
+        patch.object(fit.Posterior, "_on_scale", lambda own, errors: own.observed + errors),
+        "test_a_rare_rate",
     ),
-    "score-intervals": (patch.object(means, "levels", _t_levels), "test_a_rare_rate"),
     "ends": (patch.object(Panel, "ends", property(_far_ends)), "test_the_unit_changes"),
 }
 

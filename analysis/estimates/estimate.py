@@ -273,7 +273,7 @@ def _leaderboard(job: _Job, form: Form, overall: Answer, findings: Sequence[Find
         for rank, share in enumerate(shares.tolist(), start=1)
     ]
     return [
-        *sorted(answer.rows.values(), key=lambda row: -(row.estimate or 0)),
+        *sorted(answer.rows.values(), key=lambda row: -(row.observed or 0)),
         *withheld,
         *chances,
     ]

@@ -70,7 +70,7 @@ def answer(asked: Iterable[Asked], design: Design, findings: Collection[Finding]
             families.setdefault(place, []).append(item)
         elif not isinstance(item, Finding):
             rows.append(item)
-    rows = list(obeying(rows, obeyed))
+    rows = list(_obeying(rows, obeyed))
     for (_, group, outcome), family in families.items():
         answers, fitted = answer_together(family, study, obeyed, len(design.groups))
         rows += (row for each in answers for row in (*each.rows.values(), *each.differences))
@@ -78,9 +78,8 @@ def answer(asked: Iterable[Asked], design: Design, findings: Collection[Finding]
     return Part(rows=rows, findings=own)
 
 
-def obeying(rows: Iterable[Row], findings: Collection[Finding]) -> Iterator[Row]:
+def _obeying(rows: Iterable[Row], obeyed: Sequence[Finding]) -> Iterator[Row]:
     """The rows, with those estimates withheld that a finding would withhold or widen."""
-    obeyed = binding(findings)
     for row in rows:
         if isinstance(row, Estimate) and row.estimate is not None:
             models = [row.key("model")] if row.key("model") != ALL_MODELS else []

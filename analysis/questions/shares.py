@@ -76,7 +76,7 @@ def repetition_rows(design: Design, outcome: str) -> list[RepetitionRow]:
             cell=cell,
             disagree=differ[repeated, at].mean(),
             sd=np.sqrt(variance[repeated, at].mean()),
-            n_items=repeated.sum(),
+            n_items=int(repeated.sum()),
         )
         for at, (model, cell) in enumerate(entries.columns.iter_rows())
         if (repeated := n[:, at] > 1).any()

@@ -139,9 +139,9 @@ def coded(
     remarks = [*_gaps(coding, population, sample), *_doubts(readers, agreement, questions)]
     if codebook.outcomes and codebook.tag:
         remarks.append(ONLY_TAGGED(tag=codebook.tag))
-    asked = (*prevalence(sample, marks), *associations(trials, sample, marks), *agreement, *readers)
+    asked = [*prevalence(sample, marks), *associations(trials, sample, marks)]
     own = (replace(finding, outcome=TRAILS) for finding in remarks)
-    return answer([*asked, *own], Design(trials), findings)
+    return answer([*asked, *agreement, *readers, *own], Design(trials), findings)
 
 
 def voted_codes(trials: Trials, codebook: Codebook, folder: Path) -> pl.DataFrame | None:

@@ -114,9 +114,8 @@ def weighted_share(mark: Reals, weight: Reals, cluster: Indices) -> Measured | N
     if mark.all() or not mark.any():
         # Where all trails agree, nothing shows how alike those of a cluster are: count clusters.
         least = (1 - 0.025 ** (1 / effective_count(mass))) / t_quantile(found.df)
-    return replace(found, span=(0, 1), limits=(0, 1), n_items=np.count_nonzero(mass)).at_least(
-        least
-    )
+    share = replace(found, span=(0, 1), limits=(0, 1), n_items=int(np.count_nonzero(mass)))
+    return share.at_least(float(least))
 
 
 def associations(

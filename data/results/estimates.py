@@ -87,7 +87,8 @@ class Estimate(Row):
     def withholding(self, check: str) -> Self:
         """The row with no number left but `observed` and its counts."""
         blank: dict[str, Any] = {f.name: None for f in fields(self) if f.default is None}
-        return replace(self, **blank | {"observed": self.observed}, withheld=check, widened="")
+        del blank["observed"]
+        return replace(self, **blank, withheld=check, widened="")
 
     @property
     def unpooled(self) -> Interval:

@@ -1,4 +1,4 @@
-"""The six properties of docs/statistics.md, on seeded studies of several kinds of outcome."""
+"""The properties of docs/statistics.md, on seeded studies of several kinds of outcome."""
 
 import numpy as np
 import polars as pl
