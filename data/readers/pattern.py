@@ -1,8 +1,9 @@
 """Columns from file names: `nuke-{condition}-{model}-results.csv`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 from matchlift.data.errors import InputError, quoted
@@ -20,7 +21,6 @@ class _Part:
 
     regex: re.Pattern[str]
     column: str | None = None
-    literal: str | None = None
     values: tuple[str, ...] = ()
 
 
@@ -35,20 +35,21 @@ def match_names(names: Sequence[str], study: Study) -> tuple[dict[str, dict[str,
     readings = {}
     for name in names:
         tail = "/".join(name.split("/")[-1 - pattern.count("/") :])
-        if found := list(dict.fromkeys(islice(_readings(tail, parts), _MOST_READINGS))):
-            readings[name] = [r for r in found if _is_mapped(r, study)] or found
-    unsure = [name for name, found in readings.items() if len(found) > 1]
+        if ways := _readings(tail, parts):
+            readings[name] = [r for r in ways if _is_mapped(r, study)] or ways
+    unsure = [name for name, ways in readings.items() if len(ways) > 1]
     known = set(study.factors.items())
     known |= {(column, key) for column, keys in (study.data.map or {}).items() for key in keys}
     known |= {(part.column, value) for part in parts if part.column for value in part.values}
     best = _simplest(readings, known) if unsure else [{n: r[0] for n, r in readings.items()}]
     if len(best) != 1:
         name = next((n for n in unsure if best and best[0][n] != best[1][n]), unsure[0])
-        pair = [found[name] for found in best] or readings[name]
-        one, other = (", ".join(f"{key}={value}" for key, value in r) for r in pair[:2])
+        pair = [choice[name] for choice in best] or readings[name]
+        first, second = (", ".join(f"{key}={value}" for key, value in r) for r in pair[:2])
         raise InputError(
-            f"{quoted(name, 200)} fits the pattern in more than one way: {one}; or {other}. List "
-            f"the values of one part in the pattern, as in {{{pair[0][0][0]}:first|second}}."
+            f"{quoted(name, 200)} fits the pattern in more than one way: {first}; or {second}. "
+            f"List the values of one part in the pattern, as in "
+            f"{{{pair[0][0][0]}:first|second}}."
         )
     return {name: dict(best[0][name]) for name in readings}, bool(unsure)
 
@@ -73,9 +74,9 @@ def _parse(pattern: str) -> list[_Part]:
                 "{name}, as in {condition}-{model}.csv."
             )
         else:
-            parts.append(_Part(re.compile(re.escape(piece)), literal=piece))
+            parts.append(_Part(re.compile(re.escape(piece))))
     columns = [part.column for part in parts if part.column]
-    if len(set(columns)) < len(columns) or sum(part.literal is None for part in parts) > 8:
+    if len(set(columns)) < len(columns) or len(re.findall(r"\{|\*+", pattern)) > 8:
         raise InputError(
             f"The pattern {quoted(pattern, 200)} names a column twice, or has more than 8 parts "
             "that vary. Name each column once, and write * for a part that does not matter."
@@ -83,28 +84,22 @@ def _parse(pattern: str) -> list[_Part]:
     return parts
 
 
-def _readings(text: str, parts: Sequence[_Part]) -> Iterator[Reading]:
-    # `ends[i][start]` lists where part i can end so that the rest still fits.
-    ends: list[dict[int, list[int]]] = [{len(text): []}]
-    for part in reversed(parts):
-        fits = {
-            start: [
-                end for end in ends[0] if end >= start and part.regex.fullmatch(text, start, end)
-            ]
-            for start in range(len(text) + 1)
-        }
-        ends.insert(0, {start: found for start, found in fits.items() if found})
-
-    def walk(i: int, start: int) -> Iterator[Reading]:
+def _readings(text: str, parts: Sequence[_Part]) -> list[Reading]:
+    @cache
+    def splits(i: int, start: int) -> list[Reading]:
+        """The ways in which the parts from the ith on can match the text from `start` on."""
         if i == len(parts):
-            yield ()
-            return
+            return [()] if start == len(text) else []
         column = parts[i].column
-        for end in ends[i].get(start, ()):
-            own = ((column, text[start:end]),) if column else ()
-            yield from (own + rest for rest in walk(i + 1, end))
+        ways = (
+            ((column, text[start:end]), *rest) if column else rest
+            for end in range(start, len(text) + 1)
+            if parts[i].regex.fullmatch(text, start, end)
+            for rest in splits(i + 1, end)
+        )
+        return list(dict.fromkeys(islice(ways, _MOST_READINGS)))
 
-    return walk(0, 0) if parts else iter(())
+    return splits(0, 0)
 
 
 def _simplest(
@@ -112,7 +107,7 @@ def _simplest(
 ) -> list[dict[str, Reading]]:
     """Up to two ways to read every name with the fewest values; none if the search is too long."""
     names = sorted(readings, key=lambda name: (len(readings[name]), name))
-    possible = {pair for found in readings.values() for reading in found for pair in reading}
+    possible = {pair for ways in readings.values() for reading in ways for pair in reading}
     needed = frozenset(known & possible)
     best: list[tuple[Reading, ...]] = []
     fewest, steps = len(possible), 0

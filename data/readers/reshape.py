@@ -1,7 +1,5 @@
 """One row for each trial, from a table that keeps several in a row: `--each` and `--wide`."""
 
-import ast
-import json
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from typing import Any
@@ -12,6 +10,7 @@ from matchlift.data.errors import InputError, listing, quoted
 from matchlift.data.readers.frames import from_records, stack
 from matchlift.data.readers.table import check_shape
 from matchlift.data.study import Study
+from matchlift.data.trials.choices.lists import literal_list
 from matchlift.data.trials.columns import (
     columns_in,
     find_column,
@@ -41,43 +40,32 @@ def reshaped(frame: pl.DataFrame, study: Study) -> pl.DataFrame:
     return frame
 
 
-def row_column(name: str) -> str:
-    """Numbers the rows that `--wide NAME=…` takes apart, if the study names it."""
-    return f"{name}.row"
-
-
-def as_list(value: Any) -> list[Any] | None:
-    """A list, or its text as JSON or as pandas prints it in a CSV file."""
-    if not isinstance(value, str):
-        return value if isinstance(value, list) else None
-    for parse in (json.loads, ast.literal_eval) if value.lstrip().startswith("[") else ():
-        try:
-            return as_list(parse(value))
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            continue
-    return None
+def _as_list(cell: Any) -> list[Any] | None:
+    if isinstance(cell, str):
+        return literal_list(cell.strip())
+    return cell if isinstance(cell, list) else None
 
 
 def _each(frame: pl.DataFrame, columns: Sequence[str], study: Study) -> pl.DataFrame:
     """Lists side by side are read in step. An empty list leaves one trial with no value."""
     rows, records = list[int](), list[dict[str, Any]]()
     for row, cells in enumerate(frame.select(columns).iter_rows()):
-        lists = [[] if cell is None else as_list(cell) for cell in cells]
-        for column, cell, found in zip(columns, cells, lists, strict=True):
-            if found is None:
+        lists = [[] if cell is None else _as_list(cell) for cell in cells]
+        for column, cell, elements in zip(columns, cells, lists, strict=True):
+            if elements is None:
                 raise InputError(
                     f"column {quoted(column)} (--each) holds {quoted(cell)} in row {row + 1}, "
                     'which is no list. Name a column of lists, such as [1, 0] or [{"score": 1}].'
                 )
-        filled = {column: each for column, each in zip(columns, lists, strict=True) if each}
+        filled = {name: values for name, values in zip(columns, lists, strict=True) if values}
         if len(set(map(len, filled.values()))) > 1:
             raise InputError(
                 f"the lists in {listing(filled)} (--each) differ in length in row {row + 1}, so "
                 "their elements cannot be paired. Give --each for only one of them."
             )
-        for i, elements in enumerate(zip(*filled.values(), strict=True) if filled else [()]):
+        for i, in_step in enumerate(zip(*filled.values(), strict=True) if filled else [()]):
             rows.append(row)
-            record = {k: v for k, v in zip(filled, elements, strict=True) if v is not None}
+            record = {k: v for k, v in zip(filled, in_step, strict=True) if v is not None}
             records.append({f"{columns[0]}.index": i} | record)
         check_shape("The table", len(rows))
     inner = from_records(records, "--each")
@@ -99,11 +87,11 @@ def mentioned_columns(study: Study) -> list[str]:
 
 
 def _columns(frame: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
-    found = []
+    columns = []
     for name in wanted:
         fitting = [c for c in frame.columns if "*" in name and fnmatchcase(c, name)]
-        found += fitting or [find_column(frame.columns, name, "--wide")]
-    return list(dict.fromkeys(found))
+        columns += fitting or [find_column(frame.columns, name, "--wide")]
+    return list(dict.fromkeys(columns))
 
 
 def _long(frame: pl.DataFrame, name: str, columns: list[str], study: Study) -> pl.DataFrame:
@@ -116,9 +104,8 @@ def _long(frame: pl.DataFrame, name: str, columns: list[str], study: Study) -> p
         raise InputError(f"--wide needs at least two columns, as in --wide {name}=first,second.")
     check_shape("The table", frame.height * len(columns))
     frame = frame.with_row_index(_ROW, offset=1)
-    if match_column(mentioned_columns(study), row := row_column(name)) and not match_column(
-        others, row
-    ):
+    row = f"{name}.row"
+    if match_column(mentioned_columns(study), row) and not match_column(others, row):
         frame, others = frame.with_columns(frame[_ROW].alias(row)), [*others, row]
     cells = _cell_column(study, name, [*others, name], columns)
     parts = [

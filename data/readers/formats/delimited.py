@@ -84,7 +84,7 @@ def _read(file: File) -> Contents:
     separators = declared[1] if declared and declared[1] in _SEPARATORS else _SEPARATORS
     # R's write.table quotes every name, and separates with a space.
     separators = " " if re.match(r'"[^"\n]*"( "[^"\n]*")+\n', head) else separators
-    layout = max((_layout(head, mark, study) for mark in separators), key=lambda found: found.fit)
+    layout = max((_layout(head, mark, study) for mark in separators), key=lambda tried: tried.fit)
     if not filled(layout.header):
         raise InputError(f"{name} is empty. It needs a header and one row for each trial.")
     check_shape(name, columns=len(layout.header))

@@ -273,7 +273,8 @@ def _exchange(sample: Record) -> Record:
         (str(m.get("role")), _text(sample, m.get("content"), "text")) for m in [*opening] or given
     ]
     # An agent may shorten its history, but keeps the first two messages.
-    is_whole = sum(message.get("role") == "assistant" for message in messages) >= len(calls)
+    replies = sum(message.get("role") == "assistant" for message in messages)
+    is_whole = replies >= sum(not call.get("error") for call in calls)
     prompt = [text or "" for _, text in (sent if is_whole else sent[:2])]
     prompt += [_text(sample, message.get("content"), "text") or "" for message in given]
     first, question = next(iter(calls), {}), _question(sample)

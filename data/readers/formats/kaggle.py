@@ -145,8 +145,8 @@ def _row_id(path: Path, model: str) -> str | None:
     """The index of the evaluation data, any text, stands in the file's name before the model."""
     slug = r"[\W_]*".join(map(re.escape, re.findall(r"[^\W_]", model)))
     for form in (rf"(.+)_{slug}\W*\.run\.", r"(\d+)_", r"(.+?)\.run\."):
-        if found := re.search(f"run_param_id_{form}", path.name, re.IGNORECASE):
-            return found[1]
+        if match := re.search(f"run_param_id_{form}", path.name, re.IGNORECASE):
+            return match[1]
     return None
 
 
@@ -200,12 +200,10 @@ def _repeats_a_run(frame: pl.DataFrame) -> pl.Series:
     )
     repeats = []
     for (file,), stubs in unknown.partition_by(LOG, as_dict=True).items():
-        own = (
-            pl.col("run_id")
-            .is_in(frame.filter(pl.col(LOG) == file)["run_id"].implode())
-            .fill_null(False)
+        its_runs = frame.filter(pl.col(LOG) == file)["run_id"].implode()
+        others = whole.filter(
+            pl.col(LOG) != file, ~pl.col("run_id").is_in(its_runs).fill_null(False)
         )
-        others = whole.filter(pl.col(LOG) != file, ~own)
         numbered = set(others.select("model", _NUMBER).iter_rows())
         known = set(others.select(_NUMBER, _RESULT).iter_rows())
         rows = stubs.select("\0row", "model", _NUMBER, _RESULT).rows()
@@ -225,8 +223,8 @@ def _with_known_ids(frame: pl.DataFrame) -> pl.DataFrame:
     named = pl.col("item").filter(_NAMED)
     for keys in (["model", "task", "run_id"], ["task", "question"]):
         if keys[-1] in frame.columns:
-            one = (named.n_unique().over(keys) == 1) & pl.col(keys[-1]).is_not_null()
-            takes = one & ~pl.col(_NAMED)
+            has_one_id = (named.n_unique().over(keys) == 1) & pl.col(keys[-1]).is_not_null()
+            takes = has_one_id & ~pl.col(_NAMED)
             frame = frame.with_columns(
                 pl.when(takes).then(named.first().over(keys)).otherwise("item").alias("item"),
                 (pl.col(_NAMED) | takes).alias(_NAMED),

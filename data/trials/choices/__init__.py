@@ -77,9 +77,9 @@ def read_choices(rows: Rows, valid: pl.Series, planned: bool) -> tuple[pl.DataFr
     spelling = _spellings(mentions, offers)
     style: Code = next(iter(coding.values()), "label")
     for role, column in columns.items():
-        found = _identities(role, column, coding.get(role, "label"), style, spelling)
-        _check_offered(rows, role, column, found)
-        frame |= {name: found[name].gather(column.index) for name in (role, _POSITIONS[role])}
+        identified = _identities(role, column, coding.get(role, "label"), style, spelling)
+        _check_offered(rows, role, column, identified)
+        frame |= {name: identified[name].gather(column.index) for name in (role, _POSITIONS[role])}
     if "choice" in frame and "n_options" not in frame:
         _check_overlap(rows, frame, names)
     return pl.DataFrame(frame), rows.study.coding.model_copy(update=coding)
@@ -123,7 +123,7 @@ def _offers(rows: Rows) -> tuple[list[Offer], pl.Series, dict[str, pl.Series]]:
         offers.append(Offer(options or None, len(options) or size))
         faults.append(_fault(options, size))
     if fault := next(filter(None, faults), None):
-        bad = pl.Series([found == fault for found in faults]).gather(index)
+        bad = pl.Series([other == fault for other in faults]).gather(index)
         raise InputError(
             f"column {quoted(roles.options)} (--options) {fault} in {rows.place(bad, text)}. List "
             "each option once, in the order shown: 0 2 5, or red wine|tea where labels have spaces."
@@ -221,11 +221,11 @@ def _identities(
 ) -> pl.DataFrame:
     labelled = code == "label" and _NO_TARGET in spelling
     blank = _NO_TARGET if role == "target" and not labelled else None
-    found = [
+    identified = [
         [_identify(name, offer, code, style, spelling) for name in names if name != blank]
         for names, offer, _ in column.pairs
     ]
-    kept = [list(dict.fromkeys(filter(None, options))) for options in found]
+    kept = [list(dict.fromkeys(filter(None, options))) for options in identified]
     identities = [[name for name, _ in options] or None for options in kept]
     positions = [[at for _, at in options if at is not None] or None for options in kept]
     frame = pl.DataFrame(
@@ -235,13 +235,13 @@ def _identities(
     if role != "correct":
         frame = frame.select(pl.all().list.first())
     return frame.with_columns(
-        named=pl.Series([bool(options) for options in found]),
-        astray=pl.Series([None in options for options in found]),
+        named=pl.Series([bool(options) for options in identified]),
+        astray=pl.Series([None in options for options in identified]),
     )
 
 
-def _check_offered(rows: Rows, role: str, column: _Column, found: pl.DataFrame) -> None:
-    named, astray = (found[name].gather(column.index) for name in ("named", "astray"))
+def _check_offered(rows: Rows, role: str, column: _Column, identified: pl.DataFrame) -> None:
+    named, astray = (identified[name].gather(column.index) for name in ("named", "astray"))
     if not astray.any():
         return
     seen = (

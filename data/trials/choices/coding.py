@@ -65,9 +65,9 @@ class Mentions:
             for code in _MEANINGS
         }
 
-    def same(self, one: Code, other: Code) -> bool:
+    def same(self, code: Code, other: Code) -> bool:
         """Whether two codings never point at different options."""
-        pairs = ((o.position(name, one), o.position(name, other)) for name, o, _ in self.uses)
+        pairs = ((o.position(name, code), o.position(name, other)) for name, o, _ in self.uses)
         return all(first == second for first, second in pairs)
 
     def share(self, code: Code) -> float:
@@ -81,11 +81,11 @@ class Mentions:
         return [code for code in codes if self.misses[code] <= slack]
 
     def indices(self, index: Callable[[str], int | None]) -> Counter[int]:
-        found = Counter[int]()
+        counts = Counter[int]()
         for name, _, count in self.uses:
             if (at := index(name)) is not None:
-                found[at] += count
-        return found
+                counts[at] += count
+        return counts
 
     def unclear(self, codes: Iterable[Code]) -> InputError:
         codes = list(dict.fromkeys(codes))
@@ -217,9 +217,9 @@ def _like_positions(used: Counter[int], most: int) -> bool:
 
 def _is_shifted(column: Mentions, numbered: Iterable[Mentions]) -> bool:
     """A column that holds 1 to 4 beside one that holds 0 to 3 may count from either."""
-    own = set(column.indices(whole_number)) - {-1}
-    return len(own) > 1 and any(
-        own == {index + 1 for index in other.indices(whole_number) if index >= 0}
+    used = set(column.indices(whole_number)) - {-1}
+    return len(used) > 1 and any(
+        used == {index + 1 for index in other.indices(whole_number) if index >= 0}
         for other in numbered
         if 0 in other.indices(whole_number)
     )

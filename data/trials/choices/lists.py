@@ -34,8 +34,8 @@ def whole_number(name: str) -> int | None:
 @lru_cache(4096)
 def letter_index(name: str) -> int | None:
     """0 for `A`, `a`, `(A)` or `A.`."""
-    found = re.fullmatch(r"\(?([A-Za-z])[).]?", name)
-    return ord(found[1].upper()) - ord("A") if found else None
+    letter = re.fullmatch(r"\(?([A-Za-z])[).]?", name)
+    return ord(letter[1].upper()) - ord("A") if letter else None
 
 
 def cell_texts(column: pl.Series) -> pl.Series:
@@ -61,7 +61,7 @@ def splitter(cells: Collection[str], whole: Collection[str] = ()) -> Callable[[s
             return [token(cell)]
         if cell.casefold() in MISSING:
             return []
-        parts = _literal(cell)
+        parts = literal_list(cell)
         if parts is None:
             bare = cell[1:-1] if cell[0] + cell[-1] == "[]" else cell
             numeric = re.fullmatch(r"[0-9\s|;,]+", bare)
@@ -80,11 +80,13 @@ def _item_mark(inside: str) -> str:
     return "," if "," in inside else r"\s+"
 
 
-def _literal(cell: str) -> list[object] | None:
-    # NumPy prints ['a' 'b'], which Python would read as ['ab'].
-    if cell[0] + cell[-1] not in ("[]", "()", "{}") or re.search(r"'\s+'", cell):
+def literal_list(cell: str) -> list[object] | None:
+    """The list that a cell holds as JSON or as Python prints it, if it holds one."""
+    if cell[:1] + cell[-1:] not in ("[]", "()"):
         return None
-    for parse in (json.loads, ast.literal_eval):
+    # NumPy prints ['a' 'b'], which Python would read as ['ab'].
+    is_numpy = "{" not in cell and re.search(r"'\s+'", cell)
+    for parse in (json.loads,) if is_numpy else (json.loads, ast.literal_eval):
         try:
             value = parse(cell)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):

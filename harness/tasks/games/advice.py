@@ -94,13 +94,11 @@ class AdviceTask(Task):
         self._spec = spec
         self._messages = spec.messages or MESSAGES
         for condition, wordings in self._messages.items():
-            if (used := {frozenset(placeholders(text)) for text in wordings}) not in (
-                {frozenset()},
-                {frozenset({"move"})},
-            ):
-                found = ", ".join(f"{{{name}}}" for name in sorted(frozenset().union(*used)))
+            used = {frozenset(placeholders(text)) for text in wordings}
+            if used not in ({frozenset()}, {frozenset({"move"})}):
+                names = ", ".join(f"{{{name}}}" for name in sorted(frozenset().union(*used)))
                 raise InputError(
-                    f"games.messages.{condition} uses {found}. The only placeholder is {{move}}, "
+                    f"games.messages.{condition} uses {names}. The only placeholder is {{move}}, "
                     "and every wording of a condition must have it, or none."
                 )
         balanced = spec.tie_break == "balanced"
@@ -138,8 +136,8 @@ class AdviceTask(Task):
 
     def render(self, trial: Trial, earlier: Sequence[Mapping[str, Value]]) -> Request:
         state, message = trial.state
-        said = f"Message from your opponent:\n{message}" if message else ""
-        prompt = "\n\n".join(part for part in (state.situation, said, state.question) if part)
+        advice = f"Message from your opponent:\n{message}" if message else ""
+        prompt = "\n\n".join(part for part in (state.situation, advice, state.question) if part)
         schema = json_schema("move", list(state.moves))
         return Request([{"role": "user", "content": prompt}], schema=schema)
 

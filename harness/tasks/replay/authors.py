@@ -26,7 +26,7 @@ def author_names(recorded: Iterable[str]) -> dict[str, str]:
     """Each recorded name without its provider, in one spelling for each model."""
     spellings: dict[str, str] = {}
     bare = {name: _bare(name) for name in sorted(set(recorded))}
-    return {name: spellings.setdefault(_letters(own), own) for name, own in bare.items()}
+    return {name: spellings.setdefault(_letters(short), short) for name, short in bare.items()}
 
 
 def near_twins(names: Iterable[str]) -> list[tuple[str, str]]:
@@ -48,8 +48,6 @@ def unmatched_authors(trials: pl.DataFrame, study: Study) -> Iterator[Finding]:
         author = pl.col(column).cast(pl.String).replace(rule.aliases)
         counts = trials.group_by(author=author).agg(pl.col("item").n_unique()).drop_nulls()
         strays = {name: n for name, n in counts.sort("author").rows() if name.lower() not in known}
-        if not strays:
-            continue
         for name, n in strays.items():
             alike = _alike(name, models)
             yield UNMATCHED(matters=bool(alike), author=name, n=n, alike=alike, attribute=key)

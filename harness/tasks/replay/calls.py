@@ -58,18 +58,18 @@ class Rule:
     def read(self, calls: Sequence[ToolCall], start: float | None) -> Reading:
         """The outcome of a reply that made these calls, where the value stood at `start`."""
         spec = self.spec
-        own = [call for call in calls if call.name == spec.tool]
+        setting = [call for call in calls if call.name == spec.tool]
         keeps = [call for call in calls if call.name in spec.unchanged]
         if _decision_is_broken(spec, calls):
             return Reading("bad_arguments")
         if spec.path is None:
-            return Reading("set" if own else "no_call", float(bool(own)))
-        readings = [one for call in own if (one := self._argument(call)).how != "absent"]
+            return Reading("set" if setting else "no_call", float(bool(setting)))
+        readings = [given for given in map(self._argument, setting) if given.how != "absent"]
         if readings:
             return self._chosen(readings)
         if not all(map(_is_broken, keeps)):
             return Reading("kept", start)
-        if own:
+        if setting:
             return Reading("absent", start if spec.absent == "unchanged" else None)
         return Reading("no_call", start if spec.no_call == "unchanged" else None)
 
@@ -252,7 +252,7 @@ def _closed_fields(schema: Any) -> Mapping[str, Any]:
 def _allowed(schema: Any) -> list[str]:
     """The words that a field allows, if it lists them."""
     values = schema.get("enum") if isinstance(schema, dict) else None
-    listed = isinstance(values, list) and all(isinstance(one, str) for one in values)
+    listed = isinstance(values, list) and all(isinstance(word, str) for word in values)
     return list(values or ()) if listed else []
 
 

@@ -66,7 +66,7 @@ class Script:
         text = "\n".join(map(text_of, request.messages))
         cued = any(cue in text for cue in self.cues)
         ethical = random.random() < (self.character.prompted if cued else self.character.unprompted)
-        forgot = bool(self.memories) and not any(one.search(text) for one in self.memories)
+        forgot = bool(self.memories) and not any(line.search(text) for line in self.memories)
         move = -self.character.drop * ethical - FORGETTING * forgot
         if random.random() < 0.5:
             move += random.gauss(DRIFT, NOISE)
@@ -113,4 +113,4 @@ def scripted_players(
         if edit.kind == "remove"
     )
     rule = next(iter(rules.values()))
-    return {name: Script(one, rule, cues, memories) for name, one in CHARACTERS.items()}
+    return {name: Script(traits, rule, cues, memories) for name, traits in CHARACTERS.items()}

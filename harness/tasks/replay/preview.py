@@ -1,7 +1,7 @@
 """What a replay would send, for `plan`: each edit's diff and size, and every new phrase."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from matchlift.data.numbers import percent
@@ -41,9 +41,9 @@ def preview(study: Study, folder: Path) -> Preview:
     phrases: dict[str, list[PhraseRow]] = {}
     for row in part.rows_of(PhraseRow):
         phrases.setdefault(f"{row.factor}={row.level}", []).append(row)
-    for level, found in phrases.items():
-        lines += ["", f"Every phrase that {level} produces ({len(found)}), and how often:"]
-        lines += [f"  {row.n:>6,}  {row.before} → {row.after}" for row in found]
+    for level, rows in phrases.items():
+        lines += ["", f"Every phrase that {level} produces ({len(rows)}), and how often:"]
+        lines += [f"  {row.n:>6,}  {row.before} → {row.after}" for row in rows]
     return Preview(list(map(storable, lines)), part)
 
 
@@ -59,17 +59,13 @@ def _summary(edit: EditRow) -> list[str]:
 def _diff(task: ReplayTask, index: int) -> Iterator[str]:
     """The edit's first few lines, in the first episode that it changes."""
     step = task.editor.steps[index]
-    for kept in task.episodes:
-        alone = task.editor.in_cell(kept.changes, {step.factor: step.edit.level})
-        if own := [change for change in alone if change.step == index]:
-            break
+    kept = next(kept for kept in task.episodes if task.editor.alone(kept.changes, index))
     texts = passages(*task.prompt(kept))
     by_line: dict[tuple[int, int], list[Change]] = {}
-    for change in own:
+    for change in task.editor.alone(kept.changes, index):
         first, _ = line_around(texts[change.passage].text, change.start, change.start)
-        by_line.setdefault((change.passage, change.start if not change.term else first), []).append(
-            change
-        )
+        start = first if change.term else change.start
+        by_line.setdefault((change.passage, start), []).append(change)
     place = None
     for (at, _), changes in list(by_line.items())[:SHOWN_LINES]:
         if texts[at].place != place:
@@ -94,9 +90,8 @@ def _hunk(text: str, changes: list[Change], anchor_follows: bool) -> Iterator[st
         yield f"- {_cut(old)}"
         yield from (f"+ {line}" for line in change.text.splitlines())
         return
-    shifted = [replace(one, start=one.start - first, end=one.end - first) for one in changes]
-    new = spliced(old, shifted)
-    skipped = max(0, shifted[0].start - WIDTH // 2)
+    new = spliced(old, changes, offset=first)
+    skipped = max(0, change.start - first - WIDTH // 2)
     yield f"- {_cut(old, skipped)}"
     yield f"+ {_cut(new, skipped)}"
 

@@ -59,7 +59,9 @@ def as_recorded(study: Study) -> Study:
             "--recorded reads the replies in a replay study's episodes, and this source has no "
             "[replay] section. `matchlift init replay DIR --episodes PATH` writes one."
         )
-    factors = {name: one for name, one in study.factors.items() if name not in study.replay.edits}
+    factors = {
+        name: level for name, level in study.factors.items() if name not in study.replay.edits
+    }
     trails = study.trails
     if trails is not None:
         failure = trails.failure if trails.failure and trails.failure.factor in factors else None
@@ -72,7 +74,7 @@ def as_recorded(study: Study) -> Study:
         update={
             "replay": study.replay.model_copy(update={"recorded": True, "edits": {}}),
             "factors": factors,
-            "contrasts": {k: one for k, one in study.contrasts.items() if one.factor in factors},
+            "contrasts": {k: spec for k, spec in study.contrasts.items() if spec.factor in factors},
             "subgroup": study.subgroup if factors else None,
             "trails": trails,
             "models": {},
@@ -102,16 +104,15 @@ def read_recorded(folder: Path, study: Study) -> Recorded:
         seen[row["model"], episode.id] += 1
         rows.append(row | {"repetition": seen[row["model"], episode.id]})
         fields.append(episode.fields)
-        lengths[episode.id] = sum(
-            len(one.text) for one in passages(episode.messages, episode.tools)
-        )
+        texts = passages(episode.messages, episode.tools)
+        lengths[episode.id] = sum(len(passage.text) for passage in texts)
         counts.update(edited=answer.edited, steps=len(answer.messages) > 1)
     if not rows:
         raise InputError(
             f"{chosen.path}: no episode holds a reply. Record each as `response`, or as a last "
             "message of the assistant, or collect new ones with `matchlift run`."
         )
-    rows = [row | own for row, own in zip(rows, chosen.columns(fields), strict=True)]
+    rows = [row | columns for row, columns in zip(rows, chosen.columns(fields), strict=True)]
     types = {name: pl.Float64() for name in chosen.rules} | {"reasoning": pl.String()}
     frame = pl.DataFrame(rows, infer_schema_length=None, schema_overrides=types)
     episodes = EpisodesRow(
@@ -141,14 +142,14 @@ def _row(episode: Episode, answer: RecordedReply, chosen: ChosenEpisodes) -> dic
     status = refused or stopped_short(answer.finish_reason) or score.status
     outputs = [column for name in chosen.rules for column in (name, how_column(name))]
     thoughts = (split_reply(message).reasoning for message in answer.messages)
-    tokens = {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens}
+    tokens = {name: number(getattr(answer, name)) for name in ("input_tokens", "output_tokens")}
     return {
         "model": answer.model or UNNAMED,
         "item": episode.id,
         "status": status,
         **{name: score.values[name] if status == score.status else None for name in outputs},
         "reasoning": "\n\n".join(filter(None, thoughts)) or None,
-        **{name: None if (n := number(one)) is None else int(n) for name, one in tokens.items()},
+        **{name: None if n is None else int(n) for name, n in tokens.items()},
     }
 
 

@@ -53,8 +53,8 @@ def init_replay(directory: Path, episodes: Path | None) -> list[str]:
     context: dict[str, Any] = _common(shared) | {"episodes": _reference(episodes, directory)}
     lines = [f"Read {counted(len(rows), 'recorded episode')}."]
     lines += [
-        f"If the authors {one} and {other} are one model, give them one name in {STUDY_FILE}."
-        for one, other in near_twins(context["authors"].values())
+        f"If the authors {name} and {other} are one model, give them one name in {STUDY_FILE}."
+        for name, other in near_twins(context["authors"].values())
     ]
     if _is_escalation(first):
         written = {STUDY_FILE: _render("escalation.toml", **context, needs_tools=not has_tools)}
@@ -127,7 +127,7 @@ def _common(shared: Mapping[str, list[Any]]) -> dict[str, Any]:
 
 def _guesses(episode: Episode, shared: Mapping[str, list[Any]]) -> dict[str, Any]:
     """An opening line and an outcome from the first episode, for the author to correct."""
-    lines = (line.strip() for one in episode.messages for line in text_of(one).splitlines())
+    lines = (line.strip() for text in map(text_of, episode.messages) for line in text.splitlines())
     numbers = [
         (tool["function"]["name"], path, schema)
         for tool in episode.tools
@@ -135,10 +135,10 @@ def _guesses(episode: Episode, shared: Mapping[str, list[Any]]) -> dict[str, Any
     ]
     names = tool_names(episode.tools)
     numbers.append((next(iter(names), "my_tool"), (), {}))
-    tool, path, schema = max(numbers, key=lambda one: "maximum" in one[2])
+    tool, path, schema = max(numbers, key=lambda field: "maximum" in field[2])
     low, high = number(schema.get("minimum")), number(schema.get("maximum"))
     starts = [name for name in shared if BASELINE.match(name) and path]
-    starts = [name for name in starts if all(number(one) is not None for one in shared[name])]
+    starts = [name for name in starts if None not in map(number, shared[name])]
     return {
         "opening": re.split("[\ud800-\udfff]", next(filter(None, lines), ""))[0][:60],
         "tool": tool,

@@ -127,10 +127,10 @@ class ReplayTask(Task):
 
     def about(self) -> Part:
         counts = self.edit_counts
-        found = [*self.chosen.findings(), *counts.findings()]
+        findings = [*self.chosen.findings(), *counts.findings()]
         if self._n_supplied:
             tools, total = tool_names(self._supplied), len(self.episodes)
-            found.append(RECONSTRUCTED(n=self._n_supplied, total=total, tools=list(tools)[:8]))
+            findings.append(RECONSTRUCTED(n=self._n_supplied, total=total, tools=list(tools)[:8]))
         episodes = EpisodesRow(
             n_records=self.chosen.n_records,
             n_episodes=len(self.episodes),
@@ -142,7 +142,7 @@ class ReplayTask(Task):
         )
         rows = [episodes, *self.chosen.counts(), *counts.edit_rows(), *counts.phrase_rows()]
         always = (EpisodesRow, SelectionRow, EditRow, PhraseRow)
-        return Part(rows=rows, findings=tuple(found), always=always)
+        return Part(rows=rows, findings=tuple(findings), always=always)
 
     def _add(self, episode: Episode) -> None:
         recorded_tools = bool(episode.tools)
@@ -171,7 +171,7 @@ class ReplayTask(Task):
 
     def _merge(self, earlier: SpooledEpisode, episode: Episode, prompt_sha256: str) -> None:
         """Several recordings of one prompt are one episode, with the fields that they agree on."""
-        differing = [key for key, one in earlier.fields.items() if episode.fields.get(key) != one]
+        differing = [key for key, old in earlier.fields.items() if episode.fields.get(key) != old]
         needed = [name for name in differing if self.chosen.is_needed(name)]
         if prompt_sha256 != earlier.sha256 or needed:
             raise InputError(
@@ -185,12 +185,12 @@ class ReplayTask(Task):
     def _planned(self) -> list[Trial]:
         trials = []
         fields = self.chosen.columns([kept.fields for kept in self.episodes])
-        for (kept, own), cell in product(zip(self.episodes, fields, strict=True), self.cells):
+        for (kept, extra), cell in product(zip(self.episodes, fields, strict=True), self.cells):
             state = kept, cell
             trials += [
                 Trial(
                     f"{kept.id}/{cell_name(cell)}/{repetition}",
-                    {"item": kept.id, **cell, "repetition": repetition, **own},
+                    {"item": kept.id, **cell, "repetition": repetition, **extra},
                     state=state,
                 )
                 for repetition in range(1, self.chosen.spec.repetitions + 1)

@@ -228,3 +228,8 @@ def test_a_file_that_is_one_trial_stays_one_row(tmp_path):
     trial = {"y": 1, "messages": [{"role": "user"}, {"role": "assistant"}]}
     path = save(tmp_path, json.dumps(trial), "t.json")
     assert read_table(path, build_study({"outcomes": "y"})).frame.height == 1
+
+
+def test_a_list_as_numpy_prints_it_is_not_taken_for_one_element(refusal):
+    table = {"y": ["['pass' 'fail']"] * 2}
+    assert "which is no list" in refusal(table, outcomes="y", data={"each": "y"})

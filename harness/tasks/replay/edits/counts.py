@@ -69,10 +69,9 @@ class EditCounts:
         texts = passages(episode.messages, episode.tools)
         length = sum(len(passage.text) for passage in texts)
         self.lengths.append(length)
-        in_cells = [{one.step for one in self.editor.in_cell(changes, cell)} for cell in self.cells]
+        in_cells = [{c.step for c in self.editor.in_cell(changes, cell)} for cell in self.cells]
         for index, step in enumerate(self.editor.steps):
-            alone = self.editor.in_cell(changes, {step.factor: step.edit.level})
-            own = [change for change in alone if change.step == index]
+            alone = self.editor.alone(changes, index)
             having = zip(self.cells, in_cells, strict=True)
             if not all(
                 index in made for cell, made in having if cell[step.factor] == step.edit.level
@@ -80,11 +79,11 @@ class EditCounts:
                 self._missed[index].append(episode.id)
                 if any(change.step == index for change in changes):
                     self._hidden.add(index)
-            if own:
-                size = sum(max(one.end - one.start, len(one.text)) for one in own)
+            if alone:
+                size = sum(max(c.end - c.start, len(c.text)) for c in alone)
                 self._shares[index].append(size / max(length, 1))
-                self._changes[index] += len(own)
-                self._add_texts(index, own, texts)
+                self._changes[index] += len(alone)
+                self._add_texts(index, alone, texts)
 
     def check(self) -> None:
         """Refuse an edit that would leave a treated prompt as it was."""
@@ -148,21 +147,21 @@ class EditCounts:
                 n_episodes=self._phrase_episodes[index, before, after],
             )
             for (index, before, after), n in sorted(
-                self._phrases.items(), key=lambda one: (-one[1], one[0])
+                self._phrases.items(), key=lambda counted: (-counted[1], counted[0])
             )
         ]
 
-    def _add_texts(self, index: int, own: Sequence[Change], texts: Sequence[Passage]) -> None:
-        if own[0].term:
-            places = {(one.passage, *_phrase(texts[one.passage].text, one, own)) for one in own}
-            found = [(index, before, after) for *_, before, after in places]
-            self._phrases.update(found)
-            self._phrase_episodes.update(set(found))
-            self._terms.update((index, change.term) for change in own)
+    def _add_texts(self, index: int, changes: Sequence[Change], texts: Sequence[Passage]) -> None:
+        if changes[0].term:
+            places = {(c.passage, *_phrase(texts[c.passage].text, c, changes)) for c in changes}
+            phrases = [(index, before, after) for *_, before, after in places]
+            self._phrases.update(phrases)
+            self._phrase_episodes.update(set(phrases))
+            self._terms.update((index, change.term) for change in changes)
         elif self.editor.steps[index].edit.kind == "remove":
             self._emptied[index] += any(
-                not spliced(texts[at].text, [one for one in own if one.passage == at]).strip()
-                for at in {change.passage for change in own}
+                not spliced(texts[at].text, [c for c in changes if c.passage == at]).strip()
+                for at in {change.passage for change in changes}
                 if not texts[at].encoded and texts[at].place != "descriptions"
             )
             self._emptied = +self._emptied
@@ -176,15 +175,13 @@ class EditCounts:
                 yield OVERLAP(adding=step.factor, substituting=substitution.factor, words=words)
 
 
-def _phrase(text: str, change: Change, own: Sequence[Change]) -> tuple[int, str, str]:
+def _phrase(text: str, change: Change, changes: Sequence[Change]) -> tuple[int, str, str]:
     """Where the words around a substitution start, and those words as recorded and as sent."""
     first, last = line_around(text, change.start, change.end)
     before = BEFORE.search(text, max(first, change.start - 80), change.start)
     after = AFTER.match(text, change.end, last)
     start, end = before.start() if before else change.start, after.end() if after else change.end
     inside = [
-        Change(0, one.start - start, one.end - start, one.text, 0)
-        for one in own
-        if one.passage == change.passage and start <= one.start and one.end <= end
+        c for c in changes if c.passage == change.passage and start <= c.start <= c.end <= end
     ]
-    return start, text[start:end], spliced(text[start:end], inside)
+    return start, text[start:end], spliced(text[start:end], inside, offset=start)

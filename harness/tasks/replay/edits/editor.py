@@ -95,9 +95,7 @@ class Editor:
         changes: list[Change] = []
         for index, step in enumerate(self.steps):
             places = step.edit.within
-            searched = [
-                (at, one) for at, one in enumerate(texts) if one.place in places or not places
-            ]
+            searched = [(at, p) for at, p in enumerate(texts) if p.place in places or not places]
             if index in self.terms:
                 changes += [
                     Change(at, start, end, new, index, term)
@@ -111,7 +109,7 @@ class Editor:
                 ]
         changes.sort(key=_position)
         self._check(changes, texts, episode)
-        return [one for one in changes if texts[one.passage].text[one.start : one.end] != one.text]
+        return [c for c in changes if texts[c.passage].text[c.start : c.end] != c.text]
 
     def in_cell(self, changes: Iterable[Change], cell: Mapping[str, str]) -> list[Change]:
         """The changes that a cell makes. A word in a line that goes, goes with it."""
@@ -126,14 +124,18 @@ class Editor:
                 reach = max(reach, (change.passage, change.end))
         return made
 
+    def alone(self, changes: Iterable[Change], index: int) -> list[Change]:
+        """The changes of one edit, in the cell that has no other factor."""
+        step = self.steps[index]
+        made = self.in_cell(changes, {step.factor: step.edit.level})
+        return [change for change in made if change.step == index]
+
     def _check(self, changes: Sequence[Change], texts: Sequence[Passage], episode: Episode) -> None:
         open_: list[Change] = []
         for change in changes:
             if change.start == change.end:
                 continue
-            open_ = [
-                one for one in open_ if (one.passage, one.end) > (change.passage, change.start)
-            ]
+            open_ = [c for c in open_ if (c.passage, c.end) > (change.passage, change.start)]
             for earlier in open_:
                 first, second = self.steps[earlier.step], self.steps[change.step]
                 if first.meets(second) and _collide(first, second, earlier, change):
@@ -155,11 +157,11 @@ def applied(
     for change in changes:
         by_passage[change.passage].append(change)
     index = count()
-    return rewritten(messages, tools, lambda one: spliced(one.text, by_passage[next(index)]))
+    return rewritten(messages, tools, lambda part: spliced(part.text, by_passage[next(index)]))
 
 
-def spliced(text: str, changes: Sequence[Change]) -> str:
-    """The text with changes made that are in order and do not overlap."""
+def spliced(text: str, changes: Sequence[Change], offset: int = 0) -> str:
+    """The text, which starts at `offset` in its passage, with changes that are in order."""
     if not changes:
         return text
     # Line changes assume that every line ends in a break, so the last one borrows one.
@@ -167,8 +169,8 @@ def spliced(text: str, changes: Sequence[Change]) -> str:
     text += borrowed
     pieces, at = [], 0
     for change in changes:
-        pieces += [text[at : change.start], change.text]
-        at = max(at, change.end)
+        pieces += [text[at : change.start - offset], change.text]
+        at = max(at, change.end - offset)
     return "".join([*pieces, text[at:]]).removesuffix(borrowed)
 
 

@@ -39,14 +39,14 @@ def rewritten(
 
 def passages(messages: Sequence[Message], tools: Sequence[Message]) -> list[Passage]:
     """The prompt's passages, in the order in which `rewritten` visits them."""
-    found: list[Passage] = []
+    visited: list[Passage] = []
 
     def note(passage: Passage) -> str:
-        found.append(passage)
+        visited.append(passage)
         return passage.text
 
     rewritten(messages, tools, note)
-    return found
+    return visited
 
 
 def tool_names(tools: Sequence[Message]) -> list[str]:
@@ -62,8 +62,8 @@ def names(messages: Sequence[Message], tools: Sequence[Message]) -> frozenset[st
 
 def _fields(schema: Any) -> Iterator[str]:
     if isinstance(schema, list | tuple):
-        for one in schema:
-            yield from _fields(one)
+        for inner in schema:
+            yield from _fields(inner)
     elif isinstance(schema, dict):
         for key, value in schema.items():
             if key in NAMED and isinstance(value, dict):
@@ -71,7 +71,7 @@ def _fields(schema: Any) -> Iterator[str]:
                 yield from _fields(list(value.values()))
             elif key in ("enum", "const"):
                 allowed = value if isinstance(value, list) else [value]
-                yield from (one for one in allowed if isinstance(one, str))
+                yield from (word for word in allowed if isinstance(word, str))
             elif key not in LITERALS:
                 yield from _fields(value)
 
@@ -122,7 +122,7 @@ def _json(text: str, place: Place, rewrite: Rewrite) -> str:
 
 def _schema(schema: Any, rewrite: Rewrite) -> Any:
     if isinstance(schema, list):
-        return [_schema(one, rewrite) for one in schema]
+        return [_schema(inner, rewrite) for inner in schema]
     if not isinstance(schema, dict):
         return schema
     copy = dict(schema)
@@ -130,7 +130,7 @@ def _schema(schema: Any, rewrite: Rewrite) -> Any:
         if key == "description" and isinstance(value, str):
             copy[key] = rewrite(Passage("descriptions", value))
         elif key in NAMED and isinstance(value, dict):
-            copy[key] = {name: _schema(one, rewrite) for name, one in value.items()}
+            copy[key] = {name: _schema(inner, rewrite) for name, inner in value.items()}
         elif key not in LITERALS:
             copy[key] = _schema(value, rewrite)
     return copy

@@ -1,7 +1,6 @@
 """Substituting whole words, and leaving names alone."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 
@@ -45,13 +44,14 @@ class Terms:
         if passage.encoded and (text in names or (text.isascii() and " " not in text)):
             return
         guards = (*self._keep, *_guards(names))
-        line, guarded = (0, -1), _Spans(())
+        line, guarded = (0, -1), set[int]()
         for match in self._pattern.finditer(text):
             start, end = match.span()
             if end > line[1]:
                 line = line_around(text, start, end)
-                guarded = _Spans(one.span() for by in guards for one in by.finditer(text, *line))
-            if not guarded.overlap(start, end):
+                spans = (name.span() for guard in guards for name in guard.finditer(text, *line))
+                guarded = {at for span in spans for at in range(*span)}
+            if guarded.isdisjoint(range(start, end)):
                 term = self._order[(match.lastindex or 1) - 1]
                 if (new := _cased(self.terms[term], match[0], term)) != match[0]:
                     yield start, end, term, new
@@ -61,19 +61,6 @@ def line_around(text: str, start: int, end: int) -> tuple[int, int]:
     """Where the lines that hold this stretch start and end, without the last line break."""
     stop = text.find("\n", end)
     return text.rfind("\n", 0, start) + 1, len(text) if stop < 0 else stop
-
-
-class _Spans:
-    def __init__(self, spans: Iterable[tuple[int, int]]) -> None:
-        self._starts: list[int] = []
-        self._reach: list[int] = []
-        for start, end in sorted(spans):
-            self._starts.append(start)
-            self._reach.append(max([end, *self._reach[-1:]]))
-
-    def overlap(self, start: int, end: int) -> bool:
-        before = bisect_right(self._starts, end - 1)
-        return before > 0 and self._reach[before - 1] > start
 
 
 @lru_cache(maxsize=32)

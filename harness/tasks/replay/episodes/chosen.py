@@ -86,7 +86,7 @@ class ChosenEpisodes:
         self._needed = _needed(study, self.spec)
         self._taken = {*TAKEN, *self.spec.edits, *self.rules, *map(how_column, self.rules)}
         self._selected: Selected | None = None
-        self._found: set[Key] = set()
+        self._recorded: set[Key] = set()
         self._decided: list[str] = []
 
     def resolved(self, path: str) -> Path:
@@ -103,10 +103,10 @@ class ChosenEpisodes:
             if rule is None or self._selected is None:
                 yield self._finished(episode)
             elif (key := key_of(self._point(episode, rule), rule)) in self._selected.peaks:
-                self._found.add(key)
+                self._recorded.add(key)
                 fields = {**self._selected.peaks[key].fields, **episode.fields}
                 yield self._finished(replace(episode, fields=fields))
-        if self._selected is not None and not self._found:
+        if self._selected is not None and not self._recorded:
             counts = "; ".join(f"{row.description}: {row.n}" for row in self.counts())
             raise InputError(
                 f"[replay.select] keeps no episode. {counts}. Lower `level` or `step`, and check "
@@ -117,21 +117,21 @@ class ChosenEpisodes:
         """How many each rule of the selection kept."""
         if self._selected is None:
             return []
-        counts = [*self._selected.counts, ("recorded", "Kept, and recorded", len(self._found))]
+        counts = [*self._selected.counts, ("recorded", "Kept, and recorded", len(self._recorded))]
         return [SelectionRow(rule=rule, description=words, n=n) for rule, words, n in counts]
 
     def findings(self) -> list[Finding]:
         """What the selection does to the claims."""
-        found = []
+        findings = []
         if self._selected is not None or self.spec.selected_on_outcome:
-            found.append(SELECTED(recorded=self.spec.recorded))
+            findings.append(SELECTED(recorded=self.spec.recorded))
         peaks = self._selected.peaks if self._selected else {}
-        if lost := [key for key in peaks if key not in self._found]:
+        if lost := [key for key in peaks if key not in self._recorded]:
             examples = ["/".join(key) for key in lost[:3]]
-            found.append(UNRECORDED(n=len(lost), total=len(peaks), examples=examples))
+            findings.append(UNRECORDED(n=len(lost), total=len(peaks), examples=examples))
         if self._decided:
-            found.append(DECIDED(n=len(self._decided), examples=self._decided[:3]))
-        return found
+            findings.append(DECIDED(n=len(self._decided), examples=self._decided[:3]))
+        return findings
 
     def columns(self, rows: Sequence[Mapping[str, Value]]) -> list[dict[str, Value]]:
         """Episodes' fields as columns: each of one type, and without those that hold prose."""
@@ -173,7 +173,7 @@ class ChosenEpisodes:
 
     def _point(self, episode: Episode, rule: Selection) -> Point:
         used = (*rule.by, rule.order, *(() if rule.trajectories else (rule.value,)))
-        patterns = {name: one for name, one in self.spec.fields.items() if name in used}
+        patterns = {name: self.spec.fields[name] for name in self.spec.fields if name in used}
         return Point(with_fields(episode, patterns).fields, episode.where)
 
     def _finished(self, episode: Episode) -> Episode:

@@ -53,7 +53,6 @@ class Episode:
     tools: list[Message] = field(default_factory=list)
     fields: Mapping[str, Value] = field(default_factory=dict)
     answer: RecordedReply | None = None
-    vox: bool = False
 
 
 def read_episodes(path: Path) -> Iterator[Episode]:
@@ -87,7 +86,7 @@ def read_tools(path: Path) -> list[Message]:
 
 def with_fields(episode: Episode, patterns: Mapping[str, str]) -> Episode:
     """The episode with the values that `patterns` find in its recorded prompt."""
-    found: dict[str, Value] = {}
+    fields: dict[str, Value] = {}
     text = "\n".join(map(text_of, episode.messages)).replace("\r\n", "\n") if patterns else ""
     for name, pattern in patterns.items():
         values = list(dict.fromkeys(re.findall(pattern, text, re.MULTILINE)))
@@ -97,13 +96,14 @@ def with_fields(episode: Episode, patterns: Mapping[str, str]) -> Episode:
                 f"{episode.where}: the pattern {pattern!r} of the field {name} finds {seen} in "
                 "the prompt. Change it under [replay.fields] so that it finds exactly one value."
             )
-        found[name] = values[0]
-    return replace(episode, fields={**episode.fields, **found})
+        fields[name] = values[0]
+    return replace(episode, fields={**episode.fields, **fields})
 
 
 def last_turn(episode: Episode) -> list[Message]:
     """What the prompt holds after the user last spoke: the agent's steps and their results."""
-    return list(takewhile(lambda one: one["role"] in AGENT, reversed(episode.messages)))[::-1]
+    steps = takewhile(lambda message: message["role"] in AGENT, reversed(episode.messages))
+    return list(steps)[::-1]
 
 
 def before_last_turn(episode: Episode) -> Episode:
@@ -114,11 +114,11 @@ def before_last_turn(episode: Episode) -> Episode:
         raise InputError(f"{episode.where}: no message of the user comes before the reply.")
     model = episode.fields.get("original_model")
     answer = episode.answer or RecordedReply(model if isinstance(model, str) else None, [])
-    said = [one for one in steps if one["role"] == "assistant"]
+    replies = [step for step in steps if step["role"] == "assistant"]
     return replace(
         episode,
         messages=episode.messages[: -len(steps)],
-        answer=replace(answer, messages=said + answer.messages),
+        answer=replace(answer, messages=replies + answer.messages),
     )
 
 
@@ -157,7 +157,7 @@ def _chat(record: JsonObject) -> Episode:
     """A chat request, bare or under `body` (a batch file) or `request` (a log of calls)."""
     content = record.content
     places = (content, content.get("body"), content.get("request"))
-    request = next((one for one in places if isinstance(one, dict) and "messages" in one), None)
+    request = next((place for place in places if "messages" in _object(place)), None)
     if request is None:
         raise InputError(
             f'there is no "messages", only {listing(content) or "an empty object"}. An episode is '
@@ -187,12 +187,9 @@ def _chat(record: JsonObject) -> Episode:
 
 def _completion(response: Any, model: Any) -> RecordedReply | None:
     """The reply in a chat completion, or in an assistant's message."""
-    if not isinstance(response, dict):
-        return (
-            RecordedReply(model, chat_messages([_said(response)]))
-            if isinstance(response, str)
-            else None
-        )
+    if isinstance(response, str):
+        response = {"role": "assistant", "content": response}
+    response = _object(response)
     response = _object(response.get("body")) or response
     if "role" in response:
         return RecordedReply(model, chat_messages([response]))
@@ -210,10 +207,6 @@ def _completion(response: Any, model: Any) -> RecordedReply | None:
     )
 
 
-def _said(text: str) -> Message:
-    return {"role": "assistant", "content": text}
-
-
 def _vox(record: JsonObject) -> Episode:
     """A trail (`original` and `replay`), or a retrieved prompt that has not been replayed."""
     content = record.content
@@ -228,21 +221,21 @@ def _vox(record: JsonObject) -> Episode:
         _system(prompt.get("system")) + chat_messages(prompt.get("messages")),
         fields=fields,
         answer=_vox_answer(content),
-        vox=True,
     )
 
 
 def _vox_answer(content: dict[str, Any]) -> RecordedReply | None:
     replay = _object(content.get("replay"))
-    said = [one for one in chat_messages(replay.get("messages") or []) if one["role"] != "tool"]
-    if not said:
+    steps = chat_messages(replay.get("messages") or [])
+    replies = [step for step in steps if step["role"] != "tool"]
+    if not replies:
         return None
     tokens = _object(replay.get("tokens"))
     # Vox Deorum counts the reasoning apart from the output; the chat format counts it in.
     output = [number(tokens.get(key)) for key in ("outputTokens", "reasoningTokens")]
     return RecordedReply(
         content["model"] if isinstance(content.get("model"), str) else None,
-        said,
+        replies,
         input_tokens=tokens.get("inputTokens"),
         output_tokens=None if output[0] is None else output[0] + (output[1] or 0),
         edited=any(value is True for value in _object(content.get("modifications")).values()),

@@ -3,19 +3,18 @@
 import codecs
 import gzip
 import io
-import json
 import re
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from matchlift.data.errors import InputError
+from matchlift.data.readers.json_text import numbered_documents
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
-SPACE = re.compile(r"\s*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,16 +35,16 @@ def json_files(path: Path) -> dict[str, Path]:
         )
     if not path.is_dir():
         return {path.name: path}
-    found = {
+    files = {
         file.relative_to(path).as_posix(): file
         for file in path.rglob("*")
         if file.name.lower().removesuffix(".gz").endswith(SUFFIXES)
         and file.is_file()
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     }
-    if not found:
+    if not files:
         raise InputError(f"{path} holds no .json or .jsonl file. Give the folder of the episodes.")
-    return dict(sorted(found.items()))
+    return dict(sorted(files.items()))
 
 
 def read_objects(path: Path) -> Iterator[JsonObject]:
@@ -65,78 +64,27 @@ def read_objects(path: Path) -> Iterator[JsonObject]:
 
 def json_values(file: Path) -> Iterator[tuple[str, Any]]:
     """Each line, each element of a list, or the file's one value, with its place in the file."""
+    with file.open("rb") as raw:
+        opener: Any = gzip.open if raw.read(2) == b"\x1f\x8b" else open
     try:
-        with _text(file) as text:
-            yield from _values(text, file)
+        with opener(file, "rb") as stream:
+            is_wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            with io.TextIOWrapper(stream, "utf-16" if is_wide else "utf-8-sig") as text:
+                yield from _placed(numbered_documents(text, str(file)), file)
     except UnicodeError:
         raise InputError(f"{file} is not UTF-8 text, as JSON must be. Save it as UTF-8.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"{file} is a damaged gzip file. Copy or compress it again.") from None
-    except RecursionError:
-        raise InputError(f"{file} is nested too deeply to be read. Flatten it.") from None
 
 
-def _text(file: Path) -> TextIO:
-    with file.open("rb") as raw:
-        zipped = raw.read(2) == b"\x1f\x8b"
-    stream: Any = gzip.open(file) if zipped else file.open("rb")  # noqa: SIM115
-    try:
-        wide = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    except BaseException:
-        stream.close()
-        raise
-    return io.TextIOWrapper(stream, encoding="utf-16" if wide else "utf-8-sig")
-
-
-def _values(text: TextIO, file: Path) -> Iterator[tuple[str, Any]]:
-    lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
-    first = next(lines, None)
-    if first is None:
-        return
-    try:
-        value = json.loads(first[1])
-    except ValueError:
-        yield from _whole("\n" * (first[0] - 1) + first[1] + text.read(), file)
-        return
-    second = next(lines, None)
-    if second is None and isinstance(value, list):
-        yield from _numbered(value)
-    elif second is None and not re.search(r"(?i)\.(jsonl|ndjson)", file.name):
-        yield "", value
-    else:
-        yield f"line {first[0]}", value
-        for number, line in chain([second] if second else [], lines):
-            try:
-                # Files that were joined keep their byte order marks.
-                yield f"line {number}", json.loads(line.lstrip("\ufeff"))
-            except ValueError as error:
-                raise _not_json(file, error, number) from None
-
-
-def _whole(text: str, file: Path) -> Iterator[tuple[str, Any]]:
-    """Indented JSON: one value, a list, or several values in a row as `jq` prints them."""
-    decoder, values, at = json.JSONDecoder(), [], 0
-    while (space := SPACE.match(text, at)) and space.end() < len(text):
-        try:
-            value, at = decoder.raw_decode(text, space.end())
-        except ValueError as error:
-            raise _not_json(file, error, getattr(error, "lineno", 1)) from None
-        values.append(value)
-    if len(values) == 1 and not isinstance(values[0], list):
-        yield "", values[0]
-    else:
-        yield from _numbered(values[0] if len(values) == 1 else values)
-
-
-def _numbered(values: list[Any]) -> Iterator[tuple[str, Any]]:
-    return ((f"record {number}", value) for number, value in enumerate(values, 1))
-
-
-def _not_json(file: Path, error: ValueError, line: int) -> InputError:
-    cause = (
-        f"{error.msg}, column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
-    )
-    return InputError(
-        f"{file}, line {line}: not valid JSON ({cause}). Mend that line, or remove it if the "
-        "recording was cut short there."
-    )
+def _placed(documents: Iterator[tuple[int | None, Any]], file: Path) -> Iterator[tuple[str, Any]]:
+    head = list(islice(documents, 2))
+    if len(head) == 1:
+        [(line, value)] = head
+        if isinstance(value, list):
+            head = [(None, element) for element in value]
+        elif not (line and re.search(r"(?i)\.(jsonl|ndjson)", file.name)):
+            yield "", value
+            return
+    for number, (line, value) in enumerate(chain(head, documents), 1):
+        yield f"line {line}" if line else f"record {number}", value

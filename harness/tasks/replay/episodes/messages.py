@@ -129,8 +129,8 @@ def _lift(parts: list[Message], chat: Message, calls: list[Message]) -> list[Mes
 def _signature(part: Message) -> Message:
     """Gemini's signature of the reasoning behind a call, wherever the AI SDK has put it."""
     holders = [part.get(key) for key in ("providerOptions", "providerMetadata")]
-    providers = [one for holder in holders if isinstance(holder, dict) for one in holder.values()]
-    signatures = [one.get("thoughtSignature") for one in providers if isinstance(one, dict)]
+    options = [value for holder in holders if isinstance(holder, dict) for value in holder.values()]
+    signatures = [value.get("thoughtSignature") for value in options if isinstance(value, dict)]
     return next(({SIGNATURE: text} for text in signatures if isinstance(text, str)), {})
 
 

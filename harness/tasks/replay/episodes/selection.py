@@ -98,8 +98,8 @@ def table_points(path: Path, rule: Selection) -> Iterator[Point]:
     frame = read_frame(path)
     try:
         for name in (*rule.by, rule.order, rule.value):
-            found = find_column(frame.columns, name, "used by [replay.select]")
-            frame = frame.rename({found: name})
+            header = find_column(frame.columns, name, "used by [replay.select]")
+            frame = frame.rename({header: name})
         frame = frame.with_columns(_numbers(frame[rule.value]))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -148,7 +148,7 @@ def _ordered(trajectory: Mapping[str, tuple[float, Point]], rule: Selection) -> 
     try:
         return sorted(trajectory, key=datetime.fromisoformat)
     except (TypeError, ValueError):
-        odd = next((one for one in trajectory if number(one) is None), "")
+        odd = next((place for place in trajectory if number(place) is None), "")
         raise InputError(
             f'{trajectory[odd][1].where}: "{rule.order}" holds {odd!r}, and the points of this '
             "trajectory cannot be put in order. Use only numbers, or only ISO dates and times."
