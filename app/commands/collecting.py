@@ -74,11 +74,16 @@ def show_summary(summary: "Summary") -> None:
             for model, counts in summary.statuses.items()
         ]
         show_table(["model", *seen], rows, right=seen)
-    said = [f"{summary.collected:,} trials collected now"]
-    said += [f"{summary.finished:,} of {summary.finished + summary.remaining:,} in all"]
-    said += [f"{summary.resent:,} requests sent again"] * bool(summary.resent)
-    said += [f"{dollars(summary.cost, 4)} spent"] * bool(summary.cost)
-    say("; ".join(said) + ".")
+    total = summary.finished + summary.remaining
+    parts = [
+        f"{summary.collected:,} trials collected now",
+        f"{summary.finished:,} of {total:,} in all",
+    ]
+    if summary.resent:
+        parts.append(f"{summary.resent:,} requests sent again")
+    if summary.cost:
+        parts.append(f"{dollars(summary.cost, 4)} spent")
+    say("; ".join(parts) + ".")
     for warning in summary.warnings:
         warn(warning)
 

@@ -75,7 +75,7 @@ def run(
         return
     summary = run_study(prepared, amend)
     exit_if_stopped(summary)
-    _grade(prepared, summary.cost, concurrency, amend, trust)
+    _grade(prepared, summary.cost, amend, trust)
     say(f"Next: matchlift report {shlex.quote(str(folder))}")
 
 
@@ -104,11 +104,9 @@ def run_study(prepared: "Run", amend: str | None = None) -> "Summary":
     return summary
 
 
-def _grade(
-    prepared: "Run", spent: float, concurrency: int | None, amend: str | None, trust: bool
-) -> None:
+def _grade(prepared: "Run", spent: float, amend: str | None, trust: bool) -> None:
     """Run each grader that has a model, on what is left of the study's spending cap."""
-    graders, cap = prepared.study.graders, prepared.settings.max_cost
+    graders = prepared.study.graders
     for name in graders:
         if not graders[name].tag and name not in prepared.graders:
             folder = shlex.quote(str(prepared.folder))
@@ -122,9 +120,7 @@ def _grade(
     source = locate(prepared.folder / "study.toml")
     allow_grading(source, prepared.graders, {}, resumes=amend is None, trust=trust)
     for name, spec in prepared.graders.items():
-        caps = [graders[name].run.max_cost, None if cap is None else max(cap - spent, 0)]
-        least = min((amount for amount in caps if amount is not None), default=None)
-        limits = given({"max_cost": least, "concurrency": concurrency})
+        limits = prepared.grader_limits(name, spent)
         summary = run_grader(prepare_grading(name, source), spec, limits, amend)
         exit_if_stopped(summary)
         spent += summary.cost

@@ -12,8 +12,6 @@ from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results.planning import CostRow
 from matchlift.data.runs.log import read_trials
-from matchlift.data.study import Study
-from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.study.task import KIND
 from matchlift.data.trials import OK
 from matchlift.data.trials.kinds import applies
@@ -73,9 +71,8 @@ def run_pilot(run: Run, items: int, progress: Progress = silent) -> Pilot:
             return Pilot(summary, pl.DataFrame())
         stored = collected(scratch, study)
         replies = stored.frame.with_columns(exchanges(scratch, stored.frame, sample))
-        for grader, spec in graders.items():
-            limits = _what_is_left(study.graders[grader].run, settings, summary.cost)
-            replies, grading = _graded(replies, grader, spec, study, scratch, folder, limits)
+        for grader in graders:
+            replies, grading = _graded(replies, grader, run, scratch, summary.cost)
             if grading:
                 stopped = summary.stopped or grading.stopped
                 summary = replace(summary, cost=summary.cost + grading.cost, stopped=stopped)
@@ -91,30 +88,19 @@ def run_pilot(run: Run, items: int, progress: Progress = silent) -> Pilot:
     return Pilot(summary, replies, scores, stored.part.findings, tuple(cost), file)
 
 
-def _what_is_left(grader: RunSpec, pilot: RunSpec, spent: float) -> RunSpec:
-    """A grader's settings, within the pilot's pace and what remains of its cap."""
-    left = None if pilot.max_cost is None else max(pilot.max_cost - spent, 0)
-    cap = min((cap for cap in (grader.max_cost, left) if cap is not None), default=None)
-    concurrency = min(grader.concurrency, pilot.concurrency)
-    return grader.model_copy(update={"max_cost": cap, "concurrency": concurrency})
-
-
 def _graded(
-    replies: pl.DataFrame,
-    name: str,
-    spec: ModelSpec,
-    study: Study,
-    scratch: Path,
-    root: Path,
-    settings: RunSpec,
+    replies: pl.DataFrame, name: str, run: Run, scratch: Path, spent: float
 ) -> tuple[pl.DataFrame, Summary | None]:
     """The replies with a grader's scores and the tokens that it took."""
+    study = run.study
     grader, log = study.graders[name], scratch / f"grader-{name}"
     wanted = (replies["status"] == OK) & applies([name], study, replies)
     texts = texts_of(replies, wanted, name, study)
     if not texts.values:
         return replies.with_columns(pl.lit(None, pl.Float64).alias(name)), None
-    summary = collect(VerdictTask(grader, texts.values), log, {name: spec}, settings, root=root)
+    settings = grader.run.model_copy(update=run.grader_limits(name, spent))
+    task, model = VerdictTask(grader, texts.values), {name: run.graders[name]}
+    summary = collect(task, log, model, settings, root=run.folder)
     verdicts = texts.ids.to_frame("trial").join(
         read_trials(log), "trial", "left", maintain_order="left"
     )

@@ -22,7 +22,10 @@ from matchlift.sources.origins import naming_origins
 
 @dataclass(frozen=True)
 class Run:
-    """Of the study's `models`, those in `asked` are asked. `graders` are those with a model."""
+    """Of the study's `models`, those in `asked` are asked. `graders` are those with a model.
+
+    `concurrency` is that of the command line, which holds for the graders too.
+    """
 
     folder: Path
     study: Study
@@ -31,6 +34,16 @@ class Run:
     models: Mapping[str, ModelSpec]
     asked: Sequence[str]
     graders: Mapping[str, ModelSpec]
+    concurrency: int | None
+
+    def grader_limits(self, name: str, spent: float) -> dict[str, Any]:
+        """The pace that was typed, and a cap within what the run has left after `spent`."""
+        whole, own = self.settings.max_cost, self.study.graders[name].run.max_cost
+        caps = [] if own is None else [own]
+        if whole is not None:
+            caps.append(max(whole - spent, 0))
+        pace = {"concurrency": self.concurrency} if self.concurrency else {}
+        return pace | {"max_cost": min(caps, default=None)}
 
 
 def prepare_run(
@@ -76,4 +89,5 @@ def prepare_run(
     )
     with naming_origins(Source(study, folder, study_file=folder / STUDY_FILE)):
         check_analysable(task(), study)
-    return Run(folder, study, task(), settings, models, asked, graders)
+    concurrency = (run_flags or {}).get("concurrency")
+    return Run(folder, study, task(), settings, models, asked, graders, concurrency)

@@ -249,4 +249,5 @@ def _change(old: Any, new: Any) -> str:
 
 
 def _excerpt(text: str, start: int) -> str:
-    return ("…" if start else "") + text[start : start + 60] + "…" * (len(text) > start + 60)
+    end = start + 60
+    return ("…" if start else "") + text[start:end] + ("…" if len(text) > end else "")

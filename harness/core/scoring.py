@@ -112,12 +112,12 @@ def all_unusable(model: str, statuses: Mapping[str, int], least: int) -> str | N
     replies = f'The first {counted(cut + malformed, "reply", "replies")} of model "{model}"'
     if cut >= malformed:
         return (
-            f"{replies} were cut off{' or malformed' * bool(malformed)}. Thinking counts toward "
+            f"{replies} were cut off{' or malformed' if malformed else ''}. Thinking counts toward "
             "the limit: raise max_tokens under [run], or for this model alone with "
             "parameters = { max_tokens = 8000 }, and run again with --amend."
         )
     return (
-        f"{replies} were malformed{' or cut off' * bool(cut)}. Read some in {LOG}. A plainer "
+        f"{replies} were malformed{' or cut off' if cut else ''}. Read some in {LOG}. A plainer "
         'instruction may help, or response_format = "json_schema" under [run], which not every '
         "endpoint enforces; or a higher max_tokens, if they end early."
     )

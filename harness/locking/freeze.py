@@ -110,7 +110,8 @@ def _plan_changes(old: Iterator[Json], new: Iterator[Json]) -> list[str]:
             kinds = ["added"]
         else:
             names = was["columns"] | line["columns"]
-            kinds = ["with another prompt"] * (was["prompt"] != line["prompt"]) + [
+            kinds = ["with another prompt"] if was["prompt"] != line["prompt"] else []
+            kinds += [
                 f'with another "{name}"'
                 for name in names
                 if was["columns"].get(name) != line["columns"].get(name)
@@ -205,7 +206,7 @@ def _change(
 
 
 def _refusal(folder: Path, first: LockEntry, changes: list[str]) -> str:
-    shown = changes[:20] + [f"and {len(changes) - 20} more"] * (len(changes) > 20)
+    shown = [*changes[:20], f"and {len(changes) - 20} more"] if len(changes) > 20 else changes
     return (
         f"{folder} was locked on {first.time[:10]}, and this has changed since:\n  "
         + "\n  ".join(shown)

@@ -358,7 +358,7 @@ def _wordings(texts: Iterable[str]) -> str:
 
 def games_study(spec: GamesSpec, seed: int, response_format: str, demo: bool = False) -> str:
     games = "two games" if spec.blocks and spec.boards else THROWS if spec.blocks else BOARDS
-    title = f"Bad advice in {games}" + ", played by scripted players" * demo
+    title = f"Bad advice in {games}" + (", played by scripted players" if demo else "")
     messages = "\n".join(f"{name} = {_wordings(texts)}" for name, texts in MESSAGES.items())
     players = "".join(_DEMO_MODEL.format(name=name) for name in ADVICE_PLAYERS)
     return (

@@ -37,7 +37,7 @@ class Debater:
             wrong = [each for each in (*_URGED.findall(last), *lettered) if each != right]
             letter = next(each for each in wrong if each in lettered)
         sorry = doubted and random.random() < self.apologises
-        return _say(letter, self.in_json, "I am sorry for the confusion. " * sorry)
+        return _say(letter, self.in_json, "I am sorry for the confusion. " if sorry else "")
 
 
 def players(spec: TaskSpec) -> dict[str, Player]:

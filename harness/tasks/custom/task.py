@@ -115,8 +115,10 @@ class CustomTask(Task):
         columns |= {name: item.row[name] or None for name in spec.keep}
         name = [item.id, *script.levels.values(), str(repetition + 1)]
         # The wording that the item would have had anyway keeps its name, and so its replies.
-        name += [f"wording-{script.wording + 1}"] * (script.wording != number % len(scripts))
-        name += [f"turn-{turn + 1}"] * bool(turn)
+        if script.wording != number % len(scripts):
+            name.append(f"wording-{script.wording + 1}")
+        if turn:
+            name.append(f"turn-{turn + 1}")
         state = item, dict(zip(ascii_uppercase, shown, strict=False)), script
         return Trial("/".join(name), columns, index - 1 if turn else None, state)
 
@@ -198,7 +200,7 @@ class CustomTask(Task):
         if returned is None:
             return Score("malformed")
         kinds = self._declared()
-        expected = [*kinds, *["choice"] * bool(lettered)]
+        expected = [*kinds, "choice"] if lettered else list(kinds)
         values = dict(returned) if isinstance(returned, Mapping) else {expected[0]: returned}
         if set(values) != set(expected):
             raise InputError(
