@@ -15,7 +15,7 @@ callout-appearance: simple
 callout-icon: false
 filters:
   - {at: pre-ast, path: style/tables.lua}
-  - {at: pre-render, path: style/text.lua}
+  - {at: post-finalize, path: style/text.lua}
 
 format:
   html:
@@ -51,6 +51,6 @@ format:
     default-image-extension: pdf
   docx:
     filters:
-      - {at: post-render, path: style/word.lua}
+      - {at: post-finalize, path: style/word.lua}
     reference-doc: style/reference.docx
     default-image-extension: png

@@ -1,26 +1,23 @@
 -- Lays out what a Markdown table cannot say: spanning headings, a row of totals, and intervals
 -- that line up beside their estimates or stand under them.
+--
+-- Tables are changed in place. `walk` would copy the whole report, at a fifth of a render's time.
 
 local html, typst = FORMAT:match("html") ~= nil, FORMAT == "typst"
 
-local function take_over(cell)
-  local over = pandoc.Inlines({})
-  cell.contents = cell.contents:walk({
-    Span = function(span)
-      if span.classes:includes("over") then
-        over = span.content
-        return {}
-      end
-    end,
-  })
-  return over
+local function line_of(cell)
+  local first = cell.contents[1]
+  return first and first.t == "Plain" and first.content or pandoc.Inlines({})
 end
 
 -- A heading written as "[group]{.over} name" goes in a second row, across its neighbours.
 local function span_headings(grid)
   local row, spans, last, any = grid.head.rows[1], pandoc.List(), nil, false
   for _, cell in ipairs(row and row.cells or {}) do
-    local over = take_over(cell)
+    local line, over = line_of(cell), pandoc.Inlines({})
+    if line[1] and line[1].t == "Span" and line[1].classes:includes("over") then
+      over = line:remove(1).content
+    end
     local text = pandoc.utils.stringify(over)
     if text == last then
       spans[#spans].col_span = spans[#spans].col_span + 1
@@ -37,9 +34,12 @@ end
 -- Takes the " [lower, upper]" off the end of a line.
 local function take_interval(line)
   local lower, upper = line[#line - 2], line[#line]
-  if #line > 4 and lower.t == "Str" and upper.t == "Str" and lower.text:find("^%[.*,$") and upper.text:find("%]$") then
-    for _ = 1, 4 do line:remove() end
-    return lower.text .. "\u{a0}" .. upper.text
+  if #line > 4 and lower.t == "Str" and upper.t == "Str" then
+    local interval = lower.text .. "\u{a0}" .. upper.text
+    if interval:find("^%[[%d.,%%\128-\255]+%]$") then
+      for _ = 1, 4 do line:remove() end
+      return interval
+    end
   end
 end
 
@@ -48,69 +48,63 @@ end
 local function set_interval(line, interval, short, stacked)
   line:insert(stacked and not html and pandoc.LineBreak() or pandoc.Space())
   if typst then
-    local open = "#interval(" .. (stacked and 0 or short) .. ")["
-    line:extend({ pandoc.RawInline("typst", open), pandoc.Str(interval), pandoc.RawInline("typst", "]") })
+    line:insert(pandoc.RawInline("typst", string.format('#interval(%d, "%s")', stacked and 0 or short, interval)))
+  elseif html then
+    line:insert(pandoc.RawInline("html", string.format('<span class="interval" style="--short: %d">%s</span>', short, interval)))
   else
-    line:insert(pandoc.Span(interval, { class = "interval", style = html and "--short: " .. short or nil }))
+    line:insert(pandoc.Str(interval))
   end
 end
 
-local function set_intervals(rows, stacked)
+local function set_estimates(rows, stacked)
   local found, longest = {}, {}
   for _, row in ipairs(rows) do
     for column, cell in ipairs(row.cells) do
-      local first = cell.contents[1]
-      local interval = first and first.t == "Plain" and take_interval(first.content)
+      local line = line_of(cell)
+      local interval = take_interval(line)
       if interval then
-        longest[column] = math.max(longest[column] or 0, pandoc.text.len(interval))
-        table.insert(found, { line = first.content, interval = interval, column = column })
+        longest[column] = math.max(longest[column] or 0, utf8.len(interval))
+        table.insert(found, { line = line, interval = interval, column = column })
+      end
+      -- Only a web page can lead to the trials.
+      if not html and line[1] and line[1].t == "Link" and line[1].target:find("^%.%./%.%./trials") then
+        for index, word in ipairs(line:remove(1).content) do line:insert(index, word) end
       end
     end
   end
   for _, cell in ipairs(found) do
-    set_interval(cell.line, cell.interval, longest[cell.column] - pandoc.text.len(cell.interval), stacked)
+    set_interval(cell.line, cell.interval, longest[cell.column] - utf8.len(cell.interval), stacked)
   end
 end
 
--- Only a web page can lead to the trials.
-local function unlinked(link)
-  return not html and link.target:find("^%.%./%.%./trials%.html") and link.content or nil
-end
-
-local function unless_trials(span)
-  return not html and span.classes:includes("trials") and {} or nil
-end
-
-local function mark_tables(div)
-  for _, class in ipairs({ "stacked", "total" }) do
-    for _, block in ipairs(div.classes:includes(class) and div.content or {}) do
-      if block.t == "Table" then block.classes:insert(class) end
-    end
-  end
-  return div
-end
-
-local function lay_out(grid)
+local function lay_out(grid, classes)
   span_headings(grid)
   for _, body in ipairs(grid.bodies) do
-    set_intervals(body.body, grid.classes:includes("stacked"))
+    set_estimates(body.body, classes:includes("stacked"))
   end
-  if grid.classes:includes("total") and html then
+  if classes:includes("total") and html then
     local rows = grid.bodies[1].body
     grid.foot = pandoc.TableFoot({ rows:remove(#rows) })
-    grid.bodies[1].body = rows
   end
   -- Columns take the width that their content needs.
-  for index, column in ipairs(grid.colspecs) do
-    grid.colspecs[index] = { column[1] }
+  local columns = pandoc.List()
+  for _, column in ipairs(grid.colspecs) do
+    columns:insert({ column[1] })
   end
-  return grid
+  grid.colspecs = columns
 end
 
-return {
-  {
-    Pandoc = function(document)
-      return document:walk({ Div = mark_tables, Link = unlinked, Span = unless_trials }):walk({ Table = lay_out })
-    end,
-  },
-}
+local function visit(blocks, classes)
+  for _, block in ipairs(blocks) do
+    if block.t == "Table" then
+      lay_out(block, classes)
+    elseif block.t == "Div" then
+      visit(block.content, block.classes)
+    end
+  end
+end
+
+function Pandoc(document)
+  visit(document.blocks, pandoc.List())
+  return document
+end

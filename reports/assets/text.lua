@@ -1,4 +1,4 @@
--- Keeps text from the data as text in each format. It runs after shortcodes are resolved.
+-- Keeps text from the data as text in each format. It runs after all of Quarto's filters.
 
 local typst = FORMAT == "typst"
 
@@ -11,8 +11,9 @@ end
 
 -- Pandoc leaves some Typst markup active, such as a leading "=" or "1.", or a "--".
 local function as_string(word)
-  if not (word.text:find("^[%w\128-\255]+,?$") or word.text:find("^%a+%.$")) then
-    return pandoc.RawInline("typst", "#" .. quoted(word.text) .. ";")
+  local text = word.text
+  if not (text:find("^[%w\128-\255]+,?$") or text:find("^%a+%.$") or text:find("^[%d\128-\255]+%.%d+$")) then
+    return pandoc.RawInline("typst", "#" .. quoted(text) .. ";")
   end
 end
 
@@ -22,7 +23,7 @@ end
 
 local function as_code(span)
   if span.classes:includes("code") then
-    return pandoc.Code(pandoc.utils.stringify(span))
+    return { pandoc.RawInline("typst", "#fixed-width["), span, pandoc.RawInline("typst", "];") }
   end
 end
 
@@ -48,10 +49,9 @@ local function rewrite(document)
   local printed = pandoc.Pandoc({}, { title = meta.title, author = meta.author, ["by-author"] = meta["by-author"] })
   printed = printed:walk({ Str = decoded })
   meta.pagetitle = printed.meta.title
-  document.blocks = document.blocks:walk({ Span = as_code })
   if typst then
     printed = printed:walk({ Str = as_string })
-    document.blocks = document.blocks:walk({ Str = as_string, Code = as_raw, Div = as_function })
+    document.blocks = document.blocks:walk({ Str = as_string, Code = as_raw, Span = as_code, Div = as_function })
   end
   for key, value in pairs(printed.meta) do
     meta[key] = value

@@ -50,6 +50,7 @@
   )
 }
 #let interval(short, body) = text(size: 0.9em, fill: luma(70), box(inset: (right: short * 0.5em), body))
+#let fixed-width(body) = text(font: "DejaVu Sans Mono", size: 0.8em, body)
 #let lead-in(body) = block(sticky: true, below: 0.6em, body)
 #let plain-caption(body) = block(sticky: true, above: 1.4em, below: 0.7em, text(size: 9.2pt, body))
 #let listing(body) = block(width: 100%, fill: luma(246), inset: 7pt, {

@@ -61,7 +61,7 @@ def code(text: str) -> str:
     line = printable(text)
     if is_plain_code(line) and re.fullmatch(r" *[^ {|][^|]*", line):
         return f"`{line}`"
-    return f"[{escape(line)}]{{.code}}"
+    return f'[{escape(line)}]{{.code custom-style="Verbatim Char"}}'
 
 
 def metadata(text: str) -> str:

@@ -186,7 +186,7 @@ class QmdWriter:
 
     def _link(self, piece: doc.See | doc.Behind) -> str:
         if isinstance(piece, doc.Behind):
-            return f" [{self._to_trials('See the trials', piece)}]{{.trials}}"
+            return f" [[{self._to_trials('See the trials', piece)}]{{.trials}}]{{{WEB_ONLY}}}"
         label = f"{piece.kind}-{piece.name}"
         # Its target is shown only on a screen, or only exported.
         return f"[@{label}]" if label in self.prose.labels else escape(piece.name)
