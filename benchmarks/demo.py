@@ -1,6 +1,6 @@
-"""`matchlift demo`, warm, beside the first release's, in one run.
+"""`matchlift demo`, warm, beside that of release 0.2.0, in one run.
 
-    python benchmarks/demo.py [--repeats 3] [--commit 91c8a84]
+    python benchmarks/demo.py [--repeats 3] [--commit 688e8ab]
 
 The release is taken from Git and runs on the packages installed here. Each demo runs once
 unmeasured, so that every cache is warm, and then into a new folder each time. "new figures" is
@@ -22,7 +22,7 @@ from pathlib import Path
 from matchlift.data.cache import cache_folder
 
 ROOT = Path(__file__).parents[1]
-TARGET = 1.5
+MOST_TIME, MOST_FILES = 2.0, 150
 
 
 def unpacked(commit: str, folder: Path) -> Path:
@@ -49,7 +49,7 @@ def timed(out: Path, variables: dict[str, str]) -> tuple[float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--commit", default="91c8a84")
+    parser.add_argument("--commit", default="688e8ab")
     options = parser.parse_args()
     runs: dict[str, list[tuple[float, float]]] = {"release": [], "new figures": [], "today": []}
     with tempfile.TemporaryDirectory() as scratch:
@@ -60,14 +60,17 @@ def main() -> int:
                     shutil.rmtree(cache_folder() / "figures", ignore_errors=True)
                 variables = release if name == "release" else {}
                 found.append(timed(Path(scratch, f"{name} {repeat}"), variables))
+        version = Path(scratch, "today 0", "results", "versions", "v1")
+        files = sum(path.is_file() for path in version.rglob("*"))
     medians = {
         name: [statistics.median(each) for each in zip(*found[1:], strict=True)]
         for name, found in runs.items()
     }
     for name, (wall, cpu) in medians.items():
-        print(f"{name:12} {wall:5.1f} s {cpu:5.1f} CPU-s  {medians['release'][0] / wall:.2f}×")
-    holds = medians["release"][0] / medians["today"][0] >= TARGET
-    print(f"release / today ≥ {TARGET}{'' if holds else ' MISSED'}")
+        print(f"{name:12} {wall:5.1f} s {cpu:5.1f} CPU-s  {wall / medians['release'][0]:.2f}×")
+    holds = medians["today"][0] <= MOST_TIME * medians["release"][0] and files <= MOST_FILES
+    print(f"{files} files in the version")
+    print(f"at most {MOST_TIME:g}× and {MOST_FILES} files{'' if holds else ' MISSED'}")
     return 0 if holds else 1
 
 

@@ -7,7 +7,7 @@ from matchlift.data.numbers import counted, series
 from matchlift.data.results.estimates import EffectRow, Estimate, MeanRow
 from matchlift.data.results.protocol import UsageRow
 from matchlift.reports import claims, primary
-from matchlift.reports.blocks.callouts import messages, notices
+from matchlift.reports.blocks.callouts import behind, messages, notices
 from matchlift.reports.claims import quoted, sentences
 from matchlift.reports.document import Block, Findings, Notice, See, Text
 from matchlift.reports.presenter.answers import Answer
@@ -40,7 +40,7 @@ def after(view: View, told: Sequence[Answer], added: Sequence[str]) -> list[Bloc
     always = [alike for alike in checks.values() if _doubts_grades(alike[0])]
     others = [alike for alike in checks.values() if alike not in always]
     room = max(1, MOST - len(items) - len(always))
-    items += [_brief(view, alike) for alike in (*always, *others[:room])]
+    items += [[_brief(view, alike), behind(alike)] for alike in (*always, *others[:room])]
     if rest := dict.fromkeys(alike[0].check for alike in others[room:]):
         items.append([f"Also flagged: {series(rest)} (", See("sec", "limits"), ")."])
     return [Notice("warning", "Caution", items)]

@@ -1,6 +1,6 @@
 """What a report is made of. A `str` is always plain text, whatever it holds and in every format."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -64,6 +64,12 @@ class Behind:
     model: str = ""
     term: str = ""
     cell: str = ""
+
+    @classmethod
+    def common(cls, places: Iterable[Sequence[str]]) -> "Behind":
+        """The names that several places share, each of which has a name for every field."""
+        fields = zip(*places, strict=True)
+        return cls(*(names[0] if len(set(names)) == 1 else "" for names in fields))
 
 
 type Inline = str | Strong | Code | Cite | See | Behind

@@ -31,6 +31,7 @@ WITHOUT_TRIALS = (
     b"folder, with the trials in their place.</p>\n</html>\n"
 )
 
+_FILTERS = ("group", "model", "status")
 _ROLES = ("repetition", "template", "choice", "target")
 
 
@@ -52,7 +53,8 @@ def page(trials: Trials, table: pl.DataFrame, n_trials: int) -> bytes:
     study, frame = trials.study, _with_exchanges(trials, table)
     texts = pl.concat([frame["prompt"], frame["reply"]]).drop_nulls().unique(maintain_order=True)
     numbers = pl.Series(range(len(texts)), dtype=pl.Int64)
-    keys = ["group", "model", "item", "cell", "status", *(role for role in _ROLES if role in frame)]
+    # A formula's predictors and a statistic's columns are named after the last colon.
+    details = [name for name in frame.columns if name in _ROLES or name.startswith("variable:")]
     kept, longest = _shortened(texts)
     cells = cells_of(trials.levels)
     contents = {
@@ -60,7 +62,8 @@ def page(trials: Trials, table: pl.DataFrame, n_trials: int) -> bytes:
         "total": n_trials,
         "longest": longest,
         "run": TEXTS_IN_A_RUN,
-        "columns": {key: _coded(frame[key]) for key in keys},
+        "columns": {key: _coded(frame[key]) for key in (*_FILTERS, "item", "cell")},
+        "details": list({key.rpartition(":")[2]: _coded(frame[key]) for key in details}.items()),
         "copy": frame["copy"].cast(pl.Int8).to_list(),
         "texts": {
             name: frame[name].replace_strict(texts, numbers, default=None).to_list()
@@ -107,9 +110,12 @@ def _with_exchanges(trials: Trials, table: pl.DataFrame) -> pl.DataFrame:
 
 
 def _coded(column: pl.Series) -> dict[str, list[Any]]:
-    """A column of text as its values in natural order, and each row's place among them."""
-    text = column.cast(pl.String).fill_null("")
-    names = sorted(text.unique(), key=lambda name: (natural_key(name), name))
+    """A column as its values in order, and each row's place among them."""
+    text = (column.round_sig_figs(6) if column.dtype.is_float() else column).cast(pl.String)
+    text = text.fill_null("")
+    # Natural order is slow, and only the lists of choices need it.
+    order = natural_key if column.name in _FILTERS else len
+    names = sorted(text.unique().sort(), key=order)
     return {"names": names, "codes": text.cast(pl.Enum(names)).to_physical().to_list()}
 
 

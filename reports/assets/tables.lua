@@ -52,7 +52,7 @@ local function set_interval(line, interval, short, stacked)
   elseif html then
     line:insert(pandoc.RawInline("html", string.format('<span class="interval" style="--short: %d">%s</span>', short, interval)))
   else
-    line:insert(pandoc.Str(interval))
+    line:insert(pandoc.Str((interval:gsub("\u{a0}", " "))))
   end
 end
 

@@ -29,7 +29,7 @@ end
 
 -- typst-show.typ has a function for each of these.
 local function as_function(div)
-  for _, class in ipairs({ "listing", "lead-in", "plain-caption" }) do
+  for _, class in ipairs({ "listing", "lead-in", "plain-caption", "uncounted" }) do
     if div.classes:includes(class) then
       return pandoc.Blocks({ pandoc.RawBlock("typst", "#" .. class .. "[") }) .. div.content .. { pandoc.RawBlock("typst", "]") }
     end

@@ -16,7 +16,7 @@
 
   const study = await unpack(document.getElementById("contents"));
   const { columns, cells, outcomes } = study;
-  const nameOf = (column, trial) => columns[column]?.names[columns[column].codes[trial]] ?? "";
+  const nameOf = (column, trial) => columns[column].names[columns[column].codes[trial]];
   const labels = new Map(study.labels), terms = new Map(study.terms);
   const modelLabel = (name) => labels.get(name) ?? name;
   const cellPlaces = columns.cell.names.map((name) => cells.indexOf(name));
@@ -130,8 +130,8 @@
       if (values[trial] !== null) facts.push(make("span", {}, `${name} `, make("strong", {}, written(values[trial]))));
       if (labels?.[trial] != null) facts.push(`label of ${name} ${written(labels[trial])}`);
     }
-    for (const role of ["choice", "target", "template", "repetition"]) {
-      if (nameOf(role, trial)) facts.push(`${role} ${nameOf(role, trial)}`);
+    for (const [name, { names, codes }] of study.details) {
+      if (names[codes[trial]]) facts.push(`${name} ${names[codes[trial]]}`);
     }
     if (study.copy[trial]) facts.push("a copy of a control trial");
     const status = nameOf("status", trial);
@@ -177,7 +177,8 @@
     if (turn !== latest) return;
     document.querySelector("main").replaceChildren(...blocks);
     for (const mark of document.querySelectorAll("mark")) {
-      mark.parentElement.scrollTop = mark.offsetTop - mark.parentElement.offsetTop - 80;
+      const box = mark.parentElement, top = mark.offsetTop - box.offsetTop;
+      if (top > box.clientHeight - 40) box.scrollTop = top - 80;
     }
     const nTrials = selected.reduce((sum, { trials }) => sum + trials.length, 0);
     const unit = chosen("model") || columns.model.names.length === 1 ? "item" : "model–item pair";

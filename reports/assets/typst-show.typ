@@ -53,6 +53,10 @@
 #let fixed-width(body) = text(font: "DejaVu Sans Mono", size: 0.8em, body)
 #let lead-in(body) = block(sticky: true, below: 0.6em, body)
 #let plain-caption(body) = block(sticky: true, above: 1.4em, below: 0.7em, text(size: 9.2pt, body))
+#let uncounted(body) = context {
+  show table: it => align(center, it)
+  block(width: 100%, above: 1.4em, below: 1.4em, breakable: measure(body, width: 6.5in).height > 2.8in, body)
+}
 #let listing(body) = block(width: 100%, fill: luma(246), inset: 7pt, {
   set text(font: "DejaVu Sans Mono", size: 7.8pt, hyphenate: false)
   set par(justify: false, leading: 0.5em)

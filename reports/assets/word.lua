@@ -29,7 +29,7 @@ local function fitted(grid)
     columns[index] = { column[1], (widths[index] or 1) / math.max(total, 90) }
   end
   grid.colspecs, grid.attributes["custom-style"] = columns, "Data"
-  return { grid, pandoc.Div(pandoc.Para(pandoc.Space()), { ["custom-style"] = "After Table" }) }
+  return grid
 end
 
 -- Quarto puts each float in a table of one cell, which would centre all the columns of a table in it.
@@ -41,6 +41,8 @@ local function unwrapped(wrapper)
   return float:find("^tbl%-") and contents or nil
 end
 
+-- Word joins two tables that touch, so a thin line follows each.
 function Table(grid)
-  return #grid.head.rows > 0 and fitted(grid) or unwrapped(grid)
+  local gap = pandoc.Div(pandoc.Para(pandoc.Space()), { ["custom-style"] = "After Table" })
+  return #grid.head.rows > 0 and { fitted(grid), gap } or unwrapped(grid) or { grid, gap }
 end

@@ -6,7 +6,7 @@ from matchlift.data.findings import Finding
 from matchlift.data.messages import Labels, Message, merged
 from matchlift.data.numbers import counted, series
 from matchlift.data.study import ALL_MODELS
-from matchlift.reports.document import Findings, Notice, Text
+from matchlift.reports.document import Behind, Findings, Notice, Text
 from matchlift.reports.view import View
 
 
@@ -29,6 +29,16 @@ def messages(view: View, findings: Iterable[Finding]) -> list[Message]:
     return merged(sorted(findings, key=lambda finding: finding.gravity), labels(view))
 
 
+def behind(findings: Iterable[Finding]) -> Behind:
+    """The trials that the findings are about, by what they have in common."""
+    places = {
+        (finding.group, finding.outcome, finding.model, finding.term, cell)
+        for finding in findings
+        for cell in finding.cells or [""]
+    }
+    return Behind.common(places)
+
+
 def notices(view: View, block: Findings) -> list[Notice]:
     """One call-out for each check and severity."""
     kinds: dict[tuple[str, str], list[Message]] = {}
@@ -40,7 +50,7 @@ def notices(view: View, block: Findings) -> list[Notice]:
 def _notice(view: View, alike: list[Message], most: int) -> Notice:
     # A line that counts one more is no shorter than that one.
     shown = len(alike) if len(alike) <= most + 1 else most
-    items: list[Text] = [message.text for message in alike[:shown]]
+    items: list[Text] = [[message.text, behind(message.findings)] for message in alike[:shown]]
     if rest := [finding for message in alike[shown:] for finding in message.findings]:
         models = dict.fromkeys(view.model(finding.model) for finding in rest if finding.model)
         about = f", about {series(models, 8)}" if models else ""

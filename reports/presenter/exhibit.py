@@ -179,10 +179,9 @@ class Exhibit:
     def behind(self, rows: Sequence[Estimate]) -> Behind:
         """The trials behind these rows, by the keys that they share."""
         places = {(row.group, *map(row.key, ("outcome", "model", "term", "cell"))) for row in rows}
-        shared = (
-            values[0] if len(set(values)) == 1 else "" for values in zip(*places, strict=True)
+        return Behind.common(
+            ["" if name in (ALL_MODELS, MEAN) else name for name in place] for place in places
         )
-        return Behind(*("" if value in (ALL_MODELS, MEAN) else value for value in shared))
 
     @property
     def subject(self) -> str:

@@ -8,7 +8,7 @@ from matchlift.data.numbers import counted, series
 from matchlift.data.results.estimates import Estimate
 from matchlift.reports.blocks.callouts import messages
 from matchlift.reports.claims import capital, sentences
-from matchlift.reports.document import Code, Notice, Text
+from matchlift.reports.document import Behind, Code, Notice, Text
 from matchlift.reports.presenter.exhibit import Exhibit, is_mean
 
 MOST_REASONS = 3
@@ -23,11 +23,12 @@ class Withheld:
     reason: str
     remedy: str
     readings: Sequence[tuple[str, str]]
+    behind: Behind
 
     @property
     def notice(self) -> Notice:
         """As a call-out."""
-        items: list[Text] = [sentences(f"{self.what}.", self.reason, self.remedy)]
+        items: list[Text] = [[sentences(f"{self.what}.", self.reason, self.remedy), self.behind]]
         items += [[f"{reading}: ", Code(flags)] for reading, flags in self.readings]
         return Notice("warning", f"Withheld: {self.check}", items)
 
@@ -78,6 +79,7 @@ def _withheld(check: str, parts: Sequence[Exhibit]) -> Withheld:
         sentences(*reasons),
         shown[0].remedy if shown else "",
         sorted(readings, key=lambda reading: reading[1].startswith("--accept")),
+        parts[0].behind([row for row in rows if not is_mean(row)] or rows),
     )
 
 

@@ -9,7 +9,7 @@ import polars as pl
 from matchlift.data.numbers import Interval, NumberFormat, digits_for
 from matchlift.data.results import declared
 from matchlift.data.results.estimates import MEAN, ComparisonRow, DifferenceRow
-from matchlift.reports import claims
+from matchlift.reports import claims, primary
 from matchlift.reports.presenter.exhibit import Exhibit
 from matchlift.reports.view import View
 
@@ -19,8 +19,12 @@ _PLACE = ("group", "table", "outcome", "term", "keys")
 
 @dataclass(frozen=True)
 class _Quantity:
-    """What is compared, with a row for each pair. Ratios are divided, and all else subtracted."""
+    """What is compared, with a row for each pair. Ratios are divided, and all else subtracted.
 
+    The page shows the quantities of one `topic` at a time.
+    """
+
+    topic: str
     label: str
     rows: pl.DataFrame
     fmt: NumberFormat
@@ -37,7 +41,7 @@ def pairs(view: View) -> dict[str, Any] | None:
     A pair is two places among the models, such as `0 3`, and its difference is the first minus the
     second: the estimate, its interval, its joint interval and the items, or else why it has none.
     """
-    quantities = [*_asked(view), *_of_outcomes(view)]
+    quantities = [*_of_outcomes(view), *_asked(view)]
     named = {name for each in quantities for side in ("model", "other") for name in each.rows[side]}
     models = sorted(named, key=lambda name: ([*view.models, name].index(name), name))
     if not models:
@@ -47,6 +51,7 @@ def pairs(view: View) -> dict[str, Any] | None:
         "models": list(map(view.model, models)),
         "quantities": [
             {
+                "topic": quantity.topic,
                 "label": quantity.label + quantity.unit,
                 "reference": int(quantity.is_ratio),
                 "pairs": dict(_differences(view, quantity, places)),
@@ -58,7 +63,10 @@ def pairs(view: View) -> dict[str, Any] | None:
 
 def _of_outcomes(view: View) -> Iterator[_Quantity]:
     frame = view.results.frame_of(ComparisonRow)
-    for rows in frame.partition_by("group", "outcome", "term"):
+    if frame.is_empty():
+        return
+    first = pl.col("outcome") == primary.outcome(view)
+    for rows in frame.sort(~first, maintain_order=True).partition_by("group", "outcome", "term"):
         group, outcome, name = rows.select("group", "outcome", "term").row(0)
         what, term = (
             f"effect of {claims.quoted(view.terms.term(name))}",
@@ -69,7 +77,7 @@ def _of_outcomes(view: View) -> Iterator[_Quantity]:
         elif term and term.kind == "cell":
             what += " against the all-control cell"
         label = f"{view.outcome(outcome)} {view.in_group(group)}".strip()
-        yield _Quantity(f"{label}: {what}", rows, view.format(outcome))
+        yield _Quantity(label, claims.capital(what), rows, view.format(outcome))
 
 
 def _asked(view: View) -> Iterator[_Quantity]:
@@ -89,10 +97,10 @@ def _asked(view: View) -> Iterator[_Quantity]:
             keys = [key for key in kind.KEYS if key not in ("model", "outcome")]
             labels = (exhibit.label(row, key) for key in keys)
             unsaid = ", ".join(dict.fromkeys(label for label in labels if label not in subject))
-            label = f"{subject} {view.in_group(row.group)}".strip() + (
-                f": {unsaid}" if unsaid else ""
-            )
-            yield _Quantity(label, rows, exhibit.format(), display.unit == "ratio")
+            label = claims.capital(subject) + (f": {unsaid}" if unsaid else "")
+            parts = (display.title or display.section, exhibit.label(row, "outcome"))
+            topic = f"{': '.join(filter(None, parts))} {view.in_group(row.group)}".strip()
+            yield _Quantity(topic, label, rows, exhibit.format(), display.unit == "ratio")
 
 
 def _differences(

@@ -22,7 +22,7 @@ REFERENCES = "# References {#references .unnumbered}\n\n::: {#refs}\n:::"
 # style/page.js puts the controls here.
 PAIRS = (
     "## Compare any two models {#compare-models .unnumbered}\n\n"
-    "::: {#pairs}\n[comparisons.csv](comparisons.csv) has every difference of effects.\n:::"
+    "::: {#pairs}\nThe tables comparisons.csv and differences.csv have every pair.\n:::"
 )
 CALLOUTS = {"note": "note", "warning": "warning", "error": "important"}
 FORMS = {"pdf": "PDF", "svg": "SVG", "png": "PNG", "csv": "CSV", "tex": "LaTeX", "md": "Markdown"}

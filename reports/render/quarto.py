@@ -78,6 +78,8 @@ class Quarto:
         }
         # Quarto keeps its own caches under this one, on Linux.
         inherited |= {"XDG_CACHE_HOME": str(cache_folder()), "NO_COLOR": "1"}
+        # Pandoc then collects garbage less often, which saves a fifth of its time.
+        inherited.setdefault("GHCRTS", "-A128m")
         return subprocess.run(
             command,
             cwd=folder,

@@ -234,7 +234,8 @@ def test_any_two_models_are_compared_in_either_order(visit, compared, folder):
         for (first, second), expected in ((names, stored), (names[::-1], mirrored)):
             page.get_by_label("First model").select_option(label=first)
             page.get_by_label("Second model").select_option(label=second)
-            line = page.locator("#pairs tr").filter(has_text="fine: effect of “calm” (points)")
+            page.get_by_label("What to compare").select_option("fine")
+            line = page.locator("#pairs tr").filter(has_text="Effect of “calm” (points)")
             cell = line.locator("td").nth(1).inner_text()
             shown = [float(part.strip("[],").replace("−", "-")) for part in cell.split()]
             assert shown == pytest.approx(expected, abs=0.051)
