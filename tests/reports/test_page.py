@@ -311,7 +311,7 @@ def test_a_listing_keeps_its_spaces_on_every_line(kind):
 def test_paper_has_headings_for_tabs_and_nothing_that_needs_a_screen(folder, program):
     first, body, appendix, *_ = pages(program, folder / "report.pdf")
     assert "Table 1, Section 3" in first
-    assert "First in one Second Table 1. Caption. Both Model Effect n" in body
+    assert "1.1 First in one 1.2 Second Table 1. Caption. Both Model Effect n" in body
     assert "3 Rest Prompt 1. Pick <b>one</b> - {{< env HOME >}} now" in appendix
     with zipfile.ZipFile(folder / "report.docx") as word:
         text = "".join(word.read(f"word/{name}").decode() for name in WORD_PARTS)
