@@ -11,12 +11,13 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import Context
 from matchlift.analysis.checks.hidden_factor import averaged_over
 from matchlift.analysis.checks.verdict import CHANCE, Verdict
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.data.findings import Finding, FindingKind
-from matchlift.data.trials import outcome_column
+from matchlift.data.trials import names, outcome_column
 from matchlift.data.trials.columns import snake_case
 
 NAME = "duplicate-trials"
@@ -27,6 +28,13 @@ COPIED_RUNS = FindingKind(
     "Copies pass for new evidence, and make an interval too narrow.",
     remedy="Remove them from the table.",
     readings={"If a column names each real run": "--cluster COL"},
+)
+COPIED_IDS = FindingKind(
+    NAME,
+    "withhold",
+    "{n:#row} have only {distinct:#value} of {column} in their cells, each with one result.",
+    COPIED_RUNS.meaning,
+    readings={"If it names each real run": "--cluster {column}"},
 )
 COPIED_ROWS = FindingKind(
     NAME,
@@ -62,6 +70,8 @@ def check(context: Context) -> Verdict:
     ]
     if not context.trials.study.data.independent:
         findings += _copied_rows(context)
+    elif context.outcomes and not (findings or context.trials.study.columns.cluster):
+        findings += _copied_ids(context)
     if context.outcomes:
         findings += list(_equal_files(context)) or _equal_runs(context)
     return Verdict("Rows were compared whole, and items and runs by their results.", findings)
@@ -76,19 +86,20 @@ def _copied_runs(panel: Panel, groups: int) -> Iterator[Finding]:
         np.concatenate([values for values, _ in tallies]), return_counts=True
     )
     shared = every[holders > 1]
-    copied = {
-        at for at, tally in enumerate(tallies) if len(tallies) > 1 and _has_twins(*tally, shared)
-    }
-    for columns in (range(len(tallies)), *panel.columns_of.values()) if panel.independent else ():
-        if _are_multiples([tallies[at][1] for at in columns], CHANCE / 20 / groups):
-            copied.update(columns)
+    if len(tallies) == 1 and (tallies[0][1] > 1).mean() < 0.8:
+        # With no other cell to show which values replies favour, nearly all must recur.
+        return
+    copied = {at for at, tally in enumerate(tallies) if _has_twins(*tally, shared)}
+    for places in (range(len(tallies)), *panel.columns_of.values()) if panel.independent else ():
+        if _are_multiples([tallies[at][1] for at in places], CHANCE / 20 / groups):
+            copied.update(places)
     n, distinct = (sum(count(tallies[at][1]) for at in copied) for count in (np.sum, len))
-    for model, columns in panel.columns_of.items():
+    for model, places in panel.columns_of.items():
         cells = [
             key[0] for (name, key), at in panel.column.items() if name == model and at in copied
         ]
         if cells:
-            every_cell = copied.issuperset(columns)
+            every_cell = copied.issuperset(places)
             yield COPIED_RUNS(
                 outcome=panel.outcome,
                 model=model,
@@ -127,6 +138,21 @@ def _are_multiples(tallies: list[Array], chance: float) -> bool:
         return False
     patterns = {tuple(np.sort(counts)) for counts in tallies if np.ptp(counts)}
     return sum(len(pattern) - 1 for pattern in patterns) * math.log(divisor) > -math.log(chance)
+
+
+def _copied_ids(context: Context) -> list[Finding]:
+    """Independent runs whose own name recurs, always with the same result."""
+    frame = context.replies
+    scores = [outcome_column(name) for name in context.outcomes]
+    for column in columns.other_columns(context):
+        if not columns.is_named(column.name, f"{names.REPETITION}|(.*_)?(id|uuid)"):
+            continue
+        runs = frame.select("model", "cell", *scores, name=column.gather(frame["row"]))
+        runs = runs.drop_nulls("name")
+        distinct, cells = runs.drop(scores).n_unique(), runs.select("model", "cell").n_unique()
+        if 0 < 10 * cells <= distinct == runs.n_unique() <= runs.height / INFLATION:
+            return [COPIED_IDS(column=column.name, n=runs.height, distinct=distinct)]
+    return []
 
 
 def _copied_rows(context: Context) -> Iterator[Finding]:
@@ -213,7 +239,7 @@ def _equal_runs(context: Context) -> Iterator[Finding]:
         deterministic = fellows["content"].n_unique() == 1 and len(models) == 1
         if deterministic and (places.height == 1 or not members["is_fine"][0]):
             continue
-        names = [
+        labels = [
             ", ".join(
                 filter(
                     None,
@@ -224,6 +250,6 @@ def _equal_runs(context: Context) -> Iterator[Finding]:
         ]
         yield EQUAL_RUNS(
             model=models[0] if len(models) == 1 else "",
-            runs=[f"({name})" if "," in name else name for name in names],
+            runs=[f"({name})" if "," in name else name for name in labels],
             n=members["n"][0],
         )

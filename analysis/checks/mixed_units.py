@@ -14,8 +14,8 @@ from matchlift.data.trials.selection import sql_name
 OTHER_UNIT = FindingKind(
     "mixed-units",
     "withhold",
-    "{outcome} runs from {low:value} to {high:value} here, and from {other_low:value} to "
-    "{other_high:value} elsewhere, as if in two units that differ by a factor of {factor}.",
+    "{outcome} runs from {low:value} to {high:value} in some trials, and from {other_low:value} to "
+    "{other_high:value} in others, as if in two units that differ by a factor of {factor}.",
     readings={
         "For the smaller unit, in place of the present outcome": '--outcome "{outcome}=CASE WHEN '
         '{name} > {top} THEN {name} / {factor}.0 ELSE {name} END"'
@@ -71,6 +71,11 @@ def _splits(panel: Panel) -> Iterator[Split]:
             continue
         if _is_near(big[big > top].mean() / small.mean(), factor, factor**0.25):
             yield Split(large, top, factor)
+    # Every cell may have some of each, with hardly a value between them.
+    fractions, big = values[(values > 0) & (values < 1)], values[values > 1]
+    is_split = fractions.size >= max(0.1 * big.size, 5 * (big <= 5).sum(), 1)
+    if is_split and 1 < most.max() <= 100 and _is_near(big.mean() / fractions.mean(), 100, 2):
+        yield Split(most > 1, 1, 100)
     # Such as seconds and milliseconds.
     large = panel.mean > 30 * panel.mean.min()
     if large.any() and panel.mean.min() > 0 and by_model(large):
@@ -94,7 +99,7 @@ def _findings(panel: Panel, split: Split) -> Iterator[Finding]:
         axis=0
     ) > 0.1
     odd = split.large if split.large.mean() <= 0.5 or is_mixed.any() else ~split.large
-    odd_values, others = panel.recorded[:, odd], panel.recorded[:, ~odd]
+    small, big = panel.values[panel.values <= split.top], panel.values[panel.values > split.top]
     for model, columns in panel.columns_of.items():
         cells = [key[0] for (name, key), at in panel.column.items() if name == model and odd[at]]
         if cells:
@@ -103,10 +108,10 @@ def _findings(panel: Panel, split: Split) -> Iterator[Finding]:
                 model=model,
                 cells=() if odd[columns].all() else cells,
                 name=f"({panel.spec.sql})" if panel.spec.sql else sql_name(panel.outcome),
-                low=np.nanmin(odd_values),
-                high=np.nanmax(odd_values),
-                other_low=np.nanmin(others),
-                other_high=np.nanmax(others),
+                low=small.min(),
+                high=small.max(),
+                other_low=big.min(),
+                other_high=big.max(),
                 top=split.top,
                 factor=split.factor,
             )

@@ -58,7 +58,11 @@ def check(context: Context) -> Verdict:
         for column, numbers in _numbers_behind(context, outcome).items():
             counts = numbers.drop_nulls().value_counts(name="n").sort(numbers.name)
             values, sizes = (series.to_numpy() for series in counts.get_columns())
-            if codes := _codes(values, sizes, bool(YES_OR_NO.fullmatch(snake_case(column)))):
+            is_yes_or_no = _has_third_value(values) and (
+                bool(YES_OR_NO.fullmatch(snake_case(column))) or _is_confined(context, numbers < 0)
+            )
+            codes = np.setdiff1d(values, [0, 1]).tolist() if is_yes_or_no else _codes(values, sizes)
+            if codes:
                 rest = values[~np.isin(values, codes)]
                 hit = pl.lit(numbers.is_in(codes))
                 findings += where_it_matters(
@@ -124,10 +128,16 @@ def _has_third_value(values: Array) -> bool:
     return len(values) == 3 and {0, 1} < set(values) and not (values % 1).any()
 
 
-def _codes(values: Array, sizes: Array, is_yes_or_no: bool) -> list[float]:
+def _is_confined(context: Context, hit: pl.Series) -> bool:
+    """Whether some cell has none of these trials, where its share would be ten or more."""
+    cells = context.frame.select("cell", hit=hit).drop_nulls().group_by("cell")
+    counts = cells.agg(pl.col("hit").sum(), pl.len())
+    due = pl.col("len") * (pl.col("hit").sum() / pl.col("len").sum())
+    return not counts.filter(due >= 10, hit=0).is_empty()
+
+
+def _codes(values: Array, sizes: Array) -> list[float]:
     """The most values at the two ends of sorted `values` that together lie off the scale."""
-    if is_yes_or_no and _has_third_value(values):
-        return np.setdiff1d(values, [0, 1]).tolist()
     ends = range(min(MOST_CODES, len(values)) + 1)
     lows = [n for n in ends if n == 1 or all(map(_is_usual, values[:n]))]
     highs = [n for n in ends if n == 1 or all(map(_is_usual, values[len(values) - n :]))]

@@ -177,6 +177,7 @@ def test_accepting_a_check_is_recorded_and_withholds_nothing(crossed, reviewed):
         (1, 100, pl.col("model") != "c", {("c", ())}),
         (1, 100, pl.col("x") == 1, {(model, ("x=1",)) for model in "abc"}),
         (1, 100, (pl.col("model") == "c") & (pl.col("item") < 20), {("c", ())}),
+        (1, 100, pl.col("item") < 20, {(model, ()) for model in "abc"}),
         (10, 10, pl.col("model") == "c", {("c", ())}),
         (7, 1000, pl.col("model") == "c", {("c", ())}),
         (300, 10, pl.col("model") == "c", set()),
@@ -213,6 +214,11 @@ def test_either_remedy_ends_the_warning(crossed, reviewed):
     assert "--bounds y=-1,10" in reviewed(frame, study).of("special-value")[0].message
     for remedy in ({"data": {"missing": {"y": ["-1"]}}}, {"outcomes": {"y": {"bounds": [-1, 10]}}}):
         assert not reviewed(frame, study | remedy).of("special-value")
+
+
+def test_a_common_minus_one_that_one_cell_never_has_is_a_code(crossed, reviewed):
+    found = reviewed(*crossed(y=lambda m, i, x, r: -1 if x and i < 18 else i % 2))
+    assert found.withheld() == {("special-value", "", "", ("x=1",))}
 
 
 def test_a_code_in_the_baseline(crossed, reviewed):

@@ -138,6 +138,15 @@ def test_values_that_recur_for_other_reasons_are_no_copies(reviewed, draw):
     assert not reviewed(frame, study).withheld()
 
 
+def test_copies_show_in_a_single_cell_and_by_a_runs_id(reviewed):
+    frame, study = runs_of(fine, lambda *_: 3)
+    assert reviewed(frame.filter(model="a", x=0), study | {"factors": {}}).withheld()
+    frame = runs_of(lambda rng, n: (rng.random(n) < 0.5).tolist(), lambda *_: 1)[0]
+    frame = frame.with_row_index("run_id")
+    assert not reviewed(frame, study).withheld()
+    assert reviewed(pl.concat([frame, frame]), study).withheld()
+
+
 def test_items_copied_under_new_ids_are_withheld_unless_they_are_clusters(simulated, reviewed):
     frame, study = simulated.retries(np.random.default_rng(1), items=30, numeric=True)
     frame = frame.with_columns(source="item")
