@@ -125,5 +125,6 @@ def _bearing(pair: Measured, first: Measured, second: Measured) -> float:
     """
     shared, left, right = influences([pair, first, second])
     gap, unseen = left - right, first.unseen + second.unseen
-    variance = float(gap @ gap) + unseen
-    return min(max((float(shared @ gap) + unseen) / variance, 0), 1) if variance else 1
+    # Not `@`, for which BLAS would wake its threads once for every pair.
+    variance, along = (float(np.einsum("i,i", gap, other)) + unseen for other in (gap, shared))
+    return min(max(along / variance, 0), 1) if variance else 1
