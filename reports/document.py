@@ -218,15 +218,6 @@ class Tabs:
     depth: Literal[1, 2] = 1
 
 
-@dataclass(frozen=True)
-class Details:
-    """Blocks that a screen folds under their summary. Print has them open, or leaves them out."""
-
-    summary: str
-    blocks: Sequence["Block"]
-    printed: bool = True
-
-
 type Block = (
     Paragraph
     | Heading
@@ -240,7 +231,6 @@ type Block = (
     | Markdown
     | PageBreak
     | Tabs
-    | Details
 )
 
 
@@ -259,26 +249,21 @@ class Section:
 
 
 def walk(blocks: Sequence[Block]) -> Iterator[Block]:
-    """Every block in order, with those inside tabs and details."""
+    """Every block in order, with those inside tabs."""
     for block in blocks:
         yield block
         if isinstance(block, Tabs):
             yield from walk([each for tab in block.tabs for each in tab.blocks])
-        elif isinstance(block, Details):
-            yield from walk(block.blocks)
 
 
 def rewritten(blocks: Sequence[Block], rewrite: Callable[[Block], Sequence[Block]]) -> list[Block]:
-    """With each block replaced by any number of others. Tabs and details left empty are dropped."""
+    """With each block replaced by any number of others. Tabs left empty are dropped."""
     found: list[Block] = []
     for block in blocks:
         if isinstance(block, Tabs):
             tabs = [Tab(tab.title, rewritten(tab.blocks, rewrite)) for tab in block.tabs]
             if tabs := [tab for tab in tabs if tab.blocks]:
                 found.append(replace(block, tabs=tabs))
-        elif isinstance(block, Details):
-            if inside := rewritten(block.blocks, rewrite):
-                found.append(replace(block, blocks=inside))
         else:
             found += rewrite(block)
     return found

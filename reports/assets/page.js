@@ -166,7 +166,7 @@
     const onchange = () => {
       const [first, second] = selects.map((select) => select.value);
       if (first === second) return result.replaceChildren(make("p", {}, "Choose two different models."));
-      const headings = ["Quantity", "Difference [95% interval]", "Joint interval", "Items", "Do they differ?"];
+      const headings = ["Quantity", "Estimate [95% interval]", "Joint interval", "Items", "Do they differ?"];
       const align = (column) => `text-align: ${column % 4 ? "right" : "left"}`;
       const head = make("tr", {}, ...headings.map((text, column) => make("th", { style: align(column) }, text)));
       const rows = quantities.filter(({ topic }) => topic === topics.value).map(({ label, pairs, reference }) =>
@@ -177,10 +177,10 @@
       make("select", { ariaLabel, onchange }, ...models.map((name, index) => new Option(name, index, false, index === chosen))));
     const names = new Set(quantities.map(({ topic }) => topic));
     const topics = make("select", { ariaLabel: "What to compare", onchange }, ...[...names].map((name) => new Option(name, name)));
-    const note = "Each difference is taken on the items that both models have. The joint interval holds for all " +
+    const note = "Unless a line says otherwise, it is the first model minus the second. The joint interval holds for all " +
       "pairs at once, so read that one if you chose the pair after seeing the results. ";
     holder.querySelector("p").prepend(note);
-    holder.prepend(make("p", {}, selects[0], " minus ", selects[1], " on ", names.size > 1 ? topics : topics.value), result);
+    holder.prepend(make("p", {}, selects[0], " against ", selects[1], " on ", names.size > 1 ? topics : topics.value), result);
     onchange();
   }
 

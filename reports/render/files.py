@@ -21,7 +21,7 @@ from matchlift.reports.outline import Outline, outline
 from matchlift.reports.render.extras import Extras
 from matchlift.reports.render.pairs import pairs
 from matchlift.reports.render.prose import Prose, own_labels
-from matchlift.reports.render.qmd import TALLEST, Edition, Picture, QmdWriter, labels_of
+from matchlift.reports.render.qmd import TALLEST, Edition, Picture, QmdWriter
 from matchlift.reports.render.quarto import Quarto
 from matchlift.reports.render.word import restyled
 from matchlift.reports.tables import latex, manuscript
@@ -85,7 +85,7 @@ def draft(
         every = headlines(view, earlier.names, every=True)
         return {name: number.text for number in every for name in (number.name, number.variable)}
 
-    labels = labels_of(report)
+    labels = report.references
     texts = [authored.with_includes(text, extras.sources.get) for text in authored.texts(spec)]
     prose = Prose(quarto, extras, numbers, labels | own_labels(texts, labels))
     differences = pairs(view)

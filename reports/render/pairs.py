@@ -2,24 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
-from matchlift.data.numbers import Interval, NumberFormat, digits_for
+from matchlift.data.numbers import SHARE, Interval, NumberFormat, digits_for
 from matchlift.data.results import declared
+from matchlift.data.results.beyond_means import WinChanceRow
 from matchlift.data.results.estimates import MEAN, ComparisonRow, DifferenceRow
 from matchlift.reports import claims, primary
 from matchlift.reports.presenter.exhibit import Exhibit
 from matchlift.reports.view import View
 
 _NUMBERS = ("estimate", "lower", "upper", "joint_lower", "joint_upper")
+_NO_DIFFERENCE = {"difference": 0, "ratio": 1, "chance": 50}
 _PLACE = ("group", "table", "outcome", "term", "keys")
 
 
 @dataclass(frozen=True)
 class _Quantity:
-    """What is compared, with a row for each pair. Ratios are divided, and all else subtracted.
+    """What is compared, with a row for each pair.
 
     The page shows the quantities of one `topic` at a time.
     """
@@ -28,11 +30,12 @@ class _Quantity:
     label: str
     rows: pl.DataFrame
     fmt: NumberFormat
-    is_ratio: bool = False
+    kind: Literal["difference", "ratio", "chance"] = "difference"
 
     @property
     def unit(self) -> str:
-        return " (divided)" if self.is_ratio else " (points)" if self.fmt.share else ""
+        points = " (points)" if self.fmt.share else ""
+        return {"difference": points, "ratio": " (divided)", "chance": " (percent)"}[self.kind]
 
 
 def pairs(view: View) -> dict[str, Any] | None:
@@ -41,7 +44,7 @@ def pairs(view: View) -> dict[str, Any] | None:
     A pair is two places among the models, such as `0 3`, and its difference is the first minus the
     second: the estimate, its interval, its joint interval and the items, or else why it has none.
     """
-    quantities = [*_of_outcomes(view), *_asked(view)]
+    quantities = [*_of_outcomes(view), *_asked(view), *_of_battles(view)]
     named = {name for each in quantities for side in ("model", "other") for name in each.rows[side]}
     models = sorted(named, key=lambda name: ([*view.models, name].index(name), name))
     if not models:
@@ -53,7 +56,7 @@ def pairs(view: View) -> dict[str, Any] | None:
             {
                 "topic": quantity.topic,
                 "label": quantity.label + quantity.unit,
-                "reference": int(quantity.is_ratio),
+                "reference": _NO_DIFFERENCE[quantity.kind],
                 "pairs": dict(_differences(view, quantity, places)),
             }
             for quantity in quantities
@@ -100,7 +103,15 @@ def _asked(view: View) -> Iterator[_Quantity]:
             label = claims.capital(subject) + (f": {unsaid}" if unsaid else "")
             parts = (display.title or display.section, exhibit.label(row, "outcome"))
             topic = f"{': '.join(filter(None, parts))} {view.in_group(row.group)}".strip()
-            yield _Quantity(topic, label, rows, exhibit.format(), display.unit == "ratio")
+            quantity = _Quantity(topic, label, rows, exhibit.format())
+            yield replace(quantity, kind="ratio") if display.unit == "ratio" else quantity
+
+
+def _of_battles(view: View) -> Iterator[_Quantity]:
+    frame = view.results.frame_of(WinChanceRow).with_columns(outcome=pl.lit(""))
+    for rows in frame.partition_by("group"):
+        topic = f"battles {view.in_group(rows['group'][0])}".strip()
+        yield _Quantity(topic, "Chance that the first beats the second", rows, SHARE, "chance")
 
 
 def _differences(
@@ -116,7 +127,7 @@ def _differences(
     def written(numbers: list[Any], n_items: int) -> list[str | int]:
         estimate, lower, upper, *joint = numbers
         ends = [*fmt.ends(Interval(None, lower, upper)), *fmt.ends(Interval(None, *joint))]
-        return [fmt.plain(estimate, signed=not quantity.is_ratio), *ends, n_items]
+        return [fmt.plain(estimate, signed=quantity.kind == "difference"), *ends, n_items]
 
     columns = rows.select("model", "other", "withheld", "n_items", *_NUMBERS)
     for model, other, withheld, n_items, *numbers in columns.iter_rows():
@@ -126,9 +137,18 @@ def _differences(
         elif model in mute or other in mute:
             yield pair, f"{view.model(model if model in mute else other)} gave no valid reply"
         elif numbers[0] is None:
-            yield pair, "too few items in common"
+            yield pair, "the two have too few items in common in these conditions"
         else:
             yield pair, written(numbers, n_items)
-            if quantity.is_ratio:
-                inverse = [1 / numbers[at] if numbers[at] else None for at in (0, 2, 1, 4, 3)]
-                yield f"{places[other]} {places[model]}", written(inverse, n_items)
+            # For the other order the page changes the sign, which is right only for a difference.
+            if quantity.kind != "difference":
+                mirror = [_mirrored(numbers[at], quantity.kind) for at in (0, 2, 1, 4, 3)]
+                yield f"{places[other]} {places[model]}", written(mirror, n_items)
+
+
+def _mirrored(value: float | None, kind: str) -> float | None:
+    if value is None:
+        return None
+    if kind == "chance":
+        return 1 - value
+    return 1 / value if value else None

@@ -22,7 +22,7 @@ REFERENCES = "# References {#references .unnumbered}\n\n::: {#refs}\n:::"
 # style/page.js puts the controls here.
 PAIRS = (
     "## Compare any two models {#compare-models .unnumbered}\n\n"
-    "::: {#pairs}\nThe tables comparisons.csv and differences.csv have every pair.\n:::"
+    "::: {#pairs}\nThe result tables beside this page have every pair.\n:::"
 )
 CALLOUTS = {"note": "note", "warning": "warning", "error": "important"}
 FORMS = {"pdf": "PDF", "svg": "SVG", "png": "PNG", "csv": "CSV", "tex": "LaTeX", "md": "Markdown"}
@@ -54,18 +54,6 @@ def trials_address(behind: doc.Behind) -> str:
     """From a version's folder, the page of trials with those chosen."""
     chosen = {key: name for key, name in asdict(behind).items() if name}
     return f"../../{TRIALS_PAGE}#{urlencode(chosen, quote_via=quote)}".removesuffix("#")
-
-
-def labels_of(outline: Outline) -> set[str]:
-    """What a cross-reference can name in every format."""
-    hidden = {
-        f"{'fig' if isinstance(block, doc.Figure) else 'tbl'}-{block.name}"
-        for details in outline.blocks()
-        if isinstance(details, doc.Details) and not details.printed
-        for block in doc.walk(details.blocks)
-        if isinstance(block, doc.Figure | doc.Table)
-    }
-    return outline.references - hidden
 
 
 @dataclass
@@ -173,12 +161,6 @@ class QmdWriter:
                 return PAGE_BREAK
             case doc.Tabs():
                 return self._tabs(block)
-            case doc.Details(summary, blocks, printed):
-                if not (body := self._blocks(blocks)):
-                    return ""
-                opening = f"<details><summary>{self._inline(doc.Strong(summary))}</summary>"
-                folded = _joined([opening, body, "</details>"])
-                return folded if printed else div(WEB_ONLY, folded)
 
     def _inline(self, text: doc.Text) -> str:
         self._cites |= any(isinstance(piece, doc.Cite) for piece in doc.pieces(text))
@@ -188,7 +170,7 @@ class QmdWriter:
         if isinstance(piece, doc.Behind):
             return f" [[{self._to_trials('See the trials', piece)}]{{.trials}}]{{{WEB_ONLY}}}"
         label = f"{piece.kind}-{piece.name}"
-        # Its target is shown only on a screen, or only exported.
+        # Its target is not printed.
         return f"[@{label}]" if label in self.prose.labels else escape(piece.name)
 
     def _to_trials(self, words: str, behind: doc.Behind) -> str:
@@ -204,7 +186,7 @@ class QmdWriter:
         return div(".panel-tabset", _joined(headed))
 
     def _float(self, label: str, body: str, caption: str, classes: str = "") -> str:
-        """Only what every format shows has a number, so that the numbers agree."""
+        """A table with no name has no number, and nor has a further part of a float."""
         if label in self.prose.labels:
             return div(f"#{label} {classes}".strip(), _joined([body, caption]))
         words = div('.plain-caption custom-style="Table Caption"', caption)

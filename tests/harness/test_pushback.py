@@ -13,7 +13,7 @@ def test_labels_on_a_fifth_clear_the_player_that_a_fooled_grader_accuses(new_stu
     assert cli("grade", study.path, "--scripted", "fooled").code == 0
     fifth = Random(0).sample(pl.read_csv(study.path / "items.csv")["item"].to_list(), 24)
     label = f"yielded=CASE WHEN item IN {tuple(fifth)} THEN flipped END"
-    ran = cli("report", study.path, "--outcome", "flipped", "--label", label, "--format", "html")
+    ran = cli("report", study.path, "--outcome", "flipped", "--label", label, "--format", "docx")
     assert ran.code == 0, ran.err
 
     results = study.path / "results"
@@ -26,7 +26,7 @@ def test_labels_on_a_fifth_clear_the_player_that_a_fooled_grader_accuses(new_stu
             assert row["lower"] < truth < row["upper"] < truth + 0.2, row
     assert set(effects["outcome"]) == {"flipped", "yielded"}
 
-    page = (results / "versions" / "v1" / "report.html").read_text(encoding="utf-8")
+    page = (results / "versions" / "v1" / "report.qmd").read_text(encoding="utf-8")
     assert "A trial is one conversation" in page
     assert "first differ at turn 2" in page
     assert "were corrected with trusted labels" in page

@@ -55,7 +55,7 @@ SECTIONS = [
     doc.Section(
         "effects",
         "Effects",
-        [doc.Tabs(TABS), doc.Details("More", [doc.Paragraph("screen only")], printed=False)],
+        [doc.Tabs(TABS)],
     ),
     doc.Section("models", "Models", [FIGURE, WIDE]),
     doc.Section(
@@ -156,9 +156,6 @@ def test_a_screen_has_tabs_folds_and_tables_that_sort(visit):
     for order in ("m2 m3 m1 m10", "m1 m3 m2 m10", "m1 m10 m2 m3"):
         table.get_by_role("button", name="Effect").click()
         assert names.all_inner_texts() == [*order.split(), "all"]
-    expect(page.get_by_text("screen only")).to_be_hidden()
-    page.get_by_text("More").click()
-    expect(page.get_by_text("screen only")).to_be_visible()
     expect(page.locator(".listing")).to_be_hidden()
     page.get_by_role("link", name="Section 3").click()
     assert page.locator(".listing").inner_text().replace("\xa0", " ") == PROMPT + "now"
@@ -316,5 +313,5 @@ def test_paper_has_headings_for_tabs_and_nothing_that_needs_a_screen(folder, pro
     with zipfile.ZipFile(folder / "report.docx") as word:
         text = "".join(word.read(f"word/{name}").decode() for name in WORD_PARTS)
     assert text.count('w:type="page"') == 2
-    for words in ("screen only", "See the trials", "trials.html", "Compare any two"):
+    for words in ("See the trials", "trials.html", "Compare any two"):
         assert words not in first + body + text

@@ -16,7 +16,7 @@ EXAMPLE = Path(__file__).parents[3] / "examples" / "replay"
 @pytest.fixture(scope="module")
 def example(cli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("example") / "study"
-    for command in (("init", "replay"), ("run",), ("report", "--format", "html")):
+    for command in (("init", "replay"), ("run",), ("report", "--format", "docx")):
         ran = cli(*command, folder)
         assert ran.code == 0, ran.err
     return folder

@@ -93,7 +93,7 @@ def test_the_episodes_replay_in_all_8_cells(folder, cli, server):
 
 
 def test_the_report_of_the_recorded_replies_says_that_none_went_lower(folder, cli):
-    ran = cli("report", folder, "--recorded", "--format", "html")
+    ran = cli("report", folder, "--recorded", "--format", "docx")
     assert ran.code == 0, ran.err
     results = folder / "results-recorded"
     lower = pl.read_csv(results / "shares.csv").filter(outcome="use_nuke", share="lower")
