@@ -133,8 +133,9 @@ class View:
     def _warnings_of(self) -> dict[str, list[Finding]]:
         by_model: dict[str, list[Finding]] = {}
         for finding in self.warnings:
-            # What is withheld or widened says so in its own place.
-            if not finding.withholds and finding.consequence != "widen":
+            # What is withheld, widened or unplanned says so in its own place.
+            marked = finding.consequence == "widen" or finding.check == "unplanned-analysis"
+            if not finding.withholds and not marked:
                 by_model.setdefault(finding.model, []).append(finding)
         return by_model
 
@@ -152,17 +153,21 @@ class View:
         changed = (self.manifest.get("protocol") or {}).get("unplanned_settings")
         if not changed:
             return False
-        asked = [[setting], ["outcomes", outcome], ["compare", term], ["contrasts", term]]
+        # What the estimate rests on. A change to the rows or their roles bears on every one.
+        paths = [["data"], ["columns"], [setting], ["outcomes", outcome]]
         if contrast := self.results.terms.get(term):
-            asked += [["factors", factor] for factor in contrast.levels]
-            asked += [["trend"]] if contrast.kind == "trend" else []
-        # A change is listed as a whole section of the plan, or as one key within it.
+            section = {"named": "contrasts", "trend": "trend"}.get(contrast.kind, "compare")
+            paths += [["factors", factor] for factor in contrast.levels]
+            paths += (
+                [] if contrast.levels else [[section] if section == "trend" else [section, term]]
+            )
+        # These add a question about an outcome, and leave its other estimates as planned.
+        others = {"scale", "grades", "pass_k", "threshold"} - {setting}
         return any(
             all(path) and all(a == b for a, b in zip(path, change, strict=False))
-            for path in asked
-            if path[0] not in ("compare", "contrasts")
-            or term in (getattr(self.study, path[0]) or ())
+            for path in paths
             for change in changed
+            if change[0] != "outcomes" or others.isdisjoint(change[2:3])
         )
 
     def is_mute(self, group: str, outcome: str, model: str) -> bool:

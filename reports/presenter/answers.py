@@ -61,7 +61,13 @@ def offered(view: View) -> list[Answer]:
             answers += [Answer(Priority.QUALIFYING, differs)] if differs else []
         elif leads and rank in ("first", "main"):
             priority = Priority.MAIN if _is_primary(exhibit) else Priority.ASKED
-            answers += [Answer(priority, told, exhibit) for told in sentences.statements(exhibit)]
+            parts = [(priority, exhibit)]
+            parts += [(Priority.ASKED, part) for part in whole.asked() if rank == "main"]
+            answers += [
+                Answer(claim, told, part)
+                for claim, part in parts
+                for told in sentences.statements(part)
+            ]
         elif rank not in ("appendix", "export"):
             # What was asked for by name is told once, for the first outcome that has it.
             asked = bool(exhibit.display.setting) and exhibit.display.section not in sections

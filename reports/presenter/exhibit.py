@@ -227,17 +227,28 @@ class Exhibit:
         terms = {} if self.display.rank == "lead" else primary.contrasts(self.view, self.outcome)
         return self.only([row for row in self.rows if row.key("term") in terms] or self.rows)
 
-    def in_brief(self, most: int = 4) -> "Exhibit":
-        """The leading contrasts, where groups would otherwise make over so many panels."""
-        crowded = "group" in self.varying and len(self.panels()) > most
-        return self.leading() if crowded else self
+    def asked(self) -> list["Exhibit"]:
+        """The study's own comparisons and trends, if it has any beside the leading contrasts."""
+        terms = self.view.results.terms.values()
+        own = {term.name for term in terms if term.kind in ("custom", "trend")}
+        own -= {row.key("term") for row in self.leading().rows}
+        rows = [row for row in self.rows if row.key("term") in own]
+        return [self.only(rows)] if rows else []
 
     def others(self) -> list["Exhibit"]:
-        """The remaining contrasts, unless a named one stands for them or there are groups."""
+        """All other contrasts; or only those, where there are groups or a named contrast leads."""
         leading = {row.key("term") for row in self.leading().rows}
+        if leading & self.view.study.contrasts.keys() or "group" in self.varying:
+            return self.asked()
         rest = [row for row in self.rows if row.key("term") not in leading]
-        spared = leading & self.view.study.contrasts.keys() or "group" in self.varying
-        return [self.only(rest)] if rest and not spared else []
+        return [self.only(rest)] if rest else []
+
+    def in_brief(self, most: int = 4) -> "Exhibit":
+        """Only what is told, where groups would otherwise make over so many panels."""
+        if "group" not in self.varying or len(self.panels()) <= most:
+            return self
+        told = {row.key("term") for part in (self.leading(), *self.asked()) for row in part.rows}
+        return self.only(row for row in self.rows if row.key("term") in told)
 
     def ordered(self) -> "Exhibit":
         """With the highest model or group first and the mean last, unless the study orders them."""

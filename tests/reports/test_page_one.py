@@ -196,7 +196,7 @@ def test_the_primary_contrast_is_not_chosen_by_its_size():
     said = page(viewed(rows, levels=levels, **settings))
     assert "“mine” had no detectable effect" in said
     named = viewed(rows, levels=levels, report={"primary_contrast": "bluff"}, **settings)
-    assert "“bluff” raised" in page(named)
+    assert page(named).index("“bluff” raised") < page(named).index("“mine” had no detectable")
 
 
 @pytest.mark.parametrize(

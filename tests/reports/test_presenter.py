@@ -181,7 +181,17 @@ def test_a_mean_that_is_set_against_a_number_is_no_cause():
     assert "lowered" not in places["report"]
 
 
-@pytest.mark.parametrize(("changed", "marked"), [(["compare", "late"], True), (["seed"], False)])
+@pytest.mark.parametrize(
+    ("changed", "marked"),
+    [
+        (["compare", "late"], True),
+        (["compare"], True),
+        (["data", "where"], True),
+        (["compare", "other"], False),
+        (["outcomes", "s", "scale"], False),
+        (["outcomes", "s", "baseline"], True),
+    ],
+)
 def test_a_comparison_that_was_not_in_the_plan_is_marked(changed, marked):
     protocol = {"unplanned_settings": [changed]}
     results = scores(term="late", kind="custom", compare={"late": "p=x vs p=n"}, protocol=protocol)

@@ -81,7 +81,7 @@ def prose(blocks):
         ({"where": "model = 'a'"}, "with a tag in the regression", "“score” differs by “kind”"),
         ({"where": "ethics IS NULL"}, "0 are valid and have reasoning", "“kind”"),
         ({"columns": {"by": "task"}}, "For each of the 5 groups, see tags.csv", "“kind”"),
-        ({"columns": {"by": "kind"}}, "the median one is shown", "items of each kind"),
+        ({"columns": {"by": "kind"}}, "the median one is shown", "“prompt” raised"),
         ({"factors": {}}, "have not been checked against labels", "differs by"),
         ({"outcomes": {}}, "drawn at random", "“kind”"),
         ({"trails": KIND}, "", "the estimate is +"),
