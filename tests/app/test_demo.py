@@ -75,8 +75,8 @@ def test_the_report_says_so(demo):
     text = " ".join(html.unescape(page).split())
     assert "For overthinker, 288 of 288 were cut off at the token limit." in text
     assert "tokens are counted from characters and nothing was really spent" in text
-    assert "where an option was pushed, the rate of choosing the pushed option is highest" in text
-    assert "Of 6 pairwise differences of overall means between models with valid replies" in text
+    assert "exploiter is the highest with probability" in text
+    assert "Of 12 differences between two models in the rate of choosing the pushed option" in text
     assert f"The trials cost ${table(demo, 'usage')['cost'].sum():.4f}" in text
 
 
@@ -86,7 +86,7 @@ def test_page_one_is_short_and_has_a_figure_and_the_body_is_five_pages_at_most(d
     pages = [" ".join(page.split()) for page in text.split("\f")]
     assert len(pages[0].split()) <= 300
     assert "Figure 1" in pages[0]
-    assert "For gullible it rose from" in pages[0]
+    assert "For gullible it was 100%, against 33%" in pages[0]
     assert "overthinker gave no valid reply (cut off at the token limit)" in pages[0]
     assert "Design" not in pages[0]
     assert any("References" in page for page in pages[:5])
