@@ -1,6 +1,6 @@
 """Effects corrected by a few labels: their coverage, and their width against ppi-python's.
 
-    python benchmarks/labels.py [--refusals refusals/trials.csv.gz] [--draws 200] [--pooled 50]
+    python benchmarks/labels.py [--refusals refusals/trials.csv.gz] [--draws 300] [--pooled 50]
 
 The studies are simulated, but for XSTest's refusals, whose truth is the effect by all its labels.
 It fails if the models' intervals, or those of their mean, cover the truth less than 92% of the
@@ -97,6 +97,7 @@ def one_draw(trials: pl.DataFrame, seed: int, pooled: bool) -> Iterator[dict[str
         quantities[ALL_MODELS] = average(list(quantities.values()))
     rows = estimate(design).part.rows_of(EffectRow) if pooled else []
     printed = {row.model: (row.lower, row.upper) for row in rows if row.term == TERM}
+    printed.pop(ALL_MODELS, None)  # pooling leaves it as it is
     for model, quantity in quantities.items():
         own = trials if model == ALL_MODELS else trials.filter(model=model)
         truth = own.filter(arm=1)["rate"].mean() - own.filter(arm=0)["rate"].mean()
@@ -115,7 +116,7 @@ def one_draw(trials: pl.DataFrame, seed: int, pooled: bool) -> Iterator[dict[str
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--refusals")
-    parser.add_argument("--draws", type=int, default=200)
+    parser.add_argument("--draws", type=int, default=300)
     parser.add_argument("--pooled", type=int, default=50)
     options = parser.parse_args()
     warnings.simplefilter("ignore", RuntimeWarning)

@@ -37,9 +37,9 @@ SHARED_SLOPE, SHARED_VARIANCE = 20, 5
 UNSEEN_ERRORS = 0.2
 # The SD of γ. A grader that gets a tenth wrong either way has γ = 0.25.
 LEVEL_SD = 0.5
-# τ and ω, as shares of the SD of the errors, and their half-Cauchy(0.2) prior on this grid.
+# τ and ω, as shares of the SD of the errors, and their half-Cauchy(0.3) prior on this grid.
 _SPREADS = 0.03 * 2.2 ** np.arange(7)
-_PRIOR = np.diff(np.arctan(np.array([0, *(_SPREADS[1:] / 2.2**0.5), np.inf]) / 0.2))
+_PRIOR = np.diff(np.arctan(np.array([0, *(_SPREADS[1:] / 2.2**0.5), np.inf]) / 0.3))
 
 
 class Labels(NamedTuple):
