@@ -73,7 +73,7 @@ def _splits(panel: Panel) -> Iterator[Split]:
             yield Split(large, top, factor)
     # Every cell may have some of each, with hardly a value between them.
     fractions, big = values[(values > 0) & (values < 1)], values[values > 1]
-    is_split = fractions.size >= max(0.1 * big.size, 5 * (big <= 5).sum(), 1)
+    is_split = fractions.size >= max(0.1 * big.size, 5 * big[big <= 5].size, 1)
     if is_split and 1 < most.max() <= 100 and _is_near(big.mean() / fractions.mean(), 100, 2):
         yield Split(most > 1, 1, 100)
     # Such as seconds and milliseconds.

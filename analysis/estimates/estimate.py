@@ -142,7 +142,14 @@ def _estimated(job: _Job, progress: Progress) -> Estimates:
     usable = bool(panel.column) and panel.has_range
     found = [*panel.findings, *([] if usable else [gaps.unfitted(panel)])]
     if usable and not composite:
-        found += [*gaps.effect_findings(form, terms), *trust.skew_findings(panel)]
+        found += gaps.effect_findings(form, terms)
+        # Values that are withheld, such as codes, would be taken for a long tail.
+        if not any(
+            finding.withholds and finding.touches(group=design.group, outcome=outcome)
+            for finding in job.findings
+            if finding.outcome
+        ):
+            found += trust.skew_findings(panel)
     own = accepting((replace(f, group=design.group, outcome=outcome) for f in found), study.accept)
     obeyed = [*job.findings, *own]
     answers, fit = answer_together([*effects, *means, overall], study, obeyed, job.groups, progress)

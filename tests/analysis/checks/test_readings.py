@@ -40,6 +40,7 @@ def test_the_first_reading_gives_the_true_effect(cli, tmp_path, fault, size, che
 
     effects, findings = analysed()
     assert effects.select("withheld", "estimate").rows() == [(check, None)]
+    assert "skew" not in {finding.check for finding in findings}
     finding = next(finding for finding in findings if finding.withholds)
     effects, _ = analysed(*shlex.split(word(finding).readings[0][1]))
     assert effects.select(pl.lit(case.truth).is_between("lower", "upper").all()).item()
