@@ -144,7 +144,7 @@ def test_bounds_on_a_change_use_the_scale_and_not_twice_it(crossed, reviewed):
             "a",
             outcome={"baseline": "start", "bounds": [0, 100]},
             start=lambda m, i, x, r: i,
-            y=lambda m, i, x, r: None if x and i < 30 else 50,
+            y=lambda m, i, x, r: None if x and i % 10 < 3 else 50,
         )
     )
     assert "between -15 and +15" in found.of("differential-invalid")[0].message
