@@ -89,7 +89,15 @@ def _parts(results: Results, verbose: bool) -> Iterator[Part]:
     room, left_out = MOST_LINES + 2 * CAPTION, []
     ranks, first = get_args(Rank.__value__), ("", primary.outcome(view))
     asked.sort(key=lambda each: (each.outcome not in first, ranks.index(each.display.rank)))
-    for exhibit in shown if verbose else (each for each in asked if estimated(each.rows)):
+    # One number that has been told needs no table.
+    said = {answer.exhibit.name for answer in told if answer.exhibit}
+    asked = [
+        each
+        for each in asked
+        if estimated(each.rows)
+        and (each.rows[1:] or each.name not in said or each.display.rank == "main")
+    ]
+    for exhibit in shown if verbose else asked:
         table = _table(exhibit, verbose)
         if verbose or len(table.rows) + CAPTION <= room:
             room -= len(table.rows) + CAPTION

@@ -345,7 +345,7 @@ class Exhibit:
         group = "" if "group" in self.varying else view.in_group(rows[0].group)
         nouns = [view.study.columns.by_name if key == "group" else self.noun(key) for key in keys]
         parts = [
-            f"{self.subject} {group}".rstrip(),
+            f"{self.subject} {group}".rstrip(", "),
             f"by {series(nouns)}" if keys else "",
             self.whose,
             f"in {self.unit_name}" if self.unit_name else "",

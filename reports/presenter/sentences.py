@@ -212,7 +212,10 @@ class _Teller:
             lead = self.claim(self.way(mean), share if everyone else " on average")
             if not self.many:
                 return Statement(lead, self.listed(clear or lines))
-            count = f"By joint intervals it is clear in {len(clear) or 'none'} of them singly."
+            count = (
+                f"Taken one by one, and allowing for their number, it is clear in "
+                f"{len(clear) or 'none'} of the {len(lines):,} models."
+            )
             first = self.listed([mean])
             return Statement(lead, sentences(first, "" if everyone else count, self.extremes()))
         if not clear:

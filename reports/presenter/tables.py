@@ -11,7 +11,7 @@ from matchlift.reports.presenter import withheld
 from matchlift.reports.presenter.exhibit import Exhibit, is_mean
 
 MOST_PANELS, MOST_LINES = 10, 60
-POOLED = "Control and treated are as observed; a model's effect is pooled with the others'."
+POOLED = "Means are as observed, and each model's effect is pooled with the others'."
 
 type Column = Callable[[Estimate], str | Cell]
 

@@ -68,7 +68,8 @@ def _invalid(view: View) -> list[Block]:
     blocks: list[Block] = []
     for counts, outcomes in alike.items():
         names = series(quoted(view.outcome(each)) for each in outcomes)
-        trials, invalid, uncollected = (sum(line[at] for line in counts) for at in (1, 2, 3))
+        _, *columns = zip(*counts, strict=True) if counts else ((), (), (), ())
+        trials, invalid, uncollected = map(sum, columns)
         text = f" For {names}, no trial lacked a usable outcome."
         if invalid:
             some = f"{invalid:,} of {counted(trials, 'collected trial')}"

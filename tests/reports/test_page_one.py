@@ -87,7 +87,7 @@ def test_a_lone_responder_is_not_told_as_a_mean():
 def test_a_shared_effect_is_told_as_a_mean_and_its_largest_with_the_joint_interval():
     said = page(viewed(models(0.1, 0.2, 0.12, 0.04, 0.04)))
     assert "“bluff” raised the rate of “won” on average." in said
-    assert "By joint intervals it is clear in 3 of them" in said
+    assert "allowing for their number, it is clear in 3 of the 5 models" in said
     assert "largest for b (+20 points, joint interval [12, 28])" in said
 
 
