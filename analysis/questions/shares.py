@@ -46,7 +46,9 @@ def _shares(design: Design, outcome: str) -> Iterator[Asked]:
         ):
             each = {model: one for model, one in share.each.items() if (model, cell) in counts}
             columns = partial(_counted, form, counts, cell)
-            yield replace(share, each=each, overall=False, columns=columns)
+            # The pairs would outnumber all other rows, and are wanted only against a reference.
+            compare = share.compare and bool(design.trials.study.reference)
+            yield replace(share, each=each, overall=False, compare=compare, columns=columns)
 
 
 def _counted(

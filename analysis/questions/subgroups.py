@@ -91,7 +91,7 @@ def _of_outcome(
         found = {level: form.effect(row(level=level)) for level, form in forms.items()}
         # A model with a single level would move the mean of that level and no other.
         counts = Counter(model for each in found.values() for model in each.measured)
-        single = [model for model, count in counts.items() if count == 1]
+        single = [model for model, count in counts.items() if count == 1 < max(counts.values())]
         yield from (replace(each, apart=single) for each in found.values())
         for level, against in pairs_of(kinds.levels):
             yield found[level].minus(found[against], row(level=level, against=against))
