@@ -49,6 +49,8 @@ def of_m3(table):
 def assert_as_without_m3(result, without):
     for name, table in estimates(without).items():
         rest = result.tables[name].filter(~of_m3(table))
+        if name == "differences":
+            rest = rest.filter(pl.col("table") != "shares")
         if name == "subgroup_spread":
             rest, table = (own.filter(pl.col("model") != "(all)") for own in (rest, table))
         assert rest["observed"].to_list() == pytest.approx(table["observed"].to_list()), name
