@@ -59,15 +59,19 @@ def main() -> int:
         path = Path(scratch, "trials.html")
         path.write_bytes(content)
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable")
         start = time.perf_counter()
         page.goto(path.as_uri())
         page.wait_for_selector("article")
         opened = time.perf_counter() - start
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        cpu = next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
         page.get_by_label("Search").fill("no such words")
         page.get_by_text("No trial fits").wait_for(timeout=120_000)
         searched = time.perf_counter() - start - opened
     print(f"searched {searched:5.2f} s")
-    print(f"opened   {opened:5.2f} s, at most {MOST_SECONDS:g}")
+    print(f"opened   {opened:5.2f} s ({cpu:.2f} CPU-s), at most {MOST_SECONDS:g} s")
     return 0 if opened <= MOST_SECONDS else 1
 
 
