@@ -34,6 +34,7 @@ def distribution(values: Array, everyone: Array) -> pl.DataFrame:
     some evenly spaced ones."""
     marks = np.unique(everyone)
     if len(marks) > MOST_BARS:
-        marks = np.linspace(*np.quantile(everyone, [0.001, 0.999]), MOST_BARS * 2 // 3 + 1)
+        low, high = np.quantile(everyone, [0.001, 0.999])
+        marks = np.linspace(low, high, MOST_BARS * 2 // 3 + 1)
     nearest = np.searchsorted((marks[1:] + marks[:-1]) / 2, values)
     return pl.DataFrame({"x": marks, "y": np.bincount(nearest, minlength=len(marks)) / len(values)})
