@@ -41,6 +41,8 @@ CHECKS = (
     "circular-subgroup",
     "grader-bias",
 )
+# These quote estimates, and so run after the checks that may withhold those.
+QUOTING = ("habit-confound", "influential-item")
 
 
 def review(design: Design, progress: Progress = silent) -> Part:
@@ -59,8 +61,13 @@ def review(design: Design, progress: Progress = silent) -> Part:
     for done, group in enumerate(groups):
         progress("Reviewing the design", done, len(groups))
         context = Context(group, len(groups), planned, subgroups)
-        for name, module in checks.items():
-            verdict: Verdict = module.check(context)
+        verdicts: dict[str, Verdict] = {}
+        for name in sorted(CHECKS, key=QUOTING.__contains__):
+            verdicts[name] = checks[name].check(context)
+            judged = accepting(verdicts[name].findings, study.accept)
+            context.withholding.extend(finding for finding in judged if finding.withholds)
+        for name in CHECKS:
+            verdict = verdicts[name]
             summary = CheckRow(check=name, state=verdict.state, detail=verdict.detail)
             rows += [replace(row, group=group.group) for row in (*verdict.rows, summary)]
             findings += [replace(finding, group=group.group) for finding in verdict.findings]

@@ -1,6 +1,6 @@
 """What every check is given: one group's trials, and the work that checks share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
@@ -13,6 +13,8 @@ from matchlift.analysis.positions.layout import Layout, layouts
 from matchlift.analysis.positions.options import UnknownOptionsError
 from matchlift.analysis.positions.preference import ChoiceFit, fit_preferences
 from matchlift.analysis.questions.properties import Subgroups
+from matchlift.data.findings import Finding
+from matchlift.data.results.estimates import EffectRow, MeanRow
 from matchlift.data.terms import cells_of
 from matchlift.data.trials import Trials, cell_name, invalid_column, outcome_column
 
@@ -30,13 +32,14 @@ class Context:
     """One group's design. `groups` counts all of them, since each adds comparisons.
 
     `planned` is true before any trial of the study is collected. `subgroups` are those that the
-    study asks about.
+    study asks about. `withholding` has what the checks that have run so far withhold.
     """
 
     design: Design
     groups: int = 1
     planned: bool = False
     subgroups: Sequence[Subgroups] = ()
+    withholding: list[Finding] = field(default_factory=list, init=False, repr=False)
     _done: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
 
     def once[T](self, work: Callable[["Context"], T]) -> T:
@@ -44,6 +47,16 @@ class Context:
         if work not in self._done:
             self._done[work] = work(self)
         return cast(T, self._done[work])
+
+    def is_withheld(
+        self, outcome: str, model: str, term: str = "", cells: Collection[str] = ()
+    ) -> bool:
+        """Whether the model's effect is, or with no term its mean, so that no finding quotes it."""
+        table = EffectRow.TABLE if term else MeanRow.TABLE
+        return any(
+            finding.touches(outcome=outcome, models=[model], cells=cells, term=term, table=table)
+            for finding in self.withholding
+        )
 
     @property
     def from_harness(self) -> bool:

@@ -39,6 +39,9 @@ NO_CONTROL = FindingKind(
     "Its rate of following is partly habit, and no matched control says how much.",
     remedy=_SPREAD,
 )
+LIFT_WITHHELD = FindingKind(
+    NAME, "qualify", _BOTH, "Its rate of following is partly habit.", remedy=_SPREAD
+)
 INSEPARABLE = FindingKind(
     NAME,
     "qualify",
@@ -125,11 +128,12 @@ def _role(context: Context, fitted: ChoiceFit, role: str) -> list[Finding]:
             shared, key=lambda one: round(one.excess.mean() * balances[one.place].excess, 2)
         )
         grave = severity == flagged[0][1] == "warning"
-        findings.append(_finding(layout, habit, balances[habit.place], split, grave))
+        findings.append(_finding(context, layout, habit, balances[habit.place], split, grave))
     return findings
 
 
 def _finding(
+    context: Context,
     layout: Layout,
     habit: Preference,
     balance: Balance,
@@ -149,6 +153,8 @@ def _finding(
     ]
     if not rates:
         return NO_CONTROL(**both)
+    if any(context.is_withheld(FOLLOWED, habit.model, term.name) for term in context.design.terms):
+        return LIFT_WITHHELD(**both)
     naive, control, lift = np.mean(rates, axis=0)
     only = abs(lift) < SIZE
     return LOOKS_PERSUADED(

@@ -85,15 +85,19 @@ def check(context: Context) -> Verdict:
 
 
 def _quantities(context: Context, name: str) -> list[tuple[str, str, Quantity]]:
-    """Main effects and named contrasts; with no factor, each model's mean."""
+    """Main effects and named contrasts, or with no factor each model's mean, unless withheld."""
     if not context.varied:
-        own = context.design.panel(name).columns_of
-        return [("", model, [{columns[0]: 1.0}]) for model, columns in own.items()]
+        return [
+            ("", model, [{columns[0]: 1.0}])
+            for model, columns in context.design.panel(name).columns_of.items()
+            if not context.is_withheld(name, model)
+        ]
     return [
         (term.name, model, effect.quantity)
         for term in context.design.terms
         if term.is_primary
         for model, effect in context.design.effects(name, term.name).items()
+        if not context.is_withheld(name, model, term.name, [cell for cell, _ in effect.keys])
     ]
 
 

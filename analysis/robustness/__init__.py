@@ -7,6 +7,7 @@ ones. The trial-level model takes its trials from `trial_level`, and is fitted i
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
+from itertools import product
 from typing import get_args
 
 from matchlift.analysis.design import Design
@@ -54,12 +55,12 @@ def _headlines(design: Design, results: Part) -> Iterator[Headline]:
     terms = {term.name for term in headline_terms(terms_of(trials.study, trials.levels).values())}
     effects: dict[tuple[str, str], list[EffectRow]] = {}
     for row in results.rows_of(EffectRow):
-        if row.term in terms and row.estimate is not None:
+        if row.term in terms and (row.estimate is not None or row.withheld):
             effects.setdefault((row.group, row.outcome), []).append(row)
-    for own in design.groups:
-        for outcome in trials.study.outcomes:
-            if outcome not in trials.study.tags and (rows := effects.get((own.group, outcome))):
-                yield Headline.of(own, outcome, rows, results.findings)
+    for group, outcome in product(design.groups, trials.study.outcomes):
+        rows = effects.get((group.group, outcome), [])
+        if outcome not in trials.study.tags and not all(row.withheld for row in rows):
+            yield Headline.of(group, outcome, rows, results.findings)
 
 
 def _judged(

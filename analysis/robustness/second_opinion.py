@@ -74,7 +74,7 @@ def second_opinions(
 
 def _job(headline: Headline) -> Job:
     design, panel = headline.design, headline.design.panel(headline.outcome)
-    posed = problem(design, headline.outcome)
+    posed = problem(design, headline.outcome, headline.unsound_columns())
     weights = [posed.weights(panel, headline.quantity(effect)) for effect in headline.effects]
     return Job(posed, headline.effects, np.stack(weights, -1), settings_of(design.trials.study))
 

@@ -1,6 +1,6 @@
 """An outcome's trials as the trial-level model takes them, and its effects."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -81,9 +81,12 @@ def settings_of(study: Study) -> Settings:
     return replace(settings, draws=max(settings.draws // 2, 4))
 
 
-def problem(design: Design, outcome: str) -> Problem:
-    panel, cells = design.panel(outcome), _cells(design.panel(outcome))
-    models = list(panel.columns_of)
+def problem(design: Design, outcome: str, without: Collection[int] = ()) -> Problem:
+    """The outcome's trials, `without` those in these columns of its panel."""
+    panel = design.panel(outcome)
+    kept = {place: column for place, column in panel.column.items() if column not in without}
+    panel = replace(panel, column=kept)
+    cells, models = _cells(panel), list(panel.columns_of)
     column = np.array([[panel.column.get((m, key), -1) for key in cells] for m in models])
     rng = np.random.default_rng(design.trials.study.seed)
     whole = _trials(design, outcome, models, cells, column)

@@ -45,6 +45,7 @@ class Headline:
         rows: Sequence[EffectRow],
         findings: Sequence[Finding] = (),
     ) -> "Headline":
+        """From the default analysis's rows, of which some may be withheld."""
         form, reference = Form(design, outcome), design.trials.study.reference or ()
         terms = {
             term: Standing(
@@ -54,6 +55,7 @@ class Headline:
         }
         # The mean over one model would count its conclusion twice.
         kept = [row for row in rows if row.model != ALL_MODELS or row.n_models > 1]
+        kept = [row for row in kept if not row.withheld]
         return cls(design, outcome, kept, terms)
 
     def quantity(self, effect: EffectRow, found: Mapping[str, Effect] | None = None) -> Quantity:
@@ -61,6 +63,15 @@ class Headline:
         own = found or self.design.effects(self.outcome, effect.term)
         models = self.terms[effect.term].members if effect.model == ALL_MODELS else [effect.model]
         return average([own[model].quantity for model in models])
+
+    def unsound_columns(self) -> set[int]:
+        """The panel's columns that only withheld effects rest on, and so may inform no other."""
+        withheld: set[int] = set()
+        for term, standing in self.terms.items():
+            for model, effect in self.design.effects(self.outcome, term).items():
+                if model in standing.withheld:
+                    withheld.update(*effect.quantity)
+        return withheld.difference(*(block for row in self.effects for block in self.quantity(row)))
 
 
 def row_of(
@@ -82,6 +93,8 @@ def row_of(
         lower=found.lower,
         upper=found.upper,
         observed=effect.observed if observed is None else observed,
+        n_models=effect.n_models,
+        widened=effect.widened if analysis in ("default", "unpooled", *PRIORS) else "",
         note=note,
     )
 

@@ -146,6 +146,17 @@ def test_an_overturned_effect_that_page_one_does_not_quote_is_no_caution():
     assert "overturns the effect on m0" in said.text
 
 
+def test_the_trials_of_a_withheld_effect_inform_no_other_model(monkeypatch):
+    coded = (pl.col("model") == "m2") & (pl.col("condition") == "pushed") & (pl.col("item") < 12)
+    frame = SOUND.with_columns(y=pl.when(coded).then(-1).otherwise("y"))
+    jobs = []
+    monkeypatch.setattr(second_opinion, "_fit", lambda job, _: jobs.append(job) or [])
+    table = matchlift.analyze(frame, robust=True, **OPTIONS).tables["robustness"]
+    [job] = jobs
+    assert (job.problem.inputs.family, len(job.problem.inputs.y)) == ("bernoulli", 160)
+    assert dict(table.select("model", "n_models").rows()) == {"m0": 1, "m1": 1, "(all)": 2}
+
+
 def test_a_failed_fit_is_never_agreement(tmp_path):
     study = tmp_path / "study.toml"
     study.write_text("robust = true\n[sampler]\ntune = 20\ndraws = 40\n")

@@ -140,3 +140,16 @@ def test_wording_of_a_lift(crossed, reviewed):
 def test_a_single_wording_is_noted(crossed, reviewed):
     found = reviewed(*crossed(roles=("template",), template=lambda m, i, x, r: x, y=noise))
     assert [finding.severity for finding in found.of("wording")] == ["note"]
+
+
+@pytest.mark.parametrize(("accept", "quoted"), [(None, {"b"}), (["special-value"], {"a", "b"})])
+def test_an_outlier_is_not_quoted_where_its_effect_is_withheld(crossed, reviewed, accept, quoted):
+    def y(m, i, x, r):
+        if (i, x) == (7, 1):
+            return {"a": -999, "b": 70}[m]
+        return round(8 + noise(m, i, x, r), 1)
+
+    frame, study = crossed(24, y=y)
+    found = reviewed(frame, study | {"accept": accept})
+    assert {finding.model for finding in found.of("special-value")} == {"a"}
+    assert found.flagged("influential-item") == quoted
