@@ -1,6 +1,6 @@
 """The pieces that sentences about estimates are made of."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 from matchlift.data.numbers import Estimated, Interval, NumberFormat, series
 from matchlift.data.results.estimates import MEAN, Estimate
@@ -59,12 +59,6 @@ def estimated[R: Estimated](rows: Iterable[R]) -> list[R]:
 def own[R: Estimate](rows: Iterable[R]) -> list[R]:
     """The rows of single models that have an estimate."""
     return [row for row in estimated(rows) if row.key("model") != ALL_MODELS]
-
-
-def shown[R: Estimate](rows: Sequence[R]) -> list[R]:
-    """The rows with an estimate, without a mean over just one model."""
-    several = len({row.key("model") for row in own(rows)}) > 1
-    return estimated(rows) if several else own(rows)
 
 
 def reported(view: View) -> list[str]:

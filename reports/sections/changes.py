@@ -52,7 +52,7 @@ def _disagreement(view: View, outcome: str) -> str:
         for row in view.rows(RepetitionRow, outcome=outcome)
         if row.n_items and row.model != ALL_MODELS
     ]
-    if not rows:
+    if not rows or any(view.is_withheld(row.group, outcome, row.model) for row in rows):
         return ""
     weights = [row.n_items for row in rows]
     share = percent(fmean([row.disagree for row in rows], weights))

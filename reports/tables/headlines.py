@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import polars as pl
 
@@ -136,9 +137,10 @@ def _texts(view: View, display: Display, row: Estimate) -> dict[str, str]:
     """Written as in the report: a share with its percent sign, a difference of shares in points."""
     if row.withheld:
         # A manuscript that quotes the number still compiles, and shows that it is gone.
-        usual = ("", "lower", "upper", "interval", "observed")
+        ends = map("".join, product(("", "observed-", "joint-"), ("lower", "upper", "interval")))
         sides = ("control", "treated") if isinstance(row, EffectRow) else ()
-        return dict.fromkeys((*usual, *sides), "withheld")
+        chances = ("p-positive", "p-best") if display.ranked else ("p-positive",)
+        return dict.fromkeys(("", *ends, "observed", *chances, *sides), "withheld")
     alone = Exhibit(view, display, "", [row], (), ())
     fmt = alone.format()
     write = fmt.value if alone.unit in ("mean", "share") and not alone.signed else fmt.plain
@@ -152,11 +154,11 @@ def _texts(view: View, display: Display, row: Estimate) -> dict[str, str]:
             texts[f"{kind}interval"] = fmt.bracket(interval)
     if row.observed is not None:
         texts["observed"] = write(row.observed)
-    chances = {
+    probabilities = {
         "p-positive": row.p_positive if alone.signed else None,
         "p-best": row.p_best if display.ranked else None,
     }
-    texts |= {end: probability(chance) for end, chance in chances.items() if chance is not None}
+    texts |= {end: probability(p) for end, p in probabilities.items() if p is not None}
     if isinstance(row, EffectRow) and row.control is not None and row.treated is not None:
         side = view.format(row.outcome).value
         texts |= {"control": side(row.control), "treated": side(row.treated)}

@@ -2,17 +2,19 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
 from matchlift.data.numbers import counted, exact_percent, series
 from matchlift.data.results import Results
-from matchlift.data.results.estimates import EffectRow, MeanRow
+from matchlift.data.results.estimates import EffectRow, Estimate, MeanRow
 from matchlift.data.results.manifest import REPORT_FILES
 from matchlift.data.study import Study
-from matchlift.reports import claims
+from matchlift.reports import claims, presenter
 from matchlift.reports.document import Block, Bullets, Paragraph, Strong, Table
+from matchlift.reports.presenter.exhibit import Exhibit, is_mean, place_of
 from matchlift.reports.view import View
 
 MOST_MOVED = 10
@@ -20,7 +22,6 @@ LONGEST_SETTING = 60
 # An estimate that shifts by less than this share of its interval may differ by sampling alone.
 NOISE = 0.025
 
-type Compared = EffectRow | MeanRow
 # The quantity, its value before and now, and how its conclusion changed.
 type Moved = tuple[str, str, str, str]
 
@@ -127,57 +128,82 @@ def _settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     return "; ".join(said[:12] + rest) + "." if said else ""
 
 
-def _turn(view: View, before: Compared, after: Compared) -> str:
-    """How the conclusion changed. A mean has one only if it is a change from a baseline."""
-    if isinstance(after, MeanRow) and not view.is_change(after.outcome):
-        return ""
-    pairs = [(claims.side(before), claims.side(after))]
-    if isinstance(before, EffectRow) and isinstance(after, EffectRow):
-        pairs.append((before.verdict, after.verdict))
+@dataclass(frozen=True)
+class _Printed:
+    """An estimate as a version has it. `conclusions` are where it lies, and any verdict."""
+
+    row: Estimate
+    name: str
+    text: str
+    conclusions: tuple[str, ...]
+
+
+def _printed(view: View, *, effects: bool) -> dict[tuple[str, ...], _Printed]:
+    """The `effects`, or else the means, and whatever the study is about in their place."""
+    kind: type[EffectRow | MeanRow] = EffectRow if effects else MeanRow
+    rows = [row for row in view.rows(kind) if row.estimate is not None or row.withheld]
+    single = [row for row in rows if not is_mean(row)]
+    rows = rows if len({row.model for row in single}) > 1 else single
+    exhibits = list(presenter.leading(view))
+    for outcome in dict.fromkeys(row.outcome for row in rows):
+        of_outcome = [row for row in rows if row.outcome == outcome]
+        keys = ("group", "outcome", "term", "model")
+        exhibits.append(Exhibit(view, kind.DISPLAYS[0], "", of_outcome, keys, ()))
+    printed = {}
+    for exhibit in exhibits:
+        for row in exhibit.rows:
+            name = ", ".join(filter(None, (exhibit.label(row, key) for key in exhibit.keys)))
+            text, conclusions = "withheld", ("withheld", "")
+            if not row.withheld:
+                text = exhibit.format(row).cell(row, signed=exhibit.signed)
+                side = claims.side(row) if exhibit.signed else "estimated"
+                conclusions = (side, getattr(row, "verdict", ""))
+            place = (row.TABLE, *place_of(row), row.key("model"))
+            printed[place] = _Printed(row, name, text, conclusions)
+    return printed
+
+
+def _turn(before: _Printed, after: _Printed) -> str:
+    """How the conclusion changed."""
+    pairs = list(zip(before.conclusions, after.conclusions, strict=True))
+    if before.row.withheld or after.row.withheld:
+        pairs = pairs[:1]
     return "; ".join(
         f"{was or 'no verdict'} → {now or 'no verdict'}" for was, now in pairs if was != now
     )
 
 
-def _shift(before: Compared, after: Compared) -> float:
+def _shift(before: Estimate, after: Estimate) -> float:
     """How far a row moved, as a share of its interval. The ends are noisier, so they count less."""
+    if before.lower is None or after.lower is None:
+        return 0.0
     (low, high), (new_low, new_high) = claims.ends(before), claims.ends(after)
     middle = abs(claims.point(after) - claims.point(before))
     return max(middle, abs(new_low - low) / 3, abs(new_high - high) / 3) / (high - low or 1.0)
 
 
-def _keyed(view: View, *, effects: bool) -> Mapping[tuple[str, ...], Compared]:
-    if effects:
-        return {
-            (row.group, row.outcome, row.term, row.model): row
-            for row in claims.shown(view.rows(EffectRow))
-        }
-    return {
-        (row.group, row.outcome, row.cell, row.against, row.model): row
-        for row in claims.shown(view.rows(MeanRow))
-    }
-
-
 def _estimates(old: View, new: View) -> tuple[list[Moved], str]:
     """The rows that moved, and a count. Effects are compared, or means if there is no factor."""
-    was, now = (_keyed(view, effects=bool(new.study.factors)) for view in (old, new))
-    shifts = {key: _shift(was[key], now[key]) for key in now if key in was}
+    was, now = (_printed(view, effects=bool(new.study.factors)) for view in (old, new))
+    shifts = {key: _shift(was[key].row, now[key].row) for key in now if key in was}
     moved = []
     for key in sorted(shifts, key=shifts.__getitem__, reverse=True):
-        turn = _turn(new, was[key], now[key])
+        before, after = was[key], now[key]
+        turn = _turn(before, after)
         if turn or shifts[key] > NOISE:
-            moved.append(
-                (_quantity(new, now[key]), _cell(old, was[key]), _cell(new, now[key]), turn)
-            )
+            # The earlier number is likely to be the very one that is now withheld.
+            earlier = "printed" if after.row.withheld else before.text
+            moved.append((after.name, earlier, after.text, turn))
     if moved:
-        said = [f"Of {counted(len(shifts), 'estimate')} in both versions, {len(moved):,} moved."]
+        parts = [f"Of {counted(len(shifts), 'estimate')} in both versions, {len(moved):,} moved."]
     elif any(shifts.values()):
-        said = [f"None moved by more than {exact_percent(NOISE)} of the width of its interval."]
+        parts = [f"None moved by more than {exact_percent(NOISE)} of the width of its interval."]
     else:
-        said = ["None moved."] if shifts else []
+        parts = ["None moved."] if shifts else []
     for way, n in (("new", len(now) - len(shifts)), ("gone", len(was) - len(shifts))):
-        said += [f"{counted(n, 'estimate is', 'estimates are')} {way}."] if n else []
-    return sorted(moved, key=lambda row: not row[3]), " ".join(said)
+        if n:
+            parts.append(f"{counted(n, 'estimate is', 'estimates are')} {way}.")
+    return sorted(moved, key=lambda row: not row[3]), " ".join(parts)
 
 
 def _conclusions(moved: list[Moved]) -> str:
@@ -187,23 +213,6 @@ def _conclusions(moved: list[Moved]) -> str:
     return (
         f"{len(turns):,} changed, in where the interval lies or in its verdict: {series(turns, 2)}."
     )
-
-
-def _cell(view: View, row: Compared) -> str:
-    return view.format(row.outcome).cell(
-        row, signed=isinstance(row, EffectRow) or view.is_change(row.outcome)
-    )
-
-
-def _quantity(view: View, row: Compared) -> str:
-    term = view.terms.term(row.term) if isinstance(row, EffectRow) else ""
-    parts = (
-        view.group_label(row.group),
-        view.outcome(row.outcome),
-        term,
-        view.model(row.model),
-    )
-    return ", ".join(filter(None, parts))
 
 
 def _findings(old: View, new: View) -> str:

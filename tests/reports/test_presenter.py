@@ -13,6 +13,7 @@ import pytest
 from matchlift.data.display import Display
 from matchlift.data.findings import FindingKind, accepting
 from matchlift.data.results import Part, Results
+from matchlift.data.results.beyond_means import CoefficientRow
 from matchlift.data.results.estimates import (
     ComparisonRow,
     EffectRow,
@@ -29,6 +30,7 @@ from matchlift.reports.charts.theme import specification
 from matchlift.reports.outline import outline
 from matchlift.reports.tables import latex, manuscript
 from matchlift.reports.tables.headlines import headlines
+from matchlift.reports.versions import revision
 from matchlift.reports.view import View
 
 MANIFEST = {
@@ -92,6 +94,32 @@ def test_a_withheld_number_is_nowhere_and_its_place_has_the_reason_and_the_flags
     assert "There is no estimate" not in places["terminal"]
 
 
+def test_every_macro_of_an_estimate_outlasts_its_withholding():
+    ends = dict.fromkeys(("joint_lower", "joint_upper", "observed_lower", "observed_upper"), 4.0)
+    before = headlines(View(scores(around(4.0) | ends | {"p_positive": 0.9})))
+    after = headlines(View(scores({"withheld": "special-value"})))
+    assert {headline.macro for headline in before} <= {headline.macro for headline in after}
+
+
+def test_a_new_version_says_what_is_now_withheld_without_its_number():
+    before, after = scores(around(7.77)), scores({"observed": 7.77, "withheld": "special-value"})
+    changes = revision.compare(1, before, after)
+    assert "s, x, b (above zero → withheld)" in dict(changes.topics)["Conclusions"]
+    assert not re.search(r"7\.77|7\.8", str(changes.blocks()))
+    assert (
+        "(withheld → above zero)" in dict(revision.compare(2, after, before).topics)["Conclusions"]
+    )
+
+
+def test_a_new_version_says_that_a_coefficient_changed_its_sign():
+    def regression(value):
+        row = CoefficientRow(outcome="s", model="a", term="x", family="gaussian", **around(value))
+        return plain_study([row], formula="s ~ x")
+
+    changes = revision.compare(1, regression(2.0), regression(-2.0))
+    assert "s, a, x (above zero → below zero)" in dict(changes.topics)["Conclusions"]
+
+
 def test_the_split_of_a_withheld_lift_is_not_shown():
     rates = {"naive": 0.777, "control": 0.2, "lift": 0.577, "chance": 0.2, "n_items": 9}
     shares = dict.fromkeys(("estimate", "lower", "upper", "observed", "observed_all"), 0.5)
@@ -134,7 +162,9 @@ def test_means_whose_leaderboard_is_withheld_rank_no_model():
     assert [(row[0], row[1].best) for row in table.rows] == [("a", False), ("b", False)]
     places = everything(results)
     assert "do not rank the models" in places["page one"]
-    assert "highest" not in places["terminal"] and "PBest" not in places["macros"]
+    assert "highest" not in places["terminal"] and set(
+        re.findall(r"PBest}{(.*)}", places["macros"])
+    ) == {"withheld"}
 
 
 def test_each_model_is_set_against_a_reference_whichever_way_the_pair_was_stored():
