@@ -80,22 +80,20 @@ class Formula:
 class Coding:
     """How a formula's terms become columns of numbers, for predictors like these `values`.
 
-    An enum is coded against its first level. `terms` names each column, as `a[1]:x`, and gives the
-    predictors in it.
+    An enum is coded against the first of its `levels`, whether or not these values have that one.
+    `terms` names each column, as `a[1]:x`, and gives the predictors in it.
     """
 
     def __init__(self, formula: Formula, values: pl.DataFrame) -> None:
         from formulaic import ModelSpec, SimpleFormula
         from formulaic.parser.types import Factor, Term
 
-        self._levels = {
-            column.name: [
-                level for level in column.dtype.categories if level in set(column.unique())
-            ]
-            for column in values
-            if isinstance(column.dtype, pl.Enum)
-        }
-        widths = {name: len(levels) - 1 for name, levels in self._levels.items()}
+        self.levels: dict[str, list[str]] = {}
+        for column in values:
+            if isinstance(column.dtype, pl.Enum):
+                reference, present = column.dtype.categories[0], column.unique().sort()
+                self.levels[column.name] = list(dict.fromkeys([reference, *present]))
+        widths = {name: len(levels) - 1 for name, levels in self.levels.items()}
         count = sum(math.prod(widths.get(name, 1) for name in term) for term in formula.terms)
         if count > MOST_TERMS:
             widest = (
@@ -116,10 +114,19 @@ class Coding:
         spec = ModelSpec(formula=SimpleFormula(terms), output="numpy")
         self._spec: Any = spec.get_model_matrix(self._for_formulaic(values.head(1))).model_spec
         self.terms: dict[str, list[str]] = {
-            column.replace("[T.", "["): [factor.expr for factor in term.factors]
+            column.replace("[T.", "["): [f.expr for f in term.factors if f.expr != "1"]
             for term, places in self._spec.term_indices.items()
             for column in (self._spec.column_names[place] for place in places)
         }
+
+    def is_level(self, term: str) -> bool:
+        """Whether a coefficient is an intercept, of all trials or of one level, and no change."""
+        names = self.terms[term]
+        if any(name not in self.levels for name in names):
+            return False
+        return sum(other == names for other in self.terms.values()) == math.prod(
+            len(self.levels[name]) for name in names
+        )
 
     def matrix(self, values: pl.DataFrame) -> "NDArray[np.float64]":
         """The design matrix, as (row, term)."""
@@ -132,8 +139,8 @@ class Coding:
 
         return pd.DataFrame(
             {
-                name: pd.Categorical(column.to_numpy(), self._levels[name])
-                if name in self._levels
+                name: pd.Categorical(column.to_numpy(), self.levels[name])
+                if name in self.levels
                 else column.to_numpy()
                 for name, column in values.to_dict().items()
             }
@@ -193,7 +200,7 @@ def _variable(text: str, factor: Any) -> Variable:
         text,
         f"has {quoted(source)}. A formula may use columns, numbers, arithmetic inside I(), C() "
         f"for a categorical column, and {listing(list(FUNCTIONS)[:-1], 9)}. Work "
-        'out anything else with --column "NAME=SQL".',
+        'out anything else with --column "NAME=SQL"; --factor COL=LEVEL sets a reference level.',
     )
 
     def as_sql(node: ast.expr) -> str:

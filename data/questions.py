@@ -81,7 +81,22 @@ def _weighted(halves: Sequence[str], levels: Mapping[str, Sequence[str]]) -> Com
     else:
         return None
     sides = tuple(_side(cell, levels) for _, cell in weighed)
+    if len(addends) == 1 and addends[0][1] is None:
+        _refuse_level_as_number(sides[0][0], halves, levels)
     return Comparison(sides, tuple(float(weight) for weight, _ in weighed), sum(numbers))
+
+
+def _refuse_level_as_number(
+    setting: Mapping[str, str], halves: Sequence[str], levels: Mapping[str, Sequence[str]]
+) -> None:
+    """`dose=2 vs 1` is as likely short for `dose=2 vs dose=1`."""
+    for factor, half in product(setting, halves):
+        if half in levels[factor] and half != setting[factor]:
+            number = f"{half}0" if "." in half else f"{half}.0"
+            raise InputError(
+                f"{half} could be a level of {quoted(factor)} or a number. Write {factor}={half} "
+                f"for the level, or {number} for the number."
+            )
 
 
 def _weight(piece: str, levels: Mapping[str, Sequence[str]]) -> tuple[float | None, str]:

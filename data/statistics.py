@@ -12,7 +12,7 @@ from matchlift.data.study import Study
 from matchlift.data.study.flags import between_commas
 
 # What a column must hold. A class may be a word. A length counts tokens, words or bytes.
-type Holds = Literal["number", "yes or no", "probability", "class", "length"]
+type Holds = Literal["number", "yes or no", "probability", "log-likelihood", "class", "length"]
 
 _ANY, _POSITIVE = (-math.inf, math.inf), (0, math.inf)
 _SHARE, _CORRELATION = (0, 1), (-1, 1)
@@ -60,7 +60,10 @@ KINDS = {
     "pearson": Kind("Pearson correlation", _NUMBERS, _CORRELATION),
     "spearman": Kind("Spearman correlation", _NUMBERS, _CORRELATION),
     "perplexity": Kind(
-        "perplexity", {"LOG_LIKELIHOOD": "number", "LENGTH": "length"}, optional=1, is_logged=True
+        "perplexity",
+        {"LOG_LIKELIHOOD": "log-likelihood", "LENGTH": "length"},
+        optional=1,
+        is_logged=True,
     ),
     "distance": Kind(
         "total variation distance", {"ANSWER": "class"}, _SHARE, "distribution", is_distance=True
@@ -95,14 +98,14 @@ class Statistic:
         return [column for column, holds in self.arguments if holds not in ("class", "length")]
 
 
-def title_of(name: str, baseline: str = "") -> str:
+def title_of(name: str, baseline: str = "", *, macro: bool = False) -> str:
     """A statistic in a sentence: `the AUROC of confidence against correct`."""
     try:
         statistic = parse_statistic(name)
     except InputError:
         return name  # a Python function's
     first, *rest = statistic.columns
-    level = f"{statistic.level:g} " if statistic.level else ""
+    level = f"{statistic.level:g} " if statistic.level else "macro " if macro else ""
     link = {"perplexity": "per", "pearson": "with", "spearman": "with"}
     against = "".join(f" {link.get(statistic.function, 'against')} {column}" for column in rest)
     against += f" from that of {baseline}" if baseline else ""

@@ -90,6 +90,12 @@ def check(context: Context) -> Verdict:
     return Verdict(" ".join(doubts) or detail, findings, sure=not doubts)
 
 
+def usual_codes(numbers: pl.Series) -> list[float]:
+    """Those among a predictor's numbers. A design may well have a far level, or a round one."""
+    codes = _codes(*np.unique(numbers.drop_nulls().to_numpy(), return_counts=True))
+    return [code for code in codes if _is_usual(code) and (code < 0 or (code > 9 and code % 10))]
+
+
 def _numbers_behind(context: Context, outcome: str) -> dict[str, pl.Series]:
     """Each column of numbers that the outcome is made from, null in the invalid trials."""
     spec, frame = context.trials.study.outcomes[outcome], context.frame

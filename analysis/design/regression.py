@@ -98,7 +98,7 @@ class Regression:
 
     `cluster` numbers each row's cluster, from 0 to `n_clusters`. Collinear columns and separated
     outcomes are allowed: ask `identified` and `finite` which contrasts have an estimate.
-    `weight` says how many trials each row stands for.
+    `weight` says how many trials each row stands for. A linear fit with no residual `is_exact`.
     """
 
     def __init__(
@@ -110,13 +110,16 @@ class Regression:
         n_clusters: int,
         weight: Array | float = 1.0,
     ) -> None:
-        self._cluster, self._n_clusters = cluster, n_clusters
+        self.family, self._cluster, self._n_clusters = family, cluster, n_clusters
         self._whole = Basis.of(matrix)
         self.coefficients = self._whole.root @ _maximise(
             matrix @ self._whole.root, outcome, family, weight
         )
         fitted = family.mean(matrix @ self.coefficients)
         variance = family.variance(fitted)
+        self.is_exact = family is FAMILIES["gaussian"] and bool(
+            np.abs(outcome - fitted).max() <= 1e-11 * np.abs(outcome).max()
+        )
         self._separated = variance < SEPARATED * max(float(variance.mean()), 1e-2)
         deviation = np.sqrt(np.where(self._separated, 0, variance * weight))
         self._residual = weight * (outcome - fitted) / np.where(self._separated, np.inf, deviation)
@@ -135,6 +138,11 @@ class Regression:
     def leverage(self) -> Array:
         """Each row's share in its own fitted value."""
         return np.asarray(((self._weighted @ self._working.root) ** 2).sum(axis=1))
+
+    def reach(self, contrast: Array) -> float:
+        """How far a linear fit's contrast moves if the rows on its heavier side all move by 1."""
+        weights = self._weighted @ (self._working.root @ (contrast @ self._working.root))
+        return float(max(weights[weights > 0].sum(), -weights[weights < 0].sum()))
 
     def model_variance(self, contrasts: Array) -> Array:
         """The variances that the family itself implies, were all rows independent."""

@@ -54,6 +54,7 @@ class Measurement:
         link: The scale on which it is reported.
         overall, compare: Whether there is a row for `(all)`, and one for each pair of models.
         outcomes, cells: What it rests on, for findings; by default the row's outcome and all cells.
+        terms, baselines: Other terms and other models that it rests on, for findings.
         apart, alone: Models that are left out of `(all)`, and out of pooling.
         columns: The row's own columns, given its model and the models that it rests on.
         mean: The mean over some models, if that is not just the mean of their values.
@@ -76,6 +77,8 @@ class Measurement:
     compare: bool = True
     outcomes: Sequence[str] = ()
     cells: Collection[str] = ()
+    terms: Collection[str] = ()
+    baselines: Collection[str] = ()
     apart: Collection[str] = ()
     alone: Collection[str] = ()
     columns: Callable[[str, Sequence[str]], Mapping[str, Any]] | None = None

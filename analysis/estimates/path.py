@@ -101,7 +101,12 @@ def answer_together(
     Joint intervals hold for the rows of one table, in this many `groups` at once.
     """
     obeyed = binding(findings)
-    standings = [Standing(each, obeyed, study.reference or ()) for each in measurements]
+    # What cannot be widened is withheld, unless the user accepts the check.
+    unaccepted = [f for f in obeyed if f.withholds or f.check not in (study.accept or ())]
+    standings = [
+        Standing(each, obeyed if each.worst else unaccepted, study.reference or ())
+        for each in measurements
+    ]
     fitted = fit([each.evidence for each in standings if each.evidence], study, progress)
     posteriors = iter(fitted.posteriors)
     answers = [Answer(each, next(posteriors) if each.evidence else None) for each in standings]

@@ -29,6 +29,7 @@ def touching(
     models: Collection[str],
     cells: Collection[str] = (),
     outcomes: Sequence[str] = (),
+    terms: Collection[str] = (),
 ) -> Finding | None:
     """The first of the findings that bears on a row of these models; none stands for all."""
     if not findings:
@@ -40,12 +41,13 @@ def touching(
             finding
             for finding in findings
             for outcome in outcomes or [row.key("outcome")]
+            for term in (row.term_name, *terms)
             if finding.touches(
                 group=row.group,
                 outcome=outcome,
                 models=[model for model in models if model],
                 cells=cells,
-                term=row.term_name,
+                term=term,
                 table=row.TABLE,
                 keys=keys,
             )
@@ -70,7 +72,14 @@ class Standing:
     def _touched(self) -> dict[str, Finding]:
         asked = self.measurement
         found = {
-            model: touching(self.findings, asked.row, [model], asked.cells, asked.outcomes)
+            model: touching(
+                self.findings,
+                asked.row,
+                [model, *asked.baselines],
+                asked.cells,
+                asked.outcomes,
+                asked.terms,
+            )
             for model in (*asked.measured, *([ALL_MODELS] if self.has_overall else []))
         }
         return {model: finding for model, finding in found.items() if finding}

@@ -1,28 +1,30 @@
 """`--formula`: a regression for each model, whose coefficients are pooled as any effect is."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from matchlift.analysis.design import Design
-from matchlift.analysis.design.observed import Measured, t_quantile
+from matchlift.analysis.design.fitted import curves
+from matchlift.analysis.design.observed import Measured
 from matchlift.analysis.design.panel import Array
+from matchlift.analysis.design.predictors import Predictors
 from matchlift.analysis.design.regression import FAMILIES, Regression, check_size
-from matchlift.analysis.design.trial_sets import numbered, unlike_items
+from matchlift.analysis.design.trial_sets import numbered, unlike_items, unseen_move
 from matchlift.analysis.estimates.measurement import Asked, Measurement
+from matchlift.analysis.questions import covariates
 from matchlift.data.errors import InputError, quoted
 from matchlift.data.findings import Finding, FindingKind
-from matchlift.data.formula import Coding, Formula, parse_formula
-from matchlift.data.results.beyond_means import CoefficientRow, FittedRow
-from matchlift.data.trials import Trials, level_column, outcome_column, variable_column
-from matchlift.data.trials.columns import match_column
+from matchlift.data.formula import Coding, parse_formula
+from matchlift.data.results.beyond_means import CoefficientRow
+from matchlift.data.study import ALL_MODELS
+from matchlift.data.trials import outcome_column
 
-CURVE_POINTS, BINS, MOST_LINES = 25, 10, 6
-# The functions of an outcome that a figure undoes, each with its inverse.
-_INVERSES = {"log": np.exp, "log2": np.exp2, "log10": lambda y: 10**y, "log1p": np.expm1}
+# A finding that lacks only its group, outcome, model and term.
+type Cause = Callable[..., Finding]
+
 _TABLES = (CoefficientRow.TABLE,)
 
 COLLINEAR = FindingKind(
@@ -32,6 +34,24 @@ COLLINEAR = FindingKind(
     "The data cannot say how much of the effect is its own.",
     remedy="Leave out one of the terms that repeat each other.",
     tables=_TABLES,
+)
+CONSTANT = FindingKind(
+    "collinear",
+    "withhold",
+    "For {model}, {predictor} has one value, so {term} has no estimate.",
+    "Each model has a regression of its own.",
+    remedy="Leave it out of --formula. For a property of the models, give --trait {predictor}.",
+    tables=_TABLES,
+)
+NO_REFERENCE = FindingKind(
+    "collinear",
+    "withhold",
+    "For {model}, no valid trial has {predictor}={level}, from which {term} is measured.",
+    remedy="Measure from a level that it has, with --factor {predictor}=LEVEL.",
+    tables=_TABLES,
+)
+NO_LEVEL = FindingKind(
+    "no-data", "qualify", "For {model}, no valid trial has {term}.", severity="note", tables=_TABLES
 )
 SEPARATED = FindingKind(
     "separation",
@@ -48,44 +68,20 @@ LONE_CLUSTER = FindingKind(
     remedy="Merge rare levels, or add items that have them.",
     tables=_TABLES,
 )
-NO_PREDICTOR = FindingKind(
-    "no-data",
-    "qualify",
-    "The regression leaves out {n:#trial} of {total} with no value for {predictors}.",
-    remedy="Fill those in, or leave the predictor out of --formula.",
-    tables=_TABLES,
-)
-CHANGED = FindingKind(
-    "post-treatment",
-    "qualify",
-    "{covariate} differs between the conditions of one item, so {factors} may have changed it.",
-    "The coefficients then compare trials with the same {covariate}. They are associations, and "
-    "not the effect of {factors}.",
-    remedy="For that effect, leave {covariate} out of --formula.",
-    tables=_TABLES,
-)
-MAYBE_CHANGED = FindingKind(
-    "post-treatment",
-    "qualify",
-    "The table cannot show whether {covariate} was fixed before {factors} {factors:was/were} set.",
-    "If it was measured afterwards, the coefficients are associations and not effects.",
-    severity="note",
-    tables=_TABLES,
-)
 
 
 def ask(design: Design) -> Iterator[Asked]:
     """Each term's coefficient, and each model's fitted curve."""
     if design.trials.study.formula:
         formula = parse_formula(design.trials.study.formula)
-        family = _family(design.trials, formula)
+        family = _family(Predictors(design, formula))
         for group in design.groups:
-            yield from _Regressions(group, formula, family).ask()
+            yield from _regressions(Predictors(group, formula), family)
 
 
-def _family(trials: Trials, formula: Formula) -> str:
+def _family(predictors: Predictors) -> str:
     """The one that was asked for, or else that of the outcome's kind."""
-    outcome = _outcome(trials, formula)
+    trials, outcome = predictors.design.trials, predictors.outcome
     if outcome in trials.labelled:
         raise InputError(
             f"--formula cannot correct {quoted(outcome)} by its labels. Regress the labels' own "
@@ -103,193 +99,110 @@ def _family(trials: Trials, formula: Formula) -> str:
     return family
 
 
-def _outcome(trials: Trials, formula: Formula) -> str:
-    return str(match_column(list(trials.study.outcomes), formula.outcome.name))
+def _regressions(predictors: Predictors, family: str) -> Iterator[Asked]:
+    design, outcome = predictors.design, predictors.outcome
+    frame, n_clusters = numbered(design.trials)
+    scored = frame.drop_nulls(outcome_column(outcome))
+    complete = scored.drop_nulls(list(predictors.columns.values()))
+    yield from covariates.gaps(predictors, scored, complete)
+    if complete.is_empty():
+        return
+    coding = Coding(predictors.formula, predictors.values(complete))
+    timing = list(covariates.timing(predictors, frame))
+    yield from timing
+    yield from covariates.codes(predictors, complete)
+    yield from covariates.losses(predictors, frame, coding)
+    if unlike := unlike_items(design.trials, design.group, "the coefficients"):
+        yield unlike
 
-
-@dataclass(frozen=True)
-class _Regressions:
-    """One group's."""
-
-    design: Design
-    formula: Formula
-    family: str
-
-    def ask(self) -> Iterator[Asked]:
-        trials, group = self.design.trials, self.design.group
-        frame, n_clusters = numbered(trials)
-        scored = frame.filter(pl.col(outcome_column(self.outcome)).is_not_null())
-        complete = scored.drop_nulls(list(self.columns.values()))
-        if lost := scored.height - complete.height:
-            empty = [name for name, column in self.columns.items() if scored[column].has_nulls()]
-            yield NO_PREDICTOR(group=group, n=lost, total=scored.height, predictors=empty)
-        if complete.is_empty():
-            return
-        coding = Coding(self.formula, self._predictors(complete))
-        covariates = list(self._covariates(complete))
-        yield from covariates
-        changed = {one.seen["covariate"] for one in covariates if one.severity == "warning"}
-        if unlike := unlike_items(trials, group, "the coefficients"):
-            yield unlike
-
-        measured: dict[str, dict[str, Measured | None]] = {
-            term: dict.fromkeys(self.design.models) for term in coding.terms
-        }
-        withheld: list[Finding] = []
-        for (model,), rows in complete.sort("model").group_by("model", maintain_order=True):
-            check_size(rows.height, len(coding.terms), "--formula", "Give fewer terms, or --by.")
-            matrix = coding.matrix(self._predictors(rows))
-            outcome, cluster = (
-                rows[c].to_numpy() for c in (outcome_column(self.outcome), "cluster")
-            )
-            fit = Regression(matrix, outcome, FAMILIES[self.family], cluster, n_clusters)
-            faults = len(withheld)
-            for term, value in self._coefficients(fit, matrix, coding, rows["item"].n_unique()):
-                if isinstance(value, Measured):
-                    measured[term][model] = value
-                else:
-                    withheld.append(
-                        value(group=group, outcome=self.outcome, model=model, term=term)
-                    )
-            if len(withheld) == faults:
-                yield from self._curves(model, rows, fit, coding)
-
-        yield from withheld
-        checks = {(finding.term, finding.model): finding.check for finding in withheld}
-        for term, predictors in coding.terms.items():
-            row = CoefficientRow(
-                group=group,
-                outcome=self.outcome,
-                term=term,
-                family=self.family,
-                multiplies=self._multiplies,
-                post_treatment=not changed.isdisjoint(predictors),
-            )
-            yield Measurement(
-                row,
-                measured[term],
-                compare=not unlike,
-                columns=lambda model, _, term=term: {"withheld": checks.get((term, model), "")},  # type: ignore[misc]
-            )
-
-    @cached_property
-    def outcome(self) -> str:
-        return _outcome(self.design.trials, self.formula)
-
-    @cached_property
-    def factors(self) -> dict[str, str]:
-        """The predictors that are factors as they stand, with the study's name for each."""
-        factors = list(self.design.trials.levels)
-        plain = (name for name, variable in self.formula.predictors.items() if not variable.sql)
-        return {name: factor for name in plain if (factor := match_column(factors, name))}
-
-    @cached_property
-    def columns(self) -> dict[str, str]:
-        """Each predictor's column of the trials."""
-        return {
-            name: level_column(self.factors[name])
-            if name in self.factors
-            else variable_column(name)
-            for name in self.formula.predictors
-        }
-
-    @property
-    def _multiplies(self) -> str:
-        logged = "geometric mean" if self.formula.outcome.function == "log" else ""
-        return {"binomial": "odds", "poisson": "mean"}.get(self.family, logged)
-
-    def _predictors(self, rows: pl.DataFrame) -> pl.DataFrame:
-        levels = self.design.trials.levels
-        values = rows.select(pl.col(column).alias(name) for name, column in self.columns.items())
-        enums = {name: pl.Enum(levels[factor]) for name, factor in self.factors.items()}
-        return values.cast(enums) if values.width else rows.select("row")  # type: ignore[arg-type]
-
-    def _coefficients(
-        self, fit: Regression, matrix: Array, coding: Coding, n_items: int
-    ) -> Iterator[tuple[str, Measured | FindingKind]]:
-        """Each term that the model has, with its coefficient or the reason that it has none."""
-        each = np.eye(len(coding.terms))
-        identified, finite, errors = fit.identified(each), fit.finite(each), fit.errors(each)
-        for at, term in enumerate(coding.terms):
-            if not matrix[:, at].any():
+    measured: dict[str, dict[str, Measured]] = {term: {} for term in coding.terms}
+    withheld: dict[str, dict[str, str]] = {term: {} for term in coding.terms}
+    span = float(np.ptp(complete[outcome_column(outcome)].to_numpy()))
+    for (model,), rows in complete.sort("model").group_by("model", maintain_order=True):
+        check_size(rows.height, len(coding.terms), "--formula", "Give fewer terms, or --by.")
+        values = predictors.values(rows)
+        matrix, scores = coding.matrix(values), rows[outcome_column(outcome)].to_numpy()
+        fit = Regression(matrix, scores, FAMILIES[family], rows["cluster"].to_numpy(), n_clusters)
+        for term, value in _coefficients(
+            fit, matrix, values, coding, span, rows["item"].n_unique()
+        ):
+            if isinstance(value, Measured):
+                measured[term][model] = value
                 continue
-            if not identified[at]:
-                yield term, COLLINEAR
-            elif not finite[at]:
-                yield term, SEPARATED
-            elif errors.lone[at]:
-                yield term, LONE_CLUSTER
-            else:
-                value, influence = float(fit.coefficients[at]), errors.influence[at]
-                yield term, Measured.of(value, influence, errors.df[at], n_items=n_items)
+            finding = value(group=design.group, outcome=outcome, model=model, term=term)
+            yield finding
+            if finding.withholds:
+                withheld[term][model] = finding.check
+        if not any(model in checks for checks in withheld.values()):
+            yield from curves(predictors, rows, fit, coding)
 
-    def _covariates(self, rows: pl.DataFrame) -> Iterator[Finding]:
-        """A covariate is safe if each item keeps it in every condition."""
-        factors, group = list(self.design.trials.levels), self.design.group
-        others = {
-            name: self.columns[name]
-            for name, variable in self.formula.predictors.items()
-            if not all(match_column(factors, column) for column in variable.columns)
-        }
-        items = rows.group_by("model", "item").agg(pl.col("cell", *others.values()).n_unique())
-        varying = [name for name, column in others.items() if (items[column] > 1).any()]
-        paired = (items["cell"] > 1).any()
-        for name in others:
-            if paired and name in varying:
-                yield CHANGED(group=group, covariate=name, factors=factors)
-            elif factors and not paired:
-                yield MAYBE_CHANGED(group=group, covariate=name, factors=factors)
-            elif not factors and name in varying[1:]:
-                yield MAYBE_CHANGED(group=group, covariate=name, factors=varying[:1])
-
-    def _curves(
-        self, model: str, rows: pl.DataFrame, fit: Regression, coding: Coding
-    ) -> Iterator[FittedRow]:
-        """Along the first predictor that is a measure, with a line for each level of those that are
-        not. Any other measure is held at its median."""
-        predictors, variables = self._predictors(rows), self.formula.predictors
-        measures = [
-            name
-            for name, variable in variables.items()
-            if predictors[name].dtype.is_float() and predictors[name].n_unique() > 2
-        ]
-        if not measures:
-            return
-        source = variables[measures[0]].columns
-        along = [name for name in measures if variables[name].columns == source]
-        # Where the column stands in no term as it is, the trials have it all the same.
-        label = source[0] if len(source) == 1 else along[0]
-        data = predictors.with_columns(
-            pl.col(name for name in measures if name not in along).median(),
-            **{"~x": rows[variable_column(label)], "~y": rows[outcome_column(self.outcome)]},
-        ).sort("~x")
-        kinds = [name for name in variables if name not in measures]
-        lines = data.partition_by(kinds) if kinds else [data]
-        lines = sorted(lines, key=len, reverse=True)[:MOST_LINES]
-        undo = _INVERSES.get(self.formula.outcome.function, np.asarray)
-        mean = FAMILIES[self.family].mean
-        for line in sorted(lines, key=lambda line: [line[k].to_physical()[0] for k in kinds]):
-            keys = {"group": self.design.group, "outcome": self.outcome, "model": model}
-            keys |= {"predictor": label, "line": _line_name(line.row(0, named=True), kinds)}
-            steps = np.linspace(line["~x"][0], line["~x"][-1], CURVE_POINTS)
-            grid = line[np.unique(np.searchsorted(line["~x"], steps))].unique(
-                "~x", maintain_order=True
-            )
-            contrasts = coding.matrix(grid)
-            errors, centre = fit.errors(contrasts), contrasts @ fit.coefficients
-            half = np.linalg.norm(errors.influence, axis=1) * [t_quantile(df) for df in errors.df]
-            fitted, lower, upper = (undo(mean(centre + side * half)) for side in (0, -1, 1))
-            curve = {"x": grid["~x"], "fitted": fitted, "lower": lower, "upper": upper}
-            yield from FittedRow.from_frame(pl.DataFrame(curve), **keys)
-            place = (pl.col("~x").rank("min") - 1) * BINS // pl.len()
-            bins = line.group_by(place.alias("~bin"), maintain_order=True).agg(
-                x=pl.col("~x").mean(), observed=pl.col("~y").mean(), n_trials=pl.len()
-            )
-            bins = bins.drop("~bin").with_columns(observed=undo(bins["observed"].to_numpy()))
-            yield from FittedRow.from_frame(bins, **keys)
+    changed = {finding.seen["covariate"] for finding in timing if finding.severity == "warning"}
+    for term, names in coding.terms.items():
+        if withheld[term] and not measured[term]:
+            withheld[term][ALL_MODELS] = next(iter(withheld[term].values()))
+        yield Measurement(
+            CoefficientRow(
+                group=design.group,
+                outcome=outcome,
+                term=term,
+                family=family,
+                multiplies="" if coding.is_level(term) else _multiplies(predictors, family),
+                post_treatment=not changed.isdisjoint(names),
+            ),
+            {model: measured[term].get(model) for model in design.models},
+            compare=not unlike,
+            terms=predictors.effects_in(term, names),
+            columns=partial(_withheld_column, withheld[term]),
+        )
 
 
-def _line_name(setting: Mapping[str, object], kinds: Sequence[str]) -> str:
-    values = (setting[name] for name in kinds)
-    texts = (f"{value:g}" if isinstance(value, float) else value for value in values)
-    return ",".join(f"{name}={text}" for name, text in zip(kinds, texts, strict=True))
+def _withheld_column(checks: Mapping[str, str], model: str, _: Sequence[str]) -> dict[str, str]:
+    return {"withheld": checks.get(model, "")}
+
+
+def _multiplies(predictors: Predictors, family: str) -> str:
+    logged = "geometric mean" if predictors.formula.outcome.function == "log" else ""
+    return {"binomial": "odds", "poisson": "mean"}.get(family, logged)
+
+
+def _coefficients(
+    fit: Regression, matrix: Array, values: pl.DataFrame, coding: Coding, span: float, n_items: int
+) -> Iterator[tuple[str, Measured | Cause]]:
+    """Each term's coefficient, or the reason that it has none. `span` is the outcome's range."""
+    units = np.eye(len(coding.terms))
+    identified, finite, errors = fit.identified(units), fit.finite(units), fit.errors(units)
+    for at, (term, names) in enumerate(coding.terms.items()):
+        if not matrix[:, at].any():
+            yield term, _unvaried(values.select(names), coding) or NO_LEVEL
+        elif not identified[at]:
+            # What does not vary also leaves the intercept, and its partners' terms, unknown.
+            own = _unvaried(values.select(names), coding)
+            partners = [
+                name for both in coding.terms.values() if {*names} < {*both} for name in both
+            ]
+            yield term, own or _unvaried(values.select(set(partners)), coding) or COLLINEAR
+        elif not finite[at]:
+            yield term, SEPARATED
+        elif errors.lone[at]:
+            yield term, LONE_CLUSTER
+        elif fit.is_exact:
+            # Residuals show nothing of the error, but the sample may lack the items that differ.
+            reach, value = span * fit.reach(units[at]), float(fit.coefficients[at])
+            value = value if span and abs(value) > 1e-9 * reach else round(value, 9) + 0.0
+            unseen = unseen_move(reach, errors.df[at]) ** 2
+            influence = np.zeros_like(errors.influence[at])
+            yield term, Measured.of(value, influence, errors.df[at], n_items=n_items, unseen=unseen)
+        else:
+            value, influence = float(fit.coefficients[at]), errors.influence[at]
+            yield term, Measured.of(value, influence, errors.df[at], n_items=n_items)
+
+
+def _unvaried(values: pl.DataFrame, coding: Coding) -> Cause | None:
+    """The first of these predictors that has one value, or lacks its reference level."""
+    for name in sorted(values.columns):
+        levels = coding.levels.get(name)
+        if levels and levels[0] not in values[name]:
+            return partial(NO_REFERENCE, predictor=name, level=levels[0])
+        if not levels and values[name].n_unique() == 1:
+            return partial(CONSTANT, predictor=name)
+    return None

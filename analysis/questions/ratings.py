@@ -7,7 +7,7 @@ the shared hierarchical model then pools them.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 import polars as pl
@@ -59,7 +59,8 @@ DISCONNECTED = FindingKind(
 UNBEATEN = FindingKind(
     "separation",
     "qualify",
-    "Some model or side won every battle against the rest, so its likeliest rating is infinite.",
+    "{models:?Every battle of {models} went one way}{models:!Some models, or one side, won every "
+    "battle against the rest}, so the likeliest rating is infinite.",
     "Firth's correction keeps it finite. The data bound such a gap only from below.",
     remedy="Add battles between models of more similar strength.",
 )
@@ -67,7 +68,9 @@ LONE_CLUSTER = FindingKind(
     "lone-cluster",
     "withhold",
     "A single battle or prompt decides the rating of {model}, so its error cannot be measured.",
-    remedy="Give it battles on more prompts, or leave it out with --where.",
+    "Its battles are left out of the other ratings.",
+    remedy="Give it battles on more prompts.",
+    tables=(RatingRow.TABLE,),
 )
 NO_VERDICT = FindingKind(
     "invalid-outputs",
@@ -81,22 +84,47 @@ def ask(design: Design) -> Iterator[Asked]:
     """The ratings, the chance that each model beats each other, and the advantage of side."""
     for group in design.groups if design.trials.study.pairwise else ():
         frame, n_clusters = numbered(group.trials)
+        if (count := len(_models_in(frame))) > limits.MODELS:
+            raise InputError(
+                f"--pairwise names {count:,} models, and the limit is {limits.MODELS:,}. Check "
+                "its two columns, or keep some models with --where."
+            )
         battles = frame.drop_nulls("won")
         if lost := frame.height - battles.height:
-            severity = "warning" if lost > PRACTICAL * frame.height else "note"
-            yield NO_VERDICT(group=group.group, severity=severity, n=lost, total=frame.height)  # type: ignore[arg-type]
+            yield NO_VERDICT(
+                group=group.group,
+                matters=lost > PRACTICAL * frame.height,
+                n=lost,
+                total=frame.height,
+            )
+        battles = _without_lone_models(battles)
+        rated = _models_in(battles)
         if battles.height:
             yield from _rate(group, battles, n_clusters)
+        for model in sorted(set(_models_in(frame.drop_nulls("won"))) - set(rated)):
+            yield LONE_CLUSTER(group=group.group, model=model)
+            yield RatingRow(group=group.group, model=model, withheld=LONE_CLUSTER.check)
+
+
+def _models_in(battles: pl.DataFrame) -> list[str]:
+    return sorted({*battles["model"].unique(), *battles["opponent"].unique()})
+
+
+def _without_lone_models(battles: pl.DataFrame) -> pl.DataFrame:
+    """A rating that rests on one cluster would make the mean, and so every rating, as unsure."""
+    while True:
+        sides = (battles.select("cluster", model=side) for side in ("model", "opponent"))
+        clusters = pl.concat(sides).group_by("model").agg(pl.col("cluster").n_unique())
+        lone = clusters.filter(cluster=1)["model"].implode()
+        kept = battles.filter(~pl.col("model").is_in(lone), ~pl.col("opponent").is_in(lone))
+        if kept.height == battles.height:
+            return battles
+        battles = kept
 
 
 def _rate(design: Design, battles: pl.DataFrame, n_clusters: int) -> Iterator[Asked]:
     group, names = design.group, battles.select(pl.col("model", "opponent").cast(pl.String))
-    models = sorted(pl.concat(names.get_columns()).unique())
-    if len(models) > limits.MODELS:
-        raise InputError(
-            f"--pairwise names {len(models):,} models, and the limit is {limits.MODELS:,}. Check "
-            "its two columns, or keep some models with --where."
-        )
+    models = _models_in(battles)
     check_size(battles.height, len(models) + 1, "--pairwise", "Keep fewer with --where.")
     left, right = (
         side.cast(pl.Enum(models)).to_physical().to_numpy().astype(np.intp) for side in names
@@ -118,19 +146,20 @@ def _rate(design: Design, battles: pl.DataFrame, n_clusters: int) -> Iterator[As
         yield ONE_ORDER(group=group)
         matrix[:, -1] = contrasts[-1] = 0
         fit = Regression(matrix, won, FAMILIES["binomial"], cluster, n_clusters)
-    unbeaten = not fit.finite(contrasts).all()
-    if unbeaten:
-        yield UNBEATEN(group=group)
-        fit = _firth(matrix, won, cluster, n_clusters)
-
-    errors, values = fit.errors(contrasts), contrasts @ fit.coefficients
-    floors = np.sqrt(fit.model_variance(contrasts))
     counts = np.array(
         [
             np.bincount(np.r_[left[won == s], right[won == 1 - s]], minlength=len(models))
             for s in (1, 0.5, 0)
         ]
     )
+    unbeaten = not fit.finite(contrasts).all()
+    if unbeaten:
+        one_way = (counts[:2].sum(axis=0) == 0) | (counts[1:].sum(axis=0) == 0)
+        yield UNBEATEN(group=group, models=list(compress(models, one_way)))
+        fit = _firth(matrix, won, cluster, n_clusters)
+
+    errors, values = fit.errors(contrasts), contrasts @ fit.coefficients
+    floors = np.sqrt(fit.model_variance(contrasts))
     sizes = [*counts.sum(axis=0).tolist(), len(won)]
     *measured, side = (
         # Residuals show nothing of the error where every battle went one way.
@@ -147,8 +176,6 @@ def _rate(design: Design, battles: pl.DataFrame, n_clusters: int) -> Iterator[As
     if has_side:
         yield Measurement(SideRow(group=group), {"": side}, pool=False)
         yield from _side_bias(group, side)
-    clusters = _clusters_of(left, right, cluster, len(models))
-    yield from (LONE_CLUSTER(group=group, model=models[at]) for at in np.flatnonzero(clusters < 2))
 
     def pairs(among: Sequence[str]) -> Iterator[Pair]:
         for model, other in combinations(among, 2):
@@ -160,9 +187,12 @@ def _rate(design: Design, battles: pl.DataFrame, n_clusters: int) -> Iterator[As
     apart = n_parts > 1 and DISCONNECTED.check not in (design.trials.study.accept or ())
     part_of = {model: str(at + 1) if apart else "" for model, at in zip(models, part, strict=True)}
     for name in dict.fromkeys(part_of.values()):
+        members = {model: ratings[model] for model in models if part_of[model] == name}
         yield Measurement(
             RatingRow(group=group, part=name),
-            {model: ratings[model] for model in models if part_of[model] == name},
+            members,
+            # Two ratings are one number, with its two signs.
+            pool=len(members) > 2,
             link=Link(IDENTITY.value, expit),
             overall=False,
             columns=lambda model, _: record[model],
@@ -181,12 +211,6 @@ def _firth(matrix: Array, won: Array, cluster: Index, n_clusters: int) -> Regres
     return Regression(
         matrix, (won + added / 2) / (1 + added), family, cluster, n_clusters, 1 + added
     )
-
-
-def _clusters_of(left: Index, right: Index, cluster: Index, n_models: int) -> Index:
-    """The number of clusters in which each model fought."""
-    places = np.unique(np.r_[cluster * n_models + left, cluster * n_models + right])
-    return np.bincount(places % n_models, minlength=n_models)
 
 
 def _side_bias(group: str, side: Measured) -> Iterator[Asked]:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -12,12 +12,14 @@ from matchlift.analysis.design import Design
 from matchlift.analysis.design.contrasts import Contrast
 from matchlift.analysis.design.observed import Measured, combine
 from matchlift.analysis.design.panel import Array
-from matchlift.analysis.design.trial_sets import numbered, unlike_items
+from matchlift.analysis.design.trial_sets import ALIKE, numbered, unlike_items
 from matchlift.analysis.estimates.measurement import Asked, Measurement
+from matchlift.analysis.estimates.standing import FEW
+from matchlift.analysis.questions.losses import LOST, uneven_loss
 from matchlift.analysis.statistics import functions, points
 from matchlift.analysis.statistics.resampling import Resamples, exponential
 from matchlift.data.errors import InputError, quoted
-from matchlift.data.findings import FindingKind
+from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.results.beyond_means import OVERALL, StatisticPointRow, StatisticRow
 from matchlift.data.statistics import Kind, Statistic, parse_statistic
 from matchlift.data.terms import cells_of
@@ -27,16 +29,23 @@ from matchlift.data.trials.variables import typed_table
 
 type OfWeights = Callable[[Array], Array]
 type Place = tuple[str, str]  # a model and a cell
+type Items = frozenset[str] | None  # None stands for all
 
 _RENAMED = {"median": "quantile", "distance": "total_variation", "perplexity": "log_perplexity"}
-# A user's function is called once for each resample, and not once for all.
-PYTHON_RESAMPLES = 400
+# What each kind of column must hold, in words and as its least and most.
+_RANGES = {
+    "yes or no": ("0 or 1", 0, 1),
+    "probability": ("from 0 to 1", 0, 1),
+    "log-likelihood": ("0 or less, as a log-likelihood is", -math.inf, 1e-3),
+}
+# With fewer trials than this beyond a quantile, resamples do not show how far it may lie.
+FEWEST_BEYOND = 3
 
 UNDEFINED = FindingKind(
     "no-data",
     "qualify",
     "{statistic} has no estimate for {model}{cells:? in {cells}}: there its trials are too few, "
-    "or a column that it needs to vary does not.",
+    "or a column that it needs to vary does not, or a distance has no baseline.",
     remedy="Add items.",
     severity="note",
     tables=(StatisticRow.TABLE,),
@@ -46,6 +55,14 @@ LEFT_OUT = FindingKind(
     "qualify",
     "{statistic} leaves out {n:#trial} of {total}, which {n:is/are} invalid or lack a value.",
     severity="note",
+    tables=(StatisticRow.TABLE,),
+)
+FAR_QUANTILE = FindingKind(
+    "few-items",
+    "withhold",
+    "{statistic} has no interval for {model}{cells:? in {cells}}: of its {n:#trial}, fewer than "
+    "{fewest} lie beyond it.",
+    remedy="Add items, or ask for a quantile nearer the middle.",
     tables=(StatisticRow.TABLE,),
 )
 
@@ -59,6 +76,7 @@ class _Asked:
     of_weights: Callable[[pl.DataFrame], OfWeights]
     outcomes: tuple[str, ...] = ()
     built_in: Statistic | None = None
+    macro: bool = False
 
 
 def ask(design: Design) -> Iterator[Asked]:
@@ -72,15 +90,17 @@ def ask(design: Design) -> Iterator[Asked]:
         for name in dict.fromkeys(study.statistic or ()):
             if name in study.functions:
                 asked = _in_python(group.trials, frame, name)
-                own = Resamples(n_clusters, study.seed, PYTHON_RESAMPLES)
+                own = Resamples(n_clusters, study.seed, halves=True)
             else:
-                asked, own = _built_in(group.trials, frame, parse_statistic(name)), resamples
+                asked, own = _built_in(design.trials, frame, parse_statistic(name)), resamples
             if (lost := frame.height - asked.trials.height) and not asked.outcomes:
                 yield LEFT_OUT(group=group.group, statistic=name, n=lost, total=frame.height)
-            yield from _measurements(group, asked, own, alike=not unlike)
+                yield from _losses(group, asked, frame)
+            yield from _measurements(group, asked, frame, own, alike=not unlike)
 
 
 def _built_in(trials: Trials, frame: pl.DataFrame, statistic: Statistic) -> _Asked:
+    """`trials` are the whole study's, and `frame` has one group's."""
     outcomes, columns = [], {}
     for place, (column, holds) in enumerate(statistic.arguments):
         if column not in statistic.outcomes:
@@ -88,16 +108,14 @@ def _built_in(trials: Trials, frame: pl.DataFrame, statistic: Statistic) -> _Ask
             continue
         outcomes.append(str(match_column(list(trials.study.outcomes), column)))
         columns[str(place)] = pl.col(outcome_column(outcomes[-1]))
-        values = frame[outcome_column(outcomes[-1])]
-        fits = {"yes or no": values.is_in([0.0, 1.0]), "probability": values.is_between(0, 1)}
-        if holds in fits and not fits[holds].all():
-            wanted = "0 or 1" if holds == "yes or no" else "from 0 to 1"
-            raise InputError(
-                f"--statistic {quoted(statistic.name, 200)} needs {quoted(column)} to be {wanted}, "
-                f"and it has {values.filter(~fits[holds])[0]:g}. The columns go in the order "
-                f'{", ".join(statistic.kind.columns)}; --column "NAME=SQL" rescales one.'
-            )
-    function = getattr(functions, _RENAMED.get(statistic.function, statistic.function))
+        _check_values(trials, statistic, outcomes[-1], holds)
+    name = _RENAMED.get(statistic.function, statistic.function)
+    # Decided on all trials, so that no model's or group's F1 is of another kind than the rest's.
+    macro = name == "f1" and not all(
+        np.isin(_numbers(column.drop_nulls()), (0, 1)).all()
+        for column in trials.frame.select(**columns)
+    )
+    function = functions.macro_f1 if macro else getattr(functions, name)
     if statistic.level:
         function = partial(function, level=statistic.level)
     names = [*columns, *(["is_baseline"] if statistic.kind.is_distance else [])]
@@ -106,8 +124,42 @@ def _built_in(trials: Trials, frame: pl.DataFrame, statistic: Statistic) -> _Ask
         values = [_numbers(rows[name]) for name in names]
         return lambda weights: function(weights, *values)
 
-    valid = frame.select("model", "cell", "item", "cluster", **columns).drop_nulls()
-    return _Asked(statistic.name, valid, of_weights, tuple(outcomes), statistic)
+    valid = frame.select("row", "model", "cell", "item", "cluster", **columns).drop_nulls()
+    return _Asked(statistic.name, valid, of_weights, tuple(outcomes), statistic, macro)
+
+
+def _check_values(trials: Trials, statistic: Statistic, outcome: str, holds: str) -> None:
+    asked, values = quoted(statistic.name, 200), trials.frame[outcome_column(outcome)]
+    if outcome in trials.labelled:
+        raise InputError(
+            f"--statistic {asked} cannot correct {quoted(outcome)} by its labels. Name the labels' "
+            "own column, or leave out --label to use the grades."
+        )
+    if holds not in _RANGES:
+        return
+    wanted, least, most = _RANGES[holds]
+    fits = values.is_in([0.0, 1.0]) if holds == "yes or no" else values.is_between(least, most)
+    if not fits.all():
+        raise InputError(
+            f"--statistic {asked} needs {quoted(outcome)} to be {wanted}, and it has "
+            f"{values.filter(~fits)[0]:g}. The columns go in the order "
+            f'{", ".join(statistic.kind.columns)}; --column "NAME=SQL" rescales one.'
+        )
+
+
+def _losses(design: Design, asked: _Asked, frame: pl.DataFrame) -> Iterator[Finding]:
+    """Contrasts of cells that lose replies unevenly. The review sees those of outcomes alone."""
+    kind, keys = replace(LOST, tables=(StatisticRow.TABLE,)), {"statistic": asked.name}
+    frame = frame.with_columns(
+        side="cell", lost=~pl.col("row").is_in(asked.trials["row"].implode())
+    )
+    terms = [term for term in design.terms if term.kind != "cell"]
+    for (model,), rows in frame.sort("model").group_by("model", maintain_order=True):
+        for term in terms:
+            sides = rows.filter(pl.col("cell").is_in(list(_weights(term))))
+            if seen := uneven_loss(sides, len(terms) * len(design.models)):
+                seen |= {"group": design.group, "model": model, "term": term.name}
+                yield kind(keys=keys, subject=asked.name, **seen)
 
 
 def _numbers(column: pl.Series) -> Array:
@@ -143,47 +195,61 @@ def _in_python(trials: Trials, frame: pl.DataFrame, name: str) -> _Asked:
 
 
 def _measurements(
-    design: Design, asked: _Asked, resamples: Resamples, alike: bool
+    design: Design, asked: _Asked, frame: pl.DataFrame, resamples: Resamples, alike: bool
 ) -> Iterator[Asked]:
-    samples: dict[Place, pl.DataFrame] = asked.trials.partition_by("model", "cell", as_dict=True)  # type: ignore[assignment]
+    study, cells = design.trials.study, list(cells_of(design.trials.levels))
+    samples = _by_place(asked.trials)
     if asked.built_in:
         yield from _points(design, asked.built_in, asked.trials, samples)
-    sizes = {place: rows.height for place, rows in samples.items()}
+        yield from _far_quantiles(design, asked.built_in, samples)
     kind_of = asked.built_in.kind if asked.built_in else Kind(asked.name, {})
-    baseline = ""
-    if kind_of.is_distance:
-        baseline = next(iter(design.trials.study.reference or cells_of(design.trials.levels)))
-        samples = _beside_baselines(design, asked.name, samples)
-    measured: dict[Place, Measured] = {}
-    for (model, cell), rows in sorted(samples.items()):
-        own = rows.head(sizes[model, cell])
-        value = resamples.measure(
-            asked.of_weights(rows),
-            rows["cluster"].to_numpy(),
-            kind_of.limits,
-            own["item"].n_unique(),
-        )
-        if value:
-            measured[model, cell] = exponential(value) if kind_of.is_logged else value
-        else:
-            yield UNDEFINED(
-                group=design.group, model=model, cells=filter(None, [cell]), statistic=asked.name
-            )
+    baselines = _baselines(design, asked.name, samples) if kind_of.is_distance else {}
+    places = set(baselines if kind_of.is_distance else samples)
+    ran = {place: frozenset(rows["item"]) for place, rows in _by_place(frame).items()}
+
+    def on(place: Place, items: Items) -> pl.DataFrame:
+        rows = samples[place]
+        return rows if items is None else rows.filter(pl.col("item").is_in(list(items)))
+
+    @cache
+    def measure(place: Place, items: Items) -> Measured | None:
+        rows = on(place, items)
+        if not (n_items := rows["item"].n_unique()):
+            return None
+        if place in baselines:
+            sides = rows, on(baselines[place], items)
+            rows = pl.concat(side.with_columns(is_baseline=n) for n, side in enumerate(sides))
+        cluster = rows["cluster"].to_numpy()
+        value = resamples.measure(asked.of_weights(rows), cluster, kind_of.limits, n_items)
+        return exponential(value) if value and kind_of.is_logged else value
 
     def measurement(
-        term: str, kind: str, each: Mapping[str, Mapping[str, float]], constant: float = 0
-    ) -> Measurement:
-        """Of the statistic weighed over cells, less a constant, for each model."""
-        values = {
-            model: combine([(w, measured[model, cell]) for cell, w in weights.items()]).less(
-                constant
-            )
-            for model, weights in each.items()
-        }
-        counts = {m: sum(sizes[m, cell] for cell in weights) for m, weights in each.items()}
-        return Measurement(
+        term: str, kind: str, weights: Mapping[str, float], constant: float = 0
+    ) -> Iterator[Measurement]:
+        """Of the statistic weighed over cells, less a constant, for each model that has them."""
+        values, counts = {}, {}
+        for model in design.models:
+            own = [(model, cell) for cell in weights]
+            if not own or not places.issuperset(own):
+                continue
+            items = None if study.data.independent else _shared([ran[place] for place in own])
+            parts = [part for place in own if (part := measure(place, items))]
+            if len(parts) == len(own):
+                weighed = list(zip(weights.values(), parts, strict=True))
+                values[model] = combine(weighed).less(constant)
+                counts[model] = sum(on(place, items).height for place in own)
+        if not values:
+            return
+        reference = (study.reference or ()) if baselines else ()
+        control = cells[:1] if baselines and not reference else []
+        yield Measurement(
             StatisticRow(
-                group=design.group, statistic=asked.name, term=term, kind=kind, baseline=baseline
+                group=design.group,
+                statistic=asked.name,
+                term=term,
+                kind=kind,
+                baseline=next(iter([*reference, *control]), ""),
+                macro=asked.macro,
             ),
             values,
             # A score interval never reaches a limit that the estimate is not at.
@@ -191,49 +257,83 @@ def _measurements(
             pool=kind != "level",
             compare=alike,
             outcomes=asked.outcomes,
-            cells={cell for weights in each.values() for cell in weights},
+            cells={*weights, *control},
+            baselines=reference,
             columns=lambda _, models: {"n_trials": sum(counts[model] for model in models)},
         )
 
-    cells = {m: {cell for model, cell in measured if model == m} for m in design.models}
-    for cell in cells_of(design.trials.levels):
-        if each := {model: {cell: 1.0} for model, own in cells.items() if cell in own}:
-            yield measurement(cell or OVERALL, "level", each)
+    for model, cell in sorted(ran):
+        is_baseline = kind_of.is_distance and (model, cell) == _baseline(design, model, cell)
+        if not is_baseline and not ((model, cell) in places and measure((model, cell), None)):
+            yield UNDEFINED(
+                group=design.group, model=model, cells=filter(None, [cell]), statistic=asked.name
+            )
+    for cell in cells:
+        yield from measurement(cell or OVERALL, "level", {cell: 1.0})
     # A cell's own name is taken, so its difference from the control has no row.
     for term in (term for term in design.terms if term.kind != "cell"):
-        if each := {model: w for model, own in cells.items() if (w := _weights(term, own))}:
-            yield measurement(term.name, term.kind, each, term.constant)
+        yield from measurement(term.name, term.kind, _weights(term), term.constant)
 
 
-def _weights(term: Contrast, present: set[str]) -> dict[str, float]:
-    """The term's weight on each cell; none unless all of them are `present`."""
+def _by_place(trials: pl.DataFrame) -> dict[Place, pl.DataFrame]:
+    return {(model, cell): rows for (model, cell), rows in trials.group_by("model", "cell")}
+
+
+def _shared(ran: list[frozenset[str]]) -> Items:
+    """The items on which to compare cells that were run on these. All of them will do where the
+    cells nearly agree, and must do where they have next to none in common."""
+    shared = frozenset.intersection(*ran)
+    return shared if FEW <= len(shared) < ALIKE * max(map(len, ran)) else None
+
+
+def _weights(term: Contrast) -> dict[str, float]:
+    """The term's weight on each cell."""
     weights: dict[str, float] = {}
     for stratum in term.strata:
         for cell, weight in stratum.weights.items():
             weights[cell] = weights.get(cell, 0) + weight / len(term.strata)
-    return weights if weights.keys() <= present else {}
+    return weights
 
 
-def _beside_baselines(
+def _far_quantiles(
+    design: Design, statistic: Statistic, samples: Mapping[Place, pl.DataFrame]
+) -> Iterator[Finding]:
+    tail = min(statistic.level, 1 - statistic.level) if statistic.level else math.inf
+    for (model, cell), rows in sorted(samples.items()):
+        if round(tail * rows.height, 9) < FEWEST_BEYOND:
+            yield FAR_QUANTILE(
+                group=design.group,
+                model=model,
+                cells=filter(None, [cell]),
+                keys={"statistic": statistic.name},
+                statistic=statistic.name,
+                n=rows.height,
+                fewest=FEWEST_BEYOND,
+            )
+
+
+def _baselines(
     design: Design, name: str, samples: Mapping[Place, pl.DataFrame]
-) -> dict[Place, pl.DataFrame]:
-    """Each sample followed by the reference's in that cell, or else by the model's own control."""
+) -> dict[Place, Place]:
+    """For each sample that has one, the sample from which its distance is measured."""
     reference, levels = design.trials.study.reference or (), design.trials.levels
     if len(reference) > 1 or not (reference or levels):
         raise InputError(
             f"--statistic {quoted(name, 200)} needs one distribution to measure from. Give "
             "--reference MODEL once, or --factor COL=CONTROL to measure from each model's control."
         )
-    control, joined = next(iter(cells_of(levels))), {}
-    for (model, cell), rows in samples.items():
-        baseline = (reference[0], cell) if reference else (model, control)
-        if baseline != (model, cell) and baseline in samples:
-            sides = (
-                rows.with_columns(is_baseline=0),
-                samples[baseline].with_columns(is_baseline=1),
-            )
-            joined[model, cell] = pl.concat(sides)
-    return joined
+    baselines = {place: _baseline(design, *place) for place in samples}
+    return {
+        place: other for place, other in baselines.items() if other != place and other in samples
+    }
+
+
+def _baseline(design: Design, model: str, cell: str) -> Place:
+    """The reference model in that cell, or else the model's own control."""
+    reference = design.trials.study.reference
+    return (
+        (reference[0], cell) if reference else (model, next(iter(cells_of(design.trials.levels))))
+    )
 
 
 def _points(

@@ -54,10 +54,13 @@ def ece(weights: Array, confidence: Array, correct: Array) -> Array:
 
 
 def f1(weights: Array, first: Array, second: Array) -> Array:
-    """Of the class 1, where the classes are 0 and 1, and otherwise the mean over classes."""
+    """Of the class 1, where the classes are 0 and 1."""
+    return np.asarray(2 * (weights @ (first * second)) / (weights @ (first + second)))
+
+
+def macro_f1(weights: Array, first: Array, second: Array) -> Array:
+    """The mean F1 over the classes that either column names."""
     both, firsts, seconds = _confusion(weights, first, second)
-    if np.isin(first, (0, 1)).all() and np.isin(second, (0, 1)).all():
-        return np.asarray(2 * (weights @ (first * second)) / (weights @ (first + second)))
     seen = firsts + seconds
     return np.asarray((2 * both / np.where(seen > 0, seen, 1)).sum(1) / (seen > 0).sum(1))
 

@@ -59,7 +59,7 @@ _STATISTICS = Display(
     question="What is {statistic}?",
     ranked=True,
     where=lambda row: row.kind == "level",
-    labels={"statistic": lambda row: title_of(row.statistic, row.baseline)},
+    labels={"statistic": lambda row: title_of(row.statistic, row.baseline, macro=row.macro)},
     nouns={"term": "condition"},
     figure="statistic",
     setting="statistic",
@@ -126,7 +126,8 @@ class StatisticRow(Estimate):
     """A statistic of one model's trials. The `term` is a cell, a contrast of cells, or `overall`.
 
     `kind` is `level` for the statistic itself, and otherwise that of the contrast. A distance is
-    from the `baseline`: the reference model, or the control cell.
+    from the `baseline`: the reference model, or the control cell. A `macro` F1 is a mean over
+    classes.
     """
 
     TABLE = "statistics"
@@ -152,6 +153,7 @@ class StatisticRow(Estimate):
     term: str
     kind: str
     baseline: str = ""
+    macro: bool = False
     n_trials: int = 0
 
 
@@ -240,7 +242,7 @@ class SideRow(Estimate):
         Display(
             section="ratings",
             name="side-advantage",
-            subject="the advantage of the left side, in log odds,",
+            subject="the log-odds advantage of the left side",
             unit="coefficient",
             down=(),
             figure="",

@@ -10,7 +10,7 @@ from matchlift.data.trials.columns import Rows, snake_case
 from matchlift.data.values import blank_out, labels, per_value, without_missing
 
 PROMPT = "prompt"
-_TIE = r"^(tie|tied|draw|equal|even|same|both|neither)(_|$)|^both(bad|good)$"
+_TIE = r"^(tie[sd]?|drawn?|equal(ly)?|even|same|both|neither|no_preference)(_|$)|^both(bad|good)$"
 _SIDES = {"left": 1.0, "first": 1.0, "a": 1.0, "right": 0.0, "second": 0.0, "b": 0.0}
 
 
@@ -45,14 +45,16 @@ def read_battles(rows: Rows, valid: pl.Series) -> list[pl.Series]:
         return []
     names = rows.study.pairwise
     left, right = (rows.key(name, "a model in --pairwise") for name in names)
-    rows.one_spelling(pl.concat([left, right]))
+    merged = rows.one_spelling(pl.concat([left, right]))
+    # The left column's spelling stands, since the trials are already named for it.
+    spellings = pl.DataFrame({"merged": merged.head(len(left)), "left": left}).unique("merged")
+    right = merged.slice(len(left)).replace(spellings["merged"], spellings["left"])
     winner = labels(rows.column(rows.study.winner, "--winner"))
     winner = blank_out(per_value(winner, without_missing), ~valid)
     word = per_value(winner, lambda text: pl.Series([snake_case(t) for t in text], dtype=pl.String))
     tie = pl.when(word.str.contains(_TIE)).then(0.5)
     is_left, is_right = (pl.lit(winner == side).cast(pl.Float64) for side in (left, right))
     readings = pl.select(
-        # A model that beat itself was neither on the left nor on the right.
         name=pl.when(is_left + is_right > 0).then(is_left / (is_left + is_right)).otherwise(tie),
         side=pl.coalesce(word.replace_strict(_sides(names), default=None), tie),
     )
@@ -64,6 +66,9 @@ def read_battles(rows: Rows, valid: pl.Series) -> list[pl.Series]:
             f"its side: {listing(dict.fromkeys([*names, 'left', 'right']))}. Write tie for a tie. "
             f'For no verdict, give --missing {winner.name}=VALUE; --column "NAME=SQL" recodes.'
         )
+    if won.name == "name":
+        # Where a model beat itself, its name does not say on which side.
+        won = blank_out(won, ((winner == left) & (left == right)).fill_null(False))
     if won.is_null().all():
         raise InputError(f"column {quoted(winner.name)} (--winner) is empty. Name another.")
     return [right.alias("opponent"), won.alias("won")]
@@ -73,6 +78,5 @@ def _sides(columns: tuple[str, str]) -> Mapping[str, float]:
     """The columns' own names, and their last words as in model_a, come before the usual words."""
     left, right = map(snake_case, columns)
     endings = {name.rpartition("_")[2]: score for name, score in ((left, 1.0), (right, 0.0))}
-    return (
-        _SIDES | {end: s for end, s in endings.items() if end in _SIDES} | {left: 1.0, right: 0.0}
-    )
+    sides = _SIDES | {end: score for end, score in endings.items() if end in _SIDES}
+    return sides | {"model_a": sides["a"], "model_b": sides["b"], left: 1.0, right: 0.0}

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from matchlift.data.errors import InputError, quoted
+from matchlift.data.errors import InputError, listing, quoted
+from matchlift.data.findings import FindingKind
 from matchlift.data.formula import Variable, parse_formula, quoted_column
 from matchlift.data.statistics import Statistic, built_in_statistics
 from matchlift.data.study import Columns, Study
@@ -23,6 +24,13 @@ from matchlift.data.values import (
 # In place of a model, in a table that has none.
 ALL_TRIALS = "all trials"
 
+NO_ITEMS = FindingKind(
+    "item-identity",
+    "repair",
+    "The table has no column item, so the regression takes its rows to be independent.",
+    remedy="If some share a question or a person, name that column with --item or --cluster.",
+)
+
 
 def with_formula_roles(rows: Rows) -> Study:
     """A regression needs no column of models, and without one of items each row stands alone."""
@@ -32,6 +40,8 @@ def with_formula_roles(rows: Rows) -> Study:
     if study.columns.model == default.model and not rows.has(default.model):
         rows.table = rows.table.with_columns(pl.lit(ALL_TRIALS).alias(default.model))
     if study.columns.item == default.item and not rows.has(*default.item):
+        if not (study.columns.cluster or study.data.independent):
+            rows.notice(NO_ITEMS())
         return study.with_data(independent=True)
     return study
 
@@ -71,6 +81,10 @@ def _predictor(rows: Rows, variable: Variable, valid: pl.Series) -> pl.Series:
             numbers = parse_numbers(levels.str.replace_all(",", ""))
             if numbers.is_not_null().sum() > len(levels) / 2:
                 raise InputError(f"{error} If it is categorical, write C({column.name}).") from None
+    if len(levels) < 2:
+        raise InputError(
+            f"column {quoted(column.name)} ({purpose}) has no two values to compare. Leave it out."
+        )
     return text.cast(pl.Enum(sorted(levels, key=natural_key)))
 
 
@@ -99,6 +113,11 @@ def _arguments(rows: Rows, statistic: Statistic, valid: pl.Series) -> Iterator[p
     for name, holds in statistic.arguments:
         if holds == "length":
             lengths = as_numbers(rows, rows.column(name, purpose), purpose, valid)
+            if (lengths < 0).any():
+                raise InputError(
+                    f"column {quoted(name)} ({purpose}) is a length, and is negative in "
+                    f"{rows.place(lengths < 0, lengths)}. Correct those, or give --missing."
+                )
             yield lengths.alias(variable_column(name, statistic.name))
         elif holds == "class":
             columns.append(rows.column(name, purpose))
@@ -107,15 +126,55 @@ def _arguments(rows: Rows, statistic: Statistic, valid: pl.Series) -> Iterator[p
     except InputError:
         texts = [_labels(rows, column, valid) for column in columns]
         both = rows.one_spelling(pl.concat(texts))
+        if not _is_none(texts[-1]).any():
+            both = blank_out(both, _is_none(both))
         both = both.cast(pl.Enum(sorted(both.drop_nulls().unique(), key=natural_key)))
         classes = [both.slice(n * len(valid), len(valid)) for n in range(len(texts))]
+    if classes[1:]:
+        _check_classes(rows, statistic, classes, valid)
     for column, values in zip(columns, classes, strict=True):
         yield values.alias(variable_column(column.name, statistic.name))
 
 
+def _check_classes(
+    rows: Rows, statistic: Statistic, classes: list[pl.Series], valid: pl.Series
+) -> None:
+    """Two columns that code their classes differently would seem never to agree."""
+    first, second = statistic.columns
+    predicted, true = (
+        {
+            f"{value:g}" if isinstance(value, float) else value
+            for value in column.drop_nulls().unique()
+        }
+        for column in classes
+    )
+    seen = (
+        f"--statistic {quoted(statistic.name, 200)}: {quoted(first)} has "
+        f"{listing(sorted(predicted))}, and {quoted(second)} has {listing(sorted(true))}."
+    )
+    if predicted and true and predicted.isdisjoint(true):
+        raise InputError(f'{seen} Spell the classes alike, or recode one with --column "NAME=SQL".')
+    if statistic.function == "f1" and len(true) == 2 and predicted - true:
+        try:
+            truths = as_numbers(rows, rows.column(second, "--statistic"), "--statistic", valid)
+        except InputError:
+            return
+        if truths.is_in([0.0, 1.0]).all():
+            raise InputError(
+                f"{seen} The F1 of a yes or no needs one in both. If a value means no answer, give "
+                f'--missing {first}={min(predicted - true)}, or recode it with --column "NAME=SQL".'
+            )
+
+
 def _labels(rows: Rows, column: pl.Series, valid: pl.Series) -> pl.Series:
-    text = per_value(labels(column), without_missing)
-    return rows.one_spelling(blank_out(text, ~valid))
+    """Among words, `none` is a level like any other."""
+    text = labels(column)
+    is_missing = per_value(text, without_missing).is_null() & ~_is_none(text)
+    return rows.one_spelling(blank_out(text, is_missing | ~valid))
+
+
+def _is_none(text: pl.Series) -> pl.Series:
+    return (text.str.to_lowercase() == "none").fill_null(False)
 
 
 def typed_table(table: pl.DataFrame) -> pl.DataFrame:

@@ -357,7 +357,7 @@ class _Teller:
         clauses: list[str] = []
         for row in rows:
             named = self.lines[1:] or set(self.panel.down) - {"model"}
-            whom = f"for {self.name(row)} " if named else ""
+            whom = f"for {self.name(row)} " if named and self.name(row) else ""
             if row is self.mean:
                 whom = f"over {counted(row.n_models, 'model')} "
             if not isinstance(row, EffectRow) or row.control is None or row.treated is None:

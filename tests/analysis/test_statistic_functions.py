@@ -28,7 +28,7 @@ CASES = [
     (functions.auroc, lambda x, y: metrics.roc_auc_score(y, x), "xa"),
     (functions.ece, calibration_error, "pa"),
     (functions.f1, metrics.f1_score, "ab"),
-    (functions.f1, lambda c, d: metrics.f1_score(c, d, average="macro"), "cd"),
+    (functions.macro_f1, lambda c, d: metrics.f1_score(c, d, average="macro"), "cd"),
     (functions.mcc, metrics.matthews_corrcoef, "ab"),
     (functions.mcc, metrics.matthews_corrcoef, "cd"),
     (functions.kappa, metrics.cohen_kappa_score, "cd"),

@@ -153,3 +153,75 @@ def test_the_bandit_slopes_are_those_of_the_authors_script(datasets):
     assert slopes["observed"].to_list() == pytest.approx(
         [0.17738, -0.02368, 0.09864, 0.01115], abs=1e-5
     )
+
+
+def with_kinds(frame):
+    return frame.with_columns(kind=np.array(["none", "short", "wide"])[frame["item"] % 3])
+
+
+def test_none_is_a_level_like_any_other(frame):
+    rows = with_kinds(frame).filter(model="a")
+    result, table = coefficients(rows, "y ~ kind")
+    means = dict(rows.group_by("kind").agg(pl.col("y").mean()).rows())
+    observed = table.filter(model="a", term="kind[wide]")["observed"].item()
+    assert observed == pytest.approx(means["wide"] - means["none"])
+    assert "For  " not in repr(result)
+
+
+def test_a_group_that_lacks_the_reference_level_gets_no_other(frame):
+    rows = with_kinds(frame).filter((pl.col("arm") == "plain") | (pl.col("kind") != "none"))
+    result, table = coefficients(rows, "y ~ kind", by="arm")
+    assert set(table.filter(group="hint")["withheld"]) == {"collinear"}
+    assert table.filter(group="plain")["estimate"].null_count() == 0
+    assert "no valid trial has kind=none" in result.findings.filter(check="collinear")["message"][0]
+
+
+def test_a_property_of_the_models_is_sent_to_trait(frame):
+    rows = frame.with_columns(size=pl.col("model").replace_strict({"a": 1, "b": 7, "c": 70}))
+    result, table = coefficients(rows, "y ~ arm + size")
+    assert table.filter(term="size")["estimate"].is_null().all()
+    assert table.filter(term="arm[plain]")["estimate"].null_count() == 0
+    assert result.findings.filter(check="collinear")["message"].str.contains("--trait size").all()
+
+
+def test_a_level_of_its_own_is_no_odds_ratio(frame):
+    table = coefficients(frame, "right ~ 0 + arm + length")[1]
+    assert dict(table["term", "multiplies"].rows()) == {
+        "arm[hint]": "",
+        "arm[plain]": "",
+        "length": "odds",
+    }
+
+
+@pytest.mark.parametrize("factors", [None, {"arm": "plain"}])
+def test_replies_lost_in_one_condition_withhold_its_terms(frame, factors):
+    lost = (pl.col("arm") == "hint") & (pl.col("item") % 2 == 0) & (pl.col("model") == "a")
+    rows = frame.with_columns(status=pl.when(lost).then(pl.lit("refused")).otherwise(pl.lit("ok")))
+    options = {"factors": factors, "status": "status"}
+    table = coefficients(rows, "y ~ arm * length", **options)[1]
+    withheld = table.filter(withheld="differential-invalid")
+    assert withheld["model"].to_list() == ["a", "a"]
+    assert withheld["term"].str.starts_with("arm").all()
+    accepted = coefficients(rows, "y ~ arm * length", accept="differential-invalid", **options)[1]
+    assert accepted["estimate"].null_count() == 0
+
+
+def test_a_code_among_a_covariates_values_withholds_the_coefficients(frame):
+    rows = frame.with_columns(length=pl.when(item=3).then(-999).otherwise("length"))
+    assert set(coefficients(rows, "y ~ length")[1]["withheld"]) == {"special-value"}
+    assert set(coefficients(rows, "y ~ length", missing={"length": -999})[1]["withheld"]) == {""}
+
+
+def test_a_model_that_always_gives_one_answer_is_not_known_exactly(frame):
+    rows = frame.with_columns(right=pl.when(model="a").then(1).otherwise("right"))
+    result, table = coefficients(rows, "right ~ arm", family="gaussian", factors={"arm": "plain"})
+    columns = ["observed", "observed_lower", "observed_upper"]
+    assert table.filter(model="a", term="arm[hint]")[columns].row(0) == pytest.approx(
+        result.effects.filter(model="a")[columns].row(0), abs=1e-6
+    )
+
+
+def test_a_crossed_setting_is_not_post_treatment(grid):
+    rows = grid(model=["a"], item=range(10), arm=["plain", "hint"], shots=[0, 2, 4])
+    table = coefficients(rows, "y ~ arm + shots", factors={"arm": "plain"})[1]
+    assert not table["post_treatment"].any()

@@ -124,3 +124,22 @@ def test_the_model_judge_favours_the_left_by_21_points(datasets):
     tables = rated(datasets / "arena/gpt-3.csv").tables
     assert tables["ratings"].filter(model="command")["observed"][0] == pytest.approx(1.31, abs=1e-3)
     assert expit(tables["side_advantage"]["estimate"][0]) - 0.5 == pytest.approx(0.21, abs=0.005)
+
+
+def test_a_model_with_one_battle_moves_no_other():
+    frame = battles(count=300)
+    single = pl.DataFrame({"prompt": [1], "left": "ant", "right": "new", "winner": "left"})
+    alone, beside = (rated(rows).tables for rows in (frame, pl.concat([frame, single])))
+    assert beside["ratings"].filter(model="new")["withheld"].item() == "lone-cluster"
+    assert beside["ratings"].filter(withheld="").equals(alone["ratings"])
+    assert beside["side_advantage"].equals(alone["side_advantage"])
+
+
+def test_two_models_named_like_the_sides_keep_their_own_ratings():
+    frame = battles(count=200, strength={"A": -0.5, "B": 0.5})
+    names = pl.when(winner="left").then("left").when(winner="right").then("right")
+    by_side = rated(frame)
+    ratings = rated(frame.with_columns(winner=names.otherwise("winner"))).tables["ratings"]
+    assert ratings.equals(by_side.tables["ratings"])
+    assert ratings["estimate"].to_list() == pytest.approx(ratings["observed"].to_list())
+    assert ",," not in repr(by_side)

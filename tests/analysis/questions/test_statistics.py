@@ -95,6 +95,8 @@ def test_a_perfect_score_on_few_items_is_not_certain(frame):
         ("ece(y, correct)", "from 0 to 1"),
         ("auroc(y)", r"auroc\(SCORE, CORRECT\)"),
         ("distance(judge)", "--reference"),
+        ("perplexity(confidence)", "0 or less"),
+        ("kappa(judge, correct)", "Spell the classes alike"),
     ],
 )
 def test_a_bad_request_is_refused_with_its_cause(frame, statistic, cause):
@@ -117,6 +119,76 @@ def test_the_published_aurocs_have_delongs_errors(datasets):
 
 def test_a_perplexity_has_the_interval_of_its_logarithm(frame):
     few = frame.filter(pl.col("item") < 40, model="a", arm="plain")
+    few = few.with_columns(y=pl.col("y") - 15)
     row = statistics(few, "perplexity(y)").row(0, named=True)
     expected = stats.ttest_1samp(-few["y"], 0).confidence_interval()
     assert np.log([row["lower"], row["upper"]]) == pytest.approx(expected, abs=0.08)
+
+
+def test_the_perplexity_of_whole_texts_asks_for_their_lengths(frame):
+    with pytest.raises(matchlift.InputError, match="Give its length too"):
+        statistics(frame.with_columns(y=pl.col("y") - 2000), "perplexity(y)")
+
+
+def test_a_function_that_groups_by_item_has_the_interval_of_the_items(frame):
+    def best(trials):
+        return trials.group_by("item").agg(pl.col("y").max())["y"].mean()
+
+    rows = frame.filter(model="a")
+    row = statistics(rows, best).row(0, named=True)
+    maxima = rows.group_by("item").agg(pl.col("y").max())["y"]
+    lower, upper = stats.ttest_1samp(maxima, 0).confidence_interval()
+    assert row["upper"] - row["lower"] == pytest.approx(upper - lower, rel=0.1)
+
+
+def test_cells_that_were_run_on_unlike_items_are_compared_on_those_they_share(frame):
+    rows = frame.filter((pl.col("arm") == "plain") | (pl.col("confidence") > 0.5), model="a")
+    table = statistics(rows, "median(y)", factors={"arm": "plain"})
+    plain, hint = (
+        rows.filter(pl.col("confidence") > 0.5, arm=arm)["y"].median() for arm in ("plain", "hint")
+    )
+    assert table.filter(term="arm[hint]")["observed"][0] == pytest.approx(hint - plain)
+
+
+def test_classes_lost_in_one_condition_withhold_the_contrast(frame):
+    lost = (pl.col("arm") == "hint") & (pl.col("judge") != pl.col("human"))
+    rows = frame.filter(model="a").with_columns(judge=pl.when(~lost).then("judge"))
+    table = statistics(rows, "f1(judge, human)", factors={"arm": "plain"}).filter(model="a")
+    assert table["withheld"].to_list() == ["", "", "differential-invalid"]
+
+
+def test_one_kind_of_f1_serves_every_model(frame):
+    third = pl.when(pl.col("y") > 3, model="a").then(2)
+    rows = frame.with_columns(true=third.otherwise("correct"), says=(pl.col("y") > 0) * 1)
+    own = rows.filter(model="b")
+    row = statistics(rows, "f1(says, true)").filter(model="b").row(0, named=True)
+    assert row["macro"]
+    assert row["observed"] == pytest.approx(
+        metrics.f1_score(own["true"], own["says"], average="macro")
+    )
+    with pytest.raises(matchlift.InputError, match="--missing says=-1"):
+        statistics(rows.with_columns(pl.col("says").replace(0, -1)), "f1(says, correct)")
+
+
+def test_a_median_of_grades_reaches_the_next_grade_and_may_be_zero():
+    grades = {"near": [-1] * 18 + [0] * 27, "sure": [0] * 45}
+    rows = pl.concat(
+        pl.DataFrame({"model": model, "item": range(45), "y": y}) for model, y in grades.items()
+    )
+    near, sure, _ = statistics(rows, "median(y)")["estimate", "lower"].rows()
+    assert near == pytest.approx((0, -1), abs=0.01)
+    assert sure == (0, 0)
+
+
+def test_a_quantile_beyond_the_trials_is_withheld(frame):
+    table = statistics(frame.filter(pl.col("item") < 20), "quantile(y, 0.99)")
+    assert set(table["withheld"]) == {"few-items"}
+
+
+def test_a_code_among_the_references_answers_withholds_every_distance(grid):
+    rows = grid(model=["people", "m"], item=range(60)).with_columns(
+        y=pl.when(pl.col("item") < 9, model="people").then(-999).otherwise(pl.col("item") % 7)
+    )
+    assert set(statistics(rows, "wasserstein(y)", reference="people")["withheld"]) == {
+        "special-value"
+    }

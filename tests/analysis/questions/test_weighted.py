@@ -54,7 +54,12 @@ def test_a_study_without_factors_is_set_against_chance(frame):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("1 vs 2", "both sides are numbers"), ("2*dose=1 vs 2*dose=1", "cancel")]
+    ("text", "cause"),
+    [
+        ("1 vs 2", "both sides are numbers"),
+        ("dose=2 vs 1", "dose=1 for the level, or 1.0"),
+        ("2*dose=1 vs 2*dose=1", "cancel"),
+    ],
 )
 def test_an_empty_comparison_is_refused(frame, text, cause):
     with pytest.raises(matchlift.InputError, match=cause):
