@@ -92,7 +92,8 @@ def check(context: Context) -> Verdict:
 
 def usual_codes(numbers: pl.Series) -> list[float]:
     """Those among a predictor's numbers. A design may well have a far level, or a round one."""
-    codes = _codes(*np.unique(numbers.drop_nulls().to_numpy(), return_counts=True))
+    values, sizes = np.unique(numbers.drop_nulls().to_numpy(), return_counts=True)
+    codes = _codes(values, sizes.astype(float))
     return [code for code in codes if _is_usual(code) and (code < 0 or (code > 9 and code % 10))]
 
 

@@ -1,20 +1,25 @@
 """A regression's curve over its trials, on the scale of the outcome's column."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from matchlift.analysis.design.observed import t_quantile
 from matchlift.analysis.design.predictors import Predictors
-from matchlift.analysis.design.regression import Regression
+from matchlift.analysis.design.regression import Array, Regression
 from matchlift.data.formula import Coding
 from matchlift.data.results.beyond_means import FittedRow
 from matchlift.data.trials import outcome_column, variable_column
 
 CURVE_POINTS, BINS, MOST_LINES = 25, 10, 6
 # The functions of an outcome that a figure undoes, each with its inverse.
-_INVERSES = {"log": np.exp, "log2": np.exp2, "log10": lambda y: 10**y, "log1p": np.expm1}
+_INVERSES: Mapping[str, Callable[[Array], Array]] = {
+    "log": np.exp,
+    "log2": np.exp2,
+    "log10": lambda y: 10.0**y,
+    "log1p": np.expm1,
+}
 
 
 def curves(

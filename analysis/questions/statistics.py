@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -115,7 +116,7 @@ def _built_in(trials: Trials, frame: pl.DataFrame, statistic: Statistic) -> _Ask
         np.isin(_numbers(column.drop_nulls()), (0, 1)).all()
         for column in trials.frame.select(**columns)
     )
-    function = functions.macro_f1 if macro else getattr(functions, name)
+    function = getattr(functions, "macro_f1" if macro else name)
     if statistic.level:
         function = partial(function, level=statistic.level)
     names = [*columns, *(["is_baseline"] if statistic.kind.is_distance else [])]
@@ -165,7 +166,7 @@ def _losses(design: Design, asked: _Asked, frame: pl.DataFrame) -> Iterator[Find
 def _numbers(column: pl.Series) -> Array:
     """Words become their numbers from 2 on, so that none passes for a yes or a no."""
     is_worded = isinstance(column.dtype, pl.Enum)
-    return column.to_physical().cast(pl.Float64).to_numpy() + 2 * is_worded
+    return (column.to_physical().cast(pl.Float64) + 2 * is_worded).to_numpy()
 
 
 def _in_python(trials: Trials, frame: pl.DataFrame, name: str) -> _Asked:
@@ -179,7 +180,7 @@ def _in_python(trials: Trials, frame: pl.DataFrame, name: str) -> _Asked:
         def once(weights: Array) -> float:
             if not weights.any():
                 return math.nan
-            value = function(own[np.repeat(np.arange(own.height), weights.astype(int))])
+            value: Any = function(own[np.repeat(np.arange(own.height), weights.astype(int))])
             try:
                 return math.nan if value is None else float(value)
             except (TypeError, ValueError):

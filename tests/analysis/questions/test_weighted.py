@@ -61,6 +61,6 @@ def test_a_study_without_factors_is_set_against_chance(frame):
         ("2*dose=1 vs 2*dose=1", "cancel"),
     ],
 )
-def test_an_empty_comparison_is_refused(frame, text, cause):
+def test_an_empty_or_ambiguous_comparison_is_refused(frame, text, cause):
     with pytest.raises(matchlift.InputError, match=cause):
         matchlift.analyze(frame, outcome="y", factors={"dose": 0}, compare=text)
