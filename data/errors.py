@@ -35,7 +35,7 @@ def one_of(setting: str, given: str | None, known: Iterable[str], kinds: str) ->
         return names[0]
     if given is None or given not in names:
         said = "is needed" if given is None else f"is {quoted(given)}"
-        hint = suggestion(given or "", names) or " Name one of them." * bool(names)
+        hint = suggestion(given or "", names) or (" Name one of them." if names else "")
         raise InputError(
             f"{setting} {said}, and the {kinds} are: {listing(names) or 'none'}.{hint}"
         )

@@ -56,7 +56,7 @@ def not_real(view: View) -> str:
 
 def scripted(view: View) -> list[str]:
     """The players that are programs."""
-    return list((view.manifest.get("protocol") or {}).get("scripted") or ())
+    return list(view.protocol.get("scripted") or ())
 
 
 def _not_real(view: View) -> list[Block]:

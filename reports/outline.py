@@ -123,19 +123,13 @@ def _each_finding_once(view: View, sections: list[doc.Section]) -> list[doc.Sect
         printed.update(fresh)
         return notices(view, replace(block, findings=fresh))
 
-    return [
-        replace(
-            section,
-            blocks=doc.rewritten(
-                [
-                    *section.blocks,
-                    *[rest] * (section.name == "review" and section.part == "appendix"),
-                ],
-                spelt,
-            ),
-        )
-        for section in sections
-    ]
+    written = []
+    for section in sections:
+        parts = list(section.blocks)
+        if section.name == "review" and section.part == "appendix":
+            parts.append(rest)
+        written.append(replace(section, blocks=doc.rewritten(parts, spelt)))
+    return written
 
 
 def _named(sections: list[doc.Section]) -> list[doc.Section]:
@@ -176,8 +170,4 @@ def _printed(block: doc.Block) -> bool:
 
 
 def _empty(block: doc.Block) -> bool:
-    match block:
-        case doc.Bullets(items) | doc.Notice(items=items):
-            return not items
-        case _:
-            return False
+    return isinstance(block, doc.Bullets | doc.Notice) and not block.items

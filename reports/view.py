@@ -61,6 +61,11 @@ class View:
         return dict(self.results.manifest)
 
     @property
+    def protocol(self) -> dict[str, Any]:
+        """How the trials were collected; empty unless matchlift collected them."""
+        return dict(self.results.manifest.get("protocol") or {})
+
+    @property
     def width(self) -> int:
         """The pixels that a figure may take, labels included."""
         return round(self.study.report.figure_width * PIXELS_PER_INCH)
@@ -121,7 +126,7 @@ class View:
                     group=row.group,
                     outcome=outcome,
                     cells=[row.key("cell")] if row.key("cell") else (),
-                    term=MEAN if isinstance(row, LeaderboardRow) else row.key("term"),
+                    term=row.term_name,
                     table=row.TABLE,
                     keys={key: row.key(key) for key in row.KEYS},
                 )
@@ -150,7 +155,7 @@ class View:
 
     def is_unplanned(self, setting: str = "", outcome: str = "", term: str = "") -> bool:
         """Whether the locked plan lacks this setting, outcome or contrast, or has it otherwise."""
-        changed = (self.manifest.get("protocol") or {}).get("unplanned_settings")
+        changed = self.protocol.get("unplanned_settings")
         if not changed:
             return False
         # What the estimate rests on. A change to the rows or their roles bears on every one.

@@ -12,7 +12,7 @@ from matchlift.analysis.checks.context import UNIT, Context
 from matchlift.analysis.checks.mending import matters, where_it_matters
 from matchlift.analysis.checks.verdict import CHANCE, Verdict, skipped
 from matchlift.data.findings import Finding, FindingKind
-from matchlift.data.results.questions import MEAN
+from matchlift.data.results.estimates import MEAN
 from matchlift.data.trials import names, outcome_column
 from matchlift.data.values import as_text, natural_key
 

@@ -13,7 +13,7 @@ from matchlift.analysis.checks.hidden_factor import averaged_over
 from matchlift.analysis.checks.verdict import Verdict, skipped
 from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.numbers import rough_percent
-from matchlift.data.results.questions import MEAN
+from matchlift.data.results.estimates import MEAN
 from matchlift.data.trials import outcome_column
 from matchlift.data.trials.columns import snake_case
 from matchlift.data.values import per_value

@@ -10,7 +10,9 @@
 - `observed`: a quantity's unpooled estimate, cluster error and interval;
 - `weights`: an effect as weights on single trials;
 - `clusters`: effective counts and degrees of freedom; `shares`: a share of trials and its error;
-- `wordings`: each template's trials as a design of their own.
+- `wordings`: each template's trials as a design of their own;
+- `correction`: a grader's values, corrected by labels; `bounds`: invalid trials at their worst;
+- `skew`: how lopsided values are; `items`: the items that moved most.
 """
 
 from dataclasses import dataclass, field, replace

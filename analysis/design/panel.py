@@ -169,11 +169,6 @@ class Panel:
             return numbers
         return np.add.reduceat(numbers, self._cluster_starts, axis=0)
 
-    @cached_property
-    def shared_columns(self) -> frozenset[int]:
-        """Each model's copy of a control that they share."""
-        return frozenset(at for (_, key), at in self.column.items() if key[0] in self.shared)
-
     def total(self, key: Key) -> Counts:
         """The trials of all models in one cell. A control that they share counts once."""
         each = [self.counts.get((model, key), Counts()) for model in self.models]

@@ -14,6 +14,7 @@ from matchlift.analysis.design.quantities import addends, side
 from matchlift.analysis.design.scores import Key
 from matchlift.analysis.estimates import gaps, trust
 from matchlift.analysis.estimates.composite import composites
+from matchlift.analysis.estimates.disagreement import pooling_findings
 from matchlift.analysis.estimates.draws import Draws
 from matchlift.analysis.estimates.forms import Form
 from matchlift.analysis.estimates.leaderboard import (
@@ -25,6 +26,7 @@ from matchlift.analysis.estimates.leaderboard import (
 )
 from matchlift.analysis.estimates.measurement import Measurement
 from matchlift.analysis.estimates.path import Answer, answer_together
+from matchlift.analysis.estimates.skewed import skew_findings
 from matchlift.analysis.estimates.spread import with_spread
 from matchlift.analysis.estimates.standing import binding
 from matchlift.analysis.executors import run_seeded
@@ -149,7 +151,7 @@ def _estimated(job: _Job, progress: Progress) -> Estimates:
             for finding in job.findings
             if finding.outcome
         ):
-            found += trust.skew_findings(panel)
+            found += skew_findings(panel)
     own = accepting((replace(f, group=design.group, outcome=outcome) for f in found), study.accept)
     obeyed = [*job.findings, *own]
     answers, fit = answer_together([*effects, *means, overall], study, obeyed, job.groups, progress)
@@ -169,7 +171,7 @@ def _estimated(job: _Job, progress: Progress) -> Estimates:
         later += [*trust.sampler_findings(fit), *trust.fit_findings(fit_row)]
         later += gaps.comparison_findings(panel, of_overall, ranked)
         later += () if composite else gaps.few_items(panel, [a.standing for a in answers])
-        later += trust.pooling_findings(panel, effect_rows) if fit.passed else ()
+        later += pooling_findings(panel, effect_rows) if fit.passed else ()
     draws = Draws.of(
         (design.group, outcome),
         {t.name: a.posterior for t, a in zip(terms, of_effects, strict=True) if a.posterior},

@@ -1,12 +1,10 @@
 """An outcome in some form, such as its logarithm or some of its items, measured on a panel."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import batched, combinations, compress
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from matchlift.analysis.design import Design
@@ -15,16 +13,12 @@ from matchlift.analysis.design.observed import (
     Measured,
     measure,
     measure_all,
-    measure_values,
-    ranges,
-    summed,
 )
-from matchlift.analysis.design.panel import Array, Panel
+from matchlift.analysis.design.panel import Panel
 from matchlift.analysis.design.panel import panel as panel_of
 from matchlift.analysis.design.quantities import (
     Effect,
     Quantity,
-    addends,
     average,
     effect_difference,
     effects,
@@ -32,14 +26,13 @@ from matchlift.analysis.design.quantities import (
     shared_keys,
 )
 from matchlift.analysis.design.scores import Key
-from matchlift.analysis.estimates.measurement import Measurement, Pair
+from matchlift.analysis.estimates.measurement import Measurement
+from matchlift.analysis.estimates.pairs import pairs_of_models
 from matchlift.analysis.estimates.skewed import skew_doubt, with_typical_error
 from matchlift.data.results.estimates import MEAN, Estimate
 from matchlift.data.study import Outcome
 
 RATE = Outcome(kind="numeric", bounds=(0, 1))
-# Values of pairs of models that are measured together.
-AT_ONCE = 100_000
 
 type Quantities = Mapping[str, Quantity]
 
@@ -187,45 +180,3 @@ def quantities_of(panel: Panel, term: str) -> dict[str, Quantity]:
     if term == MEAN:
         return {model: [{own[0]: 1.0}] for model, own in panel.columns_of.items()}
     return {model: effect.quantity for model, effect in effects(panel, term).items()}
-
-
-def pairs_of_models(
-    panel: Panel,
-    own: Mapping[str, tuple[Quantity, object]],
-    difference: Callable[[str, str], Quantity],
-    models: Sequence[str],
-) -> Iterator[Pair]:
-    """Each pair's difference on the cells and items that both have.
-
-    `own` has each model's quantity and what says which cells it uses. Two models that have one
-    value for each item, from the same cells, need only have those subtracted.
-    """
-    values: dict[str, Array] = {}
-    for model in models if not (panel.independent or panel.labels) else ():
-        parts = addends(panel, own[model][0])
-        if len(parts) == 1:
-            values[model] = np.where(parts[0].items, parts[0].values, np.nan)
-    doubled = {
-        model: [summed([(1, ends), (-1, ends)]) for ends in ranges(panel, own[model][0])]
-        for model in values
-    }
-
-    def subtracted(pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Measured]:
-        alike = [(a, b) for a, b in pairs if a in values and b in values and own[a][1] == own[b][1]]
-        if not alike:
-            return {}
-        gaps = np.array([values[model] - values[other] for model, other in alike]).T
-        enough = np.count_nonzero(panel.by_cluster(~np.isnan(gaps)), axis=0) >= 2
-        kept = list(compress(alike, enough))
-        if not kept:
-            return {}
-        spans, limits = zip(*(doubled[model] for model, _ in kept), strict=True)
-        gaps = gaps if enough.all() else gaps[:, enough]
-        return dict(zip(kept, measure_values(gaps, panel.cluster, spans, limits), strict=True))
-
-    for pairs in batched(combinations(models, 2), AT_ONCE // (len(panel.items) + 1) + 1):
-        found = subtracted(pairs)
-        built = {pair: difference(*pair) for pair in pairs if pair not in found}
-        built = {pair: quantity for pair, quantity in built.items() if quantity}
-        found |= zip(built, measure_all(panel, list(built.values())), strict=True)
-        yield from ((*pair, found.get(pair)) for pair in pairs)

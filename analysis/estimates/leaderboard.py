@@ -15,8 +15,9 @@ from matchlift.analysis.design.observed import Measured, combine, measure_values
 from matchlift.analysis.design.panel import Array, Mask, Panel
 from matchlift.analysis.design.quantities import Quantity, item_values, overall, shared_keys
 from matchlift.analysis.design.scores import Key
-from matchlift.analysis.estimates.forms import Form, pairs_of_models
+from matchlift.analysis.estimates.forms import Form
 from matchlift.analysis.estimates.measurement import Measurement
+from matchlift.analysis.estimates.pairs import pairs_of_models
 from matchlift.analysis.estimates.ranks import Lead, unrankable
 from matchlift.data.results.estimates import (
     EVERY_CELL,

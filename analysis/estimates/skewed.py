@@ -6,7 +6,7 @@ weigh a model in pooling.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +15,18 @@ from matchlift.analysis.design.observed import Measured
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.design.quantities import Quantity, weights
 from matchlift.analysis.design.skew import SKEWED, skewness
+from matchlift.data.findings import Finding, FindingKind
+
+SKEW = FindingKind(
+    "skew",
+    "qualify",
+    "{outcome} is skewed (skewness {skewness:.1f} within cells), so with {n:#item} the interval of "
+    "a mean is too often too {right:?low}{right:!high}, and that of a large effect or difference "
+    "too near zero.",
+    remedy="{logged:?The ratio of geometric means does not have this fault.}"
+    "{logged:!Add items, or analyse the share past a value (--threshold).}",
+)
+SKEW_FOR_LOG = replace(SKEW, readings={"To analyse its logarithm too": "--scale {outcome}=log"})
 
 
 def needed_items(skew: float) -> float:
@@ -61,6 +73,20 @@ def with_typical_error(
         else one
         for model, one in measured.items()
     }
+
+
+def skew_findings(panel: Panel) -> Iterator[Finding]:
+    """An outcome that is too skewed for its number of items."""
+    if panel.scale.is_share or panel.scale.kind == "ordered":
+        return
+    skew, size = skewness(panel.values)
+    if not size.size:
+        return
+    items, plain = float(np.median(size)), abs(skew) * np.sqrt(size.sum() / 6) > 3
+    if plain and abs(skew) > SKEWED and items < needed_items(skew):
+        logged = "log" in (panel.spec.scale or ())
+        kind = SKEW_FOR_LOG if skew > 0 and panel.span[0] > 0 and not logged else SKEW
+        yield kind(skewness=skew, n=round(items), right=skew > 0, logged=logged)
 
 
 def _start(values: Array, skew: float) -> float:

@@ -171,19 +171,17 @@ def position_rows(fitted: ChoiceFit, balances: list[Balance]) -> list[PositionRo
 
 
 def fit_row(fitted: ChoiceFit, study: Study) -> ChoiceFitRow:
-    """The fit's method, priors and diagnostics."""
+    """The fit's priors and diagnostics."""
     result, frame = fitted.sample, fitted.layout.frame
     scale, centre = _priors(study).scale(1), _priors(study).centre_scale(1)
     return ChoiceFitRow(
         outcome=" ".join(filter(None, ("choice", fitted.layout.name))),
-        method="A conditional logit over the open options gives each model a preference for each "
-        "position, and weights for being the first open option, a right one and the urged one. "
-        "It is fitted to the trials with no urging where a model has any, with counts divided by "
-        "the design effect of repeating an item.",
-        priors=f"In log odds, each weight is Student-t with {TAILS:g} degrees of freedom around "
-        f"a centre that models share: scale {scale[0]:g} and centre SD {centre[0]:g} for "
-        f"preferences, {scale[-1]:g} and {centre[-1]:g} for right and urged options, all capped "
-        f"softly by a normal with SD {SLAB:g}.",
+        prior_df=TAILS,
+        preference_scale=scale[0],
+        preference_centre_sd=centre[0],
+        role_scale=scale[-1],
+        role_centre_sd=centre[-1],
+        cap_sd=SLAB,
         rhat=result.rhat.max(),
         ess=result.ess.min(),
         n_models=len({own.model for own in fitted.preferences}),

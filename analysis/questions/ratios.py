@@ -14,26 +14,29 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import betaincinv, gammaincinv, logit, ndtr
+from scipy.special import logit
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.bounds import least_and_most
 from matchlift.analysis.design.clusters import effective_count
-from matchlift.analysis.design.observed import Measured, left_out, measure, t_quantile
+from matchlift.analysis.design.observed import Measured, left_out, measure
 from matchlift.analysis.design.panel import Array, Panel
 from matchlift.analysis.design.quantities import Quantity, average, side
 from matchlift.analysis.estimates.forms import Form, quantities_of
-from matchlift.analysis.estimates.measurement import LOG, Asked, Link, Measurement, with_interval
+from matchlift.analysis.estimates.measurement import LOG, Asked, Link, Measurement
+from matchlift.analysis.questions.rare_events import (
+    ENDLESS,
+    Events,
+    correlation_of,
+    with_exact_interval,
+)
 from matchlift.data.findings import FindingKind
 from matchlift.data.results.questions import RATIO_NAMES, RatioRow
 from matchlift.data.study import Outcome
 from matchlift.data.trials import outcome_column
 
-# exp() of this is infinite, and of its negative zero: an end that the data do not set.
-_ENDLESS = 750.0
 # With fewer events than this on a side, or fewer non-events, the interval is the exact one.
 FEW_EVENTS = 10
-_DRAWS = 40_000
 
 BOTH_AT_END = FindingKind(
     "no-data",
@@ -179,12 +182,16 @@ def _ratio(panel: Panel, quantity: Quantity, odds: bool) -> _Ratio:
         for block in quantity
     ]
     found = measure(panel, linear)
-    found = replace(found, estimate=treated.value - control.value, limits=(-_ENDLESS, _ENDLESS))
+    found = replace(found, estimate=treated.value - control.value, limits=(-ENDLESS, ENDLESS))
     if panel.scale.kind != "continuous":
-        counts = [_Events.of(mean, odds or panel.scale.is_share) for mean in means]
+        counts = [Events.of(mean, odds or panel.scale.is_share) for mean in means]
         if min(min(each.hits, each.misses if odds else math.inf) for each in counts) < FEW_EVENTS:
             gap = measure(panel, quantity)
-            return _Ratio(_exact(found, counts, _correlation(gap, *means), odds), raw, exact=True)
+            return _Ratio(
+                with_exact_interval(found, counts, correlation_of(gap, *means), odds),
+                raw,
+                exact=True,
+            )
     # Linearising understates the pull of an item that carries much of a mean.
     influence = treated.influence - control.influence
     if (se := math.sqrt(influence @ influence)) > found.se:
@@ -193,57 +200,3 @@ def _ratio(panel: Panel, quantity: Quantity, odds: bool) -> _Ratio:
         # This variance is known, and is not for the other models' typical move to lessen.
         found = replace(found, unseen=found.unseen + added, move=0)
     return _Ratio(found, raw)
-
-
-@dataclass(frozen=True)
-class _Events:
-    """The independent `hits` and `misses` that would give a mean its error (Korn and Graubard
-    1998). A mean that is no share is a Poisson count of hits, each worth the `unit`."""
-
-    hits: float
-    misses: float
-    unit: float = 1.0
-
-    @classmethod
-    def of(cls, mean: Measured, is_share: bool) -> "_Events":
-        value, clusters = max(mean.estimate, 0), float(effective_count(mean.sizes))
-        # Few clusters tell their variance badly, and so stand for fewer events.
-        doubt = t_quantile(mean.df) / t_quantile(max(mean.n_items - 1, 1))
-        variance = (doubt * (mean.se or mean.error)) ** 2
-        if not is_share:
-            unit = variance / value if value else mean.move / clusters
-            return cls(value / unit, math.inf, unit)
-        spread = value * (1 - value)
-        size = max(spread / variance, clusters) if spread > 1e-12 else clusters
-        return cls(size * value, size * max(1 - value, 0))
-
-    def limit(self, normal: Array, upper: bool) -> Array:
-        """Draws whose quantiles are the upper or lower limits of Clopper and Pearson (1934)."""
-        grid = np.linspace(-5, 5, 201)
-        hits, misses = self.hits + upper, self.misses + (not upper)
-        if not (hits and misses):
-            return np.full(len(normal), float(upper))
-        if math.isinf(misses):
-            return np.asarray(np.interp(normal, grid, self.unit * gammaincinv(hits, ndtr(grid))))
-        return np.asarray(np.interp(normal, grid, betaincinv(hits, misses, ndtr(grid))))
-
-
-def _correlation(gap: Measured, treated: Measured, control: Measured) -> float:
-    """Of the two sides' errors. Ties in their difference lessen it, and never reverse it."""
-    product_of_errors = treated.error * control.error or 1
-    seen = (treated.se**2 + control.se**2 - gap.se**2) / 2
-    return float(np.clip(max(seen - gap.unseen / 2, min(seen, 0)) / product_of_errors, -1, 1))
-
-
-def _exact(found: Measured, counts: Sequence[_Events], correlation: float, odds: bool) -> Measured:
-    """With the melded interval of the two sides' exact limits (Fay, Proschan and Brittain 2015)."""
-    first, apart = np.random.default_rng(0).standard_normal((2, _DRAWS))
-    second = correlation * first + math.sqrt(1 - correlation**2) * apart
-    link, (treated, control), ends = logit if odds else np.log, counts, []
-    for upper, sign in ((False, -1), (True, 1)):
-        with np.errstate(divide="ignore", invalid="ignore"):
-            top = link(treated.limit(sign * first, upper))
-            draws = top - link(control.limit(sign * second, not upper))
-        end = np.quantile(np.where(np.isnan(draws), np.inf, sign * draws), 0.975, method="higher")
-        ends.append(float(np.clip(sign * end, -2 * _ENDLESS, 2 * _ENDLESS)))
-    return with_interval(found, *ends)

@@ -18,7 +18,7 @@ from matchlift.data.findings import Finding
 from matchlift.data.messages import Message, merged
 from matchlift.data.numbers import ascii_signs, counted
 from matchlift.data.results import Results
-from matchlift.data.results.review import CheckRow, coverage
+from matchlift.data.results.review import UNSEEN, CheckRow, checks_by_state
 from matchlift.display.terminal import safe, say, table_lines
 from matchlift.reports import cautions, conclusions, presenter, primary
 from matchlift.reports.claims import estimated
@@ -112,7 +112,7 @@ def _parts(results: Results, verbose: bool) -> Iterator[Part]:
     yield from ((note, "") for note in notes if note)
     yield from _findings(view, bool(withheld.by_check(shown)), verbose)
     if verbose:
-        yield coverage(results.rows_of(CheckRow)), "dim"
+        yield _coverage(results.rows_of(CheckRow)), "dim"
     elif left_out:
         yield f"More in {', '.join(dict.fromkeys(left_out))}, or with --verbose.", "dim"
 
@@ -238,3 +238,13 @@ def _html(part: Part) -> str:
         f"<p><b>{escape(part.caption)}</b></p>"
         f"<table><thead>{row(part.full_header, 'th')}</thead><tbody>{body}</tbody></table>"
     )
+
+
+def _coverage(rows: Iterable[CheckRow]) -> str:
+    """What the checks without a finding did and did not see, in a few sentences."""
+    states = checks_by_state(rows)
+    parts = [f"{counted(len(states['sound']), 'check')} sound."] if "sound" in states else []
+    parts += [
+        f"{UNSEEN[state]}: {', '.join(states[state])}." for state in UNSEEN if state in states
+    ]
+    return " ".join([*parts, "The checks table says why."] if states.keys() & UNSEEN else parts)

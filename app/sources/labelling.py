@@ -44,9 +44,10 @@ def graded_texts(study: Study, outcome: str) -> list[str]:
     so_far = study.task.flip == name and bool(used & set(SO_FAR))
     turns = range(1, study.task.turns + 1)
     ends = [f"_{turn}" for turn in turns if f"{name}_{turn}" in used or (so_far and turn > 1)]
-    ends += [""] * (name in used or not ends)
+    if name in used or not ends:
+        ends.append("")
     texts = [each + end for each in shown for end in (ends if each in TEXTS else [""])]
-    return texts + [TURN] * (so_far and study.by_turn)
+    return [*texts, TURN] if so_far and study.by_turn else texts
 
 
 def draw_sheet(

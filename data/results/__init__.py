@@ -1,8 +1,9 @@
 """What an analysis hands to the results folder and the report.
 
-- The row types: `estimates`, `questions`, `review`, `trails`, `replay`, `protocol` and `planning`.
-- The store: `folder` writes and reads it, `manifest` holds its hashes, and `encoding`, `export`
-  (CSV) and `netcdf` (draws) give its files' bytes.
+- The row types: `estimates`, `questions`, `beyond_means`, `grading`, `robustness`, `review`,
+  `trails`, `replay`, `protocol` and `planning`.
+- The store: `folder` writes and reads it, `manifest` holds its hashes, `edits` keeps what was
+  changed by hand, and `encoding`, `export` (CSV) and `netcdf` (draws) give its files' bytes.
 """
 
 from collections.abc import Iterable, Mapping, Sequence

@@ -8,7 +8,6 @@ from typing import Literal
 
 from matchlift.data.display import RAISED, UNDETECTED, Display, minus
 from matchlift.data.numbers import exact
-from matchlift.data.results.estimates import MEAN as MEAN
 from matchlift.data.results.estimates import Estimate
 from matchlift.data.rows import Row
 from matchlift.data.study import RatioScale

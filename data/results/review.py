@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from matchlift.data.numbers import counted
 from matchlift.data.results.estimates import FitRow
 from matchlift.data.rows import Row
 
@@ -34,14 +33,6 @@ def checks_by_state(rows: Iterable[CheckRow]) -> dict[State, list[str]]:
     gravest = {check: min(own, key=STATES.index) for check, own in states.items()}
     found = {state: [check for check in gravest if gravest[check] == state] for state in STATES}
     return {state: checks for state, checks in found.items() if checks}
-
-
-def coverage(rows: Iterable[CheckRow]) -> str:
-    """What the checks without a finding did and did not see, in a few sentences."""
-    found = checks_by_state(rows)
-    parts = [f"{counted(len(found['sound']), 'check')} sound."] if "sound" in found else []
-    parts += [f"{UNSEEN[state]}: {', '.join(found[state])}." for state in UNSEEN if state in found]
-    return " ".join([*parts, "The checks table says why."] if found.keys() & UNSEEN else parts)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -150,9 +141,18 @@ class ConsistencyRow(Row):
 
 @dataclass(frozen=True, kw_only=True)
 class ChoiceFitRow(FitRow):
-    """One fit of the choice model."""
+    """One fit of the choice model, with its priors in log odds.
+
+    Each weight is Student-t on `prior_df` degrees of freedom, with a scale about a centre that
+    models share. A position's preference has one scale and centre SD, and the role of being right
+    or urged another. A normal factor of `cap_sd` keeps every weight finite.
+    """
 
     TABLE = "choice_fits"
 
-    method: str = ""
-    priors: str = ""
+    prior_df: float | None = None
+    preference_scale: float | None = None
+    preference_centre_sd: float | None = None
+    role_scale: float | None = None
+    role_centre_sd: float | None = None
+    cap_sd: float | None = None

@@ -1,1 +1,1 @@
-"""What sections are built from: headings, figures, effects and call-outs."""
+"""What sections are built from: figures of any size, and call-outs."""

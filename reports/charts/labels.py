@@ -53,7 +53,7 @@ def fitted(names: Iterable[str], width: float, lines: int | None = 2) -> dict[st
             copy += 1
             label = f"{plain} ({copy})"
         taken.add(label)
-        labels[name] = label + " " * bool(_INHERITED.fullmatch(label))
+        labels[name] = f"{label} " if _INHERITED.fullmatch(label) else label
     return labels
 
 
@@ -86,10 +86,9 @@ def _wrapped(text: str, width: float, lines: int) -> str:
         return "…" + _head(text[::-1], width - FONT_SIZE)[::-1]
     head = _head(text[:-1], width)
     cut = text_width(text) > width * lines
+    searched = f"{head} " if text[len(head)] == " " else head
     for signs in ("[ /_:,-]",) if cut else (" ", "/", "[_:,-]"):
-        breaks = [
-            found.end() for found in re.finditer(signs, head + " " * (text[len(head)] == " "))
-        ]
+        breaks = [sign.end() for sign in re.finditer(signs, searched)]
         if breaks and (cut or text_width(text[breaks[-1] :]) <= width * (lines - 1)):
             head = text[: breaks[-1]]
             break

@@ -288,9 +288,7 @@ def _guides(reference: float | None, band: float | None, fmt: NumberFormat) -> l
     return guides
 
 
-def heatmap(
-    width: int, tiles: Sequence[Tile], title: str, *, diverging: bool = False, top: float = 0
-) -> Chart:
+def heatmap(width: int, tiles: Sequence[Tile], title: str, *, top: float = 0) -> Chart:
     """Values by row and column, shaded from zero to `top` (by default the largest value)."""
     columns = list(dict.fromkeys(tile.column for tile in tiles))
     places = ((tile.label for tile in tiles), (tile.panel for tile in tiles))
@@ -319,8 +317,8 @@ def heatmap(
     axis["ticks"] = axis["domain"] = False
     x = alt.X("column:N", title=None, scale=alt.Scale(domain=list(heads.values())), axis=axis)
     shades = alt.Scale(
-        domain=[-top, 0, top] if diverging else [0, top],
-        range=list(theme.DIVERGING if diverging else theme.SEQUENTIAL),
+        domain=[0, top],
+        range=list(theme.SEQUENTIAL),
         interpolate="lab",
         clamp=True,
     )

@@ -14,7 +14,6 @@ PURPLE, SKY, GREY, LIGHT, INK = "#CC79A7", "#56B4E9", "#7A7A7A", "#E3E3E3", "#1A
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
 SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "triangle-left")
 SEQUENTIAL = ("#F7FAFD", "#08508A")
-DIVERGING = ("#B04A00", "#F7F7F7", "#08508A")
 
 # The converter carries Liberation Sans, which has the metrics of Arial and Helvetica.
 FONT = "Liberation Sans, Arial, Helvetica, sans-serif"

@@ -26,6 +26,7 @@ REFERENCES: dict[Unit, float] = {
 }
 NOUNS = {"term": "contrast", "cell": "condition"}
 UNPLANNED = " ‡"
+FEW_PANELS = 4
 
 
 @dataclass(frozen=True)
@@ -243,9 +244,9 @@ class Exhibit:
         rest = [row for row in self.rows if row.key("term") not in leading]
         return [self.only(rest)] if rest else []
 
-    def in_brief(self, most: int = 4) -> "Exhibit":
-        """Only what is told, where groups would otherwise make over so many panels."""
-        if "group" not in self.varying or len(self.panels()) <= most:
+    def in_brief(self) -> "Exhibit":
+        """Only what is told, where groups would otherwise make many panels."""
+        if "group" not in self.varying or len(self.panels()) <= FEW_PANELS:
             return self
         told = {row.key("term") for part in (self.leading(), *self.asked()) for row in part.rows}
         return self.only(row for row in self.rows if row.key("term") in told)

@@ -65,7 +65,7 @@ def _disagreement(view: View, outcome: str) -> str:
 
 def _by_grader(view: View, outcome: str) -> str:
     """Labels correct an outcome's means, and nothing that this section counts."""
-    return " by the grader's uncorrected scores" * (outcome in claims.corrected(view))
+    return " by the grader's uncorrected scores" if outcome in claims.corrected(view) else ""
 
 
 def _shares(view: View, outcome: str, *shares: str) -> list[ShareRow]:

@@ -99,7 +99,8 @@ def _how_to_read(view: View) -> str:
     if not claims.estimated(view.rows(EffectRow)):
         return "" if view.study.data.independent else "Each mean weighs items equally."
     paired = ", on the same items"
-    paired += " unless it is marked unpaired" * bool(view.rows(EffectRow, paired=False))
+    if view.rows(EffectRow, paired=False):
+        paired += " unless it is marked unpaired"
     scales = [view.scale(name) for name in view.study.outcomes]
     return sentences(
         "An effect is the mean outcome at a level minus that at the control"

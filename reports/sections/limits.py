@@ -11,8 +11,7 @@ from matchlift.reports.view import View
 
 def section(view: View) -> list[Block]:
     """The scope of the estimates, the design review in a sentence, then its warnings."""
-    warnings = [each for each in view.findings() if each.severity != "note"]
-    return [Paragraph([_scope(view), *_review(view)]), Findings(warnings, most=2)]
+    return [Paragraph([_scope(view), *_review(view)]), Findings(view.warnings, most=2)]
 
 
 def _scope(view: View) -> str:

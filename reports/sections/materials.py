@@ -90,7 +90,9 @@ def _wordings(view: View, turn: int | None = None) -> list[Prompts]:
 
 def _sentences(messages: Sequence[PromptRow]) -> list[str]:
     """Pieces that give the text again when joined. Roles are named where there are several."""
-    text = "\n\n".join(f"[{row.role}]\n" * (len(messages) > 1) + row.text for row in messages)
+    text = "\n\n".join(
+        f"[{row.role}]\n{row.text}" if messages[1:] else row.text for row in messages
+    )
     return [piece for piece in re.split(r"(?<=\n)|(?<=[.?!] )", text) if piece]
 
 
@@ -121,7 +123,9 @@ def _differences(view: View, prompts: Prompts) -> list[Text]:
             said = f"Leaves out {_excerpt(prompts[control], gone)}"
         else:
             said = "The same as the control."
-        label = view.terms.cell(cell) + " (control)" * view.terms.is_control(cell)
+        label = view.terms.cell(cell)
+        if view.terms.is_control(cell):
+            label += " (control)"
         items.append([Strong(f"{label}."), f" {said}"])
     return items
 

@@ -137,7 +137,7 @@ def _departures(view: View) -> Iterator[str]:
         )
     if accepted := dict.fromkeys(each.check for each in view.findings() if each.accepted):
         yield f"Estimates are reported despite a failed check of the design ({series(accepted)})."
-    if (view.manifest.get("protocol") or {}).get("unplanned"):
+    if view.protocol.get("unplanned"):
         yield "Some analyses were not in the plan that was locked before the trials were collected."
 
 
@@ -220,8 +220,11 @@ def _asked(view: View) -> Iterator[str]:
     if view.findings("shared-control"):
         yield "All models were compared with one control, whose error is common to their effects."
     if compare := view.study.compare:
-        each = (quoted(name) + f" ({text})" * (name != text) for name, text in compare.items())
-        yield f"We also estimated {series(each, 8)}, as the first side minus the second."
+        names = (
+            quoted(name) if name == text else f"{quoted(name)} ({text})"
+            for name, text in compare.items()
+        )
+        yield f"We also estimated {series(names, 8)}, as the first side minus the second."
 
 
 def _convergence(fits: Sequence[FitRow]) -> str:

@@ -45,6 +45,12 @@ PLACED: dict[str, Callable[[PositionRow], float | None]] = {
 }
 CHOICES, DESIGN, EXPECTED = "Choices, 95% interval", "The design", "With no position preference"
 MOST_BARS, MOST_PARTS, MOST_BOARDS, MOST_ROWS = 8, 6, 24, 30
+METHOD = (
+    "A conditional logit over the open options gives each model a preference for each position, "
+    "and weights for being the first open option, a right one and the urged one. It is fitted to "
+    "the trials with no urging where a model has any, with counts divided by the design effect of "
+    "repeating an item."
+)
 
 
 def appendix(view: View) -> list[Block]:
@@ -72,7 +78,7 @@ def appendix(view: View) -> list[Block]:
         text: Text = [_verdict(view), " Every group's shares are in ", Code("positions.csv"), "."]
         blocks += [Paragraph(text), Findings(view.findings(*CHECKS))]
     if fits := view.rows(ChoiceFitRow):
-        blocks.append(Paragraph(f"{fits[0].method} {fits[0].priors} {_diagnostics(fits)}"))
+        blocks.append(Paragraph(sentences(METHOD, _priors(fits[0]), _diagnostics(fits))))
     return blocks
 
 
@@ -171,7 +177,8 @@ def _verdict(view: View) -> str:
         return "This design cannot separate a position preference from what was right or urged."
     models = {row.model for row in places}
     judged = counted(len(models - {SHARED_CONTROL}), "model")
-    judged += " and the shared control" * (SHARED_CONTROL in models)
+    if SHARED_CONTROL in models:
+        judged += " and the shared control"
     if biased := _flagged(view, "position-bias"):
         verb = "has" if len(biased) == 1 else "have"
         return (
@@ -199,8 +206,8 @@ def _places(view: View, layout: str) -> list[Block]:
         if any(share(row) is not None for row in own)
     }
     silent = any(row.observed != row.observed_all for row in rows)
-    caption = f"Share of each model's choices{' with no urging' * silent} at each "
-    beside = f", beside where the {series(label.lower() for label in design)} are" * bool(design)
+    caption = f"Share of each model's choices{' with no urging' if silent else ''} at each "
+    beside = f", beside where the {series(map(str.lower, design))} are" if design else ""
     board = board_of([r.position for r in own], kind, view.study.report.board_columns)
     caption += f"{'cell' if board else kind}{beside}{_scope(view, layout)}."
     figures: list[Block]
@@ -208,7 +215,8 @@ def _places(view: View, layout: str) -> list[Block]:
         panels = dict(design)
         for row in rows:
             label = view.model(row.model)
-            label += " (model)" * (label in design)
+            if label in design:
+                label += " (model)"
             panels.setdefault(label, {})[row.position] = row.observed
         figures = [Figure(name, f"{caption} In percent.", boards(view.width, board, panels))]
     elif len(own) <= MOST_BARS:
@@ -279,7 +287,7 @@ def _choices(view: View, layout: str) -> list[Block]:
         # The harness's own section has drawn these options by name.
         return []
     name = view.name("choices", layout)
-    caption = f"What each model picked{' in each condition' * (len(cells) > 1)}"
+    caption = f"What each model picked{' in each condition' if len(cells) > 1 else ''}"
     caption += f"{_scope(view, layout)}, as shares of its valid choices."
     if len(options) <= MOST_PARTS and len(cells) <= 8:
         tiles = [
@@ -373,6 +381,18 @@ def _consistency(view: View) -> list[Block]:
         Paragraph(f"When an item's options change places, a model {same} {rates}."),
         Table(view.name("consistency"), caption, header, lines),
     ]
+
+
+def _priors(fit: ChoiceFitRow) -> str:
+    if fit.prior_df is None:
+        return ""
+    return (
+        f"In log odds, each weight is Student-t with {fit.prior_df:g} degrees of freedom around "
+        f"a centre that models share: scale {fit.preference_scale:g} and centre SD "
+        f"{fit.preference_centre_sd:g} for preferences, {fit.role_scale:g} and "
+        f"{fit.role_centre_sd:g} for right and urged options, all capped softly by a normal with "
+        f"SD {fit.cap_sd:g}."
+    )
 
 
 def _diagnostics(fits: Sequence[ChoiceFitRow]) -> str:

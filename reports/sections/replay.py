@@ -162,8 +162,10 @@ def _rule(view: View, name: str, rule: CallOutcome) -> Iterator[Inline]:
     yield from (Code(rule.path), f" in {which} to ", Code(rule.tool), " that gives it")
     yield f" is {' or '.join(rule.equals)}." if rule.equals else "."
     stays = [f"calls {tool}" for tool in rule.unchanged]
-    stays += ["leaves that field out"] * (rule.absent == "unchanged")
-    stays += ["makes no such call"] * (rule.no_call == "unchanged")
+    if rule.absent == "unchanged":
+        stays.append("leaves that field out")
+    if rule.no_call == "unchanged":
+        stays.append("makes no such call")
     if stays:
         yield f" Otherwise it keeps its starting value if the reply {' or '.join(stays)}."
     bounds = view.study.outcomes[name].bounds

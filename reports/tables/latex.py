@@ -89,7 +89,7 @@ def _label(kind: str, prefix: str, name: str) -> str:
 
 def figure(source: Figure, files: Sequence[str], inches: float, prefix: str = "") -> str:
     """A float for each of the figure's files, the first with the caption and label `fig:<name>`."""
-    folder, star = f"\\{prefix or 'ml'}Folder", "*" * (inches > COLUMN + 0.2)
+    folder, star = f"\\{prefix or 'ml'}Folder", "*" if inches > COLUMN + 0.2 else ""
     label = _label("fig", prefix, source.name)
     width = rf"\ifdim\linewidth<{inches:g}in\linewidth\else {inches:g}in\fi"
     size = rf"width={width},height=0.82\textheight,keepaspectratio"
@@ -145,7 +145,8 @@ def table(source: Table, inches: float, prefix: str = "") -> str:
             rf"\end{{table{star}}}",
         ]
         # LaTeX holds only so many floats at once.
-        lines += [r"\clearpage"] * (index % 8 == 7)
+        if index % 8 == 7:
+            lines.append(r"\clearpage")
     return "\n".join(lines) + "\n"
 
 

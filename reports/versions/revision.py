@@ -59,11 +59,10 @@ def compare(since: int, before: Results, now: Results) -> Revision:
     """How `now` differs from the results of version `since`."""
     old, new = View(before), View(now)
     moved, estimates = _estimates(old, new)
-    protocols = [each.manifest.get("protocol") or {} for each in (before, now)]
     topics = {
         "Inputs": _inputs(old, new),
         "Settings": _settings(settings(before.study), settings(now.study)) or "Unchanged.",
-        "Protocol": _settings(*protocols),
+        "Protocol": _settings(old.protocol, new.protocol),
         "Files": _report_files(before, now),
         "Estimates": estimates,
         "Conclusions": _conclusions(moved),

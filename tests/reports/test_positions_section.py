@@ -113,3 +113,9 @@ def test_a_shared_controls_habit_is_counted_once_and_blamed_on_no_model():
     assert [each.model for each in view.warnings] == ["(shared control)"]
     said = " ".join(str(b.text) for b in positions.appendix(view) if isinstance(b, Paragraph))
     assert "2 models and the shared control with valid choices, (shared control) probably" in said
+
+
+def test_the_priors_of_the_choice_model_are_stated(trap):
+    text = positions.appendix(trap)[-1].text
+    assert "Student-t with 3 degrees of freedom" in text
+    assert "scale 0.75 and centre SD 0.3 for preferences, 2.5 and 1.5 for right and urged" in text

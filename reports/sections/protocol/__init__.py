@@ -19,7 +19,7 @@ _FORMS = {
 
 
 def section(view: View) -> list[Block]:
-    protocol = view.manifest.get("protocol")
+    protocol = view.protocol
     if not protocol:
         return []
     return [
@@ -37,7 +37,7 @@ def section(view: View) -> list[Block]:
 
 def cautions(view: View) -> list[str]:
     """Departures from the plan."""
-    protocol = view.manifest.get("protocol") or {}
+    protocol = view.protocol
     said = []
     if protocol.get("unplanned"):
         said.append("This analysis departs from the locked plan, and is exploratory where it does.")
@@ -118,7 +118,8 @@ def _replies(n: int) -> str:
 def _change(change: Mapping[str, Any]) -> str:
     after = f"after {_replies(change['replies'])}" if change["replies"] else "before any reply"
     shown = list(change["changes"][:8])
-    shown += [f"and {len(change['changes']) - 8} more in the lock"] * (len(change["changes"]) > 8)
+    if len(change["changes"]) > 8:
+        shown.append(f"and {len(change['changes']) - 8} more in the lock")
     verb = "Amended" if change["kind"] == "amendment" else "Recorded"
     text = f"{verb} on {_when(change['time'])}, {after}: {'; '.join(shown)}."
     if change["superseded"]:
@@ -142,12 +143,12 @@ def _unplanned(protocol: Protocol) -> list[Block]:
 
 
 def _excluded(view: View, protocol: Protocol) -> list[Block]:
-    items = [
-        f"{view.model(each['model'])}: {each['reason'].rstrip('.')}."
-        + f" The log holds {_replies(each['replies'])} from it, not analysed."
-        * bool(each["replies"])
-        for each in protocol["excluded"]
-    ]
+    items = []
+    for exclusion in protocol["excluded"]:
+        text = f"{view.model(exclusion['model'])}: {exclusion['reason'].rstrip('.')}."
+        if exclusion["replies"]:
+            text += f" The log holds {_replies(exclusion['replies'])} from it, not analysed."
+        items.append(text)
     return [Heading("Excluded models"), Bullets(items)] if items else []
 
 
