@@ -11,7 +11,7 @@ INSTALL := "$(UV)" pip install --python "$(BIN)/python" --constraints constraint
 # Trust the certificates that the system trusts, as pip does.
 export UV_SYSTEM_CERTS ?= 1
 
-.PHONY: demo test lint docs package setup constraints clean
+.PHONY: demo test lint docs reference package setup constraints clean
 
 demo: setup
 	$(RUN) matchlift demo
@@ -28,7 +28,12 @@ lint: setup
 	$(RUN) lint-imports
 
 docs: setup
-	$(RUN) python tools/run_docs.py README.md docs/*.md
+	$(RUN) python tools/write_reference.py --check docs/reference
+	$(RUN) python tools/run_docs.py README.md docs/*.md $(ARGS)
+	$(RUN) python tools/build_site.py
+
+reference: setup
+	$(RUN) python tools/write_reference.py docs/reference
 
 package: setup
 	$(RUN) python tools/check_package.py "$(UV)"

@@ -35,7 +35,7 @@ _TEMPLATES = ("reason", "meaning", "remedy", "readings")
 
 @dataclass(frozen=True)
 class Finding(Row):
-    """One thing that a check saw. Make it by calling a `FindingKind`.
+    """One thing that a check saw.
 
     It touches the estimates of its `group`, `outcome`, `model` and `term` that rest on one of its
     `cells`, stand in one of its `tables` and have its other `keys`, such as a subgroup's column.

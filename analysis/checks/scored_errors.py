@@ -1,6 +1,6 @@
 """`scored-errors`: trials that count as valid although their source records an error.
 
-Those that plainly got no reply are invalid already (`data/trials/unscored.py`). These are the rest.
+Those that plainly got no reply were made invalid when the table was read. These are the rest.
 """
 
 import polars as pl

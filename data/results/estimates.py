@@ -268,7 +268,7 @@ class ComparisonRow(Estimate):
 
 @dataclass(frozen=True, kw_only=True)
 class DifferenceRow(Estimate):
-    """The same for any other question: its rows for `model` and `other` are set side by side.
+    """`model` minus `other`, for any question that comparisons.csv does not cover.
 
     `table` is the question's, and `keys` are its further keys, as in `column=task, level=math`.
     Ratios are divided, and all else is subtracted.

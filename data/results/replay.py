@@ -18,7 +18,7 @@ HOWS = {
 
 @dataclass(frozen=True, kw_only=True)
 class EpisodesRow(Row):
-    """The table's only row.
+    """The episodes that were replayed, summed up in one row.
 
     `n_chars` is the median length of a prompt; `tools` names those on offer, and `reconstructed`
     those among them that the recording did not hold.

@@ -52,7 +52,10 @@ class OwnSection(Section):
 
     title: str = Field(description="The section's heading.")
     text: str = Field(description="Its text, in Markdown.")
-    after: Place = Field(default="answer", description="The name of the section that it follows.")
+    after: Place = Field(
+        default="answer",
+        description='The section that it follows, such as "effects", "models" or "limits".',
+    )
 
 
 class Labels(Section):

@@ -18,11 +18,9 @@ PUBLIC = {"analyze": matchlift.analyze, "load": matchlift.load, **MEMBERS}
 
 
 @pytest.fixture(scope="module")
-def pages(tmp_path_factory):
-    write_pages = runpy.run_path(str(ROOT / "tools/write_reference.py"))["write_pages"]
-    return {
-        path.stem: path.read_text("utf-8") for path in write_pages(tmp_path_factory.mktemp("r"))
-    }
+def pages():
+    written = runpy.run_path(str(ROOT / "tools/write_reference.py"))["pages"]()
+    return {name.removesuffix(".md"): text for name, text in written.items()}
 
 
 def test_the_pages_name_everything(pages, analysed_once):

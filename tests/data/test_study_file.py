@@ -1,22 +1,7 @@
-import re
-from pathlib import Path
-
 import pytest
 
 from matchlift.data.errors import InputError
-from matchlift.data.study import (
-    Coding,
-    Columns,
-    Composite,
-    Contrast,
-    DataSpec,
-    Outcome,
-    Priors,
-    Sampler,
-    Study,
-)
 from matchlift.data.study.file import dump_study, load_study, parse_study
-from matchlift.data.study.report import ReportSpec
 
 TYPED = """
 Seed = 3
@@ -99,10 +84,3 @@ def test_a_missing_file_gets_a_suggestion(tmp_path):
     (tmp_path / "study.toml").touch()
     with pytest.raises(InputError, match=r'no such file.*Did you mean "study.toml"'):
         load_study(tmp_path / "stduy.toml")
-
-
-def test_the_manual_names_every_key():
-    page = (Path(__file__).parents[2] / "docs/study-file.md").read_text()
-    sections = (Study, DataSpec, Columns, Coding, Outcome, Contrast, Composite, Priors, Sampler)
-    keys = {key for section in (*sections, ReportSpec) for key in section.model_fields}
-    assert {key for key in keys if not re.search(rf"(?m)[`\[.]{key}[`\].]|^{key} =", page)} == set()
