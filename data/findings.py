@@ -28,6 +28,9 @@ from matchlift.data.rows import Row
 Severity = Literal["note", "warning", "error"]
 Consequence = Literal["repair", "widen", "withhold", "qualify"]
 
+# Where these checks withhold there is no number to print, so `--accept` cannot overrule them.
+NO_NUMBER = ("collinear", "separation", "lone-cluster")
+
 _TEXTS = ("group", "check", "severity", "model", "message", "outcome", "term", "consequence")
 _SCOPE = ("cells", "tables", "keys")
 _TEMPLATES = ("reason", "meaning", "remedy", "readings")
@@ -97,6 +100,11 @@ class Finding(Row):
     def withholds(self) -> bool:
         """Whether the numbers that it touches must not be printed."""
         return self.consequence == "withhold" and not self.accepted
+
+    @property
+    def can_be_accepted(self) -> bool:
+        """Whether it withholds numbers that `--accept` would print."""
+        return self.withholds and self.check not in NO_NUMBER
 
     @property
     def gravity(self) -> tuple[int, bool]:
@@ -227,7 +235,7 @@ def accepting(findings: Iterable[Finding], accept: Collection[str] | None) -> tu
     """The findings, of which those of the checks in `accept` withhold nothing, and record that."""
     return tuple(
         replace(finding, accepted=True)
-        if finding.withholds and finding.check in (accept or ())
+        if finding.can_be_accepted and finding.check in (accept or ())
         else finding
         for finding in findings
     )

@@ -90,7 +90,8 @@ def word(finding: "Finding", labels: Labels | None = None) -> Message:
     consequence = ""
     if finding.withholds:
         consequence = "The numbers that this touches are withheld."
-        readings.append(("To estimate them anyway", f"--accept {finding.check}"))
+        if finding.can_be_accepted:
+            readings.append(("To estimate them anyway", f"--accept {finding.check}"))
     elif finding.accepted:
         consequence = f"The numbers are printed only because of --accept {finding.check}."
     reason, meaning, remedy = map(writer.fill, (finding.reason, finding.meaning, finding.remedy))

@@ -47,8 +47,7 @@ UNDEFINED = FindingKind(
     "qualify",
     "{statistic} has no estimate for {model}{cells:? in {cells}}: there its trials are too few, "
     "or a column that it needs to vary does not, or a distance has no baseline.",
-    remedy="Add items.",
-    severity="note",
+    remedy="Check those columns, or add items.",
     tables=(StatisticRow.TABLE,),
 )
 LEFT_OUT = FindingKind(
@@ -267,7 +266,11 @@ def _measurements(
         is_baseline = kind_of.is_distance and (model, cell) == _baseline(design, model, cell)
         if not is_baseline and not ((model, cell) in places and measure((model, cell), None)):
             yield UNDEFINED(
-                group=design.group, model=model, cells=filter(None, [cell]), statistic=asked.name
+                group=design.group,
+                model=model,
+                cells=filter(None, [cell]),
+                keys={"statistic": asked.name},
+                statistic=asked.name,
             )
     for cell in cells:
         yield from measurement(cell or OVERALL, "level", {cell: 1.0})

@@ -30,7 +30,12 @@ from matchlift.data.trials.outcomes import (
     outcome_columns,
     read_outcome,
 )
-from matchlift.data.trials.questions import check_comparisons, check_trends, with_trend_factors
+from matchlift.data.trials.questions import (
+    check_comparisons,
+    check_percentages,
+    check_trends,
+    with_trend_factors,
+)
 from matchlift.data.trials.retries import carry_forward
 from matchlift.data.trials.status import read_status
 from matchlift.data.trials.unscored import unscored
@@ -100,6 +105,7 @@ def _prepare(table: pl.DataFrame, study: Study, planned: bool) -> Trials:
         }
     )
     check_comparisons(resolved, levels, set(frame["cell"].unique()))
+    check_percentages(resolved, frame)
     check_trends(resolved, levels, frame)
     composite, task = resolve_composite(rows, resolved)
     if task is not None:

@@ -1,5 +1,6 @@
 """A study's comparisons and trends, checked against the trials."""
 
+import re
 from collections.abc import Set
 
 import polars as pl
@@ -9,7 +10,7 @@ from matchlift.data.findings import FindingKind
 from matchlift.data.questions import doses
 from matchlift.data.study import Study, unlogged
 from matchlift.data.terms import Levels, cells_of, terms_of
-from matchlift.data.trials import level_column
+from matchlift.data.trials import level_column, outcome_column
 from matchlift.data.trials.columns import Rows, match_column
 from matchlift.data.values import labels, parse_numbers
 
@@ -78,6 +79,19 @@ def check_trends(study: Study, levels: Levels, frame: pl.DataFrame) -> None:
                 f"--trend {typed} needs two levels for one model, and each model has only one. For "
                 f"a property of the models give --trait {typed}; otherwise check --where and --by."
             )
+
+
+def check_percentages(study: Study, frame: pl.DataFrame) -> None:
+    """`50%` in a comparison is 0.5, which is not what a score out of 100 means by it."""
+    for name, text in (study.compare or {}).items():
+        if not (percent := re.search(r"(?:^|\s)(-?[\d.]+)%(?:\s+v|$)", text)):
+            continue
+        for outcome in study.outcomes:
+            if (frame[outcome_column(outcome)].abs() > 1).any():
+                raise InputError(
+                    f"the comparison {quoted(name)} has {percent[1]}%, and {quoted(outcome)} is no "
+                    "share from 0 to 1. Write the number on the outcome's own scale, without the %."
+                )
 
 
 def check_comparisons(study: Study, levels: Levels, present: Set[str]) -> None:

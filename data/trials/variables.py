@@ -37,6 +37,13 @@ def with_formula_roles(rows: Rows) -> Study:
     study, default = rows.study, Columns()
     if not study.formula:
         return study
+    if match_column(parse_formula(study.formula).columns, study.columns.model):
+        raise InputError(
+            f"--formula has the column of models, {quoted(study.columns.model)}, but each model "
+            "gets a regression of its own, and differences.csv compares them. Leave that term out. "
+            "For one regression over all models, give "
+            "--column \"everyone='all'\" --model everyone."
+        )
     if study.columns.model == default.model and not rows.has(default.model):
         rows.table = rows.table.with_columns(pl.lit(ALL_TRIALS).alias(default.model))
     if study.columns.item == default.item and not rows.has(*default.item):

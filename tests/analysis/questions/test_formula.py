@@ -88,6 +88,7 @@ def test_a_term_that_the_data_cannot_give_is_withheld(frame, column, check, term
     assert table.filter(pl.col("term").is_in(terms))["estimate"].is_null().all()
     assert table.filter(term="Intercept")["estimate"].is_not_null().all()
     assert "withheld" in repr(result)
+    assert "--accept" not in repr(result)
 
 
 def test_a_covariate_that_moves_with_the_treatment_is_labelled(frame):
@@ -109,6 +110,7 @@ def test_a_code_among_the_scores_withholds_the_coefficients(frame):
         ("y ~ sqrt(y - 9)", "undefined in"),
         ("y ~ arm + (1 | item)", "random effect"),
         ("y ~ lenght", 'no column "lenght"'),
+        ("y ~ model + arm", "a regression of its own"),
         ("~ arm", "needs one outcome"),
         ("y ~ arm +* (", "cannot be read"),
         ("y ~ C(item) * C(minutes)", "the limit is 200"),

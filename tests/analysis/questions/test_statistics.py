@@ -192,3 +192,14 @@ def test_a_code_among_the_references_answers_withholds_every_distance(grid):
     assert set(statistics(rows, "wasserstein(y)", reference="people")["withheld"]) == {
         "special-value"
     }
+
+
+def test_a_statistic_set_against_a_number_is_no_effect(frame):
+    rows, asked = frame.filter(model="a"), {"compare": "chance: arm=hint vs 1/2"}
+    result = matchlift.analyze(
+        rows, statistic="kappa(judge, human)", factors={"arm": "plain"}, **asked
+    )
+    observed = dict(result.tables["statistics"]["term", "observed"].rows())
+    assert observed["chance"] == pytest.approx(observed["arm=hint"] - 0.5)
+    assert "comparison “chance” of the Cohen's kappa" in " ".join(repr(result).split())
+    assert "raised" not in repr(result)

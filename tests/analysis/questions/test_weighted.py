@@ -15,7 +15,7 @@ def frame(grid):
 ASKED = {
     "dose=1 vs 0.25": (lambda y: y[:, 1].mean(axis=1) - 0.25),
     "1/8 vs dose=1,2": (lambda y: 1 / 8 - y[:, 1:].mean(axis=(1, 2))),
-    "dose=1 + dose=2 vs -50%": (lambda y: y[:, 1:].mean(axis=(1, 2)) + 0.5),
+    "dose=1 + dose=2 vs -1/2": (lambda y: y[:, 1:].mean(axis=(1, 2)) + 0.5),
     "mean vs 0": (lambda y: y.mean(axis=(1, 2))),
     "dose=0 + dose=2 - 2*dose=1 vs 0": (lambda y: y.mean(axis=2) @ [1, -2, 1]),
     "-1/2 dose=0 vs 0.5*dose=2": (lambda y: y.mean(axis=2) @ [-0.5, 0, -0.5]),
@@ -57,6 +57,7 @@ def test_a_study_without_factors_is_set_against_chance(frame):
     ("text", "cause"),
     [
         ("1 vs 2", "both sides are numbers"),
+        ("dose=1 vs 50%", "own scale"),
         ("dose=2 vs 1", "dose=1 for the level, or 1.0"),
         ("2*dose=1 vs 2*dose=1", "cancel"),
     ],
@@ -64,3 +65,9 @@ def test_a_study_without_factors_is_set_against_chance(frame):
 def test_an_empty_or_ambiguous_comparison_is_refused(frame, text, cause):
     with pytest.raises(matchlift.InputError, match=cause):
         matchlift.analyze(frame, outcome="y", factors={"dose": 0}, compare=text)
+
+
+def test_a_percentage_is_a_share(frame):
+    asked = {"outcome": "up=y > 0", "compare": "chance: mean vs 25%"}
+    observed = matchlift.analyze(frame, **asked).effects.filter(model="(all)")["observed"]
+    assert observed.item() == pytest.approx((frame["y"] > 0).mean() - 0.25)
