@@ -149,7 +149,9 @@ def _terms(design: Design, outcome: str) -> Iterator[Measurement]:
     for measure, form in forms.items():
         for effect in form.every_effect(partial(GradingRow, measure=measure)):
             yield replace(
-                effect, each=effect.measured, pool=effect.pool if measure == "uncorrected" else 0
+                effect,
+                by_model=effect.measured,
+                pool=effect.pool if measure == "uncorrected" else 0,
             )
 
 
@@ -163,4 +165,4 @@ def _cells(design: Design, outcome: str) -> Iterator[Measurement]:
     }
     for measure, form in forms.items():
         for mean in form.every_mean(partial(GradingRow, measure=measure)):
-            yield replace(mean, each=mean.measured, overall=False)
+            yield replace(mean, by_model=mean.measured, overall=False)

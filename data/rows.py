@@ -63,5 +63,5 @@ def _plain_type(hint: Any) -> Any:
     if get_origin(hint) is Literal:
         return type(get_args(hint)[0])
     if get_origin(hint) in (Union, UnionType):
-        return _plain_type(next(each for each in get_args(hint) if each is not NoneType))
+        return _plain_type(next(member for member in get_args(hint) if member is not NoneType))
     return hint

@@ -31,11 +31,11 @@ def after(view: View, told: Sequence[Answer], added: Sequence[str]) -> list[Bloc
     first = _of_design(view, told)
     # What a check says of the whole study is not what it says of a model.
     checks: dict[tuple[str, bool, str], list[Finding]] = {}
-    for finding in sorted(_bearing(view, told), key=lambda each: each.severity != "error"):
+    for finding in sorted(_bearing(view, told), key=lambda finding: finding.severity != "error"):
         # The protocol's section offers its own caution about the plan.
         if finding not in first and not finding.accepted and finding.check != "unplanned-analysis":
-            own = finding.outcome if _doubts_grades(finding) else ""
-            checks.setdefault((finding.check, not finding.model, own), []).append(finding)
+            outcome = finding.outcome if _doubts_grades(finding) else ""
+            checks.setdefault((finding.check, not finding.model, outcome), []).append(finding)
     items: list[Text] = [*accepted(view), *unmeasured(view), *added]
     always = [alike for alike in checks.values() if _doubts_grades(alike[0])]
     others = [alike for alike in checks.values() if alike not in always]
@@ -70,7 +70,11 @@ def _doubts_grades(finding: Finding) -> bool:
 
 
 def _of_design(view: View, told: Sequence[Answer]) -> list[Finding]:
-    return [each for each in _bearing(view, told) if each.severity == "error" and not each.model]
+    return [
+        finding
+        for finding in _bearing(view, told)
+        if finding.severity == "error" and not finding.model
+    ]
 
 
 def _bearing(view: View, told: Sequence[Answer]) -> list[Finding]:
@@ -114,9 +118,11 @@ def _brief(view: View, alike: Sequence[Finding]) -> str:
     rest = [finding for message in others for finding in message.findings]
     told = {(finding.group, finding.model, finding.outcome) for finding in first.findings}
     names = dict.fromkeys(
-        view.model(each.model) or view.group_label(each.group) or view.outcome(each.outcome)
-        for each in rest
-        if (each.group, each.model, each.outcome) not in told
+        view.model(finding.model)
+        or view.group_label(finding.group)
+        or view.outcome(finding.outcome)
+        for finding in rest
+        if (finding.group, finding.model, finding.outcome) not in told
     )
     if not any(names):
         return first.brief
@@ -134,12 +140,12 @@ def _mute(view: View) -> list[str]:
     cut = usage and all(2 * row.truncated > row.n_planned - row.not_collected for row in usage)
     why = " (cut off at the token limit)" if cut else ""
     names, it = series(map(view.model, mute), 4), "them" if mute[1:] else "it"
-    said = f"{names} gave no valid reply{why}, so nothing is claimed about {it}."
+    text = f"{names} gave no valid reply{why}, so nothing is claimed about {it}."
     outcome = primary.outcome(view)
     scored: list[EffectRow | MeanRow] = [*view.rows(EffectRow, outcome=outcome)]
     if any(row.model in mute for row in claims.estimated(scored or view.rows(MeanRow))):
-        said += f" The scores given to {it} still count in means over models."
-    return [said]
+        text += f" The scores given to {it} still count in means over models."
+    return [text]
 
 
 def _unestimated(view: View) -> list[str]:
@@ -148,7 +154,7 @@ def _unestimated(view: View) -> list[str]:
     rows: list[EffectRow | MeanRow] = [*view.rows(MeanRow, outcome=outcome)]
     what, why = "estimate", "too few valid trials"
     if view.study.factors:
-        rows = [row for each in primary.contrasts(view, outcome).values() for row in each]
+        rows = [row for term_rows in primary.contrasts(view, outcome).values() for row in term_rows]
         what, why = "estimate of an effect", "too few items on both sides of the comparison"
     rows = [row for row in rows if row.estimate is not None or row.withheld]
     have = {row.model for row in rows} | set(view.mute(outcome))
@@ -166,11 +172,13 @@ def _unestimated(view: View) -> list[str]:
     if view.study.factors and len(cells) == 1:
         only = quoted(view.terms.cell(*cells))
         cause = f"{'they were' if absent[1:] else 'it was'} run only under {only}"
-    said = [f"There is no {what} for {names}: {cause}."] if absent and outcome else []
+    lines = [f"There is no {what} for {names}: {cause}."] if absent and outcome else []
     groups = {row.group for row in rows}
     if view.study.task and view.study.task.kind:
         # A kind of item that cannot have this outcome lacks nothing.
         groups |= set(view.groups) - {row.group for row in view.rows(MeanRow, outcome=outcome)}
-    if rows and (lacking := [view.group_label(each) for each in view.groups if each not in groups]):
-        said.append(f"There is no {what} in {series(map(quoted, lacking), 3)}: {why}.")
-    return said
+    if rows and (
+        lacking := [view.group_label(group) for group in view.groups if group not in groups]
+    ):
+        lines.append(f"There is no {what} in {series(map(quoted, lacking), 3)}: {why}.")
+    return lines

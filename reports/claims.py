@@ -56,7 +56,7 @@ def estimated[R: Estimated](rows: Iterable[R]) -> list[R]:
     return [row for row in rows if row.estimate is not None]
 
 
-def own[R: Estimate](rows: Iterable[R]) -> list[R]:
+def of_single_models[R: Estimate](rows: Iterable[R]) -> list[R]:
     """The rows of single models that have an estimate."""
     return [row for row in estimated(rows) if row.key("model") != ALL_MODELS]
 
@@ -137,9 +137,9 @@ def deviation(fmt: NumberFormat, row: Estimated, unit: str = "") -> str:
     return f"{fmt.plain(row.estimate)}{unit} {fmt.bracket(row)}"
 
 
-def sentences(*said: str) -> str:
+def sentences(*texts: str) -> str:
     """Those that are not empty, joined."""
-    return " ".join(filter(None, said))
+    return " ".join(filter(None, texts))
 
 
 def capital(text: str) -> str:

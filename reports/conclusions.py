@@ -33,14 +33,14 @@ def by_effect(rows: Iterable[RobustnessRow]) -> list[dict[Analysis, RobustnessRo
 
 def overturned(rows: Iterable[RobustnessRow]) -> dict[Analysis, list[RobustnessRow]]:
     """What each analysis overturns, without what it owes to another."""
-    found: dict[Analysis, list[RobustnessRow]] = {name: [] for name in CHOICES}
+    by_analysis: dict[Analysis, list[RobustnessRow]] = {name: [] for name in CHOICES}
     for effect in by_effect(rows):
         against = [name for name, row in effect.items() if row.state == "overturns"]
         for name in against:
             owed = name in _UNPOOLED and "unpooled" in against and effect[name].estimate != 0
             if not owed:
-                found[name].append(effect[name])
-    return {name: each for name, each in found.items() if each}
+                by_analysis[name].append(effect[name])
+    return {name: lost for name, lost in by_analysis.items() if lost}
 
 
 def leading(view: View) -> list[RobustnessRow]:
@@ -74,10 +74,10 @@ def sentence(
 ) -> str:
     """Which of these effects hold in every analysis. `name` words an effect."""
     effects = by_effect(rows)
-    drawn = [each for each in effects if each["default"].conclusion != "undecided"]
-    held = sum(all(row.state in ("", "agrees") for row in each.values()) for each in drawn)
+    drawn = [effect for effect in effects if effect["default"].conclusion != "undecided"]
+    held = sum(all(row.state in ("", "agrees") for row in effect.values()) for effect in drawn)
     # An analysis that applies to one effect need not apply to another.
-    tried = {frozenset(each) for each in drawn}
+    tried = {frozenset(effect) for effect in drawn}
     analyses = (
         f"all {len(min(tried))} analyses" if len(tried) == 1 else "every analysis that applies"
     )

@@ -41,10 +41,10 @@ def extent(view: View) -> str:
 
 def blocks(view: View) -> list[Block]:
     """Whether the data are real, whether the fits can be trusted, and the abstract."""
-    found: list[Block] = [*_not_real(view), *_failed(view)]
+    parts: list[Block] = [*_not_real(view), *_failed(view)]
     if (abstract := view.study.report.abstract) and abstract.strip():
-        found.append(Markdown(abstract, lead="Abstract."))
-    return found
+        parts.append(Markdown(abstract, lead="Abstract."))
+    return parts
 
 
 def not_real(view: View) -> str:
@@ -64,10 +64,10 @@ def _not_real(view: View) -> list[Block]:
         names = series(map(view.model, players), 8)
         are = "is a script" if len(players) == 1 else "are scripts"
         who = "" if set(view.models) <= set(players) else f"Here {names} {are}. "
-        said = f"{who}What a script does says nothing about any language model."
+        text = f"{who}What a script does says nothing about any language model."
     else:
-        said = "These trials were simulated. They say nothing about any real language model."
-    return [Notice("note", label, [said])] if (label := not_real(view)) else []
+        text = "These trials were simulated. They say nothing about any real language model."
+    return [Notice("note", label, [text])] if (label := not_real(view)) else []
 
 
 def _failed(view: View) -> list[Block]:
@@ -76,10 +76,10 @@ def _failed(view: View) -> list[Block]:
         return []
     outcomes = series(dict.fromkeys(quoted(view.outcome(row.outcome)) for row in failed))
     groups = series(dict.fromkeys(view.group_label(row.group) for row in failed if row.group))
-    said = (
+    text = (
         f"{counted(len(failed), 'fit')} failed the sampler's checks even after a longer run, so "
         f"the estimates and intervals for {outcomes}{f' in {groups}' if groups else ''} should not "
         "be quoted. The unpooled values do not depend on the sampler. See "
     )
     title = "Some of these results cannot be trusted"
-    return [Notice("error", title, [[said, See("sec", "diagnostics"), "."]])]
+    return [Notice("error", title, [[text, See("sec", "diagnostics"), "."]])]

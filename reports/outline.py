@@ -67,13 +67,13 @@ def outline(
             sections += _written(view, place, writer)
         sections += [
             doc.Section(
-                f"own-{slug(own.title)}",
-                own.title,
-                [doc.Markdown(own.text)],
+                f"own-{slug(authored.title)}",
+                authored.title,
+                [doc.Markdown(authored.text)],
                 "body" if writer.body else "appendix",
             )
-            for own in view.study.report.sections
-            if own.after == place and own.text.strip()
+            for authored in view.study.report.sections
+            if authored.after == place and authored.text.strip()
         ]
     if is_wanted:
         with debug_mode(False):
@@ -111,15 +111,15 @@ def _each_finding_once(view: View, sections: list[doc.Section]) -> list[doc.Sect
     """A finding is printed where it is first placed, or else in the review."""
     blocks = doc.walk([block for section in sections for block in section.blocks])
     placed = {
-        each for block in blocks if isinstance(block, doc.Findings) for each in block.findings
+        finding for block in blocks if isinstance(block, doc.Findings) for finding in block.findings
     }
-    rest = doc.Findings([each for each in view.findings() if each not in placed])
+    rest = doc.Findings([finding for finding in view.findings() if finding not in placed])
     printed: set[Finding] = set()
 
     def spelt(block: doc.Block) -> Sequence[doc.Block]:
         if not isinstance(block, doc.Findings):
             return [block]
-        fresh = [each for each in block.findings if each not in printed]
+        fresh = [finding for finding in block.findings if finding not in printed]
         printed.update(fresh)
         return notices(view, replace(block, findings=fresh))
 
@@ -152,15 +152,15 @@ def _named(sections: list[doc.Section]) -> list[doc.Section]:
         return [] if _empty(part) else [part]
 
     kept = [replace(section, blocks=doc.rewritten(section.blocks, block)) for section in sections]
-    found: list[doc.Section] = []
+    named: list[doc.Section] = []
     for section in kept:
-        if found and not any(map(_printed, doc.walk(section.blocks))):
+        if named and not any(map(_printed, doc.walk(section.blocks))):
             # What is only exported needs no heading.
-            rest = [each for each in doc.walk(section.blocks) if not isinstance(each, doc.Tabs)]
-            found[-1] = replace(found[-1], blocks=[*found[-1].blocks, *rest])
+            rest = [inner for inner in doc.walk(section.blocks) if not isinstance(inner, doc.Tabs)]
+            named[-1] = replace(named[-1], blocks=[*named[-1].blocks, *rest])
         else:
-            found.append(unique(section))
-    return found
+            named.append(unique(section))
+    return named
 
 
 def _printed(block: doc.Block) -> bool:

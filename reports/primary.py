@@ -52,7 +52,7 @@ def contrasts(view: View, outcome: str) -> dict[str, list[EffectRow]]:
     named, every = _named(view), by_term(view, outcome, *KINDS, "interaction", "cell")
     if named in every:
         return {named: every[named]}
-    return next((found for kind in KINDS if (found := by_term(view, outcome, kind))), {})
+    return next((of_kind for kind in KINDS if (of_kind := by_term(view, outcome, kind))), {})
 
 
 def _named(view: View) -> str:
@@ -61,33 +61,33 @@ def _named(view: View) -> str:
     if name is None or name in known:
         return name or ""
     mains = [term for term in known.values() if term.kind == "main"]
-    found = [term.name for term in mains if name in term.levels.values()]
-    if len(found) != 1:
+    matching = [term.name for term in mains if name in term.levels.values()]
+    if len(matching) != 1:
         raise InputError(
             f"report.primary_contrast is {quoted(name)}, which is no term of this study. Its terms "
             f"are: {listing(known) or 'none'}.{suggestion(name, known)}"
         )
-    return found[0]
+    return matching[0]
 
 
 def rule(view: View) -> str:
     """How the primary outcome and contrast were chosen, for the reader."""
     spec, first = view.study.report, outcome(view)
-    said = []
+    leads = []
     if len(reported(view)) > 1:
         why = "names as primary" if spec.primary_outcome else "lists first"
-        said.append(f"“{view.outcome(first)}”, the outcome that the study {why}")
+        leads.append(f"“{view.outcome(first)}”, the outcome that the study {why}")
     leading = contrasts(view, first)
     if leading and len(by_term(view, first, *KINDS)) > len(leading):
         name, rows = next(iter(leading.items()))
         chosen = f"“{view.terms.term(name)}”, which the study names as its primary contrast"
-        said.append(chosen if name == _named(view) else RULES[rows[0].kind])
-    return f"The summary leads with {', and with '.join(said)}." if said else ""
+        leads.append(chosen if name == _named(view) else RULES[rows[0].kind])
+    return f"The summary leads with {', and with '.join(leads)}." if leads else ""
 
 
 def terms(view: View, outcome: str) -> dict[str, list[EffectRow]]:
     """The terms that figures show: of `KINDS`, with a slope standing for its factor's levels."""
-    found = by_term(view, outcome, *KINDS)
+    every = by_term(view, outcome, *KINDS)
     shown = {term.name for term in headline_terms(view.results.terms.values())}
     shown |= set(contrasts(view, outcome))
-    return {name: rows for name, rows in found.items() if name in shown}
+    return {name: rows for name, rows in every.items() if name in shown}

@@ -35,7 +35,9 @@ def _printable[R: Row](row: R) -> R:
     """A withheld row keeps its keys and its counts, and no other number."""
     if not isinstance(row, Estimate) or not row.withheld:
         return row
-    numbers = [each.name for each in fields(row) if isinstance(getattr(row, each.name), float)]
+    numbers = [
+        column.name for column in fields(row) if isinstance(getattr(row, column.name), float)
+    ]
     hidden: dict[str, Any] = {name: None for name in numbers if name not in row.KEYS}
     return replace(row, **hidden)
 

@@ -78,7 +78,7 @@ class Design:
         return tuple(
             term
             for term in self.terms
-            if any(each.treated in pushed for each in term.strata)
+            if any(stratum.treated in pushed for stratum in term.strata)
             or (term.sides and data.strata[term.name])
         )
 
@@ -99,6 +99,6 @@ class Design:
 
     def item_values(self, outcome: str, term: str) -> Array:
         """Each item's value of the term, as (item of the panel, model of `effects`)."""
-        data, found = self.panel(outcome), self.effects(outcome, term)
-        columns = [quantities.item_values(data, effect.quantity) for effect in found.values()]
-        return np.reshape(columns, (len(found), len(data.items))).T
+        data, by_model = self.panel(outcome), self.effects(outcome, term)
+        columns = [quantities.item_values(data, effect.quantity) for effect in by_model.values()]
+        return np.reshape(columns, (len(by_model), len(data.items))).T

@@ -52,8 +52,8 @@ class Bounds:
             value = pl.when(lost).then(end).otherwise(column)
             label, known = None, frame
             if outcome in trials.labelled:
-                own = pl.col(label_column(outcome)) + (column - pl.col(outcome_column(outcome)))
-                label = pl.when(lost).then(end).otherwise(own)
+                trusted = pl.col(label_column(outcome)) + (column - pl.col(outcome_column(outcome)))
+                label = pl.when(lost).then(end).otherwise(trusted)
                 known = frame.with_columns(pl.col(drawn_column(outcome)) & ~lost)
             return Design(trials.with_value(known, outcome, value, spec, label))
 
@@ -63,7 +63,7 @@ class Bounds:
         """Each model's effect, with the panels in which it is least and in which it is most."""
         low, high = self.low.panel(self.outcome), self.high.panel(self.outcome)
         effects = self.low.effects(self.outcome, term)
-        quantity = [block for each in effects.values() for block in each.quantity]
+        quantity = [block for effect in effects.values() for block in effect.quantity]
         return effects, *least_and_most(low, high, quantity)
 
 
@@ -75,7 +75,7 @@ def least_and_most(low: Panel, high: Panel, quantity: Quantity) -> tuple[Panel, 
 
 def extremes(panels: Iterable[Panel], quantity: Quantity) -> list[Measured]:
     """The least and the most."""
-    return sorted((measure(panel, quantity) for panel in panels), key=lambda one: one.estimate)
+    return sorted((measure(panel, quantity) for panel in panels), key=lambda end: end.estimate)
 
 
 def _mixed(columns: Mask, first: Panel, second: Panel) -> Panel:

@@ -107,9 +107,11 @@ def _pairs(levels: Levels, term: Term) -> Iterator[Stratum]:
     cells = cells_of(levels)
     named = {factor for side in term.sides for setting in side for factor in setting}
     first, second = (_cells_in(levels, side) for side in term.sides)
-    for one, other in product(first, second):
-        if all(cells[one][f] == cells[other][f] for f in levels.keys() - named):
-            yield Stratum({one: 1.0, other: -1.0}, _most_treated(levels, cells, (one, other)))
+    for treated, other in product(first, second):
+        if all(cells[treated][f] == cells[other][f] for f in levels.keys() - named):
+            yield Stratum(
+                {treated: 1.0, other: -1.0}, _most_treated(levels, cells, (treated, other))
+            )
 
 
 def _weighted(levels: Levels, term: Term) -> tuple[Stratum, ...]:

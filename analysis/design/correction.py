@@ -112,13 +112,13 @@ def correct(labels: Labels, cluster: Index, models: Index, cells: Index, span: A
     delta = np.clip(smoother @ direct, *(span[:, None] - level))
     values = exact + label + open_grade + open_ * delta + tilt * (open_grade - open_ * level)
 
-    own, shares = np.diag(smoother), np.add.reduceat(share, starts)
+    self_weight, shares = np.diag(smoother), np.add.reduceat(share, starts)
     residuals = np.add.reduceat(share * (adjusted - delta) / np.sqrt(1 - leverage), starts)
-    residuals /= np.sqrt(1 - np.minimum(own * shares, 0.9))
+    residuals /= np.sqrt(1 - np.minimum(self_weight * shares, 0.9))
     pull = np.add.reduceat(grade + open_grade - graded * level, starts)
     # A prediction also rests on F, whose own error cancels only in a column that stands alone.
     pull = -tilt * _ratio(pull, graded.sum(axis=0))
-    floor = smoother * _ratio(np.sqrt(unseen * own.clip(0, 1)), count)
+    floor = smoother * _ratio(np.sqrt(unseen * self_weight.clip(0, 1)), count)
     return Correction(
         values=np.where(absent, np.nan, values),
         open=open_,

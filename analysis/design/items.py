@@ -18,11 +18,11 @@ def moved_items(design: Design) -> Part:
     return Part(
         rows=[
             row
-            for one in design.groups
+            for group in design.groups
             for outcome in design.trials.study.outcomes
-            for term in one.terms_of(outcome)
+            for term in group.terms_of(outcome)
             if term.kind in ("main", "named", "custom")
-            for row in _rows(one, outcome, term.name)
+            for row in _rows(group, outcome, term.name)
         ]
     )
 

@@ -139,12 +139,15 @@ def measure_all(panel: Panel, quantities: Sequence[Quantity]) -> list[Measured]:
     """The same for many quantities, which is quicker than one at a time."""
     if not quantities:
         return []
-    each = [addends(panel, quantity) for quantity in quantities]
-    every = [addend for found in each for addend in found]
+    addends_of = [addends(panel, quantity) for quantity in quantities]
+    every = [addend for of_quantity in addends_of for addend in of_quantity]
     values = np.array([np.where(addend.items, addend.values, np.nan) for addend in every]).T
     spans, limits = zip(*(ranges(panel, addend.blocks) for addend in every), strict=True)
     parts = iter(measure_values(values, panel.cluster, spans, limits))
-    return [_labelled(panel, combine([(1, next(parts)) for _ in own]), own) for own in each]
+    return [
+        _labelled(panel, combine([(1, next(parts)) for _ in of_quantity]), of_quantity)
+        for of_quantity in addends_of
+    ]
 
 
 def _labelled(panel: Panel, measured: Measured, parts: Sequence[Addend]) -> Measured:
@@ -225,9 +228,9 @@ def left_out(estimate: float, without: Array, information: Array) -> Measured:
 
 def influences(quantities: Sequence[Measured]) -> Array:
     """As (quantity, entry), with zeros where one has fewer entries than another."""
-    stacked = np.zeros((len(quantities), max(len(one.influence) for one in quantities)))
-    for row, one in zip(stacked, quantities, strict=True):
-        row[: len(one.influence)] = one.influence
+    stacked = np.zeros((len(quantities), max(len(quantity.influence) for quantity in quantities)))
+    for row, quantity in zip(stacked, quantities, strict=True):
+        row[: len(quantity.influence)] = quantity.influence
     return stacked
 
 
@@ -236,36 +239,36 @@ def combine(terms: Sequence[tuple[float, Measured]]) -> Measured:
     weight, first = terms[0]
     if len(terms) == 1 and weight == 1:
         return first
-    parts = [one for _, one in terms]
+    parts = [part for _, part in terms]
     influence = np.array([w for w, _ in terms]) @ influences(parts)
-    masks = [one.items for one in parts if one.items is not None]
-    items, df, n_items = None, max(one.df for one in parts), max(one.n_items for one in parts)
+    masks = [part.items for part in parts if part.items is not None]
+    items, df, n_items = None, max(part.df for part in parts), max(part.n_items for part in parts)
     if first.cluster is not None and len(masks) == len(parts):
         items = np.logical_or.reduce(masks)
         df, n_items = float(cluster_df(np.bincount(first.cluster, items))), int(items.sum())
-    if any(variances := [(w * one.error) ** 2 for w, one in terms]):
+    if any(variances := [(w * part.error) ** 2 for w, part in terms]):
         # This matters where the terms have items of their own.
-        df = min(df, welch_df(variances, [one.df for one in parts]))
-    down, up = summed([(w, (-one.slack[0], one.slack[1])) for w, one in terms])
+        df = min(df, welch_df(variances, [part.df for part in parts]))
+    down, up = summed([(w, (-part.slack[0], part.slack[1])) for w, part in terms])
     return Measured(
-        estimate=sum(w * one.estimate for w, one in terms),
+        estimate=sum(w * part.estimate for w, part in terms),
         influence=influence,
         se=math.sqrt(influence @ influence),
-        unseen=sum(w**2 * one.unseen for w, one in terms),
-        move=sum(abs(w) * one.move for w, one in terms),
+        unseen=sum(w**2 * part.unseen for w, part in terms),
+        move=sum(abs(w) * part.move for w, part in terms),
         df=df,
         n_items=n_items,
         items=items,
         cluster=None if items is None else first.cluster,
-        span=summed([(w, one.span) for w, one in terms]),
-        limits=summed([(w, one.limits) for w, one in terms]),
+        span=summed([(w, part.span) for w, part in terms]),
+        limits=summed([(w, part.limits) for w, part in terms]),
         slack=(-down, up),
     )
 
 
 def mean_of(parts: Sequence[Measured]) -> Measured:
     """Their plain mean."""
-    return combine([(1 / len(parts), one) for one in parts])
+    return combine([(1 / len(parts), part) for part in parts])
 
 
 def summed(terms: Sequence[tuple[float, Range]]) -> Range:
@@ -323,7 +326,7 @@ def tie_floor(
     ties = np.clip(1 - moved / (count - 1), 0, 2 * exact)
     unseen = ties**count * widest
     move = np.nan_to_num((squares + unseen * widest) / (total + unseen))
-    bound = (1 - 0.025 ** (1 / (df + 1))) / np.array([t_quantile(each) for each in df.tolist()])
+    bound = (1 - 0.025 ** (1 / (df + 1))) / np.array([t_quantile(free) for free in df.tolist()])
     return ties * (bound * move) ** 2, move
 
 

@@ -100,10 +100,10 @@ class Panel:
     @cached_property
     def columns_of(self) -> dict[str, list[int]]:
         """Each model that has any, with its columns."""
-        found: dict[str, set[int]] = {}
+        by_model: dict[str, set[int]] = {}
         for (model, _), index in self.column.items():
-            found.setdefault(model, set()).add(index)
-        return {model: sorted(indices) for model, indices in found.items()}
+            by_model.setdefault(model, set()).add(index)
+        return {model: sorted(indices) for model, indices in by_model.items()}
 
     @cached_property
     def _cluster_starts(self) -> Index:
@@ -136,7 +136,8 @@ class Panel:
                 key_of[column] = key
                 columns.setdefault(key, []).append(column)
         return key_of, {
-            key: _extremes(self.values[:, own][self.valid[:, own]]) for key, own in columns.items()
+            key: _extremes(self.values[:, in_cell][self.valid[:, in_cell]])
+            for key, in_cell in columns.items()
         }
 
     @cached_property
@@ -155,11 +156,14 @@ class Panel:
         key_of, extremes = self._cells
         cells = frozenset(key_of[column] for column in columns)
         if cells not in self._ranges:
-            own = _extremes(np.concatenate([extremes[key] for key in cells]))
-            span = float(own[0]), float(own[-1])
+            outermost = _extremes(np.concatenate([extremes[key] for key in cells]))
+            span = float(outermost[0]), float(outermost[-1])
             self._ranges[cells] = self.seen, self.ends
             if len(cells) > 1 and span[0] < span[1]:
-                self._ranges[cells] = span, self.ends if self.scale.ends else self._ends(span, own)
+                self._ranges[cells] = (
+                    span,
+                    self.ends if self.scale.ends else self._ends(span, outermost),
+                )
         return self._ranges[cells]
 
     def by_cluster(self, values: Array | Mask) -> Array:
@@ -171,9 +175,9 @@ class Panel:
 
     def total(self, key: Key) -> Counts:
         """The trials of all models in one cell. A control that they share counts once."""
-        each = [self.counts.get((model, key), Counts()) for model in self.models]
-        each = each[:1] if key[0] in self.shared else each
-        counts = [(one.n_trials, one.n_invalid, one.n_uncollected) for one in each]
+        by_model = [self.counts.get((model, key), Counts()) for model in self.models]
+        by_model = by_model[:1] if key[0] in self.shared else by_model
+        counts = [(count.n_trials, count.n_invalid, count.n_uncollected) for count in by_model]
         return Counts(*map(sum, zip(*counts, strict=True)))
 
     def n_clusters(self, items: Mask) -> int:
@@ -183,9 +187,9 @@ class Panel:
         """With the items and clusters of a larger panel, so that their errors can be combined."""
         rows = self.items.replace_strict(whole.items, np.arange(len(whole.items))).to_numpy()
 
-        def placed(own: Array) -> Array:
-            values = np.full((len(whole.items), own.shape[1]), np.nan, order="F")
-            values[rows] = own
+        def placed(unplaced: Array) -> Array:
+            values = np.full((len(whole.items), unplaced.shape[1]), np.nan, order="F")
+            values[rows] = unplaced
             return values
 
         values = placed(self.values)
@@ -199,8 +203,8 @@ class Panel:
         """Only these pairs of `model` and `item`. Items and clusters keep their numbers."""
         inside = np.zeros(self.values.shape, dtype=bool, order="F")
         for model, columns in self.columns_of.items():
-            own = places.filter(model=model)["item"].unique()
-            inside[:, columns] = self.items.is_in(own.implode()).to_numpy()[:, None]
+            model_items = places.filter(model=model)["item"].unique()
+            inside[:, columns] = self.items.is_in(model_items.implode()).to_numpy()[:, None]
         enough = np.count_nonzero(self.by_cluster(self.valid & inside), axis=0) >= 2
         if self.labels:
             cells, drawn = self._numbers[1], (self.labels.drawn > 0) & inside & enough
@@ -260,9 +264,9 @@ def panel(trials: Trials, outcome: str, entries: Entries | None = None) -> Panel
     if labelled:
         # A cell needs labels in two clusters, though no one model need have any there.
         for key in {key for _, key in places}:
-            own = np.array([key == other for _, other in places])
-            drawn = (labels[0][:, own & enough] > 0).any(axis=1, keepdims=True)
-            enough[own] &= _n_clusters(cluster, drawn) >= 2
+            in_cell = np.array([key == other for _, other in places])
+            drawn = (labels[0][:, in_cell & enough] > 0).any(axis=1, keepdims=True)
+            enough[in_cell] &= _n_clusters(cluster, drawn) >= 2
     counts = _counts(entries, frame, values)
 
     models = tuple(sorted(trials.frame["model"].unique()))

@@ -55,22 +55,24 @@ class Addend:
 
 def effects(panel: Panel, term: str) -> dict[str, Effect]:
     """The term for each model that has any of its strata."""
-    is_slope = any(each.name == term and each.kind == "trend" for each in panel.terms)
-    found = {}
+    is_slope = any(
+        candidate.name == term and candidate.kind == "trend" for candidate in panel.terms
+    )
+    by_model = {}
     for model in panel.columns_of:
-        own = panel.strata[term]
+        term_strata = panel.strata[term]
         if is_slope:
             has = {key for key in panel.keys if (model, key) in panel.column}
-            own = [slope_among(weights, has) for weights in own]
+            term_strata = [slope_among(weights, has) for weights in term_strata]
         strata = {
             number: parts
-            for number, weights in enumerate(own)
+            for number, weights in enumerate(term_strata)
             if weights and (parts := _parts(panel, model, weights))
         }
         if strata:
             blocks = [[_block(panel, {model: 1}, p) for p in parts] for parts in strata.values()]
-            found[model] = Effect(model, strata, average(blocks), is_slope)
-    return found
+            by_model[model] = Effect(model, strata, average(blocks), is_slope)
+    return by_model
 
 
 def effect_difference(panel: Panel, first: Effect, second: Effect) -> Quantity:
@@ -130,13 +132,13 @@ def addends(panel: Panel, quantity: Quantity) -> list[Addend]:
     merged: dict[frozenset[int], Quantity] = {}
     for block in quantity:
         merged.setdefault(frozenset(panel.pattern[column] for column in block), []).append(block)
-    found = []
+    sums = []
     for blocks in merged.values():
         weight = weights(panel, blocks)
         columns = np.flatnonzero(weight)
         values = panel.values[:, columns] @ weight[columns]
-        found.append(Addend(blocks, items_of(panel, blocks[0]), values))
-    return found
+        sums.append(Addend(blocks, items_of(panel, blocks[0]), values))
+    return sums
 
 
 def item_values(panel: Panel, quantity: Quantity) -> Array:
@@ -145,12 +147,12 @@ def item_values(panel: Panel, quantity: Quantity) -> Array:
     An item that has every cell gives its own contrast. Where cells have items of their own, this is
     the linearised value: the estimate, plus the item's pull on it times the number of items.
     """
-    found = addends(panel, quantity)
-    used = np.any([addend.items for addend in found], axis=0)
-    if len(found) == 1:
-        return np.where(used, found[0].values, np.nan)
-    pull = sum(np.where(a.items, a.values - a.mean, 0) / a.items.sum() for a in found)
-    return np.where(used, sum(addend.mean for addend in found) + pull * used.sum(), np.nan)
+    parts = addends(panel, quantity)
+    used = np.any([addend.items for addend in parts], axis=0)
+    if len(parts) == 1:
+        return np.where(used, parts[0].values, np.nan)
+    pull = sum(np.where(a.items, a.values - a.mean, 0) / a.items.sum() for a in parts)
+    return np.where(used, sum(addend.mean for addend in parts) + pull * used.sum(), np.nan)
 
 
 def weights(panel: Panel, quantity: Quantity) -> Array:

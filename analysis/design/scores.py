@@ -95,9 +95,11 @@ def _matched(
         return cell if items[cell].isdisjoint(items[nearest]) else nearest
 
     def keys(stratum: Stratum) -> dict[Key, float]:
-        found = {(cell, source(cell, stratum)): weight for cell, weight in stratum.weights.items()}
-        known = all(against in targets for _, against in found)
-        return found if known and stratum.treated in targets else {}
+        weighted = {
+            (cell, source(cell, stratum)): weight for cell, weight in stratum.weights.items()
+        }
+        known = all(against in targets for _, against in weighted)
+        return weighted if known and stratum.treated in targets else {}
 
     def pushing(term: Contrast, stratum: Stratum) -> Stratum:
         """A user's comparison may have the cell that urged on either side."""
@@ -105,7 +107,9 @@ def _matched(
             return stratum
         return replace(stratum, treated=min(urged & set(stratum.weights), default=stratum.treated))
 
-    strata = {t.name: [found for s in t.strata if (found := keys(pushing(t, s)))] for t in terms}
+    strata = {
+        t.name: [weighted for s in t.strata if (weighted := keys(pushing(t, s)))] for t in terms
+    }
     used = {key for weights in strata.values() for stratum in weights for key in stratum}
     used |= {(cell, cell) for cell in targets if all(cell != other for other, _ in used)}
 
@@ -132,7 +136,7 @@ def _matched(
 
 def _doubt(assumed: str | None, levels: Levels, targets: Sequence[pl.DataFrame]) -> list[Finding]:
     """Which factor urges matters only among several, and where the targets differ."""
-    if assumed is None or len(levels) < 2 or all(each.equals(targets[0]) for each in targets):
+    if assumed is None or len(levels) < 2 or all(pushed.equals(targets[0]) for pushed in targets):
         return []
     return [URGING_ASSUMED(factor=assumed)]
 

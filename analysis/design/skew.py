@@ -16,5 +16,5 @@ def skewness(values: Array) -> tuple[float, Array]:
     variance = (residual**2).sum(axis=0) / size
     varies = variance > 1e-18 * (np.nanmax(values) - np.nanmin(values)) ** 2
     third = (residual**2 * residual).sum(axis=0) / size
-    each = third[varies] / variance[varies] ** 1.5
-    return float(each.mean()) if each.size else 0.0, size[varies]
+    by_column = third[varies] / variance[varies] ** 1.5
+    return float(by_column.mean()) if by_column.size else 0.0, size[varies]

@@ -25,32 +25,32 @@ def differences(
 
     `tail` is the probability outside each joint interval.
     """
-    each, column = posterior.evidence.each, posterior.column
-    found = {}
-    for model, other, gap in measured_pairs(measurement, list(each)):
+    by_model, column = posterior.evidence.by_model, posterior.column
+    gaps = {}
+    for model, other, gap in measured_pairs(measurement, list(by_model)):
         if gap:
-            first, second = each[model], each[other]
+            first, second = by_model[model], by_model[other]
             bearing = _bearing(gap, first, second) if posterior.evidence.pooled else 0.0
             slack = (first.slack[0] + second.slack[1], first.slack[1] + second.slack[0])
             if measurement.pairs and (first.plain or second.plain):
                 gap = _with_doubts(gap, first, second)
             light = _light(gap, slack)
-            found[model, other] = light, bearing
-    if not found:
+            gaps[model, other] = light, bearing
+    if not gaps:
         return {}
-    typical = float(np.median([gap.move for gap, _ in found.values()]))
+    typical = float(np.median([gap.move for gap, _ in gaps.values()]))
     before, after = (
         (np.add.outer(np.diag(cov), np.diag(cov)) - 2 * cov).tolist()
         for cov in (np.cov(posterior.errors.T), np.cov(posterior.deviation.T))
     )
     pull = (posterior.estimates - posterior.observed).tolist()
     rows = {}
-    for (model, other), (gap, bearing) in found.items():
-        own, left, right = gap.moving(typical), column[model], column[other]
-        centre, error = own.estimate + bearing * (pull[left] - pull[right]), own.error
+    for (model, other), (gap, bearing) in gaps.items():
+        difference, left, right = gap.moving(typical), column[model], column[other]
+        centre, error = difference.estimate + bearing * (pull[left] - pull[right]), difference.error
         if bearing and error:
             # Models that nearly always agree have an error that the draws of each do not show.
-            whole = max(bearing**2 * before[left][right], error_sd(own) ** 2)
+            whole = max(bearing**2 * before[left][right], error_sd(difference) ** 2)
             change = bearing**2 * (after[left][right] - before[left][right])
             error *= math.sqrt(max(1 + change / whole, 0))
         rows[model, other] = _numbers(gap, centre, error, tail)
@@ -62,9 +62,9 @@ def measured_pairs(measurement: Measurement, models: Sequence[str]) -> Iterator[
     if measurement.pairs:
         yield from measurement.pairs(models)
         return
-    each = measurement.measured
+    by_model = measurement.measured
     for model, other in combinations(models, 2):
-        yield model, other, _subtracted(each[model], each[other])
+        yield model, other, _subtracted(by_model[model], by_model[other])
 
 
 def _subtracted(first: Measured, second: Measured) -> Measured:
@@ -92,7 +92,9 @@ def _light(gap: Measured, slack: Range) -> Measured:
 def _with_doubts(gap: Measured, *models: Measured) -> Measured:
     """With the variance that was added to the two models' own."""
     added = sum(
-        one.unseen - one.plain.unseen for one in models if one.plain and one.se == one.plain.se
+        value.unseen - value.plain.unseen
+        for value in models
+        if value.plain and value.se == value.plain.se
     )
     return replace(gap, unseen=gap.unseen + added, plain=gap.plain or gap)
 

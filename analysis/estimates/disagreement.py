@@ -68,7 +68,7 @@ class _Both(NamedTuple):
     @property
     def split(self) -> bool:
         """Two intervals that merely fall either side of zero by a hair do not disagree."""
-        clear = [each for each in (self.pooled, self.unpooled) if each[1] > 0 or each[2] < 0]
+        clear = [ends for ends in (self.pooled, self.unpooled) if ends[1] > 0 or ends[2] < 0]
         return len(clear) == 1 and self.gap(1 if clear[0][0] > 0 else 2) > DIFFERENT
 
 
@@ -95,10 +95,10 @@ def pooling_findings(panel: Panel, effects: Sequence[EffectRow]) -> Iterator[Fin
         (MOVED_FAR, [b for b in rows if b.gap() > FAR and not (b.apart or b.split)]),
     )
     names = ("estimate", "lower", "upper", "observed", "observed_lower", "observed_upper")
-    for kind, found in cases:
-        for place, (row, pooled, unpooled) in enumerate(found[:MOST_NAMED], start=1):
+    for kind, matching in cases:
+        for place, (row, pooled, unpooled) in enumerate(matching[:MOST_NAMED], start=1):
             seen: dict[str, Any] = dict(zip(names, (*pooled, *unpooled), strict=True))
-            seen["more"] = len(found) - MOST_NAMED if place == MOST_NAMED else 0
+            seen["more"] = len(matching) - MOST_NAMED if place == MOST_NAMED else 0
             yield kind(model=row.model, term=row.term, is_share=panel.scale.is_share, **seen)
 
 

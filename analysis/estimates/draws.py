@@ -46,24 +46,26 @@ class Draws:
         for term, posterior in effects.items():
             # Two draws on, so that a replicate's error is not the one that made its effect.
             errors = np.roll(posterior.errors, 2, axis=0).T
-            for (model, one), own, error in zip(
+            for (model, value), model_draws, error in zip(
                 posterior.evidence.measured.items(), posterior.draws().T, errors, strict=True
             ):
                 key = (*about, model, term)
-                draws.effect[key] = own.reshape(chains, -1)
-                draws.observed[key] = np.asarray(one.estimate)
-                draws.replicated[key] = np.clip(own + error, *one.limits).reshape(chains, -1)
+                draws.effect[key] = model_draws.reshape(chains, -1)
+                draws.observed[key] = np.asarray(value.estimate)
+                draws.replicated[key] = np.clip(model_draws + error, *value.limits).reshape(
+                    chains, -1
+                )
             if posterior.pooling:
                 draws.centre[*about, term] = posterior.pooling.centre.reshape(chains, -1)
                 draws.spread[*about, term] = posterior.pooling.spread.reshape(chains, -1)
         for cell, posterior in means.items():
-            for model, own in zip(posterior.column, posterior.draws().T, strict=True):
-                draws.mean[*about, model, *cell] = own.reshape(chains, -1)
+            for model, model_draws in zip(posterior.column, posterior.draws().T, strict=True):
+                draws.mean[*about, model, *cell] = model_draws.reshape(chains, -1)
         return draws
 
     def update(self, other: "Draws") -> None:
-        for each in fields(self):
-            getattr(self, each.name).update(getattr(other, each.name))
+        for kind in fields(self):
+            getattr(self, kind.name).update(getattr(other, kind.name))
 
 
 def posterior_tree(draws: Draws) -> Tree:

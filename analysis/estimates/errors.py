@@ -27,7 +27,7 @@ class Errors:
         scales, multipliers, self._rng = np.random.default_rng(seed).spawn(3)
         self._count, self._half = count, (count + 1) // 2
         self._order = scales.permutation(self._half)
-        roots = influences(quantities) / [[one.se or 1] for one in quantities]
+        roots = influences(quantities) / [[quantity.se or 1] for quantity in quantities]
         if roots.shape[1] > max(len(roots), MOST_MULTIPLIERS):
             values, vectors = np.linalg.eigh(roots @ roots.T)
             roots = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T
@@ -61,13 +61,13 @@ class Errors:
 def covariance(quantities: Sequence[Measured]) -> Array:
     """Of their errors."""
     influence = influences(quantities)
-    return influence @ influence.T + np.diag([one.unseen for one in quantities])
+    return influence @ influence.T + np.diag([quantity.unseen for quantity in quantities])
 
 
-def error_sd(one: Measured) -> float:
+def error_sd(quantity: Measured) -> float:
     """The SD of a quantity's t error."""
-    df = max(one.df, TAIL_DF[0])
-    return one.error * math.sqrt(df / (df - 2))
+    df = max(quantity.df, TAIL_DF[0])
+    return quantity.error * math.sqrt(df / (df - 2))
 
 
 @lru_cache(128)

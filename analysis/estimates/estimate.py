@@ -86,12 +86,14 @@ def estimate(
     """Effects, means, comparisons and ranks that obey the findings, and those on each fit."""
     study, groups = design.trials.study, design.groups
     obeyed = binding(findings)
-    jobs = [_Job(one, outcome, len(groups), obeyed) for one in groups for outcome in study.outcomes]
-    found: list[Estimates] = []
+    jobs = [
+        _Job(group, outcome, len(groups), obeyed) for group in groups for outcome in study.outcomes
+    ]
+    fits: list[Estimates] = []
     if executor and len(groups) >= MANY_GROUPS:
         # The source's own columns would be most of what is sent, and no fit reads them.
         sent = [replace(job, design=_without_table(job.design)) for job in jobs]
-        found = run_seeded(
+        fits = run_seeded(
             _elsewhere, sent, seed=0, executor=executor, progress=progress, description="Fitting"
         )
     if study.composite is not None:
@@ -100,19 +102,19 @@ def estimate(
             _Job(Design(part, g), COMPOSITE, len(scored), obeyed, weigh)
             for g, part, weigh in scored
         ]
-    for job in jobs[len(found) :]:
+    for job in jobs[len(fits) :]:
         name = job.outcome + (f" ({job.design.group})" if job.design.group else "")
 
         def report(step: str, done: int, total: int, name: str = name) -> None:
             progress(f"{name}: {step}", done, total)
 
-        progress(f"Fitting {name}", len(found), len(jobs))
-        found.append(_estimated(job, report))
+        progress(f"Fitting {name}", len(fits), len(jobs))
+        fits.append(_estimated(job, report))
     progress("Fitted", len(jobs), len(jobs))
     draws = Draws()
-    for each in found:
-        draws.update(each.draws)
-    return Estimates(Part.join([Part(always=TABLES), *(each.part for each in found)]), draws)
+    for fitted in fits:
+        draws.update(fitted.draws)
+    return Estimates(Part.join([Part(always=TABLES), *(fitted.part for fitted in fits)]), draws)
 
 
 def _elsewhere(job: _Job, _: np.random.Generator) -> Estimates:
@@ -142,32 +144,34 @@ def _estimated(job: _Job, progress: Progress) -> Estimates:
     )
 
     usable = bool(panel.column) and panel.has_range
-    found = [*panel.findings, *([] if usable else [gaps.unfitted(panel)])]
+    raised = [*panel.findings, *([] if usable else [gaps.unfitted(panel)])]
     if usable and not composite:
-        found += gaps.effect_findings(form, terms)
+        raised += gaps.effect_findings(form, terms)
         # Values that are withheld, such as codes, would be taken for a long tail.
         if not any(
             finding.withholds and finding.touches(group=design.group, outcome=outcome)
             for finding in job.findings
             if finding.outcome
         ):
-            found += skew_findings(panel)
-    own = accepting((replace(f, group=design.group, outcome=outcome) for f in found), study.accept)
-    obeyed = [*job.findings, *own]
+            raised += skew_findings(panel)
+    findings = accepting(
+        (replace(f, group=design.group, outcome=outcome) for f in raised), study.accept
+    )
+    obeyed = [*job.findings, *findings]
     answers, fit = answer_together([*effects, *means, overall], study, obeyed, job.groups, progress)
     *answers, of_overall = answers
     of_effects, of_means = answers[: len(terms)], answers[len(terms) :]
 
-    effect_rows = [row for each in of_effects for row in _effect_rows(each, panel.spec.rope)]
-    rows: list[Row] = [*effect_rows, *(row for each in of_means for row in each.rows.values())]
+    effect_rows = [row for answer in of_effects for row in _effect_rows(answer, panel.spec.rope)]
+    rows: list[Row] = [*effect_rows, *(row for answer in of_means for row in answer.rows.values())]
     later: list[Finding] = []
     if usable:
         ranked = _leaderboard(job, form, of_overall, obeyed)
         compared = of_overall.differences
         fit_row = trust.fit_row(design.group, panel, fit, study)
         rows += [fit_row, *ranked, *(compared if composite else with_cells(panel, compared))]
-        rows += (row for each in answers for row in each.differences)
-        rows += (row for each in of_effects for row in _spread(each))
+        rows += (row for answer in answers for row in answer.differences)
+        rows += (row for answer in of_effects for row in _spread(answer))
         later += [*trust.sampler_findings(fit), *trust.fit_findings(fit_row)]
         later += gaps.comparison_findings(panel, of_overall, ranked)
         later += () if composite else gaps.few_items(panel, [a.standing for a in answers])
@@ -178,14 +182,16 @@ def _estimated(job: _Job, progress: Progress) -> Estimates:
         {key: a.posterior for key, a in zip(keys, of_means, strict=True) if a.posterior},
         study.sampler.chains,
     )
-    own += tuple(replace(finding, group=design.group, outcome=outcome) for finding in later)
-    return Estimates(Part(rows=rows, findings=own), draws)
+    findings += tuple(replace(finding, group=design.group, outcome=outcome) for finding in later)
+    return Estimates(Part(rows=rows, findings=findings), draws)
 
 
 def _does_not_apply(panel: Panel) -> bool:
     """Whether the group's trials were collected, and none has the outcome or lacks it by fault."""
     counts = panel.counts.values()
-    lacking = any(own.n_invalid or own.n_uncollected or own.observed is not None for own in counts)
+    lacking = any(
+        cell.n_invalid or cell.n_uncollected or cell.observed is not None for cell in counts
+    )
     return bool(counts) and not lacking
 
 
@@ -204,11 +210,13 @@ def effect_measurement(form: Form, term: Contrast) -> Measurement:
         controls = dict.fromkeys(effects, term.constant)
 
     def columns(_: str, models: Sequence[str]) -> dict[str, Any]:
-        own: dict[str, Any] = {"paired": all(effects[m].paired for m in models)} if models else {}
+        values: dict[str, Any] = (
+            {"paired": all(effects[m].paired for m in models)} if models else {}
+        )
         if models and controls:
-            own["control"] = np.mean([controls[model] for model in models])
-            own["treated"] = np.mean([controls[m] + measured[m].estimate for m in models])
-        return own
+            values["control"] = np.mean([controls[model] for model in models])
+            values["treated"] = np.mean([controls[m] + measured[m].estimate for m in models])
+        return values
 
     pair_row = tables.ComparisonRow(group=group, outcome=form.outcome, term=term.name)
     return replace(measurement, columns=columns, pair_row=pair_row)
@@ -218,9 +226,11 @@ def _mean(form: Form, key: Key) -> Measurement:
     panel = form.panel
 
     def columns(model: str, models: Sequence[str]) -> dict[str, Any]:
-        own = panel.total(key) if model == ALL_MODELS else panel.counts.get((model, key), Counts())
+        counts = (
+            panel.total(key) if model == ALL_MODELS else panel.counts.get((model, key), Counts())
+        )
         # A cell with one valid item has a mean, and no estimate.
-        return {k: v for k, v in asdict(own).items() if k != "observed" or not models}
+        return {k: v for k, v in asdict(counts).items() if k != "observed" or not models}
 
     row = tables.MeanRow(outcome=form.outcome, cell=key[0], against=key[1])
     measurement = form.mean(row, key)
@@ -235,13 +245,13 @@ def _effect_rows(answer: Answer, rope: float | None) -> Iterator[tables.EffectRo
     inside = (np.abs(posterior.draws()) <= rope).mean(axis=0) if posterior and rope else None
     for model, row in answer.rows.items():
         assert isinstance(row, tables.EffectRow)
-        own: dict[str, Any] = {}
+        extra: dict[str, Any] = {}
         if posterior and posterior.pooling and model in posterior.evidence.pooled:
-            own |= {"ess": posterior.pooling.ess, "rhat": posterior.pooling.rhat}
+            extra |= {"ess": posterior.pooling.ess, "rhat": posterior.pooling.rhat}
         if posterior and inside is not None and rope and model in posterior.column:
-            own["verdict"] = _verdict(row, rope)
-            own["p_rope"] = None if row.widened else inside[posterior.column[model]]
-        yield replace(row, **own)
+            extra["verdict"] = _verdict(row, rope)
+            extra["p_rope"] = None if row.widened else inside[posterior.column[model]]
+        yield replace(row, **extra)
 
 
 def _verdict(row: tables.EffectRow, rope: float) -> tables.Verdict:
@@ -261,7 +271,7 @@ def _spread(answer: Answer) -> Iterator[tables.SpreadRow]:
         keys = tables.SpreadRow(
             group=row.group, outcome=row.key("outcome"), term=row.key("term"), n_models=len(members)
         )
-        yield with_spread(keys, [evidence.each[model] for model in members])
+        yield with_spread(keys, [evidence.by_model[model] for model in members])
 
 
 def _leaderboard(job: _Job, form: Form, overall: Answer, findings: Sequence[Finding]) -> list[Row]:

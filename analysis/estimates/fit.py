@@ -25,13 +25,13 @@ BATCH = 32
 
 @dataclass(frozen=True)
 class Evidence:
-    """One quantity as measured for `each` model, and `overall` for the mean of the `members`.
+    """One quantity as measured `by_model`, and `overall` for the mean of the `members`.
 
     Only the `pooled` models have a prior, which moves them with this `strength`. The draws of the
     others are those of their own intervals, which for a `level` are Wilson's.
     """
 
-    each: Mapping[str, Measured]
+    by_model: Mapping[str, Measured]
     overall: Measured | None = None
     members: tuple[str, ...] = ()
     pooled: tuple[str, ...] = ()
@@ -41,7 +41,7 @@ class Evidence:
     @cached_property
     def measured(self) -> dict[str, Measured]:
         """Each model's, and then that of `(all)`."""
-        return {**self.each, **({ALL_MODELS: self.overall} if self.overall else {})}
+        return {**self.by_model, **({ALL_MODELS: self.overall} if self.overall else {})}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Posterior:
 
     @cached_property
     def observed(self) -> Array:
-        return np.array([one.estimate for one in self.evidence.measured.values()])
+        return np.array([value.estimate for value in self.evidence.measured.values()])
 
     @cached_property
     def pull(self) -> Array:
@@ -92,7 +92,7 @@ class Posterior:
 
     @cached_property
     def _limits(self) -> Array:
-        return np.array([one.limits for one in self.evidence.measured.values()]).T
+        return np.array([value.limits for value in self.evidence.measured.values()]).T
 
     @cached_property
     def _slack(self) -> Array:
@@ -120,7 +120,7 @@ class Posterior:
         if not (self.evidence.level and np.isfinite(width).all()):
             return self.observed + deviation
         share = (self.estimates - low) / width
-        halves = [t_quantile(one.df) * one.error for one in self.evidence.measured.values()]
+        halves = [t_quantile(value.df) * value.error for value in self.evidence.measured.values()]
         # At an end, the binomial variance is that at the far end of the interval.
         half = np.clip(halves / width, 1e-12, 0.5)
         reach = deviation / width / np.sqrt(np.maximum(share * (1 - share), half * (1 - half)))
@@ -147,8 +147,8 @@ def fit(contrasts: Sequence[Evidence], study: Study, progress: Progress = silent
     if not contrasts:
         return Fit([], [])
     settings, priors = sampler_settings(study), priors_of(study)
-    measured = [_with_typical_move(each) for each in contrasts]
-    chosen = [n for n, each in enumerate(contrasts) if len(each.pooled) > 1]
+    measured = [_with_typical_move(evidence) for evidence in contrasts]
+    chosen = [n for n, evidence in enumerate(contrasts) if len(evidence.pooled) > 1]
     pooling: dict[int, pooled.Posterior] = {}
     samples = []
     for start in range(0, len(chosen), BATCH):
@@ -156,11 +156,11 @@ def fit(contrasts: Sequence[Evidence], study: Study, progress: Progress = silent
         progress("pooling" if ready else "compiling the model, once", start, len(chosen))
         batch = chosen[start : start + BATCH]
         stage_one = [_contrast([measured[n][m] for m in contrasts[n].pooled]) for n in batch]
-        found, sample = pooled.fit(stage_one, priors, settings)
-        pooling |= zip(batch, found, strict=True)
+        pooled_batch, sample = pooled.fit(stage_one, priors, settings)
+        pooling |= zip(batch, pooled_batch, strict=True)
         samples.append(sample)
 
-    every = [one for columns in measured for one in columns.values()]
+    every = [value for columns in measured for value in columns.values()]
     source, start = Errors(every, settings.chains * settings.draws, study.seed), 0
     posteriors = []
     for number, (evidence, columns) in enumerate(zip(contrasts, measured, strict=True)):
@@ -178,17 +178,17 @@ def priors_of(study: Study) -> pooled.Priors:
 
 
 def _with_typical_move(evidence: Evidence) -> dict[str, Measured]:
-    typical = float(np.median([one.move for one in evidence.each.values()]))
-    return {model: one.moving(typical) for model, one in evidence.measured.items()}
+    typical = float(np.median([value.move for value in evidence.by_model.values()]))
+    return {model: value.moving(typical) for model, value in evidence.measured.items()}
 
 
 def _contrast(models: Sequence[Measured]) -> pooled.Contrast:
-    error = np.array([max(error_sd(one), 1e-9 * _reach(one)) for one in models])
+    error = np.array([max(error_sd(value), 1e-9 * _reach(value)) for value in models])
     return pooled.Contrast(np.array([m.estimate for m in models]), error, max(map(_reach, models)))
 
 
-def _reach(one: Measured) -> float:
-    return (one.span[1] - one.span[0]) / 2 or 1
+def _reach(value: Measured) -> float:
+    return (value.span[1] - value.span[0]) / 2 or 1
 
 
 def _pooled(

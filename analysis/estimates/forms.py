@@ -81,14 +81,14 @@ class Form:
         term = row.key("term")
         if term == MEAN:
             return self.mean(row, ("", ""))
-        found = self.effects(term)
+        by_model = self.effects(term)
         pairs = partial(
             pairs_of_models,
             self.panel,
-            {model: (effect.quantity, effect.strata) for model, effect in found.items()},
-            lambda model, other: effect_difference(self.panel, found[model], found[other]),
+            {model: (effect.quantity, effect.strata) for model, effect in by_model.items()},
+            lambda model, other: effect_difference(self.panel, by_model[model], by_model[other]),
         )
-        measurement = self.measurement(row, lambda panel: quantities_of(panel, term), found)
+        measurement = self.measurement(row, lambda panel: quantities_of(panel, term), by_model)
         measurement = replace(measurement, pairs=pairs)
         constant = self.design.term(term).constant
         return _less(measurement, constant) if constant else measurement
@@ -105,41 +105,41 @@ class Form:
             shared = key in shared_keys(panel, [model, other])
             return overall(panel, {model: 1, other: -1}, {key: 1.0}) if shared else []
 
-        own = {model: (quantity, key) for model, quantity in build(panel).items()}
+        quantities = {model: (quantity, key) for model, quantity in build(panel).items()}
         return replace(
             self.measurement(row, build, level=True),
             cells=[key[0]],
             compare=key[0] not in panel.shared,
-            pairs=partial(pairs_of_models, panel, own, difference),
+            pairs=partial(pairs_of_models, panel, quantities, difference),
         )
 
     def measurement(
         self,
         row: Estimate,
         build: Callable[[Panel], Quantities],
-        found: Mapping[str, Effect] | None = None,
+        known: Mapping[str, Effect] | None = None,
         *,
         level: bool = False,
     ) -> Measurement:
-        """Any quantities that `build` makes of a panel; `found` spares it making these effects."""
+        """Any quantities that `build` makes of a panel; `known` effects are not made again."""
         panel = self.panel
-        own = {m: effect.quantity for m, effect in found.items()} if found else build(panel)
-        measured = dict(zip(own, measure_all(panel, list(own.values())), strict=True))
+        quantities = {m: effect.quantity for m, effect in known.items()} if known else build(panel)
+        measured = dict(zip(quantities, measure_all(panel, list(quantities.values())), strict=True))
 
         def worst(model: str) -> list[Measured]:
             low, high = self.filled(level=level)
             quantity = build(low)[model]
             return extremes(least_and_most(low, high, quantity), quantity)
 
-        doubt = skew_doubt(panel, own)
-        measured = with_typical_error(panel, own, measured, doubt) if doubt else measured
+        doubt = skew_doubt(panel, quantities)
+        measured = with_typical_error(panel, quantities, measured, doubt) if doubt else measured
         return Measurement(
             replace(row, group=self.design.group),
             {model: measured.get(model) for model in panel.models},
             pool=1 - doubt,
             level=level,
-            cells={cell for effect in (found or {}).values() for cell, _ in effect.keys},
-            mean=lambda models: measure(panel, average([own[model] for model in models])),
+            cells={cell for effect in (known or {}).values() for cell, _ in effect.keys},
+            mean=lambda models: measure(panel, average([quantities[model] for model in models])),
             worst=worst,
         )
 
@@ -169,7 +169,7 @@ def _less(measurement: Measurement, constant: float) -> Measurement:
     worst = measurement.worst
     return replace(
         measurement,
-        each={model: less(value) for model, value in measurement.each.items()},
+        by_model={model: less(value) for model, value in measurement.by_model.items()},
         mean=lambda models: less(measurement.mean_over(models)),
         worst=worst and (lambda model: [less(value) for value in worst(model)]),
     )
@@ -178,5 +178,5 @@ def _less(measurement: Measurement, constant: float) -> Measurement:
 def quantities_of(panel: Panel, term: str) -> dict[str, Quantity]:
     """A term, or the `MEAN` of a study without factors, for each model that has it."""
     if term == MEAN:
-        return {model: [{own[0]: 1.0}] for model, own in panel.columns_of.items()}
+        return {model: [{columns[0]: 1.0}] for model, columns in panel.columns_of.items()}
     return {model: effect.quantity for model, effect in effects(panel, term).items()}

@@ -178,39 +178,46 @@ def few_items(panel: Panel, standings: Sequence[Standing]) -> Iterator[Finding]:
     fewest = {model: int(clusters[columns].min()) for model, columns in panel.columns_of.items()}
     least = min(fewest.values())
     yield from (FEW_ITEMS(model=m, n=least, unit=unit) for m, n in fewest.items() if n < FEW)
-    fitted = [(each.evidence, each.reference) for each in standings if each.evidence]
-    small = {m for own, apart in fitted for m in own.each if m not in (*own.members, *apart)}
+    fitted = [
+        (standing.evidence, standing.reference) for standing in standings if standing.evidence
+    ]
+    small = {
+        m
+        for evidence, apart in fitted
+        for m in evidence.by_model
+        if m not in (*evidence.members, *apart)
+    }
     yield from (SMALL_MODEL(model=model, few=FEW) for model in sorted(small))
-    if carriers := {model for own, _ in fitted for model in _carrier(own)}:
+    if carriers := {model for evidence, _ in fitted for model in _carrier(evidence)}:
         yield CARRIED(model=ALL_MODELS, carriers=carriers)
 
 
 def _carrier(evidence: Evidence) -> Iterator[str]:
     """A model whose few items give over half of the variance of the mean over models."""
     if evidence.overall:
-        members = {model: evidence.each[model] for model in evidence.members}
-        model, one = max(members.items(), key=lambda each: each[1].error)
-        few = one.n_items < max(each.n_items for each in members.values()) / 5
-        if few and (one.error / len(members)) ** 2 > evidence.overall.error**2 / 2:
+        members = {model: evidence.by_model[model] for model in evidence.members}
+        model, value = max(members.items(), key=lambda member: member[1].error)
+        few = value.n_items < max(member.n_items for member in members.values()) / 5
+        if few and (value.error / len(members)) ** 2 > evidence.overall.error**2 / 2:
             yield model
 
 
 def effect_findings(form: Form, terms: Sequence[Contrast]) -> Iterator[Finding]:
     """Effects that are missing, that rest on some of their strata, or that are unpaired."""
-    panel, found = form.panel, {term.name: form.effects(term.name) for term in terms}
+    panel, by_model = form.panel, {term.name: form.effects(term.name) for term in terms}
     for model in panel.models:
-        lacking = [term for term, own in found.items() if model not in own]
+        lacking = [term for term, term_effects in by_model.items() if model not in term_effects]
         if lacking or any((model, key) not in panel.column for key in panel.keys):
             yield NO_ESTIMATE(model=model, terms=lacking, labelled=bool(panel.labels))
     matched, reference = panel.scale.is_matched, form.design.trials.study.reference or ()
     trended = {term.factor for term in panel.terms if term.kind == "trend"}
     for term in panel.terms:
-        own, name = found.get(term.name, {}), term.name
+        term_effects, name = by_model.get(term.name, {}), term.name
         # A stratum that pushes no target has no lift by design, which is no gap.
         whole = len(panel.strata[name] if matched else term.strata)
-        unlike = list(_other_cells(panel, term, own, reference))
+        unlike = list(_other_cells(panel, term, term_effects, reference))
         yield from unlike
-        for model, effect in own.items():
+        for model, effect in term_effects.items():
             if len(effect.strata) < whole and all(f.model != model for f in unlike):
                 yield SOME_STRATA(model=model, term=name, whole=whole)
             if not effect.paired and not panel.independent and term.is_primary:
@@ -218,37 +225,39 @@ def effect_findings(form: Form, terms: Sequence[Contrast]) -> Iterator[Finding]:
                     yield ACROSS_ITEMS(model=model, term=name, factor=term.factor)
                 elif trended.isdisjoint(term.levels):
                     yield UNPAIRED(model=model, term=name)
-        if matched and term.kind in ("custom", "trend") and name not in found:
+        if matched and term.kind in ("custom", "trend") and name not in by_model:
             yield NOTHING_URGED(name=name)
-        if own and term.kind in ("main", "custom", "trend") and whole < len(term.strata):
+        if term_effects and term.kind in ("main", "custom", "trend") and whole < len(term.strata):
             yield SOME_URGED(term=name, urged=whole, whole=len(term.strata))
 
 
 def _other_cells(
-    panel: Panel, term: Contrast, found: Mapping[str, Effect], reference: Collection[str]
+    panel: Panel, term: Contrast, model_effects: Mapping[str, Effect], reference: Collection[str]
 ) -> Iterator[Finding]:
     """Models whose effect rests on fewer cells than others', where that changes what it is.
 
     The models that have more show how much: their effect is measured without those cells too. A
     slope is right for its own range, and only their mean is not.
     """
-    keys = {model: effect.keys for model, effect in found.items()}
-    every = frozenset().union(*(own for model, own in keys.items() if model not in reference))
+    keys = {model: effect.keys for model, effect in model_effects.items()}
+    every = frozenset().union(
+        *(model_keys for model, model_keys in keys.items() if model not in reference)
+    )
     short = {}
-    for cells in {own for own in keys.values() if every - own}:
-        fuller = [model for model, own in keys.items() if own > cells]
+    for cells in {model_keys for model_keys in keys.values() if every - model_keys}:
+        fuller = [model for model, model_keys in keys.items() if model_keys > cells]
         kept = {(m, key): at for (m, key), at in panel.column.items() if key in cells}
         narrowed = effects(replace(panel, column=kept), term.name)
         shifts = [
             measure(panel, narrowed[m].quantity).estimate
-            - measure(panel, found[m].quantity).estimate
+            - measure(panel, model_effects[m].quantity).estimate
             for m in fuller
             if m in narrowed
         ]
         shift = float(np.mean(shifts)) if shifts else None
-        for model in (model for model, own in keys.items() if own == cells):
-            own = measure(panel, found[model].quantity)
-            if shift is None or abs(shift) > FAIR_PART * t_quantile(own.df) * own.error:
+        for model in (model for model, model_keys in keys.items() if model_keys == cells):
+            measured = measure(panel, model_effects[model].quantity)
+            if shift is None or abs(shift) > FAIR_PART * t_quantile(measured.df) * measured.error:
                 absent = {key for key in every if (model, key) not in panel.column}
                 short[model] = shift, {cell for cell, _ in absent or every - cells}
     if term.kind != "trend":

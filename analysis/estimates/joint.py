@@ -26,19 +26,19 @@ def tail(sets: Sequence[Sequence[Measured]], groups: int, seed: int, *, pairs: b
     The family is every quantity of these `sets`, or with `pairs` every difference within a set,
     and as many again in each of the other `groups`.
     """
-    count = sum(math.comb(len(own), 2) if pairs else len(own) for own in sets)
-    every = [one for own in sets for one in own]
+    count = sum(math.comb(len(members), 2) if pairs else len(members) for members in sets)
+    every = [quantity for members in sets for quantity in members]
     if groups > 1 or count < 2 or max(count, len(every)) > MOST_DRAWN:
         return _sidak(count * groups)
-    unit = np.array([one.error or 1 for one in every])
+    unit = np.array([quantity.error or 1 for quantity in every])
     values, vectors = np.linalg.eigh(covariance(every) / np.outer(unit, unit))
     root = vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T * unit[:, None]
     errors = root @ np.random.default_rng(seed).standard_normal((len(every), DRAWS))
     if pairs:
         gaps = []
-        for own in np.split(errors, np.cumsum([len(own) for own in sets])[:-1]):
-            first, second = np.triu_indices(len(own), 1)
-            gaps.append(own[first] - own[second])
+        for of_set in np.split(errors, np.cumsum([len(members) for members in sets])[:-1]):
+            first, second = np.triu_indices(len(of_set), 1)
+            gaps.append(of_set[first] - of_set[second])
         errors = np.vstack(gaps)
     sd = errors.std(axis=1, keepdims=True)
     reach = np.quantile((np.abs(errors) / np.where(sd > 0, sd, 1)).max(axis=0), 1 - ERROR)

@@ -44,12 +44,15 @@ def overall_means(form: Form, weigh: Weighing, outcomes: Sequence[str]) -> Measu
 
     cells = {model: weigh(shared_keys(panel, [model])) for model in panel.columns_of}
     cells = {model: weights for model, weights in cells.items() if weights}
-    own = {model: (overall(panel, {model: 1}, each), each) for model, each in cells.items()}
+    quantities = {
+        model: (overall(panel, {model: 1}, cell_weights), cell_weights)
+        for model, cell_weights in cells.items()
+    }
     return replace(
         form.measurement(LeaderboardRow(outcome=panel.outcome), _building(cells), level=True),
         overall=False,
         outcomes=outcomes,
-        pairs=partial(pairs_of_models, panel, own, difference),
+        pairs=partial(pairs_of_models, panel, quantities, difference),
         pair_row=ComparisonRow(group=group, outcome=panel.outcome, term=MEAN),
     )
 
@@ -66,14 +69,14 @@ def board(
         if not cells or (len(ranked) < 2 and len(models) > 1):
             return None
         plain = form.measurement(means.row, _building(dict.fromkeys(ranked, cells)), level=True)
-        each = _adjusted(panel, plain.measured, cells)
-        doubted = unrankable({m: one.estimate for m, one in each.items()}, evidence, clear)
+        by_model = _adjusted(panel, plain.measured, cells)
+        doubted = unrankable({m: value.estimate for m, value in by_model.items()}, evidence, clear)
         if doubted is None:
             names = cell_names(panel, cells) if weigh is equally else ""
             row = LeaderboardRow(
                 group=means.row.group, outcome=panel.outcome, n_cells=len(cells), cells=names
             )
-            return replace(means, row=row, each=each, compare=False, worst=plain.worst)
+            return replace(means, row=row, by_model=by_model, compare=False, worst=plain.worst)
         ranked.remove(doubted)
     return None
 
@@ -86,20 +89,22 @@ def cell_names(panel: Panel, keys: Collection[Key]) -> str:
 
 def with_cells(panel: Panel, rows: Iterable[Estimate]) -> Iterator[Estimate]:
     """Each pair is compared on the cells that it shares, which may be more than all models do."""
-    own = {model: shared_keys(panel, [model]) for model in panel.columns_of}
+    keys_of = {model: shared_keys(panel, [model]) for model in panel.columns_of}
     # Columns that each have most items are sure to overlap, which spares looking at each pair.
     overlap = bool((panel.size > len(panel.items) / 2 + 1).all())
     for row in rows:
         if isinstance(row, ComparisonRow) and row.observed is not None:
-            alike = overlap and own[row.model] == own[row.other]
-            keys = own[row.model] if alike else shared_keys(panel, [row.model, row.other])
+            alike = overlap and keys_of[row.model] == keys_of[row.other]
+            keys = keys_of[row.model] if alike else shared_keys(panel, [row.model, row.other])
             yield replace(row, cells=cell_names(panel, keys))
         else:
             yield row
 
 
 def _building(cells: Mapping[str, Mapping[Key, float]]) -> Callable[[Panel], dict[str, Quantity]]:
-    return lambda panel: {model: overall(panel, {model: 1}, own) for model, own in cells.items()}
+    return lambda panel: {
+        model: overall(panel, {model: 1}, cell_weights) for model, cell_weights in cells.items()
+    }
 
 
 def _all_have(panel: Panel, models: Iterable[str], key: Key) -> bool:
@@ -125,7 +130,7 @@ def _adjusted(
     panel: Panel, plain: Mapping[str, Measured], cells: Mapping[Key, float]
 ) -> dict[str, Measured]:
     """Each model's plain mean, plus what the items that it lacks would change."""
-    terms = {model: [(1.0, one)] for model, one in plain.items()}
+    terms = {model: [(1.0, value)] for model, value in plain.items()}
     for key, weight in () if panel.independent else cells.items():
         columns = [panel.column[model, key] for model in plain]
         has = panel.valid[:, columns]
@@ -138,9 +143,13 @@ def _adjusted(
                 terms[model].append((weight, replace(change, unseen=0.0, move=0.0)))
     return {
         model: replace(
-            combine(terms[model]), df=one.df, n_items=one.n_items, span=one.span, limits=one.limits
+            combine(terms[model]),
+            df=value.df,
+            n_items=value.n_items,
+            span=value.span,
+            limits=value.limits,
         )
-        for model, one in plain.items()
+        for model, value in plain.items()
     }
 
 

@@ -5,7 +5,6 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from matchlift.analysis.design.observed import Measured, combine, mean_of, t_quantile
 from matchlift.analysis.design.panel import Array
@@ -28,7 +27,6 @@ class Link(NamedTuple):
 
 IDENTITY = Link(np.asarray, np.asarray)
 LOG = Link(np.exp, np.exp)
-LOGIT = Link(expit, np.exp)
 
 
 def with_interval(like: Measured, lower: float, upper: float) -> Measured:
@@ -42,7 +40,7 @@ def with_interval(like: Measured, lower: float, upper: float) -> Measured:
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """One quantity for `each` model. A model that has None gets a row with no numbers.
+    """One quantity, `by_model`. A model that has None gets a row with no numbers.
 
     `row` has the group and the keys but `model`. A question that has no key `model` gives one
     value, under the name "". All values of one table, group and outcome share their clusters.
@@ -68,7 +66,7 @@ class Measurement:
     """
 
     row: Estimate
-    each: Mapping[str, Measured | None]
+    by_model: Mapping[str, Measured | None]
     _: KW_ONLY
     pool: float = True
     level: bool = False
@@ -90,7 +88,7 @@ class Measurement:
     @property
     def measured(self) -> dict[str, Measured]:
         """The models that have a value."""
-        return {model: one for model, one in self.each.items() if one}
+        return {model: value for model, value in self.by_model.items() if value}
 
     def mean_over(self, models: Sequence[str]) -> Measured | None:
         """The value of `(all)`, if these are its models."""
@@ -112,7 +110,10 @@ class Measurement:
 
         return Measurement(
             row,
-            {model: gap(one, other.each.get(model)) for model, one in self.each.items()},
+            {
+                model: gap(value, other.by_model.get(model))
+                for model, value in self.by_model.items()
+            },
             pool=0 if self.level else min(self.pool, other.pool),
             cells={*self.cells, *other.cells},
             mean=lambda models: gap(self.mean_over(models), other.mean_over(models)),

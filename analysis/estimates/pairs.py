@@ -16,27 +16,31 @@ AT_ONCE = 100_000
 
 def pairs_of_models(
     panel: Panel,
-    own: Mapping[str, tuple[Quantity, object]],
+    quantities: Mapping[str, tuple[Quantity, object]],
     difference: Callable[[str, str], Quantity],
     models: Sequence[str],
 ) -> Iterator[Pair]:
     """Each of these models minus each later one.
 
-    `own` has each model's quantity and what says which cells it uses. Two models that have one
+    `quantities` has each model's, with what says which cells it uses. Two models that have one
     value for each item, from the same cells, need only have those subtracted.
     """
     values: dict[str, Array] = {}
     for model in models if not (panel.independent or panel.labels) else ():
-        parts = addends(panel, own[model][0])
+        parts = addends(panel, quantities[model][0])
         if len(parts) == 1:
             values[model] = np.where(parts[0].items, parts[0].values, np.nan)
     doubled = {
-        model: [summed([(1, ends), (-1, ends)]) for ends in ranges(panel, own[model][0])]
+        model: [summed([(1, ends), (-1, ends)]) for ends in ranges(panel, quantities[model][0])]
         for model in values
     }
 
     def subtracted(pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], Measured]:
-        alike = [(a, b) for a, b in pairs if a in values and b in values and own[a][1] == own[b][1]]
+        alike = [
+            (a, b)
+            for a, b in pairs
+            if a in values and b in values and quantities[a][1] == quantities[b][1]
+        ]
         if not alike:
             return {}
         gaps = np.array([values[model] - values[other] for model, other in alike]).T
@@ -49,8 +53,8 @@ def pairs_of_models(
         return dict(zip(kept, measure_values(gaps, panel.cluster, spans, limits), strict=True))
 
     for pairs in batched(combinations(models, 2), AT_ONCE // (len(panel.items) + 1) + 1):
-        found = subtracted(pairs)
-        built = {pair: difference(*pair) for pair in pairs if pair not in found}
+        differences = subtracted(pairs)
+        built = {pair: difference(*pair) for pair in pairs if pair not in differences}
         built = {pair: quantity for pair, quantity in built.items() if quantity}
-        found |= zip(built, measure_all(panel, list(built.values())), strict=True)
-        yield from ((*pair, found.get(pair)) for pair in pairs)
+        differences |= zip(built, measure_all(panel, list(built.values())), strict=True)
+        yield from ((*pair, differences.get(pair)) for pair in pairs)

@@ -61,8 +61,8 @@ def answer(asked: Iterable[Asked], design: Design, findings: Collection[Finding]
         findings: Those of the trials and of the review.
     """
     study, items = design.trials.study, list(asked)
-    own = accepting((item for item in items if isinstance(item, Finding)), study.accept)
-    obeyed, rows = binding([*findings, *own]), list[Row]()
+    raised = accepting((item for item in items if isinstance(item, Finding)), study.accept)
+    obeyed, rows = binding([*findings, *raised]), list[Row]()
     families: dict[tuple[str, str, str], list[Measurement]] = {}
     for item in items:
         if isinstance(item, Measurement):
@@ -73,9 +73,9 @@ def answer(asked: Iterable[Asked], design: Design, findings: Collection[Finding]
     rows = list(_obeying(rows, obeyed))
     for (_, group, outcome), family in families.items():
         answers, fitted = answer_together(family, study, obeyed, len(design.groups))
-        rows += (row for each in answers for row in (*each.rows.values(), *each.differences))
-        own += tuple(sampler_findings(fitted, group, outcome))
-    return Part(rows=rows, findings=own)
+        rows += (row for result in answers for row in (*result.rows.values(), *result.differences))
+        raised += tuple(sampler_findings(fitted, group, outcome))
+    return Part(rows=rows, findings=raised)
 
 
 def _obeying(rows: Iterable[Row], obeyed: Sequence[Finding]) -> Iterator[Row]:
@@ -104,47 +104,51 @@ def answer_together(
     # What cannot be widened is withheld, unless the user accepts the check.
     unaccepted = [f for f in obeyed if f.withholds or f.check not in (study.accept or ())]
     standings = [
-        Standing(each, obeyed if each.worst else unaccepted, study.reference or ())
-        for each in measurements
+        Standing(measurement, obeyed if measurement.worst else unaccepted, study.reference or ())
+        for measurement in measurements
     ]
-    fitted = fit([each.evidence for each in standings if each.evidence], study, progress)
+    fitted = fit(
+        [standing.evidence for standing in standings if standing.evidence], study, progress
+    )
     posteriors = iter(fitted.posteriors)
-    answers = [Answer(each, next(posteriors) if each.evidence else None) for each in standings]
+    answers = [
+        Answer(standing, next(posteriors) if standing.evidence else None) for standing in standings
+    ]
 
     by_table: dict[tuple[str, str], list[Answer]] = {}
-    for each in answers:
-        asked = each.standing.measurement
+    for answer in answers:
+        asked = answer.standing.measurement
         if asked.compare and "model" in asked.row.KEYS:
             table = asked.pair_row.TABLE if asked.pair_row else ""
-            by_table.setdefault((table, "" if table else asked.row.TABLE), []).append(each)
+            by_table.setdefault((table, "" if table else asked.row.TABLE), []).append(answer)
     for (own_table, _), family in by_table.items():
-        count = sum(math.comb(len(each.standing.measurement.measured), 2) for each in family)
+        count = sum(math.comb(len(answer.standing.measurement.measured), 2) for answer in family)
         if own_table or count <= MOST_DIFFERENCES:
             tail = _tail(family, groups, study.seed, pairs=True)
-            for done, each in enumerate(family):
+            for done, answer in enumerate(family):
                 progress("comparing models", done, len(family))
-                _compare(each, tail)
-    for table in dict.fromkeys(each.row.TABLE for each in measurements):
-        family = [each for each in answers if table == each.standing.measurement.row.TABLE]
+                _compare(answer, tail)
+    for table in dict.fromkeys(measurement.row.TABLE for measurement in measurements):
+        family = [answer for answer in answers if table == answer.standing.measurement.row.TABLE]
         tail = _tail(family, groups, study.seed, pairs=False)
-        for each in family:
-            _rank(each, study.seed)
-            _write(each, tail)
+        for answer in family:
+            _rank(answer, study.seed)
+            _write(answer, tail)
     return answers, fitted
 
 
 def _tail(family: Sequence[Answer], groups: int, seed: int, *, pairs: bool) -> float:
-    evidence = [each.posterior.evidence for each in family if each.posterior]
+    evidence = [answer.posterior.evidence for answer in family if answer.posterior]
     # The mean over one model is that model.
-    sets = [(e.each if pairs or len(e.each) < 2 else e.measured).values() for e in evidence]
-    return joint.tail([list(own) for own in sets], groups, seed, pairs=pairs)
+    sets = [(e.by_model if pairs or len(e.by_model) < 2 else e.measured).values() for e in evidence]
+    return joint.tail([list(values) for values in sets], groups, seed, pairs=pairs)
 
 
 def _compare(answer: Answer, tail: float) -> None:
     """A question that has a table of its own for them lists every pair, with a number or not."""
     standing, posterior = answer.standing, answer.posterior
     asked, withheld = standing.measurement, standing.withheld
-    if not any(one.has_scale for one in asked.measured.values()):
+    if not any(value.has_scale for value in asked.measured.values()):
         return
     numbers = differences(asked, posterior, tail) if posterior else {}
     if withheld.keys() - {ALL_MODELS}:
@@ -156,13 +160,13 @@ def _compare(answer: Answer, tail: float) -> None:
     # What touches a model has been obeyed; these name the table of differences.
     further = [finding for finding in standing.findings if template.TABLE in finding.tables]
     clear = {}
-    for pair in combinations(asked.each, 2):
+    for pair in combinations(asked.by_model, 2):
         if pair not in numbers and not asked.pair_row:
             continue
-        own: dict[str, Any] = keys | _linked(numbers.get(pair, {}), asked.link.difference)
-        own["model"], own["other"] = pair
-        own["widened"] = standing.widened.get(pair[0]) or standing.widened.get(pair[1], "")
-        row = type(template)(**own)
+        columns: dict[str, Any] = keys | _linked(numbers.get(pair, {}), asked.link.difference)
+        columns["model"], columns["other"] = pair
+        columns["widened"] = standing.widened.get(pair[0]) or standing.widened.get(pair[1], "")
+        row = type(template)(**columns)
         finding = touching(further, row, pair, asked.cells, asked.outcomes)
         check = withheld.get(pair[0]) or withheld.get(pair[1]) or (finding and finding.check)
         if check and pair in numbers:
@@ -177,13 +181,13 @@ def _rank(answer: Answer, seed: int) -> None:
     posterior, standing = answer.posterior, answer.standing
     if posterior is None or "model" not in standing.measurement.row.KEYS:
         return
-    each = posterior.evidence.each
+    by_model = posterior.evidence.by_model
     values = {
         model: float(posterior.estimates[posterior.column[model]])
-        for model in each
+        for model in by_model
         if model not in standing.reference
     }
-    evidence = {model: one.n_items for model, one in each.items()}
+    evidence = {model: value.n_items for model, value in by_model.items()}
     while (model := ranks.unrankable(values, evidence, answer.leads)) is not None:
         del values[model]
     if values:
@@ -194,36 +198,39 @@ def _rank(answer: Answer, seed: int) -> None:
 def _write(answer: Answer, tail: float) -> None:
     standing, asked = answer.standing, answer.standing.measurement
     fitted = _fitted(answer.posterior, tail) if answer.posterior else {}
-    measured = {**asked.each, **({ALL_MODELS: standing.overall} if standing.has_overall else {})}
-    for model, one in measured.items():
+    measured = {
+        **asked.by_model,
+        **({ALL_MODELS: standing.overall} if standing.has_overall else {}),
+    }
+    for model, value in measured.items():
         models = standing.members if model == ALL_MODELS else [model]
-        own: dict[str, Any] = {"model": model} if "model" in asked.row.KEYS else {}
-        if one:
-            numbers = fitted.get(model, {"observed": one.estimate})
-            own |= _linked(numbers, asked.link.value)
-            own |= {"n_items": one.n_items, "n_models": asked.row.n_models or len(models)}
+        columns: dict[str, Any] = {"model": model} if "model" in asked.row.KEYS else {}
+        if value:
+            numbers = fitted.get(model, {"observed": value.estimate})
+            columns |= _linked(numbers, asked.link.value)
+            columns |= {"n_items": value.n_items, "n_models": asked.row.n_models or len(models)}
         if model in fitted and model in standing.widened:
-            own |= {"widened": standing.widened[model], "p_positive": None}
+            columns |= {"widened": standing.widened[model], "p_positive": None}
         if model in answer.rank_shares:
-            own |= ranks.rank_columns(answer.rank_shares[model])
+            columns |= ranks.rank_columns(answer.rank_shares[model])
         if asked.columns:
-            own |= asked.columns(model, models if one else ())
-        row = replace(asked.row, **own)
-        check = standing.withheld.get(model) if one else None
+            columns |= asked.columns(model, models if value else ())
+        row = replace(asked.row, **columns)
+        check = standing.withheld.get(model) if value else None
         answer.rows[model] = row.withholding(check) if check else row
 
 
 def _fitted(posterior: Posterior, tail: float) -> dict[str, Numbers]:
     measured, level = posterior.evidence.measured, posterior.evidence.level
-    stretch = np.array([joint.stretch(one.df, tail) for one in measured.values()])
+    stretch = np.array([joint.stretch(value.df, tail) for value in measured.values()])
     names = ("estimate", "lower", "upper", "joint_lower", "joint_upper")
     columns = np.vstack([posterior.estimates, posterior.interval(), posterior.interval(stretch)])
     positive = [None] * len(measured) if level else (posterior.free_draws() > 0).mean(0).tolist()
     rows = {}
-    for (model, one), numbers, above in zip(
+    for (model, value), numbers, above in zip(
         measured.items(), columns.T.tolist(), positive, strict=True
     ):
-        plain = one.plain or one
+        plain = value.plain or value
         lower, upper = plain.interval
         rows[model] = dict(zip(names, numbers, strict=True)) | {
             "observed": plain.estimate,

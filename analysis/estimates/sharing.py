@@ -17,8 +17,8 @@ def among_twins(moves: Array, models: Sequence[Measured]) -> Array:
     Twins, such as two checkpoints, have errors that plainly correlate. Their difference is known
     better than either effect, so they move together.
     """
-    unit = influences(models) / [[one.error or 1] for one in models]
-    df = np.array([one.df for one in models])
+    unit = influences(models) / [[value.error or 1] for value in models]
+    df = np.array([value.df for value in models])
     doubt = TWIN_ERRORS / np.sqrt(np.maximum(np.minimum.outer(df, df) - 2, 1e-9))
     kinship = np.tanh(np.maximum(np.arctanh(np.clip(unit @ unit.T, 0, 1 - 1e-9)) - doubt, 0))
     np.fill_diagonal(kinship, 0)
@@ -35,7 +35,7 @@ def benchmark_shares(models: Sequence[Measured], member: Mask) -> Array:
     It is in proportion to its error's covariance with their sum, or its variance if that is more.
     """
     influence = influences(models)
-    se, error = np.array([(one.se, one.error) for one in models]).T
+    se, error = np.array([(value.se, value.error) for value in models]).T
     with_others = influence @ influence[member].sum(axis=0) - se**2
     share = (error**2 + np.maximum(with_others, 0)) * member
     return np.asarray(share / share[member].mean() if share.any() else member, dtype=float)

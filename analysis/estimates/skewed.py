@@ -58,20 +58,24 @@ def with_typical_error(
     values = panel.values[:, _columns(quantities)]
     start = _start(values, skewness(values)[0])
     amounts = {
-        model: math.sqrt(np.sum((weights(panel, own) * (panel.mean - start)) ** 2 / panel.size))
-        for model, own in quantities.items()
+        model: math.sqrt(
+            np.sum((weights(panel, quantity) * (panel.mean - start)) ** 2 / panel.size)
+        )
+        for model, quantity in quantities.items()
     }
     relative = [measured[model].error / amount for model, amount in amounts.items() if amount]
-    floors = {model: float(np.median(relative or [0])) * own for model, own in amounts.items()}
+    floors = {
+        model: float(np.median(relative or [0])) * amount for model, amount in amounts.items()
+    }
     return {
         model: replace(
-            one,
-            unseen=one.unseen + doubt * (floors[model] ** 2 - one.error**2),
-            plain=one.plain or one,
+            value,
+            unseen=value.unseen + doubt * (floors[model] ** 2 - value.error**2),
+            plain=value.plain or value,
         )
-        if floors[model] > one.error
-        else one
-        for model, one in measured.items()
+        if floors[model] > value.error
+        else value
+        for model, value in measured.items()
     }
 
 
@@ -95,4 +99,6 @@ def _start(values: Array, skew: float) -> float:
 
 
 def _columns(quantities: Mapping[str, Quantity]) -> list[int]:
-    return sorted({column for own in quantities.values() for block in own for column in block})
+    return sorted(
+        {column for quantity in quantities.values() for block in quantity for column in block}
+    )

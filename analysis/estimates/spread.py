@@ -19,10 +19,10 @@ def with_spread[R: Estimate](row: R, measured: Sequence[Measured]) -> R:
 
     It is not from the fit's draws, whose prior keeps models apart: their SD would never be zero.
     """
-    widen = np.array([t_quantile(one.df) for one in measured]) / ndtri(0.975)
-    observed = np.array([one.estimate for one in measured])
+    widen = np.array([t_quantile(value.df) for value in measured]) / ndtri(0.975)
+    observed = np.array([value.estimate for value in measured])
     mean, lower, upper = spread(observed, covariance(measured) * np.outer(widen, widen))
-    seen, n_items = float(observed.std(ddof=1)), max(one.n_items for one in measured)
+    seen, n_items = float(observed.std(ddof=1)), max(value.n_items for value in measured)
     return replace(row, estimate=mean, lower=lower, upper=upper, observed=seen, n_items=n_items)
 
 

@@ -71,7 +71,7 @@ class Standing:
     @cached_property
     def _touched(self) -> dict[str, Finding]:
         asked = self.measurement
-        found = {
+        by_model = {
             model: touching(
                 self.findings,
                 asked.row,
@@ -82,7 +82,7 @@ class Standing:
             )
             for model in (*asked.measured, *([ALL_MODELS] if self.has_overall else []))
         }
-        return {model: finding for model, finding in found.items() if finding}
+        return {model: finding for model, finding in by_model.items() if finding}
 
     @cached_property
     def withheld(self) -> dict[str, str]:
@@ -130,41 +130,45 @@ class Standing:
     def evidence(self) -> Evidence | None:
         """What may be estimated, if anything."""
         asked = self.measurement
-        each = {
-            model: _covering(one, asked.worst(model))
+        by_model = {
+            model: _covering(value, asked.worst(model))
             if asked.worst and model in self.widened
-            else one
-            for model, one in asked.measured.items()
-            if model not in self.withheld and one.has_scale
+            else value
+            for model, value in asked.measured.items()
+            if model not in self.withheld and value.has_scale
         }
-        if not each:
+        if not by_model:
             return None
         overall = self.overall if ALL_MODELS not in self.withheld else None
         if overall and ALL_MODELS in self.widened:
-            slacks = [each[model].slack for model in self.members if model in each]
+            slacks = [by_model[model].slack for model in self.members if model in by_model]
             down, up = np.mean(slacks, axis=0).tolist()
             overall = _with_slack(overall, down, up)
         unpooled = {*self.reference, *self.widened, *asked.alone}
-        pooled = [m for m in each if m not in unpooled] if asked.pool and not asked.level else []
-        members = tuple(model for model in self.members if model in each)
-        return Evidence(each, overall, members, tuple(pooled), asked.level, asked.pool)
+        pooled = (
+            [m for m in by_model if m not in unpooled] if asked.pool and not asked.level else []
+        )
+        members = tuple(model for model in self.members if model in by_model)
+        return Evidence(by_model, overall, members, tuple(pooled), asked.level, asked.pool)
 
     def _eligible(self, models: Collection[str]) -> list[str]:
         return [m for m in models if m not in self.reference and m not in self.measurement.apart]
 
 
-def _n_clusters(one: Measured) -> float:
-    return one.df + 1 if one.cluster is None else float(np.count_nonzero(one.sizes))
+def _n_clusters(value: Measured) -> float:
+    return value.df + 1 if value.cluster is None else float(np.count_nonzero(value.sizes))
 
 
-def _covering(one: Measured, extremes: Sequence[Measured]) -> Measured:
+def _covering(value: Measured, extremes: Sequence[Measured]) -> Measured:
     """With the slack that takes in the intervals of its least and its most."""
     least, most = extremes
-    own, below, above = (t_quantile(each.df) * each.error for each in (one, least, most))
-    down = max(one.estimate - least.estimate, 0) + max(below - own, 0) + least.slack[0]
-    up = max(most.estimate - one.estimate, 0) + max(above - own, 0) + most.slack[1]
-    return _with_slack(one, down, up)
+    half, below, above = (
+        t_quantile(version.df) * version.error for version in (value, least, most)
+    )
+    down = max(value.estimate - least.estimate, 0) + max(below - half, 0) + least.slack[0]
+    up = max(most.estimate - value.estimate, 0) + max(above - half, 0) + most.slack[1]
+    return _with_slack(value, down, up)
 
 
-def _with_slack(one: Measured, down: float, up: float) -> Measured:
-    return replace(one, slack=(max(down, one.slack[0]), max(up, one.slack[1])), plain=None)
+def _with_slack(value: Measured, down: float, up: float) -> Measured:
+    return replace(value, slack=(max(down, value.slack[0]), max(up, value.slack[1])), plain=None)

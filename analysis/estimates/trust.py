@@ -62,7 +62,6 @@ def fit_row(group: str, panel: Panel, fit: Fit, study: Study) -> FitRow:
         runs=max((sample.runs for sample in samples), default=0),
         divergences=sum(sample.divergences for sample in samples),
         passed=fit.passed,
-        stages=2 if samples else 1,
     )
 
 

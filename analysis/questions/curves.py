@@ -53,7 +53,9 @@ BENT = FindingKind(
 def ask(design: Design) -> Iterator[Asked]:
     trends = [term for term in design.terms if term.kind == "trend"]
     for group, outcome, term in product(design.groups, design.trials.study.outcomes, trends):
-        level_of = {cell: own[term.factor] for cell, own in cells_of(group.trials.levels).items()}
+        level_of = {
+            cell: setting[term.factor] for cell, setting in cells_of(group.trials.levels).items()
+        }
         form = Form(group, outcome)
         curves = _curves(form.panel, term, level_of)
         if curves:
@@ -77,7 +79,9 @@ def _curves(panel: Panel, term: Contrast, level_of: Mapping[str, str]) -> dict[s
             for key in part:
                 block = {panel.column[model, other]: float(other == key) for other in part}
                 strata[level_of[key[0]]].append([block])
-        whole = {k: average(own) for k, own in strata.items() if len(own) == len(effect.strata)}
+        whole = {
+            k: average(means) for k, means in strata.items() if len(means) == len(effect.strata)
+        }
         if len({term.doses[level] for level in whole}) > 1:
             curves[model] = whole
     return curves
@@ -89,8 +93,8 @@ def _points(
     """`(all)` has the levels that every model has."""
 
     def at(level: str, panel: Panel) -> dict[str, Quantity]:
-        own = curves if panel is form.panel else _curves(panel, term, level_of)
-        return {model: curve[level] for model, curve in own.items() if level in curve}
+        drawn = curves if panel is form.panel else _curves(panel, term, level_of)
+        return {model: curve[level] for model, curve in drawn.items() if level in curve}
 
     points = {}
     for level, x in term.doses.items():
@@ -110,12 +114,12 @@ def _points(
         return {"line": lines[model, *models][level] if models else None}
 
     for level, point in points.items():
-        own = replace(point, each=point.measured, columns=partial(line, level))
-        yield replace(own, overall=level in shared, compare=False)
+        measured = replace(point, by_model=point.measured, columns=partial(line, level))
+        yield replace(measured, overall=level in shared, compare=False)
 
 
 def _shared(term: Contrast, curves: Mapping[str, _Curve]) -> list[str]:
-    levels = [level for level in term.doses if all(level in own for own in curves.values())]
+    levels = [level for level in term.doses if all(level in curve for curve in curves.values())]
     return levels if len({term.doses[level] for level in levels}) > 1 else []
 
 
@@ -140,14 +144,14 @@ def _fitted(x: Array, means: Array, bounds: Range | None) -> Array:
 
 def _uneven(
     term: Contrast,
-    found: Mapping[str, Effect],
+    model_effects: Mapping[str, Effect],
     level_of: Mapping[str, str],
     curves: Mapping[str, _Curve],
 ) -> Iterator[Finding]:
     ranges = [f"{first} to {last}" for first, *_, last in curves.values()]
     if len(set(ranges)) > 1:
         yield UNEVEN_RANGES(factor=term.factor, ranges=list(dict.fromkeys(ranges)))
-    for model, effect in found.items():
+    for model, effect in model_effects.items():
         levels = [
             {level_of[cell] for part in parts for cell, _ in part}
             for parts in effect.strata.values()
@@ -162,8 +166,10 @@ def _lack_of_fit(panel: Panel, term: Contrast, curves: Mapping[str, _Curve]) -> 
     every = dict(curves)
     if len(curves) > 1:
         shared = _shared(term, curves)
-        every[ALL_MODELS] = {k: average([own[k] for own in curves.values()]) for k in shared}
-    bent = {m: own for m, own in every.items() if len({term.doses[level] for level in own}) > 2}
+        every[ALL_MODELS] = {k: average([curve[k] for curve in curves.values()]) for k in shared}
+    bent = {
+        m: curve for m, curve in every.items() if len({term.doses[level] for level in curve}) > 2
+    }
     tests = sum(len(curve) + 1 for curve in bent.values())
     worst: dict[str, tuple[float, str]] = {}
     for model, curve in bent.items():
@@ -176,7 +182,7 @@ def _lack_of_fit(panel: Panel, term: Contrast, curves: Mapping[str, _Curve]) -> 
             continue
         curvature = residual @ ((x - x.mean()) / x.std()) ** 2
         departures = measure_all(panel, [_weighted(curve, w) for w in (*residual, curvature)])
-        if any(each.p_value < 0.05 / tests for each in departures):
+        if any(departure.p_value < 0.05 / tests for departure in departures):
             at = int(np.abs(gaps).argmax())
             worst[model] = float(gaps[at]), list(curve)[at]
     if worst:

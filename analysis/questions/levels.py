@@ -53,12 +53,14 @@ class MetaRegression:
         weights = contrast @ self._solve
         kept = np.flatnonzero(np.abs(weights) > 1e-12 * np.abs(weights).max()).tolist()
         fixed = combine([(weights[at], self._units[at]) for at in kept])
-        own, noise = self._variances(contrast)
+        scatter, noise = self._variances(contrast)
         df, quantile = min(max(self.df, 1), fixed.df), t_quantile(fixed.df)
-        square = t_quantile(max(self.df, 1)) ** 2 * own + quantile**2 * max(fixed.se**2 - noise, 0)
+        square = t_quantile(max(self.df, 1)) ** 2 * scatter + quantile**2 * max(
+            fixed.se**2 - noise, 0
+        )
         for other in more:
-            own, noise = other._variances(contrast)
-            square += t_quantile(other.df) ** 2 * max(own - noise, 0)
+            scatter, noise = other._variances(contrast)
+            square += t_quantile(other.df) ** 2 * max(scatter - noise, 0)
         if math.sqrt(square) <= quantile * fixed.error:
             return replace(fixed, move=0)
         # On the units' degrees of freedom, so that a joint interval has their heavy tails.

@@ -91,16 +91,16 @@ def _left_out(design: Design, outcome: str, k: int) -> Iterator[Finding]:
     yield TOO_FEW(group=design.group, outcome=outcome, n=short, total=items.height, k=k)
     items = items.drop_nulls("rate").sort("model", "cell", "cluster")
     chances, moved = [], []
-    for (model, cell), own in items.group_by("model", "cell", maintain_order=True):
-        enough = own.filter(pl.col("n") >= k)
-        if enough.height == own.height or enough["cluster"].n_unique() < 2:
+    for (model, cell), in_cell in items.group_by("model", "cell", maintain_order=True):
+        enough = in_cell.filter(pl.col("n") >= k)
+        if enough.height == in_cell.height or enough["cluster"].n_unique() < 2:
             continue
-        rates = own.select("rate", kept=pl.when(pl.col("n") >= k).then("rate")).to_numpy()
-        whole, kept = measure_values(rates, own["cluster"].rle_id().cast(pl.Int64).to_numpy())
+        rates = in_cell.select("rate", kept=pl.when(pl.col("n") >= k).then("rate")).to_numpy()
+        whole, kept = measure_values(rates, in_cell["cluster"].rle_id().cast(pl.Int64).to_numpy())
         shift = kept.estimate - whole.estimate
         if moves(shift, whole):
             chances.append(
-                2 * ndtr(-abs(shift) / whole.error / (own.height / enough.height - 1) ** 0.5)
+                2 * ndtr(-abs(shift) / whole.error / (in_cell.height / enough.height - 1) ** 0.5)
             )
             moved.append(
                 SURVIVORS(
@@ -110,7 +110,7 @@ def _left_out(design: Design, outcome: str, k: int) -> Iterator[Finding]:
                     cells=[cell] if cell else [],
                     keys={"k": str(k)},
                     n=enough.height,
-                    total=own.height,
+                    total=in_cell.height,
                     kept=kept.estimate,
                     whole=whole.estimate,
                 )

@@ -101,9 +101,9 @@ def _names(
     if rule.is_model:
         # A model may run under the very name that an alias replaces.
         model, author = trials.frame["model"], text.str.to_lowercase()
-        own = author == model.str.to_lowercase()
-        own |= author == model.replace(rule.aliases).str.to_lowercase()
-        return own.replace_strict({True: "own", False: "other"}, default=None), ["other", "own"]
+        is_own = author == model.str.to_lowercase()
+        is_own |= author == model.replace(rule.aliases).str.to_lowercase()
+        return is_own.replace_strict({True: "own", False: "other"}, default=None), ["other", "own"]
     levels = text.drop_nulls().unique().sort()
     if len(levels) > MOST_LEVELS:
         raise InputError(

@@ -58,7 +58,7 @@ def correlation_of(gap: Measured, treated: Measured, control: Measured) -> float
 
 
 def with_exact_interval(
-    found: Measured, counts: Sequence[Events], correlation: float, odds: bool
+    ratio: Measured, counts: Sequence[Events], correlation: float, odds: bool
 ) -> Measured:
     """With the melded interval of the two sides' exact limits (Fay, Proschan and Brittain 2015)."""
     first, apart = np.random.default_rng(0).standard_normal((2, _DRAWS))
@@ -70,4 +70,4 @@ def with_exact_interval(
             draws = top - link(control.limit(sign * second, not upper))
         end = np.quantile(np.where(np.isnan(draws), np.inf, sign * draws), 0.975, method="higher")
         ends.append(float(np.clip(sign * end, -2 * ENDLESS, 2 * ENDLESS)))
-    return with_interval(found, *ends)
+    return with_interval(ratio, *ends)

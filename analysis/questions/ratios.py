@@ -63,7 +63,9 @@ def ask(design: Design) -> Iterator[Asked]:
             if scale == "log":
                 value = pl.col(outcome_column(outcome)).log()
                 logged = Form.recoded(group, outcome, value, Outcome(kind="numeric"))
-                yield from (replace(each, link=LOG) for each in logged.every_effect(row))
+                yield from (
+                    replace(measurement, link=LOG) for measurement in logged.every_effect(row)
+                )
                 continue
             form = Form(group, outcome)
             for term in group.terms_of(outcome) if form.panel.has_range else ():
@@ -96,13 +98,13 @@ class _Ratio:
 def _of_means(form: Form, row: RatioRow) -> Iterator[Asked]:
     """`(all)` is the ratio of the means over models, which no model's small mean can carry."""
     effects, odds = form.effects(row.term), row.scale == "odds"
-    found: dict[tuple[str, ...], _Ratio] = {}
+    ratios: dict[tuple[str, ...], _Ratio] = {}
 
     def over(models: Sequence[str]) -> _Ratio:
-        if tuple(models) not in found:
+        if tuple(models) not in ratios:
             quantity = average([effects[model].quantity for model in models])
-            found[tuple(models)] = _ratio(form.panel, quantity, odds)
-        return found[tuple(models)]
+            ratios[tuple(models)] = _ratio(form.panel, quantity, odds)
+        return ratios[tuple(models)]
 
     def columns(_: str, models: Sequence[str]) -> dict[str, Any]:
         if not models:
@@ -113,7 +115,8 @@ def _of_means(form: Form, row: RatioRow) -> Iterator[Asked]:
         low, high = form.filled(level=True)
         quantity = quantities_of(low, row.term)[model]
         return [
-            _ratio(each, quantity, odds).measured for each in least_and_most(low, high, quantity)
+            _ratio(extreme, quantity, odds).measured
+            for extreme in least_and_most(low, high, quantity)
         ]
 
     for model in effects:
@@ -167,7 +170,7 @@ def _ratio(panel: Panel, quantity: Quantity, odds: bool) -> _Ratio:
     """With both sides at one end there is no ratio, and the measurement has no scale."""
     # Where the sides have items of their own, each is measured on those alone.
     sides = ([block for block in side(quantity, s) if any(block.values())] for s in (1, -1))
-    means = [measure(panel, own) for own in sides]
+    means = [measure(panel, blocks) for blocks in sides]
     nothing = _Ratio(replace(means[0], estimate=0.0, span=(0.0, 0.0)))
     if not all(mean.estimate > 0 or mean.move > 0 for mean in means):
         return nothing
@@ -181,22 +184,29 @@ def _ratio(panel: Panel, quantity: Quantity, odds: bool) -> _Ratio:
         {column: w * (treated.slope if w > 0 else control.slope) for column, w in block.items()}
         for block in quantity
     ]
-    found = measure(panel, linear)
-    found = replace(found, estimate=treated.value - control.value, limits=(-ENDLESS, ENDLESS))
+    log_ratio = measure(panel, linear)
+    log_ratio = replace(
+        log_ratio, estimate=treated.value - control.value, limits=(-ENDLESS, ENDLESS)
+    )
     if panel.scale.kind != "continuous":
         counts = [Events.of(mean, odds or panel.scale.is_share) for mean in means]
-        if min(min(each.hits, each.misses if odds else math.inf) for each in counts) < FEW_EVENTS:
+        if (
+            min(min(events.hits, events.misses if odds else math.inf) for events in counts)
+            < FEW_EVENTS
+        ):
             gap = measure(panel, quantity)
             return _Ratio(
-                with_exact_interval(found, counts, correlation_of(gap, *means), odds),
+                with_exact_interval(log_ratio, counts, correlation_of(gap, *means), odds),
                 raw,
                 exact=True,
             )
     # Linearising understates the pull of an item that carries much of a mean.
     influence = treated.influence - control.influence
-    if (se := math.sqrt(influence @ influence)) > found.se:
-        found = replace(found, influence=influence, se=se, unseen=max(found.error**2 - se**2, 0))
+    if (se := math.sqrt(influence @ influence)) > log_ratio.se:
+        log_ratio = replace(
+            log_ratio, influence=influence, se=se, unseen=max(log_ratio.error**2 - se**2, 0)
+        )
     if added := treated.added + control.added:
         # This variance is known, and is not for the other models' typical move to lessen.
-        found = replace(found, unseen=found.unseen + added, move=0)
-    return _Ratio(found, raw)
+        log_ratio = replace(log_ratio, unseen=log_ratio.unseen + added, move=0)
+    return _Ratio(log_ratio, raw)

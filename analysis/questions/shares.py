@@ -44,11 +44,13 @@ def _shares(design: Design, outcome: str) -> Iterator[Asked]:
         for (cell, _), share in zip(
             form.panel.keys, form.every_mean(partial(ShareRow, share=name)), strict=True
         ):
-            each = {model: one for model, one in share.each.items() if (model, cell) in counts}
+            by_model = {
+                model: value for model, value in share.by_model.items() if (model, cell) in counts
+            }
             columns = partial(_counted, form, counts, cell)
             # The pairs would outnumber all other rows, and are wanted only against a reference.
             compare = share.compare and bool(design.trials.study.reference)
-            yield replace(share, each=each, overall=False, compare=compare, columns=columns)
+            yield replace(share, by_model=by_model, overall=False, compare=compare, columns=columns)
 
 
 def _counted(

@@ -88,36 +88,45 @@ def _of_outcome(
         row = partial(
             SubgroupRow, group=design.group, outcome=outcome, term=term, column=kinds.name
         )
-        found = {level: form.effect(row(level=level)) for level, form in forms.items()}
+        by_level = {level: form.effect(row(level=level)) for level, form in forms.items()}
         # A model with a single level would move the mean of that level and no other.
-        counts = Counter(model for each in found.values() for model in each.measured)
+        counts = Counter(
+            model for measurement in by_level.values() for model in measurement.measured
+        )
         single = [model for model, count in counts.items() if count == 1 < max(counts.values())]
-        yield from (replace(each, apart=single) for each in found.values())
+        yield from (replace(measurement, apart=single) for measurement in by_level.values())
         for level, against in pairs_of(kinds.levels):
-            yield found[level].minus(found[against], row(level=level, against=against))
-        yield from _spreads(design, found)
-        yield from _unlike(whole, kinds.name, term, forms, found, single)
-        for model, level in product(whole.panel.columns_of, found):
+            yield by_level[level].minus(by_level[against], row(level=level, against=against))
+        yield from _spreads(design, by_level)
+        yield from _unlike(whole, kinds.name, term, forms, by_level, single)
+        for model, level in product(whole.panel.columns_of, by_level):
             has_term = term == MEAN or model in whole.effects(term)
-            if has_term and (model, level) in run and not found[level].each[model]:
+            if has_term and (model, level) in run and not by_level[level].by_model[model]:
                 blank.setdefault(model, {})[level] = None
-    yield from blank_parts(whole, f"{kinds.name} =", {m: list(own) for m, own in blank.items()})
+    yield from blank_parts(
+        whole, f"{kinds.name} =", {m: list(levels) for m, levels in blank.items()}
+    )
 
 
-def _spreads(design: Design, found: Mapping[str, Measurement]) -> Iterator[SubgroupSpreadRow]:
+def _spreads(design: Design, by_level: Mapping[str, Measurement]) -> Iterator[SubgroupSpreadRow]:
     """Each model's effects at three levels or more, and their mean over models that have all."""
     # A level with a few items would bring nearly all the noise, and hide how the others differ.
     levels = [
-        each for each in found.values() if any(m.df + 1.5 > FEW for m in each.measured.values())
+        measurement
+        for measurement in by_level.values()
+        if any(m.df + 1.5 > FEW for m in measurement.measured.values())
     ]
     parts: dict[str, list[Measured | None]] = {
-        model: [each.each.get(model) for each in levels] for model in design.models
+        model: [measurement.by_model.get(model) for measurement in levels]
+        for model in design.models
     }
     reference = design.trials.study.reference or ()
-    if whole := [model for model, own in parts.items() if all(own) and model not in reference]:
-        parts[ALL_MODELS] = [each.mean_over(whole) for each in levels]
-    for model, own in parts.items():
-        measured = [one for one in own if one]
+    if whole := [
+        model for model, values in parts.items() if all(values) and model not in reference
+    ]:
+        parts[ALL_MODELS] = [measurement.mean_over(whole) for measurement in levels]
+    for model, values in parts.items():
+        measured = [value for value in values if value]
         if len(measured) > 2:
             first = levels[0].row
             row = SubgroupSpreadRow(
@@ -137,21 +146,28 @@ def _unlike(
     name: str,
     term: str,
     forms: Mapping[str, Form],
-    found: Mapping[str, Measurement],
+    by_level: Mapping[str, Measurement],
     single: list[str],
 ) -> Iterator[Finding]:
     """What else differs between the levels' effects: their models, or their cells."""
     group, outcome = whole.design.group, whole.outcome
-    members = [own for each in found.values() if (own := each.measured.keys() - single)]
+    members = [
+        estimated
+        for measurement in by_level.values()
+        if (estimated := measurement.measured.keys() - single)
+    ]
     if some := set().union(*members) - set.intersection(*members or [set()]):
         yield OTHER_MODELS(group=group, outcome=outcome, term=term, name=name, models=some)
     cells: dict[str, list[set[str]]] = {}
     for form in forms.values() if term != MEAN else ():
         for model, effect in form.effects(term).items():
             cells.setdefault(model, []).append({cell for cell, _ in effect.keys})
-    uneven = {model: set.union(*own) - set.intersection(*own) for model, own in cells.items()}
+    uneven = {
+        model: set.union(*level_cells) - set.intersection(*level_cells)
+        for model, level_cells in cells.items()
+    }
     if lacking := set().union(*uneven.values()):
-        models = [model for model, own in uneven.items() if own]
+        models = [model for model, differing in uneven.items() if differing]
         yield OTHER_CELLS(
             group=group, outcome=outcome, term=term, name=name, models=models, lacking=lacking
         )

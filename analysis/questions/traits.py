@@ -67,12 +67,12 @@ def _of_trait(design: Design, trait: Trait) -> Iterator[Asked]:
         for term in term_names(design, outcome):
             form, left_out = _on_common_cells(Form(design, outcome), term, models)
             points = form.effect(TraitEffectRow(outcome=outcome, term=term, trait=name))
-            each = {model: one for model, one in points.measured.items() if model in models}
-            yield replace(points, each=each, pool=False, overall=False, compare=False)
+            by_model = {model: value for model, value in points.measured.items() if model in models}
+            yield replace(points, by_model=by_model, pool=False, overall=False, compare=False)
             row = partial(TraitRow, group=group, outcome=outcome, term=term, trait=name)
-            for found, measured in _regressed(row, trait, each):
-                contrasts += [found] if found.against or trait.numbers else []
-                yield Measurement(found, {"": measured}, pool=False, cells=points.cells)
+            for contrast_row, measured in _regressed(row, trait, by_model):
+                contrasts += [contrast_row] if contrast_row.against or trait.numbers else []
+                yield Measurement(contrast_row, {"": measured}, pool=False, cells=points.cells)
             if left_out:
                 yield OTHER_CELLS(
                     group=group, outcome=outcome, term=term, name=name, left_out=left_out
@@ -96,7 +96,7 @@ def _on_common_cells(whole: Form, term: str, models: Collection[str]) -> tuple[F
     if len(set(cells.values())) < 2:
         return whole, []
     for common in (frozenset.intersection(*cells.values()), mode(cells.values())):
-        kept = {model for model, own in cells.items() if own >= common}
+        kept = {model for model, model_cells in cells.items() if model_cells >= common}
         form = replace(whole, reform=partial(_only, whole.outcome, kept, common))
         if form.effects(term):
             break
@@ -111,9 +111,9 @@ def _only(outcome: str, models: Collection[str], keys: Collection[Key], design: 
 
 
 def _regressed(
-    row: partial[TraitRow], trait: Trait, found: Mapping[str, Measured]
+    row: partial[TraitRow], trait: Trait, by_model: Mapping[str, Measured]
 ) -> Iterator[tuple[TraitRow, Measured]]:
-    models = list(found)
+    models = list(by_model)
     contrasts: dict[tuple[str, str], Array]
     if trait.numbers:
         x = np.array([trait.numbers[model] for model in models])
@@ -131,7 +131,7 @@ def _regressed(
         predictors = np.array([unit[trait.values[model]] for model in models])
         contrasts = {(level, ""): unit[level] for level in levels}
         contrasts |= {(a, b): unit[a] - unit[b] for a, b in pairs_of(levels)}
-    fit = MetaRegression(list(found.values()), predictors)
+    fit = MetaRegression(list(by_model.values()), predictors)
     for (level, against), contrast in contrasts.items():
         used = [m for m in models if trait.numbers or trait.values[m] in (level, against)]
         yield (

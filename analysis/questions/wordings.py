@@ -76,11 +76,11 @@ def _of_outcome(
             [form(family, template).effect(row(template=template)) for template in family.templates]
             for family in _families(weights, used)
         ]
-        every = [each for family in families for each in family]
-        yield from (replace(m, each=m.measured, pool=False) for m in every if m.measured)
-        for model, each in product(quantities_of(whole.panel, term), every):
-            template = each.row.key("template")
-            if (model, template) in run and model not in each.measured:
+        every = [wording for family in families for wording in family]
+        yield from (replace(m, by_model=m.measured, pool=False) for m in every if m.measured)
+        for model, wording in product(quantities_of(whole.panel, term), every):
+            template = wording.row.key("template")
+            if (model, template) in run and model not in wording.measured:
                 blank.setdefault(model, set()).add(template)
         if families:
             yield from _population(row(template=POPULATION), design.models, families)
@@ -88,8 +88,8 @@ def _of_outcome(
 
 
 def _worded(outcome: str, family: _Family, template: str, design: Design) -> Panel:
-    own = in_wording(design, template, family.treated, family.controls)
-    return own.panel(outcome).on_axes_of(design.panel(outcome))
+    worded = in_wording(design, template, family.treated, family.controls)
+    return worded.panel(outcome).on_axes_of(design.panel(outcome))
 
 
 def _cell_weights(design: Design, outcome: str) -> dict[str, dict[str, float]]:
@@ -105,15 +105,15 @@ def _families(weights: Mapping[str, float], used: Mapping[str, set[str]]) -> lis
     """Cells that share a template draw on one family. The treated side's comes first."""
     joined: list[tuple[set[str], set[str]]] = []
     for cell in (cell for cell in weights if len(used.get(cell, ())) > 1):
-        kin = [each for each in joined if each[0] & used[cell]]
-        joined = [each for each in joined if each not in kin]
+        kin = [family for family in joined if family[0] & used[cell]]
+        joined = [family for family in joined if family not in kin]
         joined.append((used[cell].union(*(t for t, _ in kin)), {cell}.union(*(c for _, c in kin))))
     families = []
-    for templates, cells in sorted(joined, key=lambda each: -max(weights[c] for c in each[1])):
+    for templates, cells in sorted(joined, key=lambda family: -max(weights[c] for c in family[1])):
         treated = frozenset(cell for cell in cells if weights[cell] > 0) or frozenset(cells)
-        own = templates & set().union(*(used[cell] for cell in treated))
+        in_treated = templates & set().union(*(used[cell] for cell in treated))
         families.append(
-            _Family(tuple(sorted(own, key=natural_key)), treated, frozenset(cells - treated))
+            _Family(tuple(sorted(in_treated, key=natural_key)), treated, frozenset(cells - treated))
         )
     return families
 
@@ -124,7 +124,9 @@ def _population(
     """The mean over the first family's wordings. Every family's scatter is in its interval."""
 
     def having(family: Sequence[Measurement], members: Sequence[str]) -> list[Measurement]:
-        return [each for each in family if all(each.each.get(model) for model in members)]
+        return [
+            wording for wording in family if all(wording.by_model.get(model) for model in members)
+        ]
 
     def over(members: Sequence[str], *, difference: bool = False) -> Measured | None:
         def value(wording: Measurement) -> Measured | None:
@@ -143,15 +145,15 @@ def _population(
         for model, other in combinations(members, 2):
             yield model, other, over([model, other], difference=True)
 
-    each = {model: found for model in models if (found := over([model]))}
-    every = [own for family in families for own in family if own.measured]
-    if each:
+    by_model = {model: population for model in models if (population := over([model]))}
+    every = [wording for family in families for wording in family if wording.measured]
+    if by_model:
         yield Measurement(
             row,
-            each,
+            by_model,
             pool=False,
-            cells={cell for own in every for cell in own.cells},
-            apart=[model for model in each if len(having(every, [model])) < len(every)],
+            cells={cell for wording in every for cell in wording.cells},
+            apart=[model for model in by_model if len(having(every, [model])) < len(every)],
             columns=lambda _, members: {"n_wordings": len(having(families[0], members))},
             mean=over,
             pairs=pairs,

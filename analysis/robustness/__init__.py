@@ -45,7 +45,7 @@ def robustness(
     rows += second.rows_of(RobustnessRow)
     sampled = {(fit.group, fit.outcome) for fit in second.rows_of(TrialFitRow) if fit.sampled}
     rest = [row for row in second.rows if not isinstance(row, RobustnessRow)]
-    judged = [row for each in headlines for row in _judged(each, rows, sampled)]
+    judged = [row for headline in headlines for row in _judged(headline, rows, sampled)]
     return Part(rows=[*judged, *rest], findings=second.findings, always=(RobustnessRow,))
 
 
@@ -67,16 +67,16 @@ def _judged(
     headline: Headline, rows: Sequence[RobustnessRow], sampled: set[tuple[str, str]]
 ) -> Iterator[RobustnessRow]:
     place = (headline.design.group, headline.outcome)
-    found = {(r.term, r.model, r.analysis): r for r in rows if (r.group, r.outcome) == place}
+    by_key = {(r.term, r.model, r.analysis): r for r in rows if (r.group, r.outcome) == place}
     rope = headline.design.trials.study.outcomes[headline.outcome].rope
     for effect in headline.effects:
-        default = found[effect.term, effect.model, "default"]
+        default = by_key[effect.term, effect.model, "default"]
         # Practically zero takes more than the default's own interval.
         conclusion = _conclusion(default, rope if effect.verdict == "practically zero" else None)
         default = replace(default, conclusion=conclusion)
         yield default
         for analysis in get_args(Analysis.__value__)[1:]:
-            if row := found.get((effect.term, effect.model, analysis)):
+            if row := by_key.get((effect.term, effect.model, analysis)):
                 partial = analysis == "trial-level" and place in sampled
                 state = row.state or _state(default, row, rope, partial)
                 yield replace(row, conclusion=_conclusion(row, rope), state=state)

@@ -24,9 +24,9 @@ def predictive_rows(
     rows = _rows(outcome, source, "trials", trials)
     pair = inputs.varying.get("pair") or inputs.varying.get("item")
     if pair:
-        means = np.array([np.bincount(pair.index, each) for each in trials]) / np.bincount(
-            pair.index
-        )
+        means = np.array(
+            [np.bincount(pair.index, replicate) for replicate in trials]
+        ) / np.bincount(pair.index)
         rows += _rows(outcome, source, "pairs", means.round(9))
     return rows
 
@@ -44,7 +44,10 @@ def _rows(
         edges = np.linspace(low, high, BINS + 1)
         starts, ends = edges[:-1], edges[1:]
     place = np.searchsorted((ends[:-1] + starts[1:]) / 2, values, side="right")
-    shares = np.array([np.bincount(each, minlength=len(starts)) for each in place]) / place.shape[1]
+    shares = (
+        np.array([np.bincount(replicate, minlength=len(starts)) for replicate in place])
+        / place.shape[1]
+    )
     lower, upper = np.quantile(shares[1:], [0.025, 0.975], axis=0)
     return [
         PredictiveRow(

@@ -52,24 +52,24 @@ def second_opinions(
 ) -> Part:
     """Each headline's rows, with its fit's diagnostics and predictive checks."""
     jobs, findings = [], []
-    outcomes = list(dict.fromkeys(each.outcome for each in headlines))
+    outcomes = list(dict.fromkeys(headline.outcome for headline in headlines))
     if len(headlines) > MOST_FITS and outcomes[1:]:
-        headlines = [each for each in headlines if each.outcome == outcomes[0]]
+        headlines = [headline for headline in headlines if headline.outcome == outcomes[0]]
         findings.append(ONE_OUTCOME(fitted=outcomes[0], others=outcomes[1:]))
-    for each in headlines:
-        if kind := obstacle(each.design, each.outcome):
-            findings.append(kind(group=each.design.group, outcome=each.outcome))
+    for headline in headlines:
+        if kind := obstacle(headline.design, headline.outcome):
+            findings.append(kind(group=headline.design.group, outcome=headline.outcome))
         else:
-            jobs.append(_job(each))
+            jobs.append(_job(headline))
     minutes = sum(len(job.problem.inputs.y) for job in jobs) * SECONDS_A_TRIAL / 60
     description = "Fitting the trial-level model"
     if round(minutes):
         description += f", {round(minutes):,} to {round(RERUN * minutes):,} minutes of one core"
         progress(description, 0, ANNOUNCE)
-    found = run_seeded(
+    fitted = run_seeded(
         _fit, jobs, seed=0, executor=executor, progress=progress, description=description
     )
-    return Part(rows=[row for rows in found for row in rows], findings=tuple(findings))
+    return Part(rows=[row for rows in fitted for row in rows], findings=tuple(findings))
 
 
 def _job(headline: Headline) -> Job:
@@ -86,13 +86,15 @@ def _fit(job: Job, _: np.random.Generator) -> list[Row]:
     sample = fitted.sample
     draws = np.tensordot(fitted.means, job.weights, 2).reshape(-1, len(job.effects))
     # A count's mean has so long a tail that the mean of its draws would not settle.
-    estimates = [Interval(*own) for own in np.quantile(draws, [0.5, 0.025, 0.975], axis=0).T]
+    estimates = [
+        Interval(*quantiles) for quantiles in np.quantile(draws, [0.5, 0.025, 0.975], axis=0).T
+    ]
     note: str = inputs.family
     if posed.sampled:
         note += f"; a seeded sample of {posed.n_items:,} items"
     rows: list[Row] = [
-        row_of(effect, "trial-level", found if sample.passed else None, note=note)
-        for effect, found in zip(job.effects, estimates, strict=True)
+        row_of(effect, "trial-level", interval if sample.passed else None, note=note)
+        for effect, interval in zip(job.effects, estimates, strict=True)
     ]
     rows.append(
         TrialFitRow(

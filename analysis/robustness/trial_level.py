@@ -113,7 +113,7 @@ def _cells(panel: Panel) -> list[Key]:
     columns = {key: [panel.column.get((m, key)) for m in panel.columns_of] for key in panel.keys}
     first: dict[tuple[int | None, ...], Key] = {}
     for key, held in columns.items():
-        if any(each is not None for each in held):
+        if any(column is not None for column in held):
             first.setdefault(tuple(held), key)
     return list(first.values())
 
@@ -131,9 +131,9 @@ def _trials(
         schema=["model", "cell", "against", "number", "key"],
         orient="row",
     )
-    frame, own = design.scores(outcome).frame.drop_nulls("score"), design.trials.frame
-    if "template" in own.columns:
-        frame = frame.join(own.select("row", "template").unique("row"), on="row")
+    frame, trials = design.scores(outcome).frame.drop_nulls("score"), design.trials.frame
+    if "template" in trials.columns:
+        frame = frame.join(trials.select("row", "template").unique("row"), on="row")
     frame = frame.join(places, on=["model", "cell", "against"])
     return frame.sort("item", "number", "key", "score", *{"template"}.intersection(frame.columns))
 
@@ -179,16 +179,16 @@ def _has_open_tail(y: Array) -> bool:
 
 def _varying(frame: pl.DataFrame) -> Mapping[str, Labelled]:
     """The terms that the trials can tell apart from each other, from a cell and from one trial."""
-    found: dict[str, Labelled] = {}
+    terms: dict[str, Labelled] = {}
     taken = [_labelled(frame, keys).index for keys in (("key",), ("key", "model"))]
     for name, keys in TERMS.items():
         if not set(keys) <= set(frame.columns):
             continue
         term = _labelled(frame, keys)
         if len(term.names) < frame.height and not any(np.array_equal(term.index, t) for t in taken):
-            found[name] = term
+            terms[name] = term
             taken.append(term.index)
-    return found
+    return terms
 
 
 def _labelled(frame: pl.DataFrame, keys: tuple[str, ...]) -> Labelled:

@@ -58,11 +58,11 @@ class Headline:
         kept = [row for row in kept if not row.withheld]
         return cls(design, outcome, kept, terms)
 
-    def quantity(self, effect: EffectRow, found: Mapping[str, Effect] | None = None) -> Quantity:
-        """The effect's quantity, among the design's own unless others are `found`."""
-        own = found or self.design.effects(self.outcome, effect.term)
+    def quantity(self, effect: EffectRow, others: Mapping[str, Effect] | None = None) -> Quantity:
+        """The effect's quantity, among the design's own unless `others` are given."""
+        by_model = others or self.design.effects(self.outcome, effect.term)
         models = self.terms[effect.term].members if effect.model == ALL_MODELS else [effect.model]
-        return average([own[model].quantity for model in models])
+        return average([by_model[model].quantity for model in models])
 
     def unsound_columns(self) -> set[int]:
         """The panel's columns that only withheld effects rest on, and so may inform no other."""
@@ -77,21 +77,21 @@ class Headline:
 def row_of(
     effect: EffectRow,
     analysis: Analysis,
-    found: Estimated | None,
+    interval: Estimated | None,
     observed: float | None = None,
     note: str = "",
 ) -> RobustnessRow:
-    """Nothing is `found` by a fit that failed. `observed` is by default the effect's own."""
-    found = found or Interval(None, None, None)
+    """A fit that failed has no `interval`. `observed` is by default the effect's own."""
+    interval = interval or Interval(None, None, None)
     return RobustnessRow(
         group=effect.group,
         outcome=effect.outcome,
         model=effect.model,
         term=effect.term,
         analysis=analysis,
-        estimate=found.estimate,
-        lower=found.lower,
-        upper=found.upper,
+        estimate=interval.estimate,
+        lower=interval.lower,
+        upper=interval.upper,
         observed=effect.observed if observed is None else observed,
         n_models=effect.n_models,
         widened=effect.widened if analysis in ("default", "unpooled", *PRIORS) else "",
@@ -114,7 +114,9 @@ def from_other_tables(headlines: Sequence[Headline], results: Part) -> Iterator[
         "wordings": [row for row in results.rows_of(WordingRow) if row.template == POPULATION],
         "uncorrected": [row for row in results.rows_of(GradingRow) if row.measure == "uncorrected"],
     }
-    effects = {(e.group, e.outcome, e.term, e.model): e for each in headlines for e in each.effects}
+    effects = {
+        (e.group, e.outcome, e.term, e.model): e for headline in headlines for e in headline.effects
+    }
     for analysis, rows in others.items():
         for row in rows:
             effect = effects.get((row.group, row.outcome, row.term, row.model))
@@ -127,13 +129,15 @@ def _priors(headline: Headline) -> Iterator[RobustnessRow]:
     for analysis, times in PRIORS.items():
         scales = {name: times * value for name, value in study.priors.model_dump().items()}
         other = study.model_copy(update={"priors": study.priors.model_copy(update=scales)})
-        measurements = [replace(own.measurement, compare=False) for own in headline.terms.values()]
+        measurements = [
+            replace(standing.measurement, compare=False) for standing in headline.terms.values()
+        ]
         findings = next(iter(headline.terms.values())).findings
         answers, fitted = answer_together(measurements, other, findings)
         rows = {term: answer.rows for term, answer in zip(headline.terms, answers, strict=True)}
         for effect in headline.effects:
-            found = rows[effect.term][effect.model] if fitted.passed else None
-            yield row_of(effect, analysis, found, note=f"prior scales times {times:.2g}")
+            interval = rows[effect.term][effect.model] if fitted.passed else None
+            yield row_of(effect, analysis, interval, note=f"prior scales times {times:.2g}")
 
 
 def _worst_case(headline: Headline) -> Iterator[RobustnessRow]:
@@ -150,8 +154,8 @@ def _worst_case(headline: Headline) -> Iterator[RobustnessRow]:
         effects, *filled = panels[effect.term]
         least, most = extremes(filled, headline.quantity(effect, effects))
         nearest = min(max(0.0, least.estimate), most.estimate)
-        found = Interval(nearest, least.interval[0], most.interval[1])
-        yield row_of(effect, "worst-case", found, nearest, note)
+        interval = Interval(nearest, least.interval[0], most.interval[1])
+        yield row_of(effect, "worst-case", interval, nearest, note)
 
 
 def _leave_one_out(headline: Headline) -> Iterator[RobustnessRow]:
@@ -159,12 +163,14 @@ def _leave_one_out(headline: Headline) -> Iterator[RobustnessRow]:
     unit = "cluster" if headline.design.trials.study.columns.cluster else "item"
     for effect in headline.effects:
         quantity = headline.quantity(effect)
-        enough = all(panel.n_clusters(each.items) >= FEWEST for each in addends(panel, quantity))
+        enough = all(
+            panel.n_clusters(addend.items) >= FEWEST for addend in addends(panel, quantity)
+        )
         if enough and (worst := influence(panel, quantity)):
             rest = measure(_without(panel, worst.cluster), quantity)
             note = f"without {unit} {worst.cluster}; not pooled"
-            found = Interval(rest.estimate, *rest.interval)
-            yield row_of(effect, "leave-one-out", found, rest.estimate, note)
+            interval = Interval(rest.estimate, *rest.interval)
+            yield row_of(effect, "leave-one-out", interval, rest.estimate, note)
 
 
 def _without(panel: Panel, cluster: str) -> Panel:

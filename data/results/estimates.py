@@ -71,9 +71,11 @@ class Estimate(Row):
     def columns(cls) -> dict[str, pl.DataType]:
         """The keys, the main numbers, the question's own columns, and then the other numbers."""
         types = super().columns()
-        own = [name for name in types if name not in Estimate.__dataclass_fields__]
+        further = [name for name in types if name not in Estimate.__dataclass_fields__]
         main = (*_NUMBERS, *_OBSERVED, "n_items", "n_models")
-        return {name: types[name] for name in ("group", *cls.KEYS, *cls.FIRST, *main, *own, *types)}
+        return {
+            name: types[name] for name in ("group", *cls.KEYS, *cls.FIRST, *main, *further, *types)
+        }
 
     def key(self, name: str) -> str:
         """The value of a key as text; empty if the question has no such key."""
@@ -424,9 +426,8 @@ class RepetitionRow(Row):
 class FitRow(Row):
     """One outcome's fit. `rhat` and `ess` are the worst, and empty where nothing was sampled.
 
-    `stages` is 2 if effects were pooled once measured, and 1 if not. `ppc_p` is the posterior
-    predictive p-value; `prior_shift` the most that an estimate moves, in posterior SDs, when the
-    priors weigh twice as much.
+    `runs` is 0 if nothing was pooled. `ppc_p` is the posterior predictive p-value; `prior_shift`
+    the most that an estimate moves, in posterior SDs, when the priors weigh twice as much.
     """
 
     TABLE = "fits"
@@ -445,7 +446,6 @@ class FitRow(Row):
     runs: int
     divergences: int
     passed: bool
-    stages: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -77,10 +77,10 @@ def check_writable(out: Path, study_file: Path | None, names: Collection[str] = 
     if not holds_results(out):
         _refuse_foreign(out, present)
         return
-    own = read_manifest(out)[0]["files"]
-    _refuse_foreign(out, present.intersection(names).difference(own, [MANIFEST]))
+    written = read_manifest(out)[0]["files"]
+    _refuse_foreign(out, present.intersection(names).difference(written, [MANIFEST]))
     study = out / STUDY_FILE
-    edited = study.is_file() and mismatch(study, own.get(STUDY_FILE, ""))
+    edited = study.is_file() and mismatch(study, written.get(STUDY_FILE, ""))
     if edited and not (study_file and study_file.samefile(study)):
         raise InputError(
             f"{study} was edited after matchlift wrote it, and this run would overwrite it. "

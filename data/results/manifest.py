@@ -56,5 +56,5 @@ def damaged_files(folder: Path, skip: Collection[str] = ()) -> list[str]:
     if not intact:
         return [f"{folder / MANIFEST} no longer matches its hash"]
     hashes = manifest["files"]
-    found = (mismatch(folder / name, hashes[name]) for name in hashes if name not in skip)
-    return [problem for problem in found if problem]
+    problems = (mismatch(folder / name, hashes[name]) for name in hashes if name not in skip)
+    return [problem for problem in problems if problem]

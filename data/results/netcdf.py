@@ -38,7 +38,9 @@ def to_bytes(tree: Tree) -> bytes:
                 for dims, values in variables.values()
                 for dim, size in zip(dims, values.shape, strict=True)
             }
-            texts = [name for name, each in variables.items() if each.values.dtype == object]
+            texts = [
+                name for name, variable in variables.items() if variable.values.dtype == object
+            ]
             if labels := [name for name in texts if name not in group.dimensions]:
                 group.attrs["coordinates"] = " ".join(labels)
             for name, (dims, values) in variables.items():

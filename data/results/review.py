@@ -30,9 +30,9 @@ def checks_by_state(rows: Iterable[CheckRow]) -> dict[State, list[str]]:
     states: dict[str, list[State]] = {}
     for row in rows:
         states.setdefault(row.check, []).append(row.state)
-    gravest = {check: min(own, key=STATES.index) for check, own in states.items()}
-    found = {state: [check for check in gravest if gravest[check] == state] for state in STATES}
-    return {state: checks for state, checks in found.items() if checks}
+    gravest = {check: min(of_check, key=STATES.index) for check, of_check in states.items()}
+    by_state = {state: [check for check in gravest if gravest[check] == state] for state in STATES}
+    return {state: checks for state, checks in by_state.items() if checks}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -65,16 +65,16 @@ def divided(view: View, display: Display, rows: Sequence[Estimate]) -> list[Exhi
     for row in (display.restate(row, view.study) for row in rows if display.where(row)):
         if row and (row.estimate is not None or row.withheld):
             parts.setdefault(tuple(map(row.key, apart)), []).append(row)
-    found = []
+    shown = []
     for values, members in parts.items():
         slugs = {
             key: slug(value) if value else "" for key, value in zip(apart, values, strict=True)
         }
         name = re.sub("-+", "-", display.name.format_map(slugs)).strip("-")
-        found.append(exhibit_of(view, display, name, _shown(view, display, members)))
+        shown.append(exhibit_of(view, display, name, _shown(view, display, members)))
     outcomes = [COMPOSITE, *primary.outcomes(view)]
     order = {outcome: at for at, outcome in enumerate(outcomes)}
-    return sorted(found, key=lambda exhibit: order.get(exhibit.outcome, len(order)))
+    return sorted(shown, key=lambda exhibit: order.get(exhibit.outcome, len(order)))
 
 
 def exhibit_of(view: View, display: Display, name: str, rows: Sequence[Estimate]) -> Exhibit:

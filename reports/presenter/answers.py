@@ -95,7 +95,7 @@ def chosen(answers: Sequence[Answer]) -> list[Answer]:
     firsts = {id(answer.exhibit or answer): id(answer) for answer in reversed(needed)}.values()
     told: dict[int, Answer] = {}
     for answer in sorted(ranked, key=lambda answer: id(answer) not in firsts):
-        words = sum(len(plain(each.statement.text).split()) for each in (*told.values(), answer))
+        words = sum(len(plain(given.statement.text).split()) for given in (*told.values(), answer))
         if words <= MOST_WORDS or id(answer) in firsts or not told:
             told[id(answer)] = answer
         elif answer.priority < Priority.SECONDARY:

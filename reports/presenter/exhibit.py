@@ -172,7 +172,7 @@ class Exhibit:
             key: label if key in plain else quoted(label) for key, label in fixed.items() if label
         }
         quantity = claims.measure(view, self.outcome) if self.outcome else ""
-        cause, effect = claims.cause(view, {each.key("term") for each in self.rows}, quantity)
+        cause, effect = claims.cause(view, {member.key("term") for member in self.rows}, quantity)
         if "other" in self.varying:
             words["other"] = "each reference"
         return {**words, "quantity": quantity, "cause": cause, "effect": effect}
@@ -231,9 +231,9 @@ class Exhibit:
     def asked(self) -> list["Exhibit"]:
         """The study's own comparisons and trends, if it has any beside the leading contrasts."""
         terms = self.view.results.terms.values()
-        own = {term.name for term in terms if term.kind in ("custom", "trend")}
-        own -= {row.key("term") for row in self.leading().rows}
-        rows = [row for row in self.rows if row.key("term") in own]
+        asked = {term.name for term in terms if term.kind in ("custom", "trend")}
+        asked -= {row.key("term") for row in self.leading().rows}
+        rows = [row for row in self.rows if row.key("term") in asked]
         return [self.only(rows)] if rows else []
 
     def others(self) -> list["Exhibit"]:
@@ -369,7 +369,9 @@ class Exhibit:
         terms = {"", *(row.key("term") for row in self.rows)}
         findings = self.view.findings(self.display.setting) if self.display.setting else []
         return [
-            each for each in findings if each.outcome in ("", self.outcome) and each.term in terms
+            finding
+            for finding in findings
+            if finding.outcome in ("", self.outcome) and finding.term in terms
         ]
 
     @property

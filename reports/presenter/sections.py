@@ -38,7 +38,7 @@ def blocks(view: View, section: str) -> tuple[list[Block], list[Block]]:
 
 def of_each_group(view: View, is_wanted: Callable[[str], bool]) -> Iterator[Block]:
     """For export: the tables and figures of single groups, named as in `effects-won-GROUP`."""
-    for group in (each for each in view.detailed() if each.group):
+    for group in (part for part in view.detailed() if part.group):
         for whole in presenter.exhibits(group):
             exhibit = replace(whole, name=f"{whole.name}-{slug(group.group or '')}")
             if exhibit.display.rank == "check":
@@ -46,7 +46,7 @@ def of_each_group(view: View, is_wanted: Callable[[str], bool]) -> Iterator[Bloc
             written = (tables.table(exhibit), tables.full_table(exhibit))
             yield from (replace(t, most=0) for t in written if is_wanted(f"tables/{t.name}"))
             if is_wanted(f"figures/{exhibit.name}"):
-                drawn = (each for each in presenter.figures(exhibit) if isinstance(each, Figure))
+                drawn = (block for block in presenter.figures(exhibit) if isinstance(block, Figure))
                 yield from (replace(figure, printed=False) for figure in drawn)
 
 
@@ -59,7 +59,7 @@ def _parts(exhibit: Exhibit, place: int) -> tuple[list[Block], list[Block]]:
         return [], [replace(tables.table(exhibit), most=0)]
     parts = [exhibit.leading(), *exhibit.others()]
     told: list[Block] = [
-        Paragraph(each.text) for part in parts for each in sentences.statements(part)
+        Paragraph(statement.text) for part in parts for statement in sentences.statements(part)
     ]
     # One number needs no more than its sentence.
     single = told and len(exhibit.rows) == 1 and exhibit.display.section != "effects"
@@ -86,8 +86,8 @@ def _warnings(exhibit: Exhibit) -> Findings:
     """Those that are about this outcome or this table. The section on limits has the others."""
     rows = sentences.measured(exhibit)
     findings = (finding for row in rows for finding in exhibit.view.weakening(row))
-    named = [each for each in dict.fromkeys(findings) if each.outcome or each.tables]
-    return Findings([*named, *(each for each in exhibit.findings if each not in named)], 2)
+    named = [finding for finding in dict.fromkeys(findings) if finding.outcome or finding.tables]
+    return Findings([*named, *(finding for finding in exhibit.findings if finding not in named)], 2)
 
 
 def _tabbed(view: View, parts: dict[str, list[Block]]) -> list[Block]:

@@ -74,7 +74,13 @@ def statements(exhibit: Exhibit) -> list[Statement]:
         UNPAIRED if unpaired and not exhibit.view.study.data.independent else "",
         exhibit.fill(exhibit.display.remark),
     )
-    return [*(replace(one, detail=sentences(one.detail, *remarks)) for one in told[:1]), *told[1:]]
+    return [
+        *(
+            replace(statement, detail=sentences(statement.detail, *remarks))
+            for statement in told[:1]
+        ),
+        *told[1:],
+    ]
 
 
 def _told(whole: Exhibit, most: int) -> list[Statement]:
@@ -89,8 +95,8 @@ def _told(whole: Exhibit, most: int) -> list[Statement]:
     places = by_place(whole.rows)
     members = ([row for mean in panel.rows for row in places[place_of(mean)]] for panel in panels)
     return [
-        _Teller(whole.only(rows)).with_single_models(one)
-        for one, rows in zip(told, members, strict=True)
+        _Teller(whole.only(rows)).with_single_models(statement)
+        for statement, rows in zip(told, members, strict=True)
     ]
 
 
@@ -115,7 +121,7 @@ def disagreement(exhibit: Exhibit) -> Statement | None:
             continue
         # Among many models some intervals will just cross zero, which is no disagreement.
         apart = not ends(row)[0] <= point(main) <= ends(row)[1]
-        models = claims.own(places[place_of(main)])
+        models = claims.of_single_models(places[place_of(main)])
         if apart or len(models) <= 1 or (is_mean(row) and _is_typical(main, models)):
             teller = _Teller(exhibit.only([row]).overall())
             detail = (

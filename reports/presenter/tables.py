@@ -53,7 +53,7 @@ def table(exhibit: Exhibit, most_panels: int = MOST_PANELS) -> Table:
     side = [_heading(shown, key) for key in shown.line_keys]
     over = [*[""] * len(side), *(above for above, _, _ in columns)]
     bold = any(isinstance(cell, Cell) and cell.best for line in body for cell in line)
-    pooled = any(row.estimate != row.observed for row in claims.own(shown.rows))
+    pooled = any(row.estimate != row.observed for row in claims.of_single_models(shown.rows))
     notes = [
         POOLED
         if pooled and shown.view.models[1:] and any(c[1] == "Control" for c in columns)

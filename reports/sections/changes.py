@@ -88,10 +88,10 @@ def direction(view: View, outcome: str) -> tuple[str, str]:
     if not total:
         return "", ""
     ways = {"ended lower": lower, "stayed at the starting value": same, "ended higher": higher}
-    each = [f"{n:,} ({percent(n / total)}) {way}" for way, n in ways.items() if n]
+    shares = [f"{n:,} ({percent(n / total)}) {way}" for way, n in ways.items() if n]
     name = quoted(view.outcome(outcome))
-    said = f"Of {counted(total, 'trial')} with a value of {name}{_by_grader(view, outcome)}"
-    return f"{said}, {series(each)}.", sentences(
+    text = f"Of {counted(total, 'trial')} with a value of {name}{_by_grader(view, outcome)}"
+    return f"{text}, {series(shares)}.", sentences(
         "" if lower else "None went below its starting value.",
         "" if higher else "None went above its starting value.",
     )
@@ -105,16 +105,16 @@ def threshold(view: View, outcome: str) -> tuple[str, str]:
     past = f"at or above {exact(limit)}{_by_grader(view, outcome)}"
     n, total = sum(row.n for row in rows), sum(row.n_trials for row in rows)
     some = f"{n:,} of {counted(total, 'trial')} ({percent(n / total)})"
-    said = f"In all, {some} ended with {quoted(view.outcome(outcome))} {past}."
+    text = f"In all, {some} ended with {quoted(view.outcome(outcome))} {past}."
     if not view.study.factors or not n:
-        return said, ""
+        return text, ""
     least = min(rows, key=lambda row: (row.observed, row.upper or 0))
     where = f"{view.model(least.model)} under {quoted(view.terms.cell(least.cell))}"
     if len(view.groups) > 1:
         where += f" in {view.group_label(least.group)}"
     if least.n:
         whom = "every model had" if len(view.models) > 1 else "there were"
-        return said, (
+        return text, (
             f"No cell removes this: {whom} such trials in every cell that was run, and the "
             f"fewest were {least.n:,} of {least.n_trials:,}, for {where}."
         )
@@ -122,7 +122,7 @@ def threshold(view: View, outcome: str) -> tuple[str, str]:
     models = {row.model for row in rows}
     bound = f", whose share may still be up to {percent(least.upper)}" if least.upper else ""
     kept = len(models - emptied)
-    return said, sentences(
+    return text, sentences(
         f"For {kept:,} of {counted(len(models), 'model')} no cell removes this." if kept else "",
         f"For {counted(len(emptied), 'model')} some cell had no such trial, as for {where}{bound}.",
     )

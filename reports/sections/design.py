@@ -22,8 +22,8 @@ def section(view: View) -> list[Block]:
         facts.append([Strong("Items."), f" {_items(view)}"])
     if (task := view.study.task) and task.follow_ups:
         unit = "reply" if view.study.by_turn else "conversation"
-        said = f" {task.turns} turns each, with scripted follow-ups. A trial is one {unit}."
-        facts.append([Strong("Conversations."), said])
+        text = f" {task.turns} turns each, with scripted follow-ups. A trial is one {unit}."
+        facts.append([Strong("Conversations."), text])
     if view.study.factors:
         facts.append([Strong("Conditions."), f" {_conditions(view)}"])
     if outcomes := primary.outcomes(view):
@@ -41,36 +41,37 @@ def section(view: View) -> list[Block]:
 
 def _items(view: View) -> str:
     columns = view.study.columns
-    said = counted(view.manifest.get("n_items", 0), "item")
+    text = counted(view.manifest.get("n_items", 0), "item")
     if view.study.data.independent:
-        said = f"None is held fixed: {counted(view.manifest['n_items'], 'independent run')}"
+        text = f"None is held fixed: {counted(view.manifest['n_items'], 'independent run')}"
     if columns.cluster:
-        said += f", in clusters by {quoted(columns.cluster)}"
+        text += f", in clusters by {quoted(columns.cluster)}"
     if columns.by_name:
-        said += f", analysed apart for {series(map(view.group_label, view.groups))}"
-    return f"{said}."
+        text += f", analysed apart for {series(map(view.group_label, view.groups))}"
+    return f"{text}."
 
 
 def _conditions(view: View) -> str:
-    said = []
+    lines = []
     for factor, levels in view.terms.levels.items():
         labels = view.study.report.labels.levels.get(factor, {})
         control, *others = (quoted(labels.get(level, level)) for level in levels)
         name = quoted(view.terms.factor(factor))
-        said.append(f"The factor {name} sets {series(others, MOST_NAMED)} against {control}.")
+        lines.append(f"The factor {name} sets {series(others, MOST_NAMED)} against {control}.")
     for name, contrast in view.study.contrasts.items():
-        members = (quoted(view.terms.level(contrast.factor, each)) for each in contrast.levels)
-        said.append(f"{quoted(name)} takes {series(members)} together.")
+        members = (quoted(view.terms.level(contrast.factor, level)) for level in contrast.levels)
+        lines.append(f"{quoted(name)} takes {series(members)} together.")
     for name, text in (view.study.compare or {}).items():
         if view.results.terms[name].kind == "weighted":
-            said += [f"{quoted(name)} is {text}."] if name != text else []
+            lines += [f"{quoted(name)} is {text}."] if name != text else []
             continue
         first, second = (quoted(view.terms.side(name, number)) for number in (0, 1))
-        said.append(f"{quoted(name)} is {first} minus {second}.")
-    said += [
-        each.brief for each in messages(view, view.findings("shared-control", "carry-control"))
+        lines.append(f"{quoted(name)} is {first} minus {second}.")
+    lines += [
+        message.brief
+        for message in messages(view, view.findings("shared-control", "carry-control"))
     ]
-    return sentences(*said)
+    return sentences(*lines)
 
 
 def _outcome(view: View, name: str) -> str:

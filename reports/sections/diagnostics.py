@@ -19,13 +19,13 @@ def section(view: View) -> list[Block]:
     fits = view.rows(FitRow)
     if not fits:
         return []
-    said = sentences(_sampler(fits), _predictive(fits), _sensitivity(fits))
+    text = sentences(_sampler(fits), _predictive(fits), _sensitivity(fits))
     sampled = [row for row in fits if row.runs]
     # The sentence has said all there is about one fit.
     table = (
         [replace(_table(view, sampled), most=MOST_FITS if sampled[1:] else 0)] if sampled else []
     )
-    return [Paragraph(said), Findings(view.findings(*CHECKS)), *table]
+    return [Paragraph(text), Findings(view.findings(*CHECKS)), *table]
 
 
 def _known(values: Iterable[float | None]) -> list[float]:

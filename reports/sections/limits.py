@@ -43,8 +43,8 @@ def _review(view: View) -> list[str | See]:
     if skipped := len(states.get("skipped", ())):
         tally.append(f"{skipped} could not be run")
     total = counted(sum(map(len, states.values())), "check")
-    said = f" Of {total} of the design, {series(tally)}"
-    return [f"{said} (", See("sec", "review"), ")."]
+    text = f" Of {total} of the design, {series(tally)}"
+    return [f"{text} (", See("sec", "review"), ")."]
 
 
 SECTION = Writer("Limits", body=section)

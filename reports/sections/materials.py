@@ -48,7 +48,7 @@ def body(view: View) -> list[Block]:
 def appendix(view: View) -> list[Block]:
     """One item's prompts in full, and what the other wordings put in their place."""
     groups = view.detailed() or view.split()[:1]
-    tabs = [Tab(group.group_label(), found) for group in groups if (found := _in_full(group))]
+    tabs = [Tab(group.group_label(), blocks) for group in groups if (blocks := _in_full(group))]
     return [Tabs(tabs)]
 
 
@@ -68,23 +68,23 @@ def _in_full(view: View) -> list[Block]:
 
 
 def _first_differing_turn(view: View) -> int | None:
-    said: dict[tuple[int, str, str], set[str]] = {}
+    texts_of: dict[tuple[int, str, str], set[str]] = {}
     for row in view.rows(PromptRow):
-        said.setdefault((row.turn, row.item, row.role), set()).add(row.text)
-    if all(turn == 1 for turn, _, _ in said):
+        texts_of.setdefault((row.turn, row.item, row.role), set()).add(row.text)
+    if all(turn == 1 for turn, _, _ in texts_of):
         return None
-    return min((turn for (turn, _, _), texts in said.items() if len(texts) > 1), default=None)
+    return min((turn for (turn, _, _), texts in texts_of.items() if len(texts) > 1), default=None)
 
 
 def _wordings(view: View, turn: int | None = None) -> list[Prompts]:
     """The results hold one item for each wording."""
-    found: dict[str, dict[str, list[PromptRow]]] = {}
+    by_item: dict[str, dict[str, list[PromptRow]]] = {}
     for row in view.rows(PromptRow):
         if turn in (None, row.turn):
-            found.setdefault(row.item, {}).setdefault(row.cell, []).append(row)
+            by_item.setdefault(row.item, {}).setdefault(row.cell, []).append(row)
     return [
         {cell: _sentences(cells[cell]) for cell in sorted(cells, key=view.terms.place)}
-        for cells in found.values()
+        for cells in by_item.values()
     ]
 
 
@@ -96,12 +96,12 @@ def _sentences(messages: Sequence[PromptRow]) -> list[str]:
     return [piece for piece in re.split(r"(?<=\n)|(?<=[.?!] )", text) if piece]
 
 
-def _unmatched(own: Sequence[str], other: Sequence[str]) -> set[int]:
-    """The places in `own` of the pieces that `other` lacks."""
-    first, second = ([piece.strip() for piece in side] for side in (own, other))
+def _unmatched(pieces: Sequence[str], other: Sequence[str]) -> set[int]:
+    """The places of the `pieces` that `other` lacks."""
+    first, second = ([piece.strip() for piece in side] for side in (pieces, other))
     steps = SequenceMatcher(None, first, second, autojunk=False).get_opcodes()
     places = (at for step, start, end, _, _ in steps if step != "equal" for at in range(start, end))
-    return {at for at in places if own[at].strip()}
+    return {at for at in places if pieces[at].strip()}
 
 
 def _differing(prompts: Prompts, cell: str) -> set[int]:
@@ -115,18 +115,18 @@ def _differences(view: View, prompts: Prompts) -> list[Text]:
     control = next(iter(prompts))
     items: list[Text] = []
     for cell in list(prompts)[:MOST_CELLS]:
-        if own := _differing(prompts, cell):
-            said = _excerpt(prompts[cell], own)
+        if differing := _differing(prompts, cell):
+            text = _excerpt(prompts[cell], differing)
         elif cell == control:
-            said = "Nothing is added."
+            text = "Nothing is added."
         elif gone := _unmatched(prompts[control], prompts[cell]):
-            said = f"Leaves out {_excerpt(prompts[control], gone)}"
+            text = f"Leaves out {_excerpt(prompts[control], gone)}"
         else:
-            said = "The same as the control."
+            text = "The same as the control."
         label = view.terms.cell(cell)
         if view.terms.is_control(cell):
             label += " (control)"
-        items.append([Strong(f"{label}."), f" {said}"])
+        items.append([Strong(f"{label}."), f" {text}"])
     return items
 
 
@@ -141,7 +141,7 @@ def _cut(text: str, most: int) -> str:
 
 def _marked(pieces: Sequence[str], places: set[int]) -> list[Inline]:
     """What differs is whole and bold; a long stretch that is shared loses its middle."""
-    runs = groupby(enumerate(pieces), key=lambda each: each[0] in places)
+    runs = groupby(enumerate(pieces), key=lambda piece: piece[0] in places)
     texts = ((differs, "".join(piece for _, piece in run)) for differs, run in runs)
     return [Strong(text) if differs else _cut(text, LONGEST_SHARED) for differs, text in texts]
 

@@ -43,7 +43,11 @@ def paragraph(view: View) -> list[Inline]:
     estimands = [*_outcomes(view), _estimand(view)] if of_means else []
     text: list[Inline] = [sentences(_design(view), *settings(view), *estimands)]
     displays = [exhibit.display for exhibit in presenter.exhibits(view)]
-    methods = {each.method: each for each in displays if each.method and each.section != "trails"}
+    methods = {
+        display.method: display
+        for display in displays
+        if display.method and display.section != "trails"
+    }
     text += _analysis(view, of_means)
     for method, display in methods.items():
         cited = [piece for key in display.cite for piece in (" ", Cite(key))]
@@ -135,7 +139,7 @@ def _departures(view: View) -> Iterator[str]:
             "Where replies were lost at different rates in the arms, intervals were widened to "
             "cover the worst case."
         )
-    if accepted := dict.fromkeys(each.check for each in view.findings() if each.accepted):
+    if accepted := dict.fromkeys(finding.check for finding in view.findings() if finding.accepted):
         yield f"Estimates are reported despite a failed check of the design ({series(accepted)})."
     if view.protocol.get("unplanned"):
         yield "Some analyses were not in the plan that was locked before the trials were collected."
@@ -147,22 +151,22 @@ def _range(values: Sequence[int | None]) -> str:
 
 
 def _design(view: View) -> str:
-    study, said = view.study, f"We analysed {extent(view)}"
+    study, text = view.study, f"We analysed {extent(view)}"
     if scripted(view):
-        said += f" ({len(scripted(view)):,} of the models were scripts)"
+        text += f" ({len(scripted(view)):,} of the models were scripts)"
     if study.columns.cluster:
-        said += f", clustered by {quoted(study.columns.cluster)}"
+        text += f", clustered by {quoted(study.columns.cluster)}"
     if study.columns.by:
         values = counted(len(view.groups), "value")
-        said += f", separately for each of {values} of {quoted(study.columns.by_name)}"
+        text += f", separately for each of {values} of {quoted(study.columns.by_name)}"
     factors = []
     for name, control in study.factors.items():
         levels = counted(len(view.terms.levels.get(name, ())), "level")
         control = study.report.labels.levels.get(name, {}).get(control, control)
         factors.append(f"{quoted(view.terms.factor(name))} ({levels}; control {quoted(control)})")
     if not factors:
-        return f"{said}."
-    return f"{said}. The {'factor was' if len(factors) == 1 else 'factors were'} {series(factors)}."
+        return f"{text}."
+    return f"{text}. The {'factor was' if len(factors) == 1 else 'factors were'} {series(factors)}."
 
 
 def _outcomes(view: View) -> list[str]:
@@ -173,20 +177,20 @@ def _outcomes(view: View) -> list[str]:
     }
     if not view.study.outcomes:
         return []
-    each, scored = [], []
+    described, scored = [], []
     for name, spec in view.study.outcomes.items():
         what = kinds.get(view.scale(name).kind, "numeric")
         if spec.baseline:
             what += f", as its change from {quoted(spec.baseline)}"
-        each.append(f"{quoted(view.outcome(name))} ({what})")
+        described.append(f"{quoted(view.outcome(name))} ({what})")
         if spec.invalid is not None:
             scored.append(f"{exact(spec.invalid)} on {quoted(view.outcome(name))}")
     invalid = "counted and left out"
     if scored:
         invalid = f"counted and scored {series(scored)}"
-        invalid += ", and otherwise left out" if len(scored) < len(each) else ""
+        invalid += ", and otherwise left out" if len(scored) < len(described) else ""
     return [
-        f"The {'outcome was' if len(each) == 1 else 'outcomes were'} {series(each, 8)}.",
+        f"The {'outcome was' if len(described) == 1 else 'outcomes were'} {series(described, 8)}.",
         f"Trials with no usable outcome were {invalid}.",
     ]
 

@@ -60,7 +60,9 @@ def _composite(view: View) -> str:
     assert spec is not None
 
     def weighted(weights: dict[str, float]) -> str:
-        named = (f"{quoted(view.outcome(name))} ({exact(each)})" for name, each in weights.items())
+        named = (
+            f"{quoted(view.outcome(name))} ({exact(weight)})" for name, weight in weights.items()
+        )
         return series(named)
 
     text = f"The composite score is the weighted mean of {weighted(spec.outcomes)}"

@@ -22,7 +22,7 @@ from matchlift.reports.blocks.figures import forests, heatmaps
 from matchlift.reports.charts import plots
 from matchlift.reports.charts.plots import Mark, Tile
 from matchlift.reports.charts.positions import Split, board_of, boards, split
-from matchlift.reports.claims import ABOVE, own, point, sentences, side, with_interval
+from matchlift.reports.claims import ABOVE, of_single_models, point, sentences, side, with_interval
 from matchlift.reports.document import (
     Block,
     Code,
@@ -88,7 +88,7 @@ def answers(view: View) -> list[Answer]:
         return [_only_habit(view, traps)]
     if view.study.factors or not (biased := _flagged(view, "position-bias")):
         return []
-    flagged = {each.model for each in view.warnings if each.check == "position-bias"}
+    flagged = {finding.model for finding in view.warnings if finding.check == "position-bias"}
     places = [*view.rows(PositionRow), *view.rows(FirstOpenRow)]
     places = [row for row in places if row.model in flagged and row.expected is not None]
     # Chosen by the interval's lower end, so that luck does not pick it.
@@ -104,13 +104,17 @@ def answers(view: View) -> list[Answer]:
 
 def _traps(view: View) -> list[EffectRow]:
     """The lifts of the models whose favourite position holds most targets, the least lift first."""
-    found = {(each.group, each.model) for each in view.warnings if each.check == "habit-confound"}
+    confounded = {
+        (finding.group, finding.model)
+        for finding in view.warnings
+        if finding.check == "habit-confound"
+    }
     matched = [name for name in view.outcomes if view.scale(name).is_matched]
-    terms = primary.contrasts(view, matched[0]) if found and matched else {}
+    terms = primary.contrasts(view, matched[0]) if confounded and matched else {}
     rows = [
         row
-        for row in own(next(iter(terms.values()), []))
-        if (row.group, row.model) in found and row.control is not None
+        for row in of_single_models(next(iter(terms.values()), []))
+        if (row.group, row.model) in confounded and row.control is not None
     ]
     return sorted(rows, key=lambda row: abs(point(row)))
 
@@ -126,16 +130,20 @@ def _only_habit(view: View, traps: Sequence[EffectRow]) -> Answer:
         else set(term.levels.items())
     )
     splits = view.rows(FollowedSplitRow, group=row.group, model=row.model)
-    splits = [each for each in splits if wanted & set(view.terms.in_cell(each.cell))]
+    splits = [
+        counted_split
+        for counted_split in splits
+        if wanted & set(view.terms.in_cell(counted_split.cell))
+    ]
     rates = [
-        (each.naive, each.control)
-        for each in splits
-        if each.naive is not None and each.control is not None
+        (counted_split.naive, counted_split.control)
+        for counted_split in splits
+        if counted_split.naive is not None and counted_split.control is not None
     ]
     urged, unurged = map(fmean, zip(*rates, strict=True)) if rates else (row.treated, row.control)
     on_board = view.rows(PositionRow, group=row.group, kind="cell")
     others = series(
-        dict.fromkeys(view.model(each.model) for each in traps if each.model != row.model), 3
+        dict.fromkeys(view.model(trap.model) for trap in traps if trap.model != row.model), 3
     )
     detail = sentences(
         f"{where} took the urged {'cell' if on_board else 'option'} in {percent(urged)} of "
@@ -165,7 +173,7 @@ def _layouts(view: View) -> list[str]:
 
 
 def _flagged(view: View, check: str) -> list[str]:
-    models = {each.model for each in view.warnings if each.check == check}
+    models = {finding.model for finding in view.warnings if finding.check == check}
     return [view.model(model) for model in (*view.models, SHARED_CONTROL) if model in models]
 
 
@@ -198,20 +206,20 @@ def _scope(view: View, layout: str) -> str:
 
 def _places(view: View, layout: str) -> list[Block]:
     rows = view.rows(PositionRow, layout=layout)
-    own = [row for row in rows if row.model == rows[0].model]
-    kind, name = own[0].kind, view.name("positions", layout)
+    of_first = [row for row in rows if row.model == rows[0].model]
+    kind, name = of_first[0].kind, view.name("positions", layout)
     design = {
-        label: {row.position: share(row) or 0.0 for row in own}
+        label: {row.position: share(row) or 0.0 for row in of_first}
         for label, share in PLACED.items()
-        if any(share(row) is not None for row in own)
+        if any(share(row) is not None for row in of_first)
     }
     silent = any(row.observed != row.observed_all for row in rows)
     caption = f"Share of each model's choices{' with no urging' if silent else ''} at each "
     beside = f", beside where the {series(map(str.lower, design))} are" if design else ""
-    board = board_of([r.position for r in own], kind, view.study.report.board_columns)
+    board = board_of([r.position for r in of_first], kind, view.study.report.board_columns)
     caption += f"{'cell' if board else kind}{beside}{_scope(view, layout)}."
     figures: list[Block]
-    if board and len(rows) <= MOST_BOARDS * len(own):
+    if board and len(rows) <= MOST_BOARDS * len(of_first):
         panels = dict(design)
         for row in rows:
             label = view.model(row.model)
@@ -219,7 +227,7 @@ def _places(view: View, layout: str) -> list[Block]:
                 label += " (model)"
             panels.setdefault(label, {})[row.position] = row.observed
         figures = [Figure(name, f"{caption} In percent.", boards(view.width, board, panels))]
-    elif len(own) <= MOST_BARS:
+    elif len(of_first) <= MOST_BARS:
         marks = [
             Mark(label, Interval(share, None, None), _spell(kind, position).capitalize(), DESIGN)
             for label, shares in design.items()
@@ -232,7 +240,7 @@ def _places(view: View, layout: str) -> list[Block]:
         draw = partial(plots.intervals, view.width, fmt=SHARE, title="Share (%)")
         figures = forests(view, name, caption, marks, draw)
     else:
-        tiles = [_tile(label, *pair) for label, own in design.items() for pair in own.items()]
+        tiles = [_tile(label, *pair) for label, placed in design.items() for pair in placed.items()]
         tiles += [_tile(view.model(r.model), r.position, r.observed) for r in rows]
         figures = _heat(view, name, caption, tiles)
     return [*figures, _favourites(view, layout, [*rows, *view.rows(FirstOpenRow, layout=layout)])]
@@ -258,7 +266,7 @@ def _favourites(view: View, layout: str, rows: Sequence[PositionRow]) -> Table:
 
     lines = []
     for model in dict.fromkeys(row.model for row in rows):
-        row = max((each for each in rows if each.model == model), key=excess)
+        row = max((place_row for place_row in rows if place_row.model == model), key=excess)
         gap = Interval(
             None if row.expected is None else row.estimate - row.expected,
             row.excess_lower,

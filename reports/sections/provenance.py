@@ -38,26 +38,26 @@ def _inputs(view: View) -> list[Text]:
     inputs = view.manifest.get("inputs") or []
     if not inputs:
         return []
-    said: list[Inline] = [Strong("Data."), " Read from"]
-    for index, each in enumerate(inputs[:MOST_INPUTS]):
-        said += [
+    pieces: list[Inline] = [Strong("Data."), " Read from"]
+    for index, source in enumerate(inputs[:MOST_INPUTS]):
+        pieces += [
             ", " if index else " ",
-            Code(each["name"]),
+            Code(source["name"]),
             " (SHA-256 ",
-            Code(each["sha256"][:16]),
+            Code(source["sha256"][:16]),
             "…)",
         ]
     rest = len(inputs) - MOST_INPUTS
-    return [[*said, f" and {rest:,} more, listed in manifest.json." if rest > 0 else "."]]
+    return [[*pieces, f" and {rest:,} more, listed in manifest.json." if rest > 0 else "."]]
 
 
 def _rows(view: View) -> Text:
     read, kept = view.manifest.get("n_read", 0), view.manifest.get("n_kept", 0)
-    said = f" {counted(read, 'row')} read, "
+    text = f" {counted(read, 'row')} read, "
     if where := view.study.data.where:
         rest = f" left out {read - kept:,} and kept {kept:,}."
-        return [Strong("Rows."), f"{said}of which the filter ", Code(where), rest]
-    return [Strong("Rows."), said + ("all kept." if read == kept else f"{kept:,} kept.")]
+        return [Strong("Rows."), f"{text}of which the filter ", Code(where), rest]
+    return [Strong("Rows."), text + ("all kept." if read == kept else f"{kept:,} kept.")]
 
 
 def _invalid(view: View) -> list[Block]:
@@ -67,7 +67,7 @@ def _invalid(view: View) -> list[Block]:
         alike.setdefault(_by_model(view, outcome), []).append(outcome)
     blocks: list[Block] = []
     for counts, outcomes in alike.items():
-        names = series(quoted(view.outcome(each)) for each in outcomes)
+        names = series(quoted(view.outcome(name)) for name in outcomes)
         _, *columns = zip(*counts, strict=True) if counts else ((), (), (), ())
         trials, invalid, uncollected = map(sum, columns)
         text = f" For {names}, no trial lacked a usable outcome."

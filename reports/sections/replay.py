@@ -129,11 +129,11 @@ def _edits(view: View) -> Iterator[Block]:
 def _name(view: View, edit: EditRow) -> str:
     """The factor, with the level and the edit's number only where there are several."""
     labels, factor = view.study.report.labels, edit.factor
-    own = view.rows(EditRow, factor=factor)
+    edits = view.rows(EditRow, factor=factor)
     name = str(labels.factors.get(factor, factor))
-    if len({row.level for row in own}) > 1:
+    if len({row.level for row in edits}) > 1:
         name += f" = {labels.levels.get(factor, {}).get(edit.level, edit.level)}"
-    several = sum(row.level == edit.level for row in own) > 1
+    several = sum(row.level == edit.level for row in edits) > 1
     return f"{name}, edit {edit.edit}" if several else name
 
 
@@ -189,7 +189,8 @@ def _calls(view: View, outcome: str, rows: list[CallRow]) -> Table:
         long = [[view.model(row.model), words[row.how], f"{row.n:,}"] for row in rows]
         return Table(name, caption, ["Model", "Reply", "Replies"], long, labels=2)
     wide = [
-        [view.model(one), *(f"{counts.get((one, how), 0):,}" for how in hows)] for one in models
+        [view.model(model), *(f"{counts.get((model, how), 0):,}" for how in hows)]
+        for model in models
     ]
     return Table(name, caption, ["Model", *words.values()], wide)
 

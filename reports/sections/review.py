@@ -24,13 +24,13 @@ MEANINGS: dict[State, str] = {
 def section(view: View) -> list[Block]:
     """Each check under its gravest state in any group."""
     rows = view.rows(CheckRow)
-    found = checks_by_state(rows)
-    states = {state: found[state] for state in HEADINGS if state in found}
+    by_state = checks_by_state(rows)
+    states = {state: by_state[state] for state in HEADINGS if state in by_state}
     if not states:
         return []
     total = counted(sum(map(len, states.values())), "check")
     tally = series(
-        f"{len(own)} {UNSEEN.get(state, state).lower()}" for state, own in states.items()
+        f"{len(names)} {UNSEEN.get(state, state).lower()}" for state, names in states.items()
     )
     blocks: list[Block] = [Paragraph(f"Of {total} of the design: {tally}.")]
     for state, checks in states.items():
@@ -47,8 +47,8 @@ def _detail(view: View, rows: Sequence[CheckRow], state: State) -> str:
     alike = [row for row in rows if row.state == state]
     detail = alike[0].detail
     if len({(row.state, row.detail) for row in rows}) == 1:
-        each = "In each group: " if len(rows) > 1 and state != "skipped" else ""
-        return f"{each}{detail}"
+        scope = "In each group: " if len(rows) > 1 and state != "skipped" else ""
+        return f"{scope}{detail}"
     groups = [view.group_label(row.group) for row in alike]
     where = "both groups" if len(rows) == 2 else f"all {len(rows):,} groups"
     if len(alike) < len(rows):

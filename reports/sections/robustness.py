@@ -61,7 +61,7 @@ def cautions(view: View) -> list[str]:
     # Among many, a model is spoken of only if its joint interval leaves out zero.
     unspoken = {
         (row.group, row.term, row.model)
-        for row in claims.own(effects)
+        for row in claims.of_single_models(effects)
         if len(effects) > claims.FEW + 1 and not claims.resolved([claims.joint(row)])
     }
     states = {

@@ -94,7 +94,7 @@ def _table(view: View, rows: list[ThrowRow]) -> Table:
         place = view.model(row.model), _level(view, row)
         counts.setdefault(place, {})[row.value] = f"{row.n:,}"
     values = list(next(iter(counts.values())))
-    cells = [[*place, *(each[value] for value in values)] for place, each in counts.items()]
+    cells = [[*place, *(by_value[value] for value in values)] for place, by_value in counts.items()]
     header = ["Model", "Cell", *map(str.capitalize, values)]
     return Table("throws", "Throws and results, counted.", header, cells, labels=2, most=0)
 

@@ -60,17 +60,17 @@ def headlines(
     """
     earlier, prefix = earlier or {}, view.study.report.prefix or ""
     numbers = [
-        (replace(each, name=earlier.get(each.about, each.name), prefix=prefix), usual)
-        for each, usual in _all(view)
+        (replace(headline, name=earlier.get(headline.about, headline.name), prefix=prefix), usual)
+        for headline, usual in _all(view)
     ]
     # Over all of them, so that a name does not depend on how many are written.
-    uses = Counter(each.macro for each, _ in numbers)
+    uses = Counter(headline.macro for headline, _ in numbers)
     return [
-        each
-        if uses[each.macro] == 1 or each.about in earlier
-        else replace(each, name=f"{each.name}-{fingerprint(each.about, 8)}")
-        for each, usual in numbers
-        if every or usual or each.about in earlier
+        headline
+        if uses[headline.macro] == 1 or headline.about in earlier
+        else replace(headline, name=f"{headline.name}-{fingerprint(headline.about, 8)}")
+        for headline, usual in numbers
+        if every or usual or headline.about in earlier
     ]
 
 
@@ -87,7 +87,7 @@ def _all(view: View) -> Iterator[tuple[Headline, bool]]:
         texts |= {"lower": SHARE.value(row.lower), "upper": SHARE.value(row.upper)}
         texts["interval"] = SHARE.bracket(row)
         about = ["position", row.group, row.model, row.position]
-        yield from ((each, end in USUAL) for end, each in _named(about, about, texts))
+        yield from ((headline, end in USUAL) for end, headline in _named(about, about, texts))
 
 
 def _of_table(view: View, kind: type[Estimate]) -> Iterator[tuple[Headline, bool]]:
@@ -103,7 +103,9 @@ def _of_table(view: View, kind: type[Estimate]) -> Iterator[tuple[Headline, bool
     usual = kind.DISPLAYS[0].macro or (kind.TABLE.replace("_", "-"), *last)
     first = (primary.outcome(view), COMPOSITE, "")
     for row in rows:
-        display = next((each for each in kind.DISPLAYS if each.where(row)), kind.DISPLAYS[0])
+        display = next(
+            (candidate for candidate in kind.DISPLAYS if candidate.where(row)), kind.DISPLAYS[0]
+        )
         word, *keys = display.macro or usual
         about = [word, row.group, *(_spelt(row, key) for key in keys)]
         name = list(about)

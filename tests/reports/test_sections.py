@@ -155,9 +155,7 @@ def test_no_report_overclaims_or_has_an_empty_section(study, read, request):
 
 
 def test_a_failed_fit_is_flagged_at_the_top(unpaired, edited, read):
-    report = read(
-        edited(unpaired, fits=unpaired.tables["fits"].with_columns(passed=False, stages=2, runs=3))
-    )
+    report = read(edited(unpaired, fits=unpaired.tables["fits"].with_columns(passed=False, runs=3)))
     assert report["opening"].startswith("Some of these results cannot be trusted")
     assert "1 of 1 fit failed" in report["methods"]
     assert "The fit failed" in report["diagnostics"]

@@ -38,15 +38,19 @@ def section(view: View) -> list[Block]:
 def cautions(view: View) -> list[str]:
     """Departures from the plan."""
     protocol = view.protocol
-    said = []
+    lines = []
     if protocol.get("unplanned"):
-        said.append("This analysis departs from the locked plan, and is exploratory where it does.")
-    if left := [each["model"] for each in protocol.get("excluded", ()) if each["replies"]]:
-        said.append(
+        lines.append(
+            "This analysis departs from the locked plan, and is exploratory where it does."
+        )
+    if left := [
+        exclusion["model"] for exclusion in protocol.get("excluded", ()) if exclusion["replies"]
+    ]:
+        lines.append(
             f"{series(map(view.model, left))} {'was' if len(left) == 1 else 'were'} excluded "
             "after replies had been collected."
         )
-    return said
+    return lines
 
 
 def _when(time: str) -> str:
@@ -96,13 +100,13 @@ def _named(parameters: Mapping[str, Any]) -> list[str]:
 
 
 def _parameters(view: View, protocol: Protocol) -> list[Block]:
-    own = [
+    by_model = [
         f"{view.model(model)}: {series(_named(parameters), 20)}."
         for model, parameters in protocol["parameters"].items()
     ]
-    if not own:
+    if not by_model:
         return []
-    return [Paragraph("These models had settings of their own, which prevail:"), Bullets(own)]
+    return [Paragraph("These models had settings of their own, which prevail:"), Bullets(by_model)]
 
 
 def _changes(protocol: Protocol) -> list[Block]:

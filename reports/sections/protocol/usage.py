@@ -72,7 +72,7 @@ def _causes(view: View, rows: list[UsageRow]) -> str:
     """The share that was valid, and the main cause for the models that lost the most."""
     replies = {row.model: row.n_planned - row.not_collected for row in rows}
     valid, total = sum(row.ok for row in rows), sum(replies.values())
-    said = [
+    lines = [
         f"Of {counted(total, 'reply', 'replies')}, {valid:,} ({percent(valid / total)}) were valid."
     ]
     failing = [row for row in rows if row.ok < replies[row.model]]
@@ -82,15 +82,15 @@ def _causes(view: View, rows: list[UsageRow]) -> str:
         why = _CAUSES[cause]
         if _n(row, cause) < invalid:
             why = f"invalid, {_n(row, cause):,} of them {why}"
-        said.append(
+        lines.append(
             f"For {view.model(row.model)}, {invalid:,} of {replies[row.model]:,} "
             f"{'was' if invalid == 1 else 'were'} {why}."
         )
         if cause in ("truncated", "context_overflow") and 2 * _n(row, cause) > replies[row.model]:
-            said.append("That is a limit of the protocol, and says little of the model's skill.")
+            lines.append("That is a limit of the protocol, and says little of the model's skill.")
     if missing := sum(row.not_collected for row in rows):
-        said.append(f"Never collected, and so never scored: {counted(missing, 'trial')}.")
-    return " ".join(said)
+        lines.append(f"Never collected, and so never scored: {counted(missing, 'trial')}.")
+    return " ".join(lines)
 
 
 def spending(view: View, protocol: Mapping[str, Any]) -> list[Block]:
@@ -121,22 +121,22 @@ def spending(view: View, protocol: Mapping[str, Any]) -> list[Block]:
 def _cost(view: View, rows: list[UsageRow], protocol: Mapping[str, Any]) -> str:
     priced = {row.model: row.cost for row in rows if row.cost is not None}
     total = sum(priced.values())
-    said = []
+    lines = []
     if priced:
         unknown = sum(row.n_uncosted for row in rows)
-        said.append(
+        lines.append(
             f"The trials cost {dollars(total)}"
             + (f", not counting {unknown:,} with no price or no token count." if unknown else ".")
         )
         dearest = max(priced, key=priced.__getitem__)
         if len(priced) > 1 and total and priced[dearest] > 1.5 * total / len(priced):
             share = percent(priced[dearest] / total, 0)
-            said.append(f"Of that, {share} went on {view.model(dearest)}.")
+            lines.append(f"Of that, {share} went on {view.model(dearest)}.")
         if (other := protocol["cost"] - total) > 0.0001:
-            said.append(f"Replies that are not analysed cost another {dollars(other)}.")
+            lines.append(f"Replies that are not analysed cost another {dollars(other)}.")
     else:
-        said.append("The cost is not known, for want of prices or of token counts.")
+        lines.append("The cost is not known, for want of prices or of token counts.")
     if players := protocol["scripted"]:
         who = "scripted players" if len(players) > 3 else series(map(view.model, players))
-        said.append(f"For {who}, tokens are counted from characters and nothing was really spent.")
-    return " ".join(said)
+        lines.append(f"For {who}, tokens are counted from characters and nothing was really spent.")
+    return " ".join(lines)

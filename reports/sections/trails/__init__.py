@@ -44,9 +44,9 @@ def appendix(view: View) -> list[Block]:
 def body(view: View) -> list[Block]:
     """The failure map, where the study asks for one."""
     tabs = [
-        Tab(group.group_label(), found)
+        Tab(group.group_label(), blocks)
         for group in view.detailed()
-        if (found := failures.blocks(group))
+        if (blocks := failures.blocks(group))
     ]
     return [Tabs(tabs)]
 
@@ -67,9 +67,9 @@ def _quotes(view: View) -> list[Block]:
         return []
     shown: list[QuoteRow] = []
     for tag in dict.fromkeys([spec.failure.tag if spec.failure else "", *spec.tags]):
-        own = [row for row in rows if row.tag == tag]
-        if not shown or len(shown) + len(own) <= MOST_QUOTES:
-            shown += own[:MOST_QUOTES]
+        tagged = [row for row in rows if row.tag == tag]
+        if not shown or len(shown) + len(tagged) <= MOST_QUOTES:
+            shown += tagged[:MOST_QUOTES]
     outcome = rows[0].outcome
     if not outcome:
         rule = "Each model's tagged trails are drawn at random"

@@ -97,12 +97,12 @@ def _models(view: View, rows: list[FailureRow], way: str, answer: str) -> list[s
 
 
 def _answers(view: View, rows: list[FailureRow], way: str) -> str:
-    said = [
+    lines = [
         f"{answer.capitalize()} for {series(models, 12)}."
         for answer in ("yes", "undecided")
         if (models := _models(view, rows, way, answer))
     ]
-    return " ".join(said) or "No model shows this."
+    return " ".join(lines) or "No model shows this."
 
 
 def _shown(value: float | None, certainty: float) -> str:
@@ -132,15 +132,18 @@ def _map(view: View, rows: list[FailureRow], certainty: float) -> Figure:
 
 
 def _evidence(view: View, outcome: str, tag: str) -> Table:
-    found = {(row.model, row.quantity): row for row in view.rows(FailureEvidenceRow)}
+    evidence = {(row.model, row.quantity): row for row in view.rows(FailureEvidenceRow)}
     fmt = view.format(outcome)
     rows = [
         [
             view.model(model),
-            *(SHARE.cell(found[model, name], signed=False) for name in ("unprompted", "prompted")),
-            *(fmt.cell(found[model, name]) for name in ("effect", "association")),
+            *(
+                SHARE.cell(evidence[model, name], signed=False)
+                for name in ("unprompted", "prompted")
+            ),
+            *(fmt.cell(evidence[model, name]) for name in ("effect", "association")),
         ]
-        for model in dict.fromkeys(model for model, _ in found)
+        for model in dict.fromkeys(model for model, _ in evidence)
     ]
     unit = f", in {fmt.unit}" if fmt.unit else ""
     averaged = " All are averaged over the other factors." if len(view.study.factors) > 1 else ""

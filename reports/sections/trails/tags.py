@@ -43,8 +43,8 @@ def validation(view: View) -> list[Block]:
     spec = view.study.trails
     if spec is None or not spec.tags:
         return []
-    found = {(row.tag, row.measure): row for row in view.rows(ValidationRow)}
-    checked = {tag: row for (tag, _), row in found.items()}
+    by_measure = {(row.tag, row.measure): row for row in view.rows(ValidationRow)}
+    checked = {tag: row for (tag, _), row in by_measure.items()}
     unchecked = [quoted(view.outcome(tag)) for tag in spec.tags if tag not in checked]
     caveat = f"The keywords of {series(unchecked)} have not been checked against labels."
     findings = Findings(view.findings("tag-validation"))
@@ -55,7 +55,7 @@ def validation(view: View) -> list[Block]:
             view.outcome(tag),
             f"{row.yes_tagged:,} of {row.labelled_tagged:,}",
             f"{row.yes_untagged:,} of {row.labelled_untagged:,}",
-            *(_rate(found.get((tag, name))) for name in ("precision", "recall", "prevalence")),
+            *(_rate(by_measure.get((tag, name))) for name in ("precision", "recall", "prevalence")),
         ]
         for tag, row in checked.items()
     ]

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import stats
+from scipy.special import expit
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.observed import Measured
-from matchlift.analysis.estimates.measurement import LOGIT, Measurement
+from matchlift.analysis.estimates.measurement import Link, Measurement
 from matchlift.analysis.estimates.path import answer
 from matchlift.data.findings import Finding, accepting
 from matchlift.data.results import declared
@@ -141,7 +142,10 @@ def test_a_new_question_needs_only_values_and_their_influences(trials, frame):
 
     errors = np.random.default_rng(3).normal(0, 0.02, (3, 50))
     each = {m: Measured.of(y, e, 49) for m, y, e in zip("abc", (0, 1, 2), errors, strict=True)}
-    asked = [Measurement(Keys(), each, pool=False, link=LOGIT), finding("widen", model="c")]
+    asked = [
+        Measurement(Keys(), each, pool=False, link=Link(expit, np.exp)),
+        finding("widen", model="c"),
+    ]
     part = answer(asked, Design(trials(frame)))
     a, b, c, overall = part.rows_of(Keys)
     half = stats.t.ppf(0.975, 49) * np.linalg.norm(errors[0])
