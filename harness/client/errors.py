@@ -39,10 +39,12 @@ _FILTERED = re.compile(
 )
 # A filter that is out of order has judged nothing.
 _OUTAGE = re.compile(r"unavailable|timed? ?out|overloaded")
-# The model replied, and the server could not parse what it wrote: llama.cpp, Ollama and Gemini.
+# The model replied, and the server could not parse what it wrote: llama.cpp, Ollama, Gemini
+# and OpenAI.
 _UNPARSED = re.compile(
     r"does not match the expected .{0,40}format|failed to parse input at pos"
     r"|error parsing tool call|tool call parsing failed|xml syntax error|malformed_function_call"
+    r"|model (produced|generated) invalid|invalid_model_output"
 )
 _OVERRUN = re.compile(r"model output limit was reached|max_tokens_exceeded")
 # OpenRouter's 402 for credit that other requests have set aside.
