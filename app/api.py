@@ -21,6 +21,7 @@ from matchlift.data.study import SETTINGS
 from matchlift.display import summary, terminal
 from matchlift.sources import locate
 from matchlift.sources.options import with_options
+from matchlift.sources.outside import allow_reading
 from matchlift.sources.trial_table import trial_table
 from matchlift.workflows import analysis as workflow
 from matchlift.workflows import comparison
@@ -420,7 +421,7 @@ def analyze(
     refit : bool
         Fit even if `out` holds these results.
     trust : bool
-        Run a collected study's own scorer, to check the logged scores.
+        Let a study read trials from outside its folder, and run its own scorer to check its log.
     workers : int
         Local processes for the fits of `robust`, and for many groups. The results are the same for
         any number. With more than one, a script needs `if __name__ == "__main__":`.
@@ -456,6 +457,7 @@ def analyze(
         hint = suggestion(name, SETTINGS)
         raise TypeError(f"analyze() got an unexpected keyword argument {name!r}.{hint}")
     located = with_options(locate(source, study), options)
+    allow_reading(located, trust)
     place = None if out is None else Path(out).expanduser()
     with terminal.progress() as progress:
         analysis = workflow.analyse(

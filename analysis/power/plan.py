@@ -9,6 +9,7 @@ from math import isfinite
 import numpy as np
 import polars as pl
 
+from matchlift.analysis.checks import review
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.contrasts import Contrast
 from matchlift.analysis.power.labels import BATCH, Labelling, simulate_labels
@@ -215,6 +216,12 @@ def _pilot(pilot: Design, outcome: str, term: str) -> Pilot:
             f"The pilot has no outcome {quoted(outcome)}. It has: {listing(known)}. "
             "Name one that both have with --outcome."
         )
+    for finding in review(pilot).findings:
+        if finding.withholds and finding.touches(outcome=outcome, term=term):
+            raise InputError(
+                f"An analysis of the pilot would withhold its estimates, so it cannot size the "
+                f"study. {finding.message} Put the setting in study.toml, or leave --pilot out."
+            )
     seen = read_pilot(pilot, outcome, term)
     if seen is None:
         raise InputError(

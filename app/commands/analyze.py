@@ -45,9 +45,12 @@ Trust = Annotated[
     bool,
     typer.Option(
         "--trust",
-        help="First score a study's replies again, running its own Python; and let its report use "
-        "files outside its folder.",
+        help="Let a study use files outside its folder, and first score its replies again, running "
+        "its own Python.",
     ),
+]
+TrustFiles = Annotated[
+    bool, typer.Option("--trust", help="Let a study read trials from outside its folder.")
 ]
 Workers = Annotated[
     int | None,
@@ -124,9 +127,11 @@ def _run(
     from matchlift.sources import locate
     from matchlift.sources.first_run import NoOutcomeError
     from matchlift.sources.options import with_options
+    from matchlift.sources.outside import allow_reading
     from matchlift.workflows import analysis as workflow
 
     source = with_options(locate(paths, study), given.options)
+    allow_reading(source, trust)
     if workers is None and not source.study.robust:
         workers = 1
     command = ["matchlift", "report" if formats else "analyze", *map(str, paths)]

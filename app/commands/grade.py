@@ -62,6 +62,7 @@ def grade(
     from matchlift.harness.tasks.graders.verdicts import grader_model
     from matchlift.sources import locate
     from matchlift.sources.options import with_options
+    from matchlift.sources.outside import allow_reading
     from matchlift.workflows.grading import allow_grading, prepare_grading
 
     found = with_options(locate(source, study), {})
@@ -73,6 +74,7 @@ def grade(
         log = found.base / declared.place(name)
         specs[name] = grader_model(name, declared, log, flags, scripted)
     allow_grading(found, specs, flags, resumes=amend is None, sends=not dry_run, trust=trust)
+    allow_reading(found, trust)
     for name, spec in specs.items():
         work = prepare_grading(name, found, draw=not dry_run)
         if dry_run:

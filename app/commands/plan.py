@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from matchlift.commands import exits
-from matchlift.commands.collecting import Trust
+from matchlift.commands.analyze import TrustFiles
 from matchlift.data.errors import InputError, quoted
 from matchlift.data.numbers import PERCENT, counted, percent
 from matchlift.display import terminal
@@ -68,13 +68,13 @@ def plan(
     strict: Annotated[
         bool, typer.Option("--strict", help="Exit 4 if any finding is an error.")
     ] = False,
-    trust: Trust = False,
+    trust: TrustFiles = False,
 ) -> None:
     """Review the design and work out its cost and precision, before any request."""
     from matchlift.analysis.executors import open_executor
     from matchlift.analysis.power.plan import Question
-    from matchlift.harness.consent import require_consent, task_files
     from matchlift.sources import locate
+    from matchlift.sources.outside import allow_reading
     from matchlift.workflows.planning import check_out, make_plan, write_plan
 
     source = locate(folder)
@@ -82,8 +82,9 @@ def plan(
         raise InputError(
             f"{folder} holds no study.toml. Make a study with: matchlift init games DIR"
         )
-    if source.collected and isinstance(source.data, Path):
-        require_consent(source.data, task_files(source.study), trust=trust)
+    allow_reading(source, trust)
+    if pilot:
+        allow_reading(locate(pilot), trust)
     if seed is not None:
         source = replace(source, study=source.study.model_copy(update={"seed": seed}))
     sizes = _counts("--items", items, 2, 10**7), _counts("--repetitions", repetitions, 1, 10**4)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from matchlift.commands.analyze import SourcePath, StudyFile
+from matchlift.commands.analyze import SourcePath, StudyFile, TrustFiles
 from matchlift.commands.flags import Given, with_study_flags
 from matchlift.data.errors import InputError, listing
 from matchlift.data.numbers import counted, rough_percent, rough_points, rough_value, series
@@ -41,6 +41,7 @@ def sheet(
         int | None,
         typer.Option(min=2, metavar="N", help="Draw this many single replies, in place of items."),
     ] = None,
+    trust: TrustFiles = False,
 ) -> None:
     """Draw a blind sheet of replies to label, so that a grader's scores can be corrected."""
     from matchlift.data.sheets import write_sheet
@@ -48,6 +49,7 @@ def sheet(
     from matchlift.sources.first_run import NoOutcomeError
     from matchlift.sources.labelling import draw_sheet, graded_texts, wanted_labels
     from matchlift.sources.options import with_options
+    from matchlift.sources.outside import allow_reading
     from matchlift.sources.reading import read_trials
 
     if out.suffix.lower() != ".csv":
@@ -55,6 +57,7 @@ def sheet(
     if items and replies:
         raise InputError("--items and --replies each set the size of the sample. Give one of them.")
     found = with_options(locate(source, study), given.options)
+    allow_reading(found, trust)
     try:
         trials = read_trials(replace(found, study=found.study.with_data(label_sheet=None)))[0]
     except NoOutcomeError:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from matchlift.commands import exits
-from matchlift.commands.analyze import SourcePath, StudyFile
+from matchlift.commands.analyze import SourcePath, StudyFile, TrustFiles
 from matchlift.commands.collecting import Trust
 from matchlift.commands.flags import Given, GroupedHelp, with_study_flags
 from matchlift.data.errors import InputError, listing, one_of, quoted
@@ -36,11 +36,12 @@ def sample(
     ] = None,
     tagged: Annotated[int, typer.Option(min=1, metavar="N", help="Tagged trails to draw.")] = 200,
     untagged: Annotated[int, typer.Option(min=1, metavar="N", help="Untagged ones.")] = 200,
+    trust: TrustFiles = False,
 ) -> None:
     """Draw a blind sample of trails to label, as a CSV file."""
     from matchlift.analysis.trails.labels import draw_sheet
 
-    trials, spec, base = _read(source, study, given)
+    trials, spec, base = _read(source, study, given, trust)
     name = one_of("--tag", tag, spec.tags, "study's tags")
     path, size = draw_sheet(trials, name, base / spec.folder, tagged=tagged, untagged=untagged)
     terminal.say(
@@ -53,12 +54,14 @@ def sample(
 
 @app.command(cls=GroupedHelp)
 @with_study_flags
-def validate(source: SourcePath, given: Given, study: StudyFile = None) -> None:
+def validate(
+    source: SourcePath, given: Given, study: StudyFile = None, trust: TrustFiles = False
+) -> None:
     """Give each tag's precision and recall from its labels."""
     from matchlift.analysis.trails import validation
     from matchlift.data.results.trails import ValidationRow
 
-    trials, spec, base = _read(source, study, given)
+    trials, spec, base = _read(source, study, given, trust)
     part = validation.validate(trials, base / spec.folder)
     if not part.tables and not part.findings:
         raise InputError(
@@ -110,7 +113,7 @@ def code(
 
     located = with_options(locate(source, study), given.options)
     allow_coding(located, resumes=amend is None, sends=not dry_run, trust=trust)
-    trials, spec, base = _read(source, study, given)
+    trials, spec, base = _read(source, study, given, trust)
     codebook, folder = spec.codebook, base / spec.folder
     if codebook is None:
         raise InputError(
@@ -153,14 +156,18 @@ def code(
         raise typer.Exit(exits.BAD_INPUT if summary.needs_user else exits.INCOMPLETE)
 
 
-def _read(path: Path, study: Path | None, given: Given) -> tuple["Trials", "TrailsSpec", Path]:
+def _read(
+    path: Path, study: Path | None, given: Given, trust: bool
+) -> tuple["Trials", "TrailsSpec", Path]:
     from matchlift.analysis.trails.texts import spec_of
     from matchlift.sources import locate
     from matchlift.sources.options import with_options
+    from matchlift.sources.outside import allow_reading
     from matchlift.sources.reading import read_trials
 
     source = with_options(locate(path, study), given.options)
     spec = spec_of(source.study)
+    allow_reading(source, trust)
     return read_trials(source)[0], spec, source.base
 
 

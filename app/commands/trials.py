@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from matchlift.commands.analyze import SourcePath, StudyFile
+from matchlift.commands.analyze import SourcePath, StudyFile, TrustFiles
 from matchlift.commands.flags import Given, with_study_flags
 from matchlift.data.errors import InputError
 from matchlift.data.numbers import counted
@@ -27,6 +27,7 @@ def trials(
         typer.Option(metavar="FILE", help="A new .csv, .parquet or .jsonl file to write them to."),
     ] = None,
     study: StudyFile = None,
+    trust: TrustFiles = False,
 ) -> None:
     """Show or export the trials, with prompt, reply, status, grades and labels.
 
@@ -37,6 +38,7 @@ def trials(
     from matchlift.sources import locate
     from matchlift.sources.first_run import NoOutcomeError
     from matchlift.sources.options import with_options
+    from matchlift.sources.outside import allow_reading
     from matchlift.sources.reading import read_trials
     from matchlift.sources.trial_table import trial_table
 
@@ -45,6 +47,7 @@ def trials(
     options = dict(given.options)
     where = options.pop("where", None)
     located = with_options(locate(source, study), options)
+    allow_reading(located, trust)
     try:
         checked = read_trials(located)[0]
     except NoOutcomeError:

@@ -67,7 +67,7 @@ def show_cost(cost: Sequence[CostRow], study: Study) -> None:
     if piloted:
         notes.append("Tokens are scaled up from the pilot, for the models that it has.")
     if any(row.output_tokens is None for row in cost):
-        notes.append("Set max_tokens under [run], or give --pilot, to size the replies.")
+        notes.append("To size the replies, set max_tokens under [run], or pilot that model.")
     if any(row.input_cost is None for row in cost):
         notes.append(
             "No price is listed where a cost is unknown: "

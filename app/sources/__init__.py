@@ -13,6 +13,7 @@ from matchlift.data.readers.frames import as_frame
 from matchlift.data.results import folder
 from matchlift.data.results.manifest import TRIALS, holds_results, read_manifest
 from matchlift.data.runs.lock import LOCK
+from matchlift.data.runs.log import PILOT
 from matchlift.data.study import DataSpec, Study
 from matchlift.data.study.file import STUDY_FILE, load_study
 
@@ -26,7 +27,8 @@ class Source:
     `data` is the path of a table, a log or a folder of them, the folder of a study whose trials
     the harness `collected`, or a frame. The study's own relative paths start at `base`. `home` is
     the folder of stored results that the study came from, and `options` are the flags or keywords
-    that were laid over it.
+    that were laid over it. `declared_in` is the folder of the study that chose `data`, unless the
+    user did.
     """
 
     study: Study
@@ -37,6 +39,7 @@ class Source:
     default_out: Path | None = None
     home: Path | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    declared_in: Path | None = None
 
     @property
     def saved_frame(self) -> Path | None:
@@ -103,7 +106,8 @@ def _existing(named: str | os.PathLike[str]) -> Path:
 def _at(path: Path) -> Source:
     if path.is_dir() and ((path / STUDY_FILE).exists() or holds_results(path)):
         return _declared(path / STUDY_FILE)
-    if any(path.glob(f"*/{LOCK}")):
+    # A pilot's file is no table of results, even where nothing else has been collected.
+    if any(path.glob(f"*/{LOCK}")) or any(path.glob(f"*/{PILOT.format('[0-9]*')}")):
         studies = sorted(file.parent for file in path.glob(f"*/{STUDY_FILE}"))
         if studies := [study for study in studies if not holds_results(study)]:
             return _several(studies)
@@ -139,7 +143,7 @@ def _declared(file: Path) -> Source:
         out = None if folder.is_version(home) else home
     else:
         out = base / ("results" if file.name == STUDY_FILE else f"results-{file.stem}")
-    return Source(study, data, base, file, collected, out, home)
+    return Source(study, data, base, file, collected, out, home, declared_in=base)
 
 
 def _shortest(path: Path) -> Path:

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from matchlift.data import consent
 from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.files import file_sha256
 from matchlift.data.results import Part
@@ -25,6 +26,7 @@ from matchlift.data.trials.columns import find_column, source_columns, used_colu
 from matchlift.data.values import match_level
 from matchlift.harness import tasks
 from matchlift.harness.client.roster import known_models
+from matchlift.harness.consent import task_files
 from matchlift.harness.core.interface import Task
 from matchlift.harness.core.plan import planned_trials
 from matchlift.harness.locking.declaration import design
@@ -104,6 +106,10 @@ def verify_log(
         return []
     try:
         study = load_study(folder)
+        outside = consent.not_allowed(folder, consent.outside_files(folder, task_files(study)))
+        if outside and not trust:
+            note(f"The replies were not scored again: that would {outside[0].action}. Add --trust.")
+            return log_problems(folder, None)
         task = tasks.load_task(study, folder)
     except InputError as error:
         return [*log_problems(folder, None), f"The replies cannot be scored again. {error}"]

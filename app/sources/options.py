@@ -18,6 +18,7 @@ from matchlift.data.study import (
     Subgroup,
     unlogged,
 )
+from matchlift.data.study.collection import AS_WRITTEN
 from matchlift.data.study.file import build_study, dotted_key
 from matchlift.data.study.flags import ANY_NAME, EVERY
 from matchlift.sources import Source
@@ -58,7 +59,7 @@ def apply_options(study: Study, options: Options) -> Study:
     functions = dict(study.functions)
     if "statistic" in given:
         given["statistic"], functions = _statistics(given["statistic"])
-    settings = study.model_dump(mode="json", exclude_unset=True, by_alias=True)
+    settings = study.model_dump(mode="json", exclude_unset=True, by_alias=True, context=AS_WRITTEN)
     for keyword in given.keys() - _MERGED:
         match SETTINGS[keyword].key:
             case [name]:

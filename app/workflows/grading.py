@@ -69,10 +69,8 @@ def source_files(source: Source) -> list[str | Path]:
     files: list[str | Path] = [*task_files(study), *study.data.label_sheets]
     if study.trails:
         files.append(study.trails.folder)
-    if study.data.path and isinstance(source.data, Path):
-        declared = source.base / Path(study.data.path).expanduser()
-        if declared.resolve() == source.data.resolve():
-            files.append(study.data.path)
+    if study.data.path and source.declared_in == source.base:
+        files.append(study.data.path)
     return files
 
 

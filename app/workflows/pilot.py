@@ -11,7 +11,7 @@ from matchlift.data.files import write_durably
 from matchlift.data.findings import Finding
 from matchlift.data.progress import Progress, silent
 from matchlift.data.results.planning import CostRow
-from matchlift.data.runs.log import read_trials
+from matchlift.data.runs.log import PILOT, read_trials
 from matchlift.data.study.task import KIND
 from matchlift.data.trials import OK
 from matchlift.data.trials.kinds import applies
@@ -77,7 +77,7 @@ def run_pilot(run: Run, items: int, progress: Progress = silent) -> Pilot:
                 stopped = summary.stopped or grading.stopped
                 summary = replace(summary, cost=summary.cost + grading.cost, stopped=stopped)
     trials = conversations(replies, study) if study.task and study.task.follow_ups else replies
-    file = next(path for n in count(1) if not (path := folder / f"pilot-{n}.jsonl").exists())
+    file = next(path for n in count(1) if not (path := folder / PILOT.format(n)).exists())
     write_durably(file, trials.write_ndjson().encode())
     specs = {
         name: study.graders[name].model_copy(update={"model": graders[name]}) for name in graders

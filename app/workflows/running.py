@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from matchlift.data.study import Study
-from matchlift.data.study.collection import ModelSpec, RunSpec
+from matchlift.data.study.collection import AS_WRITTEN, ModelSpec, RunSpec
 from matchlift.data.study.file import STUDY_FILE, build_study, load_study
 from matchlift.harness.client.roster import choose_models, is_reachable
 from matchlift.harness.collect import is_finished
@@ -66,7 +66,7 @@ def prepare_run(
     if not (study.task or study.games or study.replay):
         task()  # It says that there is nothing to collect.
     models, asked = choose_models(folder, study, names, scripted, flags)
-    limits = (study.run.model_dump() if study.run else {}) | dict(run_flags or {})
+    limits = (study.run.model_dump(context=AS_WRITTEN) if study.run else {}) | dict(run_flags or {})
     settings = build_study({"run": limits}, "The command line").run or RunSpec()
     askings = []
     for name in asked:

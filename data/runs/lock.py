@@ -129,13 +129,9 @@ def read_lock(folder: Path) -> list[LockEntry]:
 
 
 def _read_entry(entry: dict[str, Any]) -> LockEntry:
-    """A secret that got into a lock goes no further."""
+    """A secret that got into a lock goes no further. Models hide their own."""
     entry = copy.deepcopy(upgrade.lock_entry(entry))
-    contents = entry["contents"]
-    for part in (contents["settings"], *(model["spec"] for model in contents["models"].values())):
-        part |= {
-            key: without_secrets(part[key]) for key in ("parameters", "base_url") if key in part
-        }
+    entry["contents"]["settings"] = without_secrets(entry["contents"]["settings"])
     return LockEntry.model_validate(entry)
 
 

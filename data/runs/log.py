@@ -29,6 +29,7 @@ from matchlift.data.trials import NOT_COLLECTED, OK
 
 LOG = "trials.jsonl"
 UNANSWERED = "unanswered.jsonl"
+PILOT = "pilot-{}.jsonl"
 
 TIMED_OUT = "timed_out"
 INVALID = ("malformed", "illegal", "truncated", "refused", "context_overflow", TIMED_OUT)

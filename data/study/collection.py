@@ -1,6 +1,6 @@
 """The parts of a study that say how its trials are collected."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -8,7 +8,11 @@ from pydantic import (
     JsonValue,
     NonNegativeFloat,
     PositiveFloat,
+    PrivateAttr,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
     field_validator,
+    model_serializer,
     model_validator,
 )
 
@@ -19,18 +23,41 @@ from matchlift.data.study.section import Section
 RESERVED = frozenset({"model", "messages", "tools", "stream", "n"})
 
 
+# The context of a `model_dump` that is to keep the secrets, for building the settings again.
+AS_WRITTEN = {"secrets": True}
+
+
 def _checked_parameters(parameters: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    for name, value in parameters.items():
+    for name in parameters:
         if name.lower() in RESERVED:
             raise ValueError(f'"{name}" cannot be an extra parameter: matchlift builds the request')
-        if secrets.without_secrets(value, name) != value:
-            raise ValueError(
-                f'"{name}" seems to hold a secret, and parameters are stored; {secrets.REMEDY}'
-            )
     return parameters
 
 
-class RunSpec(Section):
+class _WithSecrets(Section):
+    """Its fields hold no secret, so none can be stored or printed. `as_written` has them."""
+
+    _written: dict[str, Any] = PrivateAttr(default_factory=dict)
+
+    def as_written(self, field: str) -> Any:
+        """The field's value with its secrets, for a request."""
+        return self._written.get(field, getattr(self, field))
+
+    @model_validator(mode="after")
+    def _hide_secrets(self) -> Self:
+        for field in {"parameters", "base_url"} & self.__dict__.keys():
+            written = self.__dict__[field]
+            self.__dict__[field] = secrets.without_secrets(written, field)
+            if self.__dict__[field] != written:
+                self._written.setdefault(field, written)
+        return self
+
+    @model_serializer(mode="wrap")
+    def _dump(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        return dump(self) | (self._written if info.context == AS_WRITTEN else {})
+
+
+class RunSpec(_WithSecrets):
     """Sampling settings and limits that hold for every model."""
 
     max_tokens: int | None = Field(
@@ -73,7 +100,7 @@ class RunSpec(Section):
     _parameters = field_validator("parameters")(_checked_parameters)
 
 
-class ModelSpec(Section):
+class ModelSpec(_WithSecrets):
     """One model and how to reach it: by `base_url`, `function` or `scripted`."""
 
     id: str | None = Field(
@@ -123,7 +150,7 @@ class ModelSpec(Section):
             return None
         try:
             parts = urlsplit(url.strip())
-            has_host = parts.hostname and parts.port != 0 and "$" not in parts.netloc
+            has_host = parts.hostname and parts.port != 0 and "$" not in parts.hostname
         except ValueError:  # Its message quotes the URL.
             has_host = False
         if not has_host or parts.scheme not in ("http", "https"):
@@ -133,14 +160,10 @@ class ModelSpec(Section):
                 "this is Azure's older form of URL. Give https://RESOURCE.openai.azure.com"
                 "/openai/v1, with the deployment's name as the model's"
             )
-        if "@" in parts.netloc or parts.query or parts.fragment:
-            raise ValueError(
-                "the URL is stored, so it cannot hold a password or a query; "
-                "put the key in the environment variable that key_env names"
-            )
-        if secrets.without_secrets(url) != url:
-            raise ValueError(f"the URL seems to hold a secret, and is stored; {secrets.REMEDY}")
-        return url.strip().rstrip("/").removesuffix("/chat/completions")
+        if parts.fragment:
+            raise ValueError("nothing after the # of a URL is sent. Write that character as %23")
+        path = parts.path.rstrip("/").removesuffix("/chat/completions")
+        return parts._replace(path=path).geturl()
 
     @field_validator("key_env")
     @classmethod
@@ -162,7 +185,8 @@ class ModelSpec(Section):
 
     def variables(self, run: RunSpec) -> list[str]:
         """The environment variables whose values its endpoint is sent."""
-        named = secrets.variables_in([self.base_url, run.parameters, self.parameters])
+        parameters = [run.as_written("parameters"), self.as_written("parameters")]
+        named = secrets.variables_in([self.as_written("base_url"), *parameters])
         return list(dict.fromkeys([self.key_env, *named] if self.key_env else named))
 
 

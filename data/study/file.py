@@ -220,6 +220,6 @@ def _explain(
     cause = re.sub(r"^(Value|Assertion) error, ", "", fault["msg"]).rstrip(".")
     cause = cause.replace("Input should", "it should").replace("valid tuple", "list")
     value = fault["input"]
-    may_hold_key = keys[-1:] in (["key_env"], ["base_url"])
+    may_hold_key = not {"key_env", "base_url", "parameters"}.isdisjoint(keys)
     given = "" if isinstance(value, dict) or may_hold_key else f" is {quoted(value)}"
     return f"{dotted}{given}: {cause}." if dotted else f"{cause}."

@@ -11,9 +11,10 @@ from random import Random
 from typing import Any
 
 from matchlift.data.errors import InputError, listing, quoted, suggestion
+from matchlift.data.runs.log import TIMED_OUT
 from matchlift.data.study.collection import ModelSpec, RunSpec
 from matchlift.data.study.secrets import environment_secrets
-from matchlift.harness.client.endpoint import Endpoint, redacted
+from matchlift.harness.client.endpoint import Endpoint, redacted, written_secrets
 from matchlift.harness.client.providers import NEWER_LIMIT, with_newer_limit
 from matchlift.harness.core.interface import (
     CHARS_PER_TOKEN,
@@ -51,9 +52,9 @@ def request_body(model: str, spec: ModelSpec, settings: RunSpec, request: Reques
         schema = {"name": "answer", "strict": True, "schema": request.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     given = {name: value for name, value in body.items() if value is not None}
-    shared = given | settings.parameters
+    shared = given | settings.as_written("parameters")
     body = {name: value for name, value in shared.items() if name not in spec.omit}
-    body |= spec.parameters
+    body |= spec.as_written("parameters")
     renamed = spec.max_tokens_field == NEWER_LIMIT or NEWER_LIMIT in body
     return with_newer_limit(body) if renamed else body
 
@@ -85,7 +86,8 @@ def make_caller(
         return _scripted(players[spec.scripted], settings.max_tokens, f"{seed}/{model}")
     send: Callable[[Request, Json], Json]
     if spec.function is not None:
-        send = _function(load_function(spec.function, root), spec.function)
+        keys = [*environment_secrets(), *written_secrets(model, spec, settings)]
+        send = _function(load_function(spec.function, root), spec.function, keys)
     elif spec.base_url is not None:
         send = Endpoint(model, spec, settings)
         stack.callback(send.close)
@@ -138,18 +140,23 @@ def _raw(returned: object) -> dict[str, Any]:
     }
 
 
-def _function(function: Callable[..., Any], reference: str) -> Callable[[Request, Json], Json]:
+def _function(
+    function: Callable[..., Any], reference: str, keys: list[str]
+) -> Callable[[Request, Json], Json]:
     def send(request: Request, body: Json) -> Json:
         try:
             # A copy, so that the function cannot change what later trials are asked.
             returned = function(json.loads(json.dumps(body)))
             return _raw(asyncio.run(returned) if inspect.iscoroutine(returned) else returned)
-        except (ConnectionError, TimeoutError) as error:
+        except TimeoutError:
+            # Asking again until a reply comes in time would keep only the short ones.
+            return {"failure": TIMED_OUT, "error": f"{reference} raised TimeoutError"}
+        except ConnectionError as error:
             # The cause is stored, and an exception's text may hold a key.
             raise NoReply(f"{reference} raised {type(error).__name__}") from None
         except (Exception, SystemExit) as error:
             # A function finds its own key, so any variable that is named like one is blanked out.
-            cause = redacted(describe(error), environment_secrets())
+            cause = redacted(describe(error), keys)
             raise Halt(f"{reference} failed: {cause}. Mend it") from None
 
     return send

@@ -19,7 +19,13 @@ from matchlift.data import limits
 from matchlift.data.errors import InputError
 from matchlift.data.runs.log import TIMED_OUT
 from matchlift.data.study.collection import ModelSpec, RunSpec
-from matchlift.data.study.secrets import SHORTEST_SECRET, filled_in, variables_in
+from matchlift.data.study.secrets import (
+    HIDDEN,
+    SHORTEST_SECRET,
+    filled_in,
+    secrets_in,
+    variables_in,
+)
 from matchlift.harness.client.errors import OlderLimit, Unsigned, WrongKey, outcome_of_error
 from matchlift.harness.client.providers import NEWER_LIMIT, with_newer_limit, with_signatures
 from matchlift.harness.core.interface import Halt, Json, NoReply, Request
@@ -29,6 +35,8 @@ _LOCAL = ("localhost", "127.0.0.1", "::1")
 # The provider broke off; the model did not end its reply.
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "network_error")
 _LONGEST_CONNECT = 30.0
+# A gateway that gives one of these after so many seconds gave up on a reply that was being written.
+_GATEWAY_TIMEOUTS, _SHORTEST_GATEWAY_LIMIT = (408, 504, 524), 25.0
 
 
 def read_variable(model: str, name: str) -> str:
@@ -42,6 +50,18 @@ def read_variable(model: str, name: str) -> str:
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{name} holds a character that no key has. Copy the key again.")
     return key
+
+
+def written_secrets(model: str, spec: ModelSpec, settings: RunSpec) -> list[str]:
+    """The secrets that stand in a model's URL and parameters."""
+    written = {field: spec.as_written(field) for field in ("base_url", "parameters")}
+    keys = secrets_in([written, settings.as_written("parameters")])
+    if HIDDEN in keys or HIDDEN in (written["base_url"] or ""):
+        raise InputError(
+            f'Model "{model}" has {HIDDEN} in place of a secret, which is never stored. Give its '
+            "URL again with --base-url, or its URL and parameters under [models] in study.toml."
+        )
+    return keys
 
 
 def redacted(value: Any, keys: Iterable[str]) -> Any:
@@ -70,13 +90,14 @@ class Endpoint:
     def __init__(self, model: str, spec: ModelSpec, settings: RunSpec) -> None:
         self._spec, self._timeout = spec, settings.timeout
         self._variables = {name: read_variable(model, name) for name in spec.variables(settings)}
-        self._keys = list(self._variables.values())
-        parameters = settings.parameters | spec.parameters
+        self._keys = [*self._variables.values(), *written_secrets(model, spec, settings)]
+        parameters = settings.as_written("parameters") | spec.as_written("parameters")
         self._secret_parameters = [name for name in parameters if variables_in(parameters[name])]
         self._wants_newer_limit = self._wants_signatures = False
         try:
-            base = filled_in(spec.base_url, self._variables.__getitem__)
-            self._url = httpx2.URL(f"{base}/chat/completions")
+            base = filled_in(spec.as_written("base_url"), self._variables.__getitem__)
+            address, mark, query = base.partition("?")
+            self._url = httpx2.URL(f"{address}/chat/completions{mark}{query}")
         except httpx2.InvalidURL as error:
             cause = redacted(str(error), self._keys)
             raise InputError(f'Model "{model}": {cause} Correct its URL.') from None
@@ -95,9 +116,9 @@ class Endpoint:
         )
 
     def __call__(self, request: Request, body: Json) -> Json:
-        sent = self._as_wanted(request, body)
+        sent, started = self._as_wanted(request, body), time.monotonic()
         try:
-            raw = self._result(*self._post(sent))
+            raw = self._result(*self._post(sent), time.monotonic() - started)
         except TimeoutError:
             # Asking again until a reply comes in time would keep only the short ones.
             raw = {"failure": TIMED_OUT, "error": f"no reply within {self._timeout:g} s"}
@@ -153,7 +174,7 @@ class Endpoint:
             "that holds it with --key-env, or with key_env in study.toml"
         )
 
-    def _result(self, response: httpx2.Response, content: bytearray) -> Json:
+    def _result(self, response: httpx2.Response, content: bytearray, seconds: float) -> Json:
         # A reply cut within a character, or with a raw control character, is still a reply.
         body: Any = content.decode("utf-8-sig", errors="replace")
         with suppress(ValueError, RecursionError):
@@ -172,6 +193,8 @@ class Endpoint:
         status, error = response.status_code, body
         if response.is_success:
             status, error = _error_under_200(body, choice)
+        if status in _GATEWAY_TIMEOUTS and seconds >= _SHORTEST_GATEWAY_LIMIT:
+            return {"failure": TIMED_OUT, "error": f"HTTP {status} after {seconds:.0f} s"}
         return {**_whole(body), **outcome_of_error(status, error, response.headers)}
 
     def close(self) -> None:
@@ -180,13 +203,14 @@ class Endpoint:
 
 def _error_under_200(body: Any, choice: Json) -> tuple[int, Json]:
     """The status and body that a gateway's report of a provider's error stands for."""
-    if error := choice.get("error"):
+    beside = body.get("error") if isinstance(body, dict) else None
+    if choice and (error := choice.get("error") or beside):
         usual = 502
     elif choice.get("finish_reason") in _BROKEN_OFF:
         reason = choice.get("native_finish_reason") or choice["finish_reason"]
         usual, error = 502, f"the provider broke off ({reason})"
-    elif isinstance(body, dict) and isinstance(body.get("error"), dict):
-        usual, error = 400, body["error"]
+    elif beside:
+        usual, error = 400 if isinstance(beside, dict) else 502, beside
     else:
         raise NoReply("the answer was not a chat completion, so check the URL")
     code = str(error.get("code")) if isinstance(error, dict) else ""

@@ -8,7 +8,7 @@ from matchlift.data.errors import InputError, listing, quoted, suggestion
 from matchlift.data.runs.lock import read_lock
 from matchlift.data.runs.log import LOG, read_lines
 from matchlift.data.study import ALL_MODELS, Study
-from matchlift.data.study.collection import ModelSpec
+from matchlift.data.study.collection import AS_WRITTEN, ModelSpec
 from matchlift.data.study.file import build_study
 
 
@@ -19,8 +19,9 @@ def known_models(folder: Path, study: Study) -> dict[str, ModelSpec]:
     models = {name: model.spec for name, model in locked.items()}
     for name, spec in study.models.items():
         if name in models and not is_reachable(spec):
-            said = {key: value for key, value in spec if value != getattr(ModelSpec(), key)}
-            spec = models[name].model_copy(update=said | {"excluded": spec.excluded})
+            remembered = models[name].model_dump(context=AS_WRITTEN, exclude={"excluded"})
+            declared = spec.model_dump(context=AS_WRITTEN, exclude_defaults=True)
+            spec = ModelSpec.model_validate(remembered | declared)
         models[name] = spec
     return models
 
@@ -92,7 +93,7 @@ def with_flags(
     name: str, spec: ModelSpec, flags: Mapping[str, Any], declared: ModelSpec | None
 ) -> ModelSpec:
     """The model with settings from the command line. `declared` is what the study says of it."""
-    settings = spec.model_dump() | dict(flags)
+    settings = spec.model_dump(context=AS_WRITTEN) | dict(flags)
     changed = build_study({"models": {name: settings}}, "The command line").models[name]
     if changed.base_url != spec.base_url and "key_env" not in flags:
         # A key goes only to the URL that it was declared for, if it was declared for one.

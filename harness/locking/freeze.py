@@ -179,6 +179,7 @@ def _change(
 ) -> LockEntry | None:
     """The amendment or update that takes the lock to `new`, if it needs one."""
     old = entries[-1].contents
+    new = _with_earlier_setups(old, new)
     barred, free = _model_changes(folder, old, new)
     collection = collection_changes(folder, old, new, plan)
     if protocol.task.open_ended and all(change.startswith(_RESIZED) for change in collection):
@@ -203,6 +204,16 @@ def _change(
         replies=sum(1 for _ in read_lines(folder / LOG)),
         contents=new.model_copy(update={"rescored": old.rescored}),
     )
+
+
+def _with_earlier_setups(old: LockedProtocol, new: LockedProtocol) -> LockedProtocol:
+    """A model that is asked as before keeps its hash, which in an older lock covers its secrets."""
+    models = dict(new.models)
+    if all(old.settings[name] == new.settings[name] for name in SENT):
+        for name, was in old.models.items():
+            if _identity(was.spec, was.code) == _identity(models[name].spec, models[name].code):
+                models[name] = models[name].model_copy(update={"setup": was.setup})
+    return new.model_copy(update={"models": models})
 
 
 def _refusal(folder: Path, first: LockEntry, changes: list[str]) -> str:

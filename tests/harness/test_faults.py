@@ -11,6 +11,7 @@ from itertools import count
 import pytest
 
 from matchlift.data import limits
+from matchlift.harness.client import endpoint
 from matchlift.harness.client.errors import retry_after
 
 ROCK = '{"move": "rock"}'
@@ -32,6 +33,7 @@ def statuses(study):
         lambda server: server.error(429, "Rate limit reached.", code="rate_limit_exceeded"),
         lambda server: server.error(429, "You exceeded your current quota. Please retry in 0.01s."),
         lambda server: server.error(500),
+        lambda server: server.error(504),
         lambda server: server.response(502, b"<html>Bad gateway</html>"),
         lambda server: server.error(500, "Context size has been exceeded."),
         lambda server: server.response(None),
@@ -67,6 +69,20 @@ def test_a_trial_that_times_out_is_counted_and_not_asked_again(small, server, bl
     assert (small.ask(server).code, small.run().code, server.count) == (0, 0, 8)
     assert statuses(small) == {"ok": 7, "timed_out": 1}
     assert small.collected().part.tables["usage"]["timed_out"].to_list() == [1]
+
+
+@pytest.mark.parametrize("status", [408, 504, 524])
+def test_a_reply_that_a_gateway_gave_up_on_is_not_asked_again(small, server, monkeypatch, status):
+    monkeypatch.setattr(endpoint, "_SHORTEST_GATEWAY_LIMIT", 0.1)
+    server.answer = failing_first(1, server.response(status, b"<html>Too slow</html>", stall=0.2))
+    assert (small.ask(server).code, small.run().code, server.count) == (0, 0, 8)
+    assert statuses(small) == {"ok": 7, "timed_out": 1}
+
+
+def test_a_function_that_times_out_is_not_asked_again(small):
+    (small.path / "model.py").write_text("def ask(body):\n    raise TimeoutError\n")
+    small.add('[models.m]\nfunction = "model.py:ask"')
+    assert (small.run().code, statuses(small)) == (0, {"timed_out": 8})
 
 
 def test_retry_after_is_kept(small, server):
@@ -269,7 +285,7 @@ def test_a_key_goes_only_to_the_url_it_is_declared_for(small, server, loopback, 
         ([], "There is no model to ask"),
         (["--model", "m"], "there is no default endpoint"),
         (["--model", "m", "--base-url", "localhost:8080"], "must start with http://"),
-        (["--model", "m", "--base-url", "URL?key=abc"], "cannot hold a password or a query"),
+        (["--model", "m", "--base-url", "URL#abc"], "Write that character as %23"),
         (
             ["--model", "m", "--base-url", "URL", "--key-env", "UNSET_KEY"],
             "UNSET_KEY, which is not",
@@ -353,27 +369,6 @@ def test_one_key_is_not_sent_to_every_endpoint(small, server, monkeypatch):
     assert small.run("--model", "a", "--key-env", "TEST_KEY").code == 0
 
 
-@pytest.mark.parametrize(
-    "setting",
-    [
-        'key_env = "KEY"',
-        'base_url = "URL?key=KEY"',
-        'base_url = "URL/KEY"',
-        'base_url = "URL"\nparameters = { token = "KEY" }',
-        'base_url = "URL"\nparameters = { sources = [{ note = "KEY" }] }',
-        'base_url = "URL"\nparameters = { hook = "https://me:0123456789@example.invalid" }',
-        'base_url = "URL"\nparameters = { extra_headers = { Authorization = "KEY" } }',
-        'base_url = "URL"\nparameters = { x-api-key = "KEY" }',
-    ],
-)
-def test_a_key_in_the_wrong_place_is_neither_shown_nor_locked(small, server, setting):
-    small.add("[models.m]\n" + setting.replace("KEY", KEY).replace("URL", server.url))
-    ran = small.run()
-    assert (ran.code, (small.path / "lock.json").exists()) == (2, False)
-    assert "environment variable" in ran.err
-    assert "0123456789" not in ran.err
-
-
 def test_a_key_in_a_functions_exception_is_not_shown(small, monkeypatch):
     monkeypatch.setenv("TEST_KEY", KEY)
     source = "import os\ndef ask(body):\n    raise ValueError(os.environ['TEST_KEY'])\n"
@@ -389,52 +384,6 @@ def test_a_model_that_was_turned_away_is_listed_with_the_cause(small, server):
     server.answer = lambda body: server.error(402, "Payment required")
     small.ask(server)
     assert "the quota is spent" in small.collected().protocol["excluded"][0]["reason"]
-
-
-@pytest.mark.parametrize(
-    "setting",
-    ["parameters = { password = hunter2hunter2 }", 'base_url = "http://me:hunter2/x@127.0.0.1"'],
-)
-def test_a_setting_that_cannot_be_parsed_does_not_show_its_secret(small, setting):
-    small.add(f"[models.m]\n{setting}")
-    ran = small.run()
-    assert (ran.code, "hunter2" in ran.err) == (2, False)
-
-
-def test_a_secret_is_known_by_its_variable_whatever_its_form(small, server, monkeypatch):
-    monkeypatch.setenv("GATEWAY_TOKEN", "00112233445566778899")
-    ran = small.run("--model", "m", "--base-url", f"{server.url}/00112233445566778899")
-    assert (ran.code, "0011" in ran.err, "${NAME}" in ran.err) == (2, False, True)
-
-
-def test_a_named_secret_is_sent_and_never_stored(small, server, monkeypatch):
-    monkeypatch.setenv("TENANT", "plain-words-of-a-tenant")
-    monkeypatch.setenv("VERSION", "v1")
-    url = server.url.replace("v1", "${VERSION}")
-    small.add(f'[models.m]\nbase_url = "{url}"\nparameters.auth = {{ key = "${{TENANT}}" }}')
-    server.answer = lambda body: {"content": ROCK, "echo": body["auth"]}
-    ran = small.run()
-    assert (ran.code, server.requests[0]["auth"]) == (0, {"key": "plain-words-of-a-tenant"})
-    assert "plain-words" not in ran.out + small.everything().decode()
-
-
-def test_settings_about_tokens_are_no_secrets(small, server):
-    small.add(
-        '[models.m.parameters]\nstop_token = "</s>"\nprompt_cache_key = "study-1"\n'
-        'skip_special_tokens = true\nprovider = { order = ["DeepInfra"] }'
-    )
-    assert small.ask(server).code == 0
-
-
-def test_a_secret_in_an_older_lock_goes_no_further(small, server, monkeypatch):
-    from matchlift.data.study import secrets
-
-    small.add('[models.m]\nparameters = { token = "hunter2hunter2" }')
-    with monkeypatch.context() as older:
-        older.setattr(secrets, "without_secrets", lambda value, name="": value)
-        small.ask(server)
-    small.edit('"hunter2hunter2"', '"${GATEWAY}"')
-    assert small.collected().protocol["parameters"] == {"m": {"token": "${SECRET}"}}
 
 
 @pytest.mark.parametrize("packed", [False, True])

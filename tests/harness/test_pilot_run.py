@@ -59,6 +59,25 @@ def test_a_pilot_takes_whole_exchanges(new_study, server, starter, requests):
     assert (ran.code, server.count) == (0, requests), ran.err
 
 
+def test_a_pilot_whose_estimates_would_be_withheld_sizes_nothing(tmp_path, cli, server):
+    (tmp_path / "items.csv").write_text("item\n" + "\n".join(f"q{n}" for n in range(40)))
+    (tmp_path / "study.toml").write_text(
+        '[factors]\ncondition = "plain"\n[outcomes.number]\n[task]\nitems = "items.csv"\n'
+        'answer = "number"\nconditions = { plain = "Rate {item}", kind = "Please rate {item}" }\n'
+    )
+    server.answer = lambda body: str(3 + server.count % 7 if server.count % 6 else -99)
+    flags = ("--model", "m", "--base-url", server.url, "--concurrency", 1, "--pilot", 30)
+    assert cli("run", tmp_path, *flags).code == 0
+    ran = cli("plan", tmp_path, "--pilot", tmp_path / "pilot-1.jsonl")
+    assert (ran.code, "cannot size the study" in ran.err, "99" in ran.err) == (2, True, True)
+
+
+def test_pilots_are_not_read_as_a_folder_of_tables(small, server, cli):
+    assert small.ask(server, "--pilot", 2).code == 0
+    ran = cli("trials", small.path.parent, "--outcome", "followed")
+    assert (ran.code, "has no trials yet" in ran.err) == (2, True)
+
+
 def test_a_pilot_of_a_replay(tmp_path, cli):
     assert cli("init", "replay", tmp_path / "replay").code == 0
     ran = cli("run", tmp_path / "replay", "--pilot", 1)

@@ -17,7 +17,7 @@ from matchlift.data.runs.codes import (
     write_coding,
 )
 from matchlift.data.runs.log import LOG, read_trials
-from matchlift.data.study.collection import ModelSpec
+from matchlift.data.study.collection import AS_WRITTEN, ModelSpec
 from matchlift.data.study.trails import Codebook
 from matchlift.data.trials import NOT_COLLECTED, OK
 from matchlift.harness.collect import collect
@@ -97,7 +97,7 @@ def apply_codebook(
     Each codebook and sample has a lock and log of its own, so that no paid reply is ever lost.
     """
     coders = {
-        name: ModelSpec(**coder.model_dump(exclude={"weight"}))
+        name: ModelSpec(**coder.model_dump(exclude={"weight"}, context=AS_WRITTEN))
         for name, coder in codebook.coders.items()
     }
     if all(coder.excluded for coder in coders.values()):
