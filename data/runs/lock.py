@@ -20,7 +20,7 @@ from matchlift.data.results import Part
 from matchlift.data.results.replay import EditRow, EpisodesRow, PhraseRow, SelectionRow
 from matchlift.data.rows import Row
 from matchlift.data.study.collection import ModelSpec
-from matchlift.data.study.secrets import without_secrets
+from matchlift.data.study.secrets import secrets_in, without_secrets
 from matchlift.data.study.section import Section
 
 FORMAT = 2
@@ -132,7 +132,16 @@ def _read_entry(entry: dict[str, Any]) -> LockEntry:
     """A secret that got into a lock goes no further. Models hide their own."""
     entry = copy.deepcopy(upgrade.lock_entry(entry))
     entry["contents"]["settings"] = without_secrets(entry["contents"]["settings"])
+    entry["changes"] = list(map(_without_secret_values, entry.get("changes", ())))
     return LockEntry.model_validate(entry)
+
+
+def _without_secret_values(change: str) -> str:
+    setting, _, values = change.partition(": ")
+    keys = setting.split(".")
+    if "parameters" in keys and secrets_in(values, keys[-1]):
+        return f"{setting}: changed"
+    return without_secrets(change) if "base_url" in keys else change
 
 
 def _stored(path: Path) -> list[dict[str, Any]]:

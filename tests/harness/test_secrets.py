@@ -127,12 +127,17 @@ def test_other_settings_are_stored_as_they_are(small, server, received):
 def test_an_older_lock_with_a_secret_resumes_and_passes_it_no_further(small, server, monkeypatch):
     from matchlift.data.study import secrets
 
-    small.add(f'[models.m]\nparameters = {{ token = "{KEY}" }}')
+    small.add('[models.m]\nparameters = { token = "an-earlier-one" }')
     with monkeypatch.context() as older:
         older.setattr(secrets, "without_secrets", lambda value, name="": value)
+        server.answer = lambda body: ROCK if body["token"] == KEY else server.error(401)
         small.ask(server)
-    assert stored(small).count(KEY) == 1
+        small.edit("an-earlier-one", KEY)
+        small.ask(server)
+    server.count, held = 8, stored(small).count(KEY)
+    assert held
     small.log.write_bytes(small.log.read_bytes().splitlines(keepends=True)[0])
     assert (small.run("--scripted", "optimal").code, small.run().code, server.count) == (0, 0, 15)
-    assert (server.requests[-1]["token"], stored(small).count(KEY)) == (KEY, 1)
+    assert (server.requests[-1]["token"], stored(small).count(KEY)) == (KEY, held)
+    assert KEY not in repr(small.collected().protocol)
     assert small.collected().protocol["parameters"] == {"m": {"token": "***"}}
