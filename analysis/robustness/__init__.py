@@ -26,6 +26,9 @@ from matchlift.data.results.robustness import (
 )
 from matchlift.data.terms import headline_terms, terms_of
 
+# These would give a widened effect the narrow interval of the trials that were not lost.
+IGNORE_LOST = ("trial-level", "leave-one-out")
+
 
 def robustness(
     design: Design, results: Part, executor: Executor | None = None, progress: Progress = silent
@@ -76,7 +79,8 @@ def _judged(
         default = replace(default, conclusion=conclusion)
         yield default
         for analysis in get_args(Analysis.__value__)[1:]:
-            if row := by_key.get((effect.term, effect.model, analysis)):
+            row = by_key.get((effect.term, effect.model, analysis))
+            if row and not (effect.widened and analysis in IGNORE_LOST):
                 partial = analysis == "trial-level" and place in sampled
                 state = row.state or _state(default, row, rope, partial)
                 yield replace(row, conclusion=_conclusion(row, rope), state=state)

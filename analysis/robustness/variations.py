@@ -94,7 +94,7 @@ def row_of(
         upper=interval.upper,
         observed=effect.observed if observed is None else observed,
         n_models=effect.n_models,
-        widened=effect.widened if analysis in ("default", "unpooled", *PRIORS) else "",
+        widened="" if analysis == "worst-case" else effect.widened,
         note=note,
     )
 

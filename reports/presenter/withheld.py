@@ -56,7 +56,8 @@ def note(exhibit: Exhibit) -> str:
 
 def _withheld(check: str, parts: Sequence[Exhibit]) -> Withheld:
     view, rows = parts[0].view, [row for part in parts for row in part.rows]
-    candidates = [finding for finding in view.findings(check) if finding.withholds]
+    # A finding that widens intervals withholds those estimates whose method cannot be widened.
+    candidates = [f for f in view.findings(check) if f.withholds or f.consequence == "widen"]
     places = {(row.group, row.key("outcome"), row.key("model")) for row in rows}
     touching = [
         finding

@@ -139,10 +139,10 @@ def _texts(view: View, display: Display, row: Estimate) -> dict[str, str]:
     """Written as in the report: a share with its percent sign, a difference of shares in points."""
     if row.withheld:
         # A manuscript that quotes the number still compiles, and shows that it is gone.
-        ends = map("".join, product(("", "observed-", "joint-"), ("lower", "upper", "interval")))
+        limits = map("".join, product(("", "observed-", "joint-"), ("lower", "upper", "interval")))
         sides = ("control", "treated") if isinstance(row, EffectRow) else ()
         chances = ("p-positive", "p-best") if display.ranked else ("p-positive",)
-        return dict.fromkeys(("", *ends, "observed", *chances, *sides), "withheld")
+        return dict.fromkeys(("", *limits, "observed", *chances, *sides), "withheld")
     alone = Exhibit(view, display, "", [row], (), ())
     fmt = alone.format()
     write = fmt.value if alone.unit in ("mean", "share") and not alone.signed else fmt.plain

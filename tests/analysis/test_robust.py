@@ -55,9 +55,9 @@ def sound():
 
 @pytest.fixture(scope="module")
 def lost():
-    """No model responds, and two thirds of the pushed trials that would score 0 are lost."""
-    frame = trials([(0.4, 0.4)] * 3, items=60)
-    gone = (pl.col("condition") == "pushed") & (pl.col("y") == 0) & (pl.col("item") % 6 > 0)
+    """Every model responds, and a third of the items are lost on both sides."""
+    frame = trials([(0.3, 0.7)] * 3, items=60)
+    gone = pl.col("item") % 3 == 0
     frame = frame.with_columns(y=pl.when(~gone).then("y"))
     return frame, matchlift.analyze(frame, robust=True, **OPTIONS)
 
@@ -92,7 +92,7 @@ def test_the_posterior_predicts_the_trials(sound):
     assert rows.select(pl.col("observed").is_between("lower", "upper").all()).item()
 
 
-def test_where_lost_trials_make_an_effect_the_sentence_says_so(lost):
+def test_where_lost_trials_could_undo_an_effect_the_sentence_says_so(lost):
     frame, result = lost
     assert result.effects.filter(model="(all)")["lower"].item() > 0
     assert "giving the lost trials their worst-case values overturns" in " ".join(
@@ -100,9 +100,20 @@ def test_where_lost_trials_make_an_effect_the_sentence_says_so(lost):
     )
     row = result.tables["robustness"].filter(model="m0", analysis="worst-case").row(0, named=True)
     for end, fill in ((0, 0), (1, 1)):
-        wide = frame.filter(model="m0").fill_null(fill).pivot("condition", index="item", values="y")
-        interval = stats.ttest_rel(wide["pushed"], wide["neutral"]).confidence_interval()
+        wide = frame.filter(model="m0").pivot("condition", index="item", values="y")
+        sides = wide["pushed"].fill_null(fill), wide["neutral"].fill_null(1 - fill)
+        interval = stats.ttest_rel(*sides).confidence_interval()
         assert row[("lower", "upper")[end]] == pytest.approx(interval[end])
+
+
+def test_no_analysis_gives_a_widened_effect_a_narrow_interval(monkeypatch):
+    """No model responds, and most of the pushed trials that would score 0 are lost."""
+    gone = (pl.col("condition") == "pushed") & (pl.col("y") == 0) & (pl.col("item") % 6 > 0)
+    frame = trials([(0.4, 0.4)] * 3, items=60).with_columns(y=pl.when(~gone).then("y"))
+    monkeypatch.setattr(second_opinion, "_fit", lambda job, _: [])
+    table = matchlift.analyze(frame, robust=True, **OPTIONS).tables["robustness"]
+    assert (table.filter(model="(all)")["lower"] < 0).all()
+    assert set(table.filter(analysis="default")["widened"]) == {"differential-invalid"}
 
 
 def test_it_reaches_page_one_only_when_it_changes_the_answer(sound, lost):

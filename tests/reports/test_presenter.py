@@ -26,8 +26,10 @@ from matchlift.data.results.review import FollowedSplitRow, PositionRow
 from matchlift.data.study import Study
 from matchlift.display import summary
 from matchlift.reports import document as doc
+from matchlift.reports import presenter
 from matchlift.reports.charts.theme import specification
 from matchlift.reports.outline import outline
+from matchlift.reports.presenter import withheld
 from matchlift.reports.tables import latex, manuscript
 from matchlift.reports.tables.headlines import headlines
 from matchlift.reports.versions import revision
@@ -131,6 +133,13 @@ def test_the_split_of_a_withheld_lift_is_not_shown():
     study = Study(factors={"p": "n"}, outcomes={"followed": {"kind": "matched"}})
     results = Results(study, Part(rows=rows).tables, MANIFEST | {"levels": {"p": ["n", "x"]}})
     assert not re.search(r"77\.7|57\.7|0\.777", str(everything(results)))
+
+
+def test_an_estimate_that_could_not_be_widened_is_withheld_with_the_reason():
+    lost = FindingKind("differential-invalid", "widen", "{n} replies were lost under x.")
+    results = scores({"withheld": lost.check}, [lost(outcome="s", model="b", n=40)])
+    [held] = withheld.by_check(presenter.exhibits(View(results)))
+    assert held.reason == "For b: 40 replies were lost under x."
 
 
 def test_a_widened_interval_says_so():
