@@ -67,8 +67,9 @@ class Form:
     def every_effect(self, row: Callable[..., Estimate]) -> Iterator[Measurement]:
         """Each term that some model has. `row` is given the outcome and the term."""
         for term in self.panel.terms if self.panel.has_range else ():
-            # A constant is on the scale of the outcome itself.
-            if self.effects(term.name) and not (self.reform and term.constant):
+            # A constant, or weights that do not cancel, are on the scale of the outcome itself.
+            on_scale = term.constant or abs(sum(term.weights)) > 1e-9
+            if self.effects(term.name) and not (self.reform and on_scale):
                 yield self.effect(row(outcome=self.outcome, term=term.name))
 
     def every_mean(self, row: Callable[..., Estimate]) -> Iterator[Measurement]:

@@ -46,6 +46,7 @@ def world(sizes: np.ndarray, rng: Generator) -> pl.DataFrame:
             "cluster": cluster[item],
             "x": x[item],
             "y": y,
+            "log_likelihood": y - 20,
             "right": rng.binomial(1, expit(1.5 * latent - 0.3)),
             "count": rng.poisson(np.exp(0.5 + 0.5 * latent)),
             "confidence": expit(y),
@@ -124,7 +125,7 @@ STATISTICS = {
     "kappa(says, right)": metrics.cohen_kappa_score,
     "pearson(x, y)": lambda x, y: stats.pearsonr(x, y)[0],
     "spearman(x, y)": lambda x, y: stats.spearmanr(x, y)[0],
-    "perplexity(y)": lambda y: np.exp(-y.mean()),
+    "perplexity(log_likelihood)": lambda y: np.exp(-y.mean()),
 }
 DISTANCES = {
     "distance(grade)": lambda a, b: np.abs(np.bincount(a) - np.bincount(b)).sum() / len(a) / 2,

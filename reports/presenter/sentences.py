@@ -268,7 +268,7 @@ class _Teller:
         if hidden:
             most = f" in {counted(len(hidden), 'case')}, most" if hidden[1:] else ""
             start = f"Single models depart from their mean{most}"
-        single = f"{start} for {where}: {self.amount(top, picked=True)}."
+        single = f"{start} for {where}: {self.amount(top, picked=self.many)}."
         detail = sentences(told.detail, single)
         return replace(told, detail=detail, decided=told.decided or bool(hidden))
 

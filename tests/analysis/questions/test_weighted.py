@@ -1,6 +1,7 @@
 """Comparisons with numbers, signs and weights, against one-sample t intervals."""
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy import stats
 
@@ -71,3 +72,12 @@ def test_a_percentage_is_a_share(frame):
     asked = {"outcome": "up=y > 0", "compare": "chance: mean vs 25%"}
     observed = matchlift.analyze(frame, **asked).effects.filter(model="(all)")["observed"]
     assert observed.item() == pytest.approx((frame["y"] > 0).mean() - 0.25)
+
+
+def test_weights_that_do_not_cancel_give_no_ratio_of_geometric_means(frame):
+    compare = ["level: 2*dose=1 - dose=0 vs 0", "bend: dose=0 + dose=2 - 2*dose=1 vs 0"]
+    positive = frame.with_columns(pl.col("y").exp())
+    result = matchlift.analyze(
+        positive, outcome="y", factors={"dose": 0}, compare=compare, scale="log"
+    )
+    assert set(result.tables["ratios"]["term"]) & {"level", "bend"} == {"bend"}
