@@ -5,6 +5,7 @@ next version has them wherever the study has gone.
 """
 
 import io
+import os
 import posixpath
 import re
 import zipfile
@@ -29,7 +30,7 @@ MOST_INCLUDED = 200
 type Reader = Callable[[str], bytes | None]
 
 _PICTURE = re.compile(
-    r"""(?:!\[(?:[^\[\]]|\[[^\[\]]*\])*\]\(|^ {0,3}\[[^\[\]]+\]:)\s*<?"""
+    r"""(?:!\[(?:(?:[^\[\]]|\[[^\[\]]*\])*|.*?)\]\(|^ {0,3}\[(?!\^)[^\[\]]+\]:)\s*<?"""
     r"""([^<>"\n]+?(?:\.\w+)?)>?(?:\s+["'][^\n]*?["'])?[ ]*(?:\)(?![\w.]*\.\w+\))|$)""",
     re.MULTILINE,
 )
@@ -97,7 +98,10 @@ def _spliced(
 
 def text_of(content: bytes, name: str) -> str:
     """A text file's content, whatever its encoding and line ends."""
-    return decode(content, name).utf8.decode().replace("\r\n", "\n")
+    try:
+        return decode(content, name).utf8.decode().replace("\r\n", "\n")
+    except InputError:  # Its remedy is for a table.
+        raise InputError(f"{quoted(name)} is not a text file. Save it as UTF-8.") from None
 
 
 def pictures(spec: ReportSpec, read: Reader) -> list[str]:
@@ -128,14 +132,20 @@ def _collected(spec: ReportSpec, read: Reader) -> dict[str, bytes]:
     return files
 
 
-def _on_disk(folder: Path, path: str) -> bytes | None:
-    file = folder / path
-    return read_bytes(file, MOST_BYTES) if file.is_file() else None
+def _located(folder: Path, path: str) -> Path | None:
+    """The file, if there is one. Unlike `Path`, `os.path` takes any text, however long."""
+    file = folder.absolute() / os.path.expanduser(path)  # noqa: PTH111
+    return file if os.path.isfile(file) else None  # noqa: PTH113
 
 
 def named_by_caller(spec: ReportSpec) -> dict[str, bytes]:
     """The files that a program's own arguments name, from its working folder."""
-    return _collected(spec, lambda path: _on_disk(Path(), path))
+
+    def read(path: str) -> bytes | None:
+        file = _located(Path(), path)
+        return read_bytes(file, MOST_BYTES) if file else None
+
+    return _collected(spec, read)
 
 
 def gather(
@@ -158,12 +168,13 @@ def gather(
     def read(path: str) -> bytes | None:
         if path in given:
             return given[path]
-        if not (folder / path).is_file():
+        file = _located(folder, path)
+        if not file:
             return copy_of(path)
-        outside = list(consent.outside_files(folder, [path]))
+        outside = list(consent.outside_files(folder, [file]))
         if outside and (copy := copy_of(path)):
             return copy
-        return _on_disk(folder, path) if permit(outside) else None
+        return read_bytes(file, MOST_BYTES) if permit(outside) else None
 
     files = _collected(spec, read)
     for path in sorted(files.keys() & set(spec.theme) - given.keys()):
@@ -195,7 +206,7 @@ def unpacked(content: bytes) -> dict[str, bytes]:
                 for entry in archive.infolist()
                 if entry.compress_type == zipfile.ZIP_STORED
             }
-    except (zipfile.BadZipFile, UnicodeDecodeError) as error:
+    except (zipfile.BadZipFile, EOFError, RuntimeError, ValueError) as error:
         raise InputError(
             f"{REPORT_FILES} is damaged ({error}). Restore it, or report from the study itself."
         ) from None

@@ -113,9 +113,14 @@ def _coded(column: pl.Series) -> dict[str, list[Any]]:
     """A column as its values in order, and each row's place among them."""
     text = (column.round_sig_figs(6) if column.dtype.is_float() else column).cast(pl.String)
     text = text.fill_null("")
-    # Natural order is slow, and only the lists of choices need it.
-    order = natural_key if column.name in _FILTERS else len
-    names = sorted(text.unique().sort(), key=order)
+    distinct = text.unique().sort()
+    if column.name in _FILTERS:
+        names = sorted(distinct, key=natural_key)
+    else:
+        # Far quicker for many items: whole numbers sort as text once they have one width.
+        padded = distinct.str.replace_all("[0-9]+", "000000000000$0")
+        padded = padded.str.replace_all("0*([0-9]{12})", "$1")
+        names = distinct.gather(padded.arg_sort()).to_list()
     return {"names": names, "codes": text.cast(pl.Enum(names)).to_physical().to_list()}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,12 @@ def extended(
     files = authored.named_by_caller(added)
     shown = authored.pictures(spec, files.get)
     for name, chart in charts.items():
+        if not hasattr(chart, "to_dict") or not re.fullmatch(r"[^.]+(\.json)?", name):
+            raise InputError(
+                f"`charts` takes Altair charts, under names with no full stop, and {quoted(name)} "
+                f"is given a {type(chart).__name__}. Save any other picture as a file, and write "
+                "![A caption](picture.png) in the text."
+            )
         if authored.picture_path(name) not in shown:
             raise InputError(
                 f"No section shows the chart {quoted(name)}. Write ![A caption]({name})"

@@ -207,7 +207,7 @@
     return show();
   }
 
-  const about = [study.title && `${study.title.replace(/[.?!]$/, "")}.`];
+  const about = [study.title?.replace(/[^.?!]$/, "$&.")];
   if (scripts.length) about.push("Highlights show how a prompt differs from the other arm's. Prompts and replies may be private: no version of the report holds this page.");
   else about.push("The source has no column of prompts or replies.");
   if (study.total > study.copy.length) about.push(`The study has ${counted(study.total, "trial")}, and this page a sample of its items with ${study.copy.length.toLocaleString("en")}.`);

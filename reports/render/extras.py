@@ -58,10 +58,11 @@ class Extras:
                 forms = drawing.draw(self.charts[stem], width)
             else:
                 forms = _drawing(content)
-        except (ValueError, ElementTree.ParseError, RecursionError) as error:
+        except (ValueError, LookupError, ElementTree.ParseError, RecursionError) as error:
+            cause = str(error).partition("\n")[0]
             raise InputError(
-                f"{quoted(path)} cannot be shown in the report: {str(error).splitlines()[0]}. Give "
-                "a PNG, JPEG, GIF or SVG file, or an Altair chart that was saved with its data."
+                f"{quoted(path)} cannot be shown in the report: {cause}. Give a PNG, JPEG, GIF or "
+                "SVG file, or an Altair chart that was saved with its data."
             ) from None
         self.files |= {f"{stem}.{ending}": form for ending, form in forms.items()}
         return stem
@@ -83,7 +84,7 @@ class Extras:
         entries = json.loads(tree)["meta"].get("references", {}).get("c")
         if not entries:
             raise InputError(f"{quoted(path)} has no BibTeX entry. Give bibliography a .bib file.")
-        if '"t":"Image"' in tree or re.search(r'"\s*(javascript|data):', tree, re.IGNORECASE):
+        if '"t":"Image"' in tree or any(map(_is_script, _addresses(entries))):
             raise InputError(f"An entry of {quoted(path)} holds a picture or a script. Remove it.")
         keys = (entry["c"]["id"]["c"] for entry in entries)
         self.citations |= {key for key in keys if re.fullmatch(r"\w[\w:./+-]*", key)}
@@ -110,25 +111,39 @@ class Extras:
 def _stem(path: str) -> str:
     """The file's own name where that is plain, and never that of another file."""
     stem, ending = posixpath.splitext(path)
-    if stem == slug(stem) and ending not in (".svg", ".json"):
+    if stem == slug(stem) and ending in (".png", ".jpg", ".gif", ".bib", ".scss"):
         return f"{FOLDER}/{stem}"
     return f"{FOLDER}/{slug(posixpath.basename(stem))}-{fingerprint(path)}"
 
 
-def _settings(tree: Any) -> Iterator[tuple[str, Any]]:
-    """Every key of a chart with its value, but not those of its data's rows."""
+def _settings(tree: Any, parent: str = "") -> Iterator[tuple[str, Any]]:
+    """Every key in JSON with its value, but not those of the rows of a chart's data."""
     if isinstance(tree, list):
         for branch in tree:
-            yield from _settings(branch)
+            yield from _settings(branch, parent)
     elif isinstance(tree, dict):
         for key, value in tree.items():
             yield key, value
-            if key not in ("values", "datasets"):
-                yield from _settings(value)
+            if (parent, key) not in (("data", "values"), ("", "datasets")):
+                yield from _settings(value, key or "unnamed")
+
+
+def _addresses(entries: Any) -> Iterator[str]:
+    """Where references lead: their `url` fields, and the links in their other fields."""
+    for key, value in _settings(entries):
+        if key == "url":
+            yield str(value["c"])
+        elif key == "c" and isinstance(value, list):
+            nodes = (node for node in value if isinstance(node, dict))
+            yield from (node["c"][2][0] for node in nodes if node.get("t") == "Link")
+
+
+def _is_script(address: str) -> bool:
+    return re.sub(r"[\x00- ]", "", address).lower().startswith(("javascript:", "data:"))
 
 
 def _chart(spec: Any) -> Spec:
-    if not isinstance(spec, dict):
+    if not isinstance(spec, dict) or not isinstance(spec.get("config", {}), dict):
         raise ValueError("it is not a Vega-Lite chart")
     for key, value in _settings(spec):
         if key in ("url", "href"):
@@ -137,7 +152,7 @@ def _chart(spec: Any) -> Spec:
             raise ValueError(f'its "bind" may hold only {listing(sorted(_CONTROL_KEYS), 9)}')
     # `usermeta` instructs the page that shows a chart, and not the chart.
     kept = {key: value for key, value in spec.items() if key != "usermeta"}
-    return kept | {"config": CONFIG | dict(spec.get("config") or {})}
+    return kept | {"config": CONFIG | spec.get("config", {})}
 
 
 def _drawing(content: bytes) -> dict[str, bytes]:

@@ -70,7 +70,7 @@ def metadata(text: str) -> str:
     Quarto looks for shortcodes in these again after decoding them, so any that could hold one is
     written in hexadecimal, which style/text.lua decodes later.
     """
-    if "{" in text or _CARRIED.search(text) or text.startswith("hex:"):
+    if "{" in text or _CARRIED.search(text) or "hex:" in text:
         return "hex:" + printable(text).encode().hex()
     return escape(text)
 

@@ -76,7 +76,7 @@ def _of_outcomes(view: View) -> Iterator[_Quantity]:
             view.results.terms.get(name),
         )
         if name == MEAN:
-            what = "overall mean"
+            what = "mean over the conditions that both have" if view.study.factors else "mean"
         elif term and term.kind == "cell":
             what += " against the all-control cell"
         label = f"{view.outcome(outcome)} {view.in_group(group)}".strip()

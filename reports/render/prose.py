@@ -102,27 +102,27 @@ class Prose:
         safe = []
         for is_text, run in groupby(tree, _is_text):
             if is_text:
-                safe.append(self._text("".join(node.get("c", " ") for node in run)))
+                text = self._text("".join(node.get("c", " ") for node in run))
+                # After a citation's key, Pandoc leaves out the space only if it sees the comma.
+                safe += [{"t": "Str", "c": ","}] if text.startswith(",") else []
+                safe.append(_raw(text.removeprefix(",")))
             else:
                 safe += [self._node(node) if _is_node(node) else self._safe(node) for node in run]
         return safe
 
-    def _text(self, text: str) -> Node:
-        if re.fullmatch(r",[\w ,]*", text) and "_" not in text:
-            # After a citation's key, Pandoc leaves out the space only if it sees the comma.
-            return {"t": "Str", "c": text}
+    def _text(self, text: str) -> str:
         if text == "{{< pagebreak >}}":
-            return _raw(text)
+            return text
         if "{{<" in text:
             self.notes.append(
                 f"The report prints {quoted(text[text.index('{{<') :])} as text. Of shortcodes, "
                 "it follows var, pagebreak, and include with a .md or .qmd file that exists."
             )
         if label := _EQUATION_LABEL.match(text):
-            return _raw(label[0] + markup.escape(text[label.end() :]))
+            return label[0] + markup.escape(text[label.end() :])
         if caption := _TRAILING_LABEL.match(text):
-            return _raw(markup.escape(caption[1]) + caption[2])
-        return _raw(markup.escape(text))
+            return markup.escape(caption[1]) + caption[2]
+        return markup.escape(text)
 
     def _node(self, node: Node) -> Node:
         match node["t"], node.get("c"):

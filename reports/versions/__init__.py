@@ -82,7 +82,7 @@ def publish(
     if record and record.key == key(results) and not damage:
         number, have = last, records.recorded(latest)
         if added := tuple(name for name in formats if f"report.{name}" not in have):
-            notes = _add(latest, record, added, sources, progress)
+            notes = _add(latest, record, results, added, sources, progress)
     else:
         number = last + 1
         notes = _create(root, number, results, formats, sources, progress)
@@ -160,13 +160,19 @@ def _create(
 def _add(
     folder: Path,
     record: Record,
+    current: Results,
     formats: tuple[str, ...],
     sources: Mapping[str, bytes] | None,
     progress: Progress,
 ) -> list[str]:
     """Further formats, from the version's own results and never from its stored source."""
     results = _stored(folder)
-    assert results is not None
+    # The author's files were gathered, and any consent given, for the current study.
+    if results is None or results.study.report.model_dump() != current.study.report.model_dump():
+        raise InputError(
+            f"{folder} does not hold the study that its {RECORD} describes, so no format can be "
+            "added to it. Give another --out."
+        )
     source, reports = _made(results, record, folder, formats, sources, progress)
     for name in formats:
         report = f"report.{name}"

@@ -33,7 +33,7 @@ class Record(Hashes):
 
     number: int
     key: str
-    date: str
+    date: Annotated[str, StringConstraints(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$")]
     title: str
     revision: Revision | None = None
 

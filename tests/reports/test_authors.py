@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import altair as alt
 import pytest
@@ -22,6 +23,7 @@ from matchlift.reports.assets import asset
 from matchlift.reports.render.extras import Extras
 from matchlift.reports.render.prose import Prose
 from matchlift.reports.render.quarto import find_quarto
+from matchlift.workflows import extension
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "trials.csv"
 BIB = b"@article{smith2020, author={Smith, Jane}, title={On Bluffs}, journal={J}, year={2020}}"
@@ -224,6 +226,7 @@ def rewritten(text, **sources):
         "*a* **b** `c` [d](https://example.org/e)",
         "## Part {#sec-part}\n\n- a\n- b",
         "@fig-effects [see @hoffman2014, chapter 2]",
+        "[see @hoffman2014, pp. 3–4; @hoffman2014, § 2], *and*, so on",
         "$$\\alpha_i^2$$ {#eq-a}",
         '::: {.callout-tip title="Mind this"}\nText\n:::',
         "``` python\nx = {1: 2}\n```",
@@ -272,6 +275,10 @@ def test_nothing_is_left_that_quarto_looks_for_before_pandoc(text):
         ("![](a.png)", {"a_png": b"words"}, "cannot be shown"),
         ("![](a.json)", {"a_json": b'{"data": {"url": "a.csv"}}'}, "leads outside"),
         ("![](a.json)", {"a_json": b'{"rows": 1}'}, "cannot be shown"),
+        ("![](a.json)", {"a_json": b'{"config": 1}'}, "not a Vega-Lite chart"),
+        ("![](a.json)", {"a_json": b'{"config": {"style": {"values": {"url": "a"}}}}'}, "outside"),
+        ("![](a.svg)", {"a_svg": b'<?xml version="1.0" encoding="odd"?><svg/>'}, "cannot be shown"),
+        ("{{< include a.md >}}", {"a_md": png("red")}, "Save it as UTF-8"),
         ("![](a.svg)", {"a_svg": SVG.format('<image href="/a.png"/>').encode()}, "another file"),
         ("![](a.svg)", {"a_svg": SVG.format("<script/>").encode()}, "a script"),
         ("{{< include a.md >}}", {"a_md": b"{{< include a.md >}}"}, "includes itself"),
@@ -288,9 +295,55 @@ def test_bad_input_is_refused_with_its_cause(text, sources, message):
         ({"bibliography": ["gone.bib"]}, b"", "no such file"),
         ({"bibliography": ["a.bib"]}, b"no entry", "no BibTeX entry"),
         ({"bibliography": ["a.bib"]}, b"@misc{a, title={\\includegraphics{/a}}}", "a picture"),
+        ({"bibliography": ["a.bib"]}, b"@misc{a, url={JavaScript:x}}", "a script"),
+        ({"bibliography": ["a.bib"]}, b"@misc{a, title={\\href{data:x}{y}}}", "a script"),
         ({"theme": ["drakly"]}, b"", "darkly"),
     ],
 )
 def test_a_bad_bibliography_or_theme_is_refused(report, content, message):
     with pytest.raises(InputError, match=message):
         Extras(ReportSpec(**report), {"a.bib": content}, b"", find_quarto())
+
+
+@pytest.mark.parametrize("title", ["Learning from data: A short course", "JavaScript: A guide"])
+def test_a_title_is_not_taken_for_an_address(title):
+    entry = f"@book{{mine, title={{{title}}}, url={{https://example.org/data:1}}}}"
+    spec = ReportSpec(bibliography=["a.bib"])
+    assert Extras(spec, {"a.bib": entry.encode()}, b"", find_quarto()).citations == {"mine"}
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("A claim[^n]\n\n[^n]: " + "a long note " * 40, []),
+        ("![](data:image/png;base64," + "A" * 400 + ")", []),
+        ("![Shares in $[0, 1)$](a.png)", ["a.png"]),
+        ("![](~draft.png)", ["~draft.png"]),
+    ],
+)
+def test_odd_text_gathers_just_the_pictures_that_it_shows(tmp_path, text, names):
+    for name in ("a.png", "~draft.png"):
+        (tmp_path / name).write_bytes(png("red"))
+    assert list(authored.gather(ReportSpec(abstract=text), tmp_path, lambda a: not a)) == names
+
+
+def test_a_file_in_the_home_folder_is_read_only_with_consent(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "library.bib").write_bytes(BIB)
+    spec, folder = ReportSpec(bibliography=["~/library.bib"]), tmp_path / "study"
+    assert authored.gather(spec, folder, lambda asked: not asked) == {}
+    assert authored.gather(spec, folder, lambda _: True) == {"~/library.bib": BIB}
+
+
+def test_two_files_of_one_stem_stay_apart():
+    sources = {"a.css": b"h1 { color: red; }", "a.scss": b"h2 { color: blue; }"}
+    extras = Extras(ReportSpec(theme=list(sources)), sources, b"", find_quarto())
+    assert len(extras.files) == 2
+
+
+@pytest.mark.parametrize("charts", [{"fruit": "fruit.png"}, {"fruit.1": CHART}])
+def test_charts_takes_only_altair_charts_under_plain_names(unpaired, charts):
+    sections = [{"title": "Mine", "text": "![](fruit) ![](fruit.1)"}]
+    with pytest.raises(InputError, match="takes Altair charts"):
+        extension.extended(SimpleNamespace(results=unpaired), {"sections": sections}, charts)

@@ -125,3 +125,8 @@ def test_beyond_its_limits_the_page_has_whole_items_and_says_so(page, monkeypatc
     expect(page.locator("#about")).to_contain_text("has 180 trials, and this page a sample")
     expect(page.locator("#about")).to_contain_text("without their middle")
     expect(page.locator("article")).to_have_count(12)
+
+
+def test_items_are_in_the_order_of_their_names():
+    names = ["apple", "fig", "q2", "q10", "q10-2", "q10-11"]
+    assert trials_page._coded(pl.Series("item", names[::-1]))["names"] == names

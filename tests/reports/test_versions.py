@@ -10,7 +10,7 @@ import pytest
 from matchlift.data.errors import InputError
 from matchlift.reports import versions
 from matchlift.reports.render import files as render
-from matchlift.reports.versions import is_current, publish, verify_versions
+from matchlift.reports.versions import is_current, publish, records, verify_versions
 
 
 @pytest.fixture
@@ -177,3 +177,22 @@ def test_no_project_around_the_folders_is_run(unpaired, tmp_path, monkeypatch):
     version = publish(unpaired, tmp_path / "out", ["docx"])
     assert version.reports["docx"].read_bytes().startswith(b"PK")
     assert not (tmp_path / "ran").exists()
+
+
+def forge(folder, **fields):
+    """What the sender of a folder can do: a record's checksum is no signature."""
+    path = folder / "version.json"
+    record = records.read(path, records.Record)
+    path.write_bytes(record.model_copy(update=fields).encode())
+
+
+def test_a_sent_record_cannot_add_settings_to_the_report(quick, unpaired, tmp_path):
+    forge(publish(unpaired, tmp_path, ["html"]).path, date="today\nfilters: [sent.lua]")
+    assert b"sent.lua" not in publish(unpaired, tmp_path, ["pdf"]).reports["pdf"].read_bytes()
+
+
+def test_no_format_is_added_to_a_version_of_another_study(quick, unpaired, edited, tmp_path):
+    other = edited(unpaired, report={"theme": ["cosmo"]})
+    forge(publish(other, tmp_path, ["html"]).path, key=versions.key(unpaired))
+    with pytest.raises(InputError, match="does not hold the study"):
+        publish(unpaired, tmp_path, ["pdf"])
