@@ -421,7 +421,7 @@ def analyze(
     refit : bool
         Fit even if `out` holds these results.
     trust : bool
-        Let a study read trials from outside its folder, and run its own scorer to check its log.
+        Let a study read items from outside its folder, and run its own scorer to check its log.
     workers : int
         Local processes for the fits of `robust`, and for many groups. The results are the same for
         any number. With more than one, a script needs `if __name__ == "__main__":`.

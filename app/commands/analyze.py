@@ -50,7 +50,8 @@ Trust = Annotated[
     ),
 ]
 TrustFiles = Annotated[
-    bool, typer.Option("--trust", help="Let a study read trials from outside its folder.")
+    bool,
+    typer.Option("--trust", help="Let a study read items or episodes from outside its folder."),
 ]
 Workers = Annotated[
     int | None,

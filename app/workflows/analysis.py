@@ -35,7 +35,6 @@ from matchlift.data.trials import Trials
 from matchlift.reports import authored, trials_page
 from matchlift.sources import Source, seen_from, with_paths
 from matchlift.sources.origins import naming_origins
-from matchlift.sources.outside import allow_again
 from matchlift.sources.reading import read_trials
 from matchlift.sources.trial_table import trial_table
 from matchlift.workflows import provenance
@@ -299,7 +298,6 @@ def _write(analysis: Analysis, out: Path, files: Mapping[str, bytes]) -> tuple[R
     folder.give_versions_their_trials(out)
     notes += edits.keep_edits(out)
     results = folder.write(out, replace(results, study=study), attachments, source.study_file)
-    allow_again(out, source)
     if analysis.trials_page:
         notes += edits.write_page(out / TRIALS_PAGE, analysis.trials_page(), out)
     elif out.resolve() != source.base.resolve():

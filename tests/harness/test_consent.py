@@ -9,8 +9,6 @@ import sys
 
 import pytest
 
-import matchlift
-
 KEY = "dummy-key-for-a-test"
 SCORER = """
 import pathlib
@@ -124,43 +122,11 @@ def test_a_file_outside_its_folder_is_not_read_unasked(mine, send, server, cli, 
 TABLE = "model,item,right,reply\n" + "".join(f"m,{n},{n % 2},Private {n}\n" for n in range(8))
 
 
-@pytest.mark.parametrize("way", ["file", "folder", "link", "studies"])
-def test_no_command_takes_trials_from_outside_unasked(tmp_path, cli, way):
-    sent, private = tmp_path / "sent", tmp_path / "private"
-    for folder in (sent, private):
-        folder.mkdir()
-    (private / "t.csv").write_text(TABLE)
-    data = {"file": 'path = "../private/t.csv"', "folder": f'path = "{private}"', "link": ""}
-    if way == "link":
-        (sent / "t.csv").symlink_to(private / "t.csv")
-    if way == "studies":
-        (private / "study.toml").write_text("[outcomes.right]")
-    setting = data.get(way, 'studies = ["../private"]')
-    (sent / "study.toml").write_text(f"[data]\n{setting}\n[outcomes.right]")
-    before = set(sent.iterdir())
-    for command in ("analyze", "report", "plan", "trials"):
-        assert is_refused(cli(command, sent), "private"), command
-    assert is_refused(cli("sheet", sent, "--out", sent / "sheet.csv"), "private")
-    with pytest.raises(matchlift.InputError, match="outside its folder"):
-        matchlift.analyze(sent)
-    assert set(sent.iterdir()) == before
-    assert cli("trials", private / "t.csv", "--study", sent).code == 0
-    assert cli("trials", sent, "--trust").code == cli("trials", sent).code == 0
-
-
-def test_results_read_their_own_trials_unasked_and_no_others(tmp_path, cli):
-    project = tmp_path / "project"
-    project.mkdir()
-    (project / "t.csv").write_text(TABLE)
-    flags = ("--outcome", "right", "--out", project / "out")
-    assert cli("analyze", project / "t.csv", *flags).code == 0
-    sent = shutil.copytree(project, tmp_path / "sent") / "out"
-    assert cli("trials", sent).code == 0
-    (project / "t.csv").write_text(TABLE + "m,9,1,More\n")
-    assert cli("trials", project / "out").code == 0
-    study = (sent / "study.toml").read_text()
-    (sent / "study.toml").write_text(study.replace("../t.csv", "../../project/t.csv"))
-    assert is_refused(cli("trials", sent), "project")
+def test_a_table_elsewhere_is_analysed_without_a_question(tmp_path, cli):
+    (tmp_path / "t.csv").write_text(TABLE)
+    (study := tmp_path / "study").mkdir()
+    (study / "study.toml").write_text('[data]\npath = "../t.csv"\n[outcomes.right]')
+    assert "Private 3" in cli("trials", study).out
 
 
 def test_verifying_and_analysing_leave_outside_items_unread(mine, send, server, cli, tmp_path):
