@@ -2,10 +2,10 @@
 
     python benchmarks/checks.py [NAME ...] [--studies N] [--workers N | --scheduler ADDRESS]
 
-Each fault of `faults.py` is planted at three sizes and analysed. Exits 1 if, at any
-size, under 90% of the intervals that are printed cover the truth, by more than twice the Monte
-Carlo error; if over 1% of the sound studies have anything withheld; or if a limit that only
-qualifies a number is found in under 9 of 10 studies.
+Each fault of `faults.py` is planted at three sizes and analysed. Exits 1 if, at any size, under 90%
+of the intervals that are printed cover the truth; if over 1% of the sound studies have anything
+withheld; or if a limit that only qualifies a number is found in under 9 of 10 studies. With few
+studies a size can fail by chance: each share is printed with its Monte Carlo error.
 """
 
 import argparse
@@ -103,9 +103,8 @@ def covers(name, size, results):
         print(line, flush=True)
         return True
     share = covering.sum() / printed.sum()
-    clustered = np.linalg.norm(covering - share * printed) / printed.sum()
-    error = max(clustered, (COVERAGE * (1 - COVERAGE) / printed.sum()) ** 0.5)
-    passed = share + 2 * error >= COVERAGE
+    error = np.linalg.norm(covering - share * printed) / printed.sum()
+    passed = share >= COVERAGE
     print(f"{line}, covering {share:6.1%} ± {error:.1%}{'' if passed else '  FAILED'}", flush=True)
     return passed
 

@@ -215,6 +215,23 @@ def few_valid(rng, items, size):
     return Case(frame.select("model", "item", "y"), truth, table="leaderboard")
 
 
+def different_opponents(rng, items, size):
+    """Four models play in pairs, and this share of the games are between neighbours in skill.
+
+    A lead in skill adds to one side's chance and takes from the other's, so the scores of two
+    models in their own games differ by twice that lead.
+    """
+    skill, games = np.array([0.15, 0.05, -0.05, -0.15]), 4 * items
+    pairs = np.array([(0, 1), (2, 3), (1, 2), (0, 2), (1, 3), (0, 3)])
+    chance = size * np.array([0.45, 0.45, 0.1, 0, 0, 0]) + (1 - size) / 6
+    pair = pairs[rng.choice(6, games, p=chance)]
+    won = rng.random(games) < 0.5 + skill[pair[:, 0]] - skill[pair[:, 1]]
+    columns = {"model": np.array([*"abcd"])[pair.ravel()], "item": np.arange(games).repeat(2)}
+    frame = pl.DataFrame(columns | {"y": np.column_stack([won, ~won]).ravel() * 1})
+    truth = 0.5 + 2 * pl.col("model").replace_strict([*"abcd"], skill, return_dtype=pl.Float64)
+    return Case(frame, truth, table="leaderboard")
+
+
 def clusters(rng, items, size):
     """The effect varies between ten clusters, with this standard deviation."""
     frame = _grid(rng, items).with_columns(cluster=pl.col("item") % 10)
@@ -268,6 +285,7 @@ FAULTS = {
     tiny_overlap: ((0.03, 0.15, 0.4), 1),
     different_cells: ((0.02, 0.08, 0.25), None),
     few_valid: ((0.8, 0.4, 0.1), 1),
+    different_opponents: ((0.3, 0.7, 1), 0),
     clusters: ((0.01, 0.04, 0.15), 0),
     chosen_labels: ((0.1, 0.4, 0.8), 0),
     ungraded_labels: ((0.05, 0.2, 0.5), 0),
