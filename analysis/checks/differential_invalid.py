@@ -1,4 +1,4 @@
-"""`differential-invalid`: whether a trial is valid depends on its cell."""
+"""`differential-invalid`: whether a trial is valid depends on its cell, or on its model."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,14 +17,19 @@ from matchlift.analysis.checks.verdict import (
     NEEDS_STATUS,
     Verdict,
     grade_difference,
+    probably_above,
     skipped,
 )
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.bounds import Bounds, extremes
 from matchlift.analysis.design.observed import Measured, combine, measure, measure_all
 from matchlift.analysis.design.quantities import weights
+from matchlift.analysis.design.shares import shares
+from matchlift.analysis.estimates.forms import Form
+from matchlift.analysis.estimates.leaderboard import equally, overall_means
 from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.numbers import rough_points
+from matchlift.data.results.estimates import MEAN, LeaderboardRow, MeanRow
 from matchlift.data.study import Outcome
 from matchlift.data.trials import invalid_column
 
@@ -43,6 +48,23 @@ LOST = FindingKind(
     _SEEN,
     _BOUNDS,
     readings={"If an invalid reply counts as a score": "--invalid {outcome}=NUMBER"},
+)
+LOST_IN_CELL = FindingKind(
+    NAME,
+    "widen",
+    "The mean of {outcome} for {model} in {cells} is widened to cover its lost replies.",
+    severity="note",
+    tables=(MeanRow.TABLE,),
+)
+LOST_BY_MODEL = FindingKind(
+    NAME,
+    "widen",
+    "{high:percent} of the trials of {model} are invalid, against {low:percent} of those of "
+    "{other:model}.",
+    "Whatever they would have been{is_open:? in the range seen}, its mean {outcome} lies between "
+    "{least:value} and {most:value}, so its place among the models is open.",
+    readings=LOST.readings,
+    tables=(MeanRow.TABLE, LeaderboardRow.TABLE),
 )
 NEVER_ANSWERED = FindingKind(
     NAME,
@@ -72,7 +94,7 @@ class Gap:
 
 def check(context: Context) -> Verdict:
     """Widen an effect whose sides clearly lose replies at different rates, if that could matter."""
-    if not context.varied:
+    if not context.varied and len(context.design.models) < 2:
         return NEEDS_FACTOR
     if not context.outcomes:
         return NEEDS_REPLIES
@@ -85,20 +107,61 @@ def check(context: Context) -> Verdict:
     largest = []
     for outcomes in context.invalid_sets:
         invalid = pl.col(invalid_column(outcomes[0]))
-        gaps = _gaps(context, outcomes[0], invalid)
+        lost = invalid
+        if context.has("status"):
+            lost &= ~pl.col("status").str.contains(BEFORE_REPLY)
+        findings += (finding for name in outcomes for finding in _by_model(context, name, lost))
+        gaps = _gaps(context, outcomes[0], invalid) if context.varied else []
         largest += [abs(gap.measured.estimate) for gap in gaps]
         uneven = after_reply = _uneven(context, gaps)
-        if uneven and context.has("status"):
-            before = invalid & pl.col("status").str.contains(BEFORE_REPLY)
-            if context.frame.select(before.any()).item():
-                after_reply = _uneven(context, _gaps(context, outcomes[0], invalid & ~before))
+        if uneven and context.frame.select((invalid & ~lost).any()).item():
+            after_reply = _uneven(context, _gaps(context, outcomes[0], lost))
         biased = {(gap.term, gap.model) for gap in after_reply}
         for outcome in outcomes if uneven else ():
             findings += _findings(context, outcome, uneven, biased)
+    if findings and not largest:
+        return Verdict(f"The models' shares of invalid trials were compared. {size}", findings)
     if not largest:
         return skipped("Needs a model with trials at a level and at its control.")
     detail = f"The largest gap in invalid trials is {rough_points(max(largest))}. {size}"
     return Verdict(detail, findings, sure=round(max(largest), 9) <= SIZE)
+
+
+def _by_model(context: Context, outcome: str, lost: pl.Expr) -> Iterator[Finding]:
+    """A model that loses more replies than another, whose clear lead or lag those could undo."""
+    study, panel = context.trials.study, context.design.panel(outcome)
+    if study.outcomes[outcome].invalid is not None or panel.scale.is_matched:
+        return
+    lost_by = {model: s for (model,), s in shares(context.collected, ["model"], lost).items()}
+    losers = [model for model, share in lost_by.items() if probably_above(share, SIZE)]
+    if not losers:
+        return
+    means = overall_means(Form(context.design, outcome), equally, ())
+    for model in sorted(means.measured.keys() & losers):
+        assert means.worst
+        least, most = (end.estimate for end in means.worst(model))
+        lower, upper = means.measured[model].interval
+        rivals = [
+            other
+            for other, mean in means.measured.items()
+            if (least < mean.estimate < lower or upper < mean.estimate < most)
+            and other in lost_by
+            and probably_above(lost_by[model], lost_by[other].share + SIZE)
+        ]
+        if rivals:
+            other = min(rivals, key=lambda name: lost_by[name].share)
+            yield LOST_BY_MODEL(
+                outcome=outcome,
+                model=model,
+                term=MEAN if context.varied else "",
+                other=other,
+                high=lost_by[model].share,
+                low=lost_by[other].share,
+                least=least,
+                most=most,
+                is_share=panel.scale.is_share,
+                is_open=not panel.scale.ends,
+            )
 
 
 def _gaps(context: Context, outcome: str, lost: pl.Expr) -> list[Gap]:
@@ -172,8 +235,9 @@ def _findings(
         least, most = extremes(panels, filled[gap.model].quantity)
         could_move = any(moves(end.estimate - observed.estimate, observed) for end in (least, most))
         (lower, upper), worst = observed.interval, (least.interval[0], most.interval[1])
+        # A large gap biases the estimate even where its direction stands, so that is widened too.
         overturned = (lower > 0 >= worst[0]) or (upper < 0 <= worst[1])
-        yield (LOST if (gap.term, gap.model) in biased else NEVER_ANSWERED)(
+        finding = (LOST if (gap.term, gap.model) in biased else NEVER_ANSWERED)(
             matters=could_move and (is_large or overturned),
             least=least.estimate,
             most=most.estimate,
@@ -181,3 +245,6 @@ def _findings(
             is_open=not scale.ends,
             **where,
         )
+        yield finding
+        if finding.consequence == "widen" and not scale.is_matched:
+            yield LOST_IN_CELL(outcome=outcome, model=gap.model, cells=[gap.cells["high_cell"]])

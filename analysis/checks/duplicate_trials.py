@@ -26,8 +26,7 @@ COPIED_RUNS = FindingKind(
     "withhold",
     "{n:#result} of {outcome} {n:looks/look} like copies of only {distinct}.",
     "Copies pass for new evidence, and make an interval too narrow.",
-    remedy="Remove them from the table.",
-    readings={"If a column names each real run": "--cluster COL"},
+    remedy="Remove them from the table, or give --cluster a column that names each real run.",
 )
 COPIED_IDS = FindingKind(
     NAME,
@@ -90,8 +89,11 @@ def _copied_runs(panel: Panel, groups: int) -> Iterator[Finding]:
         # With no other cell to show which values replies favour, nearly all must recur.
         return
     copied = {at for at, tally in enumerate(tallies) if _has_twins(*tally, shared)}
-    for places in (range(len(tallies)), *panel.columns_of.values()) if panel.independent else ():
-        if _are_multiples([tallies[at][1] for at in places], CHANCE / 20 / groups):
+    every_place = range(len(tallies))
+    parties = (every_place, *panel.columns_of.values(), *([at] for at in every_place))
+    for places in parties if panel.independent else ():
+        tries = groups * (len(tallies) if len(places) == 1 else 1)
+        if _are_multiples([tallies[at][1] for at in places], CHANCE / 20 / tries):
             copied.update(places)
     n, distinct = (sum(count(tallies[at][1]) for at in copied) for count in (np.sum, len))
     for model, places in panel.columns_of.items():
@@ -141,16 +143,23 @@ def _are_multiples(tallies: list[Array], chance: float) -> bool:
 
 
 def _copied_ids(context: Context) -> list[Finding]:
-    """Independent runs whose own name recurs, always with the same result."""
+    """Independent runs whose own name recurs, always with the same result.
+
+    Any column names a run, as a reply or a time does, if no two cells share one of its values.
+    """
     frame = context.replies
     scores = [outcome_column(name) for name in context.outcomes]
     for column in columns.other_columns(context):
-        if not columns.is_named(column.name, f"{names.REPETITION}|(.*_)?(id|uuid)"):
-            continue
         runs = frame.select("model", "cell", *scores, name=column.gather(frame["row"]))
         runs = runs.drop_nulls("name")
         distinct, cells = runs.drop(scores).n_unique(), runs.select("model", "cell").n_unique()
-        if 0 < 10 * cells <= distinct == runs.n_unique() <= runs.height / INFLATION:
+        if not 0 < 10 * cells <= distinct <= runs.height / INFLATION or distinct < runs.n_unique():
+            continue
+        # A model may well give some of its replies twice, but not nearly all of them.
+        is_own = (
+            runs["name"].n_unique() == distinct and runs["name"].is_unique().sum() < distinct / 5
+        )
+        if is_own or columns.is_named(column.name, f"{names.REPETITION}|(.*_)?(id|uuid)"):
             return [COPIED_IDS(column=column.name, n=runs.height, distinct=distinct)]
     return []
 

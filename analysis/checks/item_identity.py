@@ -144,6 +144,13 @@ def _content(context: Context) -> str | None:
         is_reply = pattern is CONTENT[-1] and len(values) > max(0.6 * n_rows, n_items)
         if len(values) >= max(n_items / 2, 2) and not is_reply:
             return name
+    # Whatever its name, a column with one text for each item, which recurs, holds the question.
+    frame = context.sample
+    for name in (name for name in names if name not in item):
+        values = table[name].gather(frame["row"]).drop_nulls()
+        is_one_each = 10 <= values.n_unique() == frame["item"].n_unique()
+        if is_one_each and not values.is_unique().any() and _are_texts(values):
+            return name
     return None
 
 

@@ -64,8 +64,10 @@ def _splits(panel: Panel) -> Iterator[Split]:
         if most.max() > other_top or large.all() or not large.any():
             continue
         small, big = _positive(values[:, ~large]), _positive(values[:, large])
-        # Only percent is far enough from a share to be told within a model, or within a cell.
-        apart = factor == 100 or (by_model(large) and (big > top).mean() >= 0.9)
+        # A treatment may multiply an amount, which then seldom ends just under both scales' tops.
+        fills_both = most[~large].max() >= 0.8 * top and most.max() >= 0.8 * other_top
+        # Only percent is far enough from a share to be told within a cell.
+        apart = factor == 100 or ((by_model(large) or fills_both) and (big > top).mean() >= 0.9)
         uses_scale = np.nanmean(values[:, ~large]) >= top / 20 and (top > 1 or (small % 1).any())
         if not (apart and small.size and (uses_scale or set(big) == {other_top})):
             continue

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
+from matchlift.analysis.checks import columns
 from matchlift.analysis.checks.context import UNIT, Context
 from matchlift.analysis.checks.mending import matters
 from matchlift.analysis.checks.verdict import CHANCE, NEEDS_FACTOR, NEEDS_REPLIES, Verdict
@@ -268,12 +269,12 @@ def _constant_controls(context: Context) -> Iterator[Finding]:
     for outcome in () if context.from_harness else context.outcomes:
         scale, panel = context.trials.scale(outcome), context.design.panel(outcome)
         key = (context.control, "")
-        columns = [panel.column[m, key] for m in panel.models if (m, key) in panel.column]
-        values = panel.recorded[:, columns][panel.valid[:, columns]]
+        controls = [panel.column[m, key] for m in panel.models if (m, key) in panel.column]
+        values = panel.recorded[:, controls][panel.valid[:, controls]]
         if scale.is_change or len(values) < MANY or np.ptp(values) or not np.ptp(panel.mean):
             continue
         # Models that share some items and not others were each given their own.
-        takers = panel.planned[:, columns].sum(axis=1)
+        takers = panel.planned[:, controls].sum(axis=1)
         differ = bool(takers.max() > 1 and (takers == takers.max()).sum() < (takers > 0).sum() / 2)
         for factor in context.varied:
             for level in context.levels[factor][1:]:
@@ -300,7 +301,10 @@ def _stopped(context: Context) -> Iterator[Finding]:
         order = text if numbers.null_count() > text.null_count() else numbers
     for outcome in context.outcomes:
         score = pl.col(outcome_column(outcome))
-        trials = frame.select(*UNIT, score, order=order).drop_nulls().sort("order")
+        trials = frame.select(*UNIT, score, order=order).drop_nulls()
+        if not column and (last := _found_once(trials, score)) is not None:
+            trials = trials.with_columns(order=(score == last).rank("ordinal"))
+        trials = trials.sort("order")
         trials = trials.with_columns(went_on=pl.col("order") < pl.col("order").max().over(UNIT))
         cuts = {}
         parts = trials.partition_by("model", as_dict=True)
@@ -325,6 +329,20 @@ def _stopped(context: Context) -> Iterator[Finding]:
             yield kind(model=model, cells=cells, **seen)
 
 
+def _found_once(trials: pl.DataFrame, score: pl.Expr) -> float | None:
+    """The end of the scale at which sampling stopped, in rows of any order: no item has it twice,
+    and every item with fewer repetitions than the most has it."""
+    for end in trials.select(low=score.min(), high=score.max()).row(0):
+        items = trials.group_by(UNIT).agg(hits=(score == end).sum(), n=pl.len())
+        short = items.filter(pl.col("n") < pl.col("n").max())
+        repeated = items.filter(pl.col("n") > 1).height
+        # By chance, each of those would hold at most half the time.
+        is_clear = 0.5 ** min(short.height, repeated) < CHANCE / 20
+        if is_clear and (items["hits"] <= 1).all() and short["hits"].min():
+            return float(end)
+    return None
+
+
 def _order_column(context: Context, frame: pl.DataFrame) -> str:
     """The column that tells in which order an item's repetitions were run; empty if none does."""
     table, roles = context.trials.table, context.trials.study.columns
@@ -334,4 +352,14 @@ def _order_column(context: Context, frame: pl.DataFrame) -> str:
         order = table[name].gather(frame["row"]).alias("order")
         if not order.dtype.is_nested() and units.with_columns(order).n_unique() > units.n_unique():
             return name
+    # Under any other name: dates, or numbers that count each item's rows.
+    for column in columns.other_columns(context):
+        text = labels(column.gather(frame["row"])).alias("order")
+        if text.has_nulls() or units.with_columns(text).n_unique() < units.height:
+            continue
+        numbers = per_value(text, parse_numbers)
+        step = pl.col("order").rank().over(UNIT) - pl.col("order")
+        counts = not numbers.has_nulls() and units.with_columns(order=numbers).n_unique(step) == 1
+        if counts or text.str.contains(r"^\d{4}-\d\d-\d\d").all():
+            return column.name
     return ""

@@ -7,15 +7,16 @@ import numpy as np
 import polars as pl
 
 from matchlift.analysis.checks import columns
-from matchlift.analysis.checks.context import Context
+from matchlift.analysis.checks.context import UNIT, Context
 from matchlift.analysis.checks.mending import shifts_without, where_it_matters
-from matchlift.analysis.checks.verdict import NEEDS_REPLIES, Verdict
+from matchlift.analysis.checks.verdict import CHANCE, NEEDS_REPLIES, Verdict
 from matchlift.analysis.design.panel import Array
 from matchlift.analysis.positions.options import named_labels
 from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.trials import invalid_column, outcome_column, value_column
 from matchlift.data.trials.columns import match_column, snake_case, used_columns
 from matchlift.data.trials.names import UNREAD
+from matchlift.data.trials.selection import Cut
 from matchlift.data.values import as_text, blank_out, parse_numbers, per_value, trimmed
 
 NAME = "special-value"
@@ -58,10 +59,9 @@ def check(context: Context) -> Verdict:
         for column, numbers in _numbers_behind(context, outcome).items():
             counts = numbers.drop_nulls().value_counts(name="n").sort(numbers.name)
             values, sizes = (series.to_numpy() for series in counts.get_columns())
-            is_yes_or_no = _has_third_value(values) and (
-                bool(YES_OR_NO.fullmatch(snake_case(column))) or _is_confined(context, numbers < 0)
-            )
+            is_yes_or_no = _has_third_value(values) and YES_OR_NO.fullmatch(snake_case(column))
             codes = np.setdiff1d(values, [0, 1]).tolist() if is_yes_or_no else _codes(values, sizes)
+            codes = codes or [end for end in _ends(values) if _stands_apart(context, numbers, end)]
             if codes:
                 rest = values[~np.isin(values, codes)]
                 hit = pl.lit(numbers.is_in(codes))
@@ -85,7 +85,7 @@ def check(context: Context) -> Verdict:
                 )
     detail = (
         "Each outcome's lowest and highest values were compared with the rest. A code that lies "
-        "inside the scale, such as 0 for a failure, cannot be seen."
+        "inside the scale, such as 0 for a failure, can seldom be seen."
     )
     return Verdict(" ".join(doubts) or detail, findings, sure=not doubts)
 
@@ -135,12 +135,39 @@ def _has_third_value(values: Array) -> bool:
     return len(values) == 3 and {0, 1} < set(values) and not (values % 1).any()
 
 
-def _is_confined(context: Context, hit: pl.Series) -> bool:
-    """Whether some cell has none of these trials, where its share would be ten or more."""
-    cells = context.frame.select("cell", hit=hit).drop_nulls().group_by("cell")
-    counts = cells.agg(pl.col("hit").sum(), pl.len())
-    due = pl.col("len") * (pl.col("hit").sum() / pl.col("len").sum())
-    return not counts.filter(due >= 10, hit=0).is_empty()
+def _ends(values: Array) -> list[float]:
+    """The value that could be a code although it continues the scale: a third beside 0 and 1, or 0
+    beside a rating."""
+    if _has_third_value(values):
+        return [float(value) for value in values if value not in (0, 1)]
+    is_rating = len(values) > 3 and values[0] == 0 and values[-1] in (5, 7, 10)
+    return [0.0] if is_rating and not (values % 1).any() else []
+
+
+def _stands_apart(context: Context, numbers: pl.Series, end: float) -> bool:
+    """Whether an end of the scale is far commoner in one cell, and the other values do not follow.
+
+    Whatever moves scores towards a real end also moves the others that way, by about half as much
+    in log odds. Only a negative value is a code often enough to be doubted where all cells have it.
+    """
+    value, hit = pl.col("value"), pl.col("value") == end
+    rows = context.frame.select(*UNIT, value=numbers).drop_nulls().unique()
+    distance = (value - end).abs()
+    rows = rows.with_columns(near=~hit & (distance < distance.filter(~hit).mean()))
+    cells = rows.group_by("cell").agg(hits=hit.sum(), near=pl.col("near").sum(), n=pl.len())
+    extremes = cells.sort(pl.col("hits") / pl.col("n"), "cell")[[0, -1]]
+    hits, near, n = extremes.drop("cell").to_numpy().T.astype(float)
+    if hits[0] == hits[1] or 2 * hits[1] > n[1] or (hits[0] and end >= 0):
+        return False
+    uneven = Cut(1, end, True, int(n[0]), int(hits[0]), int(n[1]), int(n[1] - hits[1]))
+    if uneven.chance > CHANCE / 20 / cells.height / context.groups:
+        return False
+    far = n - hits - near
+    gain, lean = (
+        np.diff(np.log((a + 0.5) / (b + 0.5)))[0] for a, b in ((hits, n - hits), (near, far))
+    )
+    error = np.sqrt((1 / (near + 0.5) + 1 / (far + 0.5)).sum())
+    return bool(lean < gain / 2 - (2.5 if hits[0] else 1) * error)
 
 
 def _codes(values: Array, sizes: Array) -> list[float]:

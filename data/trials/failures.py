@@ -23,6 +23,16 @@ _FINISH = re.compile(
 )
 # A column with none of these holds codes, or says how a game ended, and vouches for nothing.
 _FINISH_WORD = r"(?i)stop|end.?turn|eos|tool|function|length|token|limit|truncat|context|filter|err"
+_AT_LIMIT = r"(?i)^(length|max_(output_|new_)?tokens)$"
+_ENDINGS = (
+    rf"{_AT_LIMIT}|^(stop(_sequence)?|end_turn|eos(_token)?|tool_(calls|use)|content_filter)$"
+)
+# No question, topic or verdict is likely to read like this.
+_OUTAGE = re.compile(
+    r"(?i)rate.?limit(ed|.?error|.exceeded|.reached)|too many requests|service unavailable"
+    r"|bad gateway|connection.?(error|reset|refused)|(request|api).?(timed.?out|timeout|error)"
+    r"|(error|http|status)\W{0,3}(code\W{0,3})?(429|50[0234]|529)\b"
+)
 _TRUNCATED = re.compile(r"((is|was)_)?(truncated|cut_off)|hit_(max_tokens|(token_)?limit)")
 ERROR_COLUMN = re.compile(
     r"(\w+_)?(error|err|exception|traceback)s?"
@@ -79,6 +89,8 @@ def recorded_failures(rows: Rows, frame: pl.DataFrame) -> list[pl.Series]:
         words = {parts[-1], "_".join(parts[-2:])}
         forms = (_FINISH, _TRUNCATED, ERROR_COLUMN, FAILED_COLUMN, _STATUS, _VALID, REPLY_COLUMN)
         form = next((f for f in forms if any(map(f.fullmatch, words))), None)
+        if form is None and kind == pl.String:
+            form = _form_by_values(rows.table[name])
         if form is None:
             continue
         if form is REPLY_COLUMN:
@@ -97,6 +109,10 @@ def recorded_failures(rows: Rows, frame: pl.DataFrame) -> list[pl.Series]:
             if text.unique().str.contains(_FINISH_WORD).any():
                 finishes.append(text)
                 errors[name] = blank_out(text, ~text.str.contains(_BAD_FINISH))
+        elif form is _OUTAGE:
+            failed = text.str.contains(_OUTAGE.pattern).fill_null(False)
+            if holds_placeholder(failed, frame) and not _goes_with_items(failed, frame):
+                errors[name] = blank_out(text, ~failed)
         elif form is FAILED_COLUMN:
             flags = _flagged(text, 1, f"{name} is true")
             if holds_placeholder(flags.is_not_null(), frame):
@@ -122,6 +138,20 @@ def recorded_failures(rows: Rows, frame: pl.DataFrame) -> list[pl.Series]:
         sources = (pl.when(each.is_not_null()).then(pl.lit(name)) for name, each in errors.items())
         columns["error_column"] = pl.coalesce(sources)
     return pl.select([each.alias(name) for name, each in columns.items()]).get_columns()
+
+
+def _form_by_values(column: pl.Series) -> re.Pattern[str] | None:
+    """Under any name, a column may hold the providers' own words for an ending or an outage."""
+    values = column.filter(column.str.len_bytes().is_between(1, 200)).unique()
+    if values.str.contains(_ENDINGS).all() and values.str.contains(_AT_LIMIT).any():
+        return _FINISH if len(values) > 1 else None
+    return _OUTAGE if values.str.contains(_OUTAGE.pattern).any() else None
+
+
+def _goes_with_items(flags: pl.Series, frame: pl.DataFrame) -> bool:
+    """Whether an item that has it has it in all of several rows, as with a question's topic."""
+    items = frame.select("item", flag=flags).filter(pl.col("flag").any().over("item"))
+    return bool(items["flag"].all() and items["item"].is_duplicated().any())
 
 
 def _flagged(text: pl.Series, truth: int, word: str, otherwise: str | None = None) -> pl.Series:

@@ -15,10 +15,12 @@ CHECK = "scored-errors"
 # Other errors that come before any reply. A flag such as `api_error` reads "api_error is true".
 _NO_REPLY = (
     r"(?i)\b(api|http|request|provider|server|judge|grader|call)|\b[45]\d\d\b|time.?d?.?out"
-    r"|context.?(length|window|limit)|^\W*(error|errored|exception)( is true)?\W*$"
+    r"|server.?error|context.?(length|window|limit)"
+    r"|^\W*(error|errored|exception)( is true)?\W*$"
 )
 _NEVER_SCORED = (
-    r"(?i)^\s*(not.?(yet.)?|un|never.)(evaluated|judged|graded|scored|run|processed|attempted)\s*$"
+    r"(?i)^\s*(not.?(yet.)?|un|never.)(evaluated|judged|graded|scored|run|processed|attempted)"
+    r"(.yet)?\W*$"
 )
 # These may describe a task or an answer too, so they count only where a later row replaced each.
 _UNFINISHED = (

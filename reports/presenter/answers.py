@@ -68,6 +68,9 @@ def offered(view: View) -> list[Answer]:
                 for claim, part in parts
                 for told in sentences.statements(part)
             ]
+        elif exhibit.display.ranked and leads and _has_other_order(answers):
+            order = sentences.statements(exhibit)[:1]
+            answers += [Answer(Priority.QUALIFYING, told, exhibit) for told in order]
         elif rank not in ("appendix", "export"):
             # What was asked for by name is told once, for the first outcome that has it.
             asked = bool(exhibit.display.setting) and exhibit.display.section not in sections
@@ -80,6 +83,11 @@ def offered(view: View) -> list[Answer]:
         sections |= {answer.exhibit.display.section for answer in answers if answer.exhibit}
     # It comes before the further outcomes.
     return sorted(answers, key=lambda a: not (a.exhibit and a.exhibit.display.setting))
+
+
+def _has_other_order(answers: Sequence[Answer]) -> bool:
+    """Whether the means that were told would mislead without the leaderboard."""
+    return any(answer.exhibit and answer.exhibit.is_reordered for answer in answers)
 
 
 def _is_primary(exhibit: Exhibit) -> bool:

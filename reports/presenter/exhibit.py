@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from statistics import median
 
 from matchlift.data.display import Display, Unit
@@ -292,11 +293,27 @@ class Exhibit:
 
     @cached_property
     def is_comparable(self) -> bool:
-        """False for means whose leaderboard is withheld: no order may then be read from them."""
+        """False for means from which no order may be read: their leaderboard is withheld, or has
+        another order, since the models met different items."""
         board = self.view.rows(LeaderboardRow, outcome=self.outcome) if self.unit == "mean" else []
         if self.display.ranked or "model" not in self.varying:
             return True
-        return not any(row.withheld for row in board)
+        return not (any(row.withheld for row in board) or self.is_reordered)
+
+    @property
+    def is_reordered(self) -> bool:
+        """Whether these are the means of a study without factors, in another order than the
+        leaderboard's."""
+        if self.display.ranked or self.unit != "mean" or self.view.study.factors:
+            return False
+        board = claims.estimated(self.view.rows(LeaderboardRow, outcome=self.outcome))
+        scores = {(row.group, row.key("model")): row.observed or 0 for row in board}
+        places = [
+            (row.group, round(row.observed or 0, 9), round(scores[row.group, row.key("model")], 9))
+            for row in claims.estimated(self.rows)
+            if (row.group, row.key("model")) in scores
+        ]
+        return any(low[0] == high[0] and low[2] > high[2] for low, high in pairwise(sorted(places)))
 
     @property
     def signed(self) -> bool:

@@ -183,7 +183,8 @@ def test_accepting_a_check_is_recorded_and_withholds_nothing(crossed, reviewed):
         (300, 10, pl.col("model") == "c", set()),
         (300, 100, pl.col("model") == "c", set()),
         (0.02, 100, pl.col("model") == "c", set()),
-        (10, 10, pl.col("x") == 1, set()),
+        (10, 10, pl.col("x") == 1, {(model, ("x=1",)) for model in "abc"}),
+        (6, 10, pl.col("x") == 1, set()),
     ],
 )
 def test_values_in_another_unit(crossed, reviewed, top, factor, where, touched):
@@ -221,6 +222,20 @@ def test_a_common_minus_one_that_one_cell_never_has_is_a_code(crossed, reviewed)
     assert found.withheld() == {("special-value", "", "", ("x=1",))}
 
 
+def test_a_minus_one_that_the_other_values_do_not_follow_is_a_code(crossed, reviewed):
+    found = reviewed(*crossed(200, y=lambda m, i, x, r: -1 if i < 20 + 60 * x else i % 2))
+    assert {f.seen["codes"][0] for f in found.of("special-value") if f.withholds} == {-1}
+
+
+@pytest.mark.parametrize(("cuts", "lowest"), [((-0.6, 0.6), -1), ((-3, -1.5, 0, 1, 2), 0)])
+def test_a_real_end_of_the_scale_moves_with_the_rest(crossed, reviewed, cuts, lowest):
+    frame, study = crossed(150)
+    for seed in range(4):
+        noise = np.random.default_rng(seed).normal(size=frame.height)
+        y = lowest + np.digitize(noise + seed / 2 * (0.5 - frame["x"].to_numpy()), cuts)
+        assert not reviewed(frame.with_columns(y=y), study).withheld()
+
+
 def test_a_code_in_the_baseline(crossed, reviewed):
     found = reviewed(
         *crossed(
@@ -234,7 +249,7 @@ def test_a_code_in_the_baseline(crossed, reviewed):
 
 @pytest.mark.parametrize(
     ("top", "code", "severity"),
-    [(7, 9, "warning"), (7, 8, None), (10, -50, "warning"), (5, 0, None)],
+    [(7, 9, "warning"), (7, 8, None), (10, -50, "warning"), (5, 0, "warning")],
 )
 def test_a_code_of_any_spelling_beside_a_rating(crossed, reviewed, top, code, severity):
     def rating(m, i, x, r):

@@ -234,3 +234,21 @@ def test_real_reruns_in_files_are_repetitions(simulated, folder):
     frame, study = simulated.runs(np.random.default_rng(1))
     files = {f"{n}.csv": frame.filter(run=n).drop("run") for n in range(3)}
     assert not folder(files, study | {"columns": {}}).flagged("duplicate-trials")
+
+
+def test_questions_are_known_under_any_name(crossed, reviewed):
+    frame, study = crossed(y=lambda m, i, x, r: i % 2, body=lambda m, i, x, r: f"Is {i} even?")
+    assert not reviewed(frame, study).of("item-identity")
+    moved = frame.with_columns(item=(pl.col("item") + 7 * pl.col("x")) % 40)
+    assert {f.seen["column"] for f in reviewed(moved, study).findings if f.withholds} == {"body"}
+
+
+def test_copies_in_one_arm_and_copies_that_only_their_replies_show(crossed, reviewed):
+    rng = np.random.default_rng(0)
+    frame, study = crossed(models="a", y=lambda *_: int(rng.integers(1, 11)))
+    frame, study = frame.drop("item", "repetition"), study | {"data": {"independent": True}}
+    one_arm = reviewed(pl.concat([frame, *[frame.filter(x=1)] * 3]), study)
+    assert one_arm.withheld() == {("duplicate-trials", "a", "", ("x=1",))}
+    frame = frame.with_columns(y=pl.col("y") > 5, said=pl.format("Reply {}", pl.row_index()))
+    assert not reviewed(frame, study).withheld()
+    assert reviewed(pl.concat([frame] * 5), study).withheld()

@@ -45,3 +45,23 @@ def test_scores_over_ten_answers_of_which_some_failed_stay(datasets, reviewed):
     assert not any(finding.withholds for finding in found.of(NAME))
     hottest = found.trials.frame.filter(cell="Temperature=1.6")
     assert hottest["outcome:Score"].mean() == pytest.approx(0.05)
+
+
+def test_an_outage_is_known_by_its_words_under_any_name_but_a_topic_is_none(crossed, trials_of):
+    def invalid(hit):
+        frame, study = crossed(
+            y=lambda m, i, x, r: 0 if hit(i, x) else i % 2,
+            remark=lambda m, i, x, r: "HTTP 429 Too Many Requests" if hit(i, x) else "fine",
+        )
+        return trials_of(frame, study).frame["invalid:y"].sum()
+
+    assert invalid(lambda item, x: x and item < 10) == 20
+    assert invalid(lambda item, x: item < 10) == 0
+
+
+def test_a_token_limit_is_known_by_its_words_under_any_name(crossed, reviewed):
+    frame, study = crossed(
+        y=lambda m, i, x, r: 0 if x and i < 20 else i % 2,
+        why=lambda m, i, x, r: "max_tokens" if x and i < 20 else "end_turn",
+    )
+    assert reviewed(frame, study).withheld() == {("truncation", "", "", ("x=1",))}

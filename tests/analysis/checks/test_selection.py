@@ -150,3 +150,11 @@ def test_each_models_own_leaning_to_its_failures_is_withheld(retried, reviewed):
     passed = pl.col("score").first().over("model", "item") == 1
     lot = pl.Series(np.random.default_rng(0).random(frame.height) < 0.5)
     assert withheld(reviewed(frame.remove(passed, lot, retry=1), study)) == RETRIES
+
+
+@pytest.mark.parametrize("numbered", [True, False])
+def test_sampling_that_stopped_is_seen_in_shuffled_rows(reviewed, numbered):
+    frame = sampled(pl.col("y") == 1).sample(fraction=1, shuffle=True, seed=0)
+    [finding] = reviewed(frame if numbered else frame.drop("try"), {"outcomes": ["y"]}).of(NAME)
+    assert (finding.withholds, finding.seen["rule"]) == (True, "y = 0")
+    assert finding.seen["column"] == ("try" if numbered else "")
