@@ -77,7 +77,11 @@ def board(
                 group=means.row.group, outcome=panel.outcome, n_cells=len(cells), cells=names
             )
             return replace(means, row=row, by_model=by_model, compare=False, worst=plain.worst)
-        ranked.remove(doubted)
+        # Where models with few cells narrowed the board, it is they that go and not the others.
+        n_cells = {model: len(shared_keys(panel, [model])) for model in ranked}
+        narrowing = [model for model in ranked if n_cells[model] == min(n_cells.values())]
+        left_out = narrowing if doubted not in narrowing else [doubted]
+        ranked = [model for model in ranked if model not in left_out]
     return None
 
 

@@ -41,6 +41,8 @@ _RANGES = {
 }
 # With fewer trials than this beyond a quantile, resamples do not show how far it may lie.
 FEWEST_BEYOND = 3
+# With more classes, no one pair of them weighs much.
+MOST_CLASSES = 5
 
 UNDEFINED = FindingKind(
     "no-data",
@@ -194,6 +196,23 @@ def _in_python(trials: Trials, frame: pl.DataFrame, name: str) -> _Asked:
     return _Asked(name, valid, of_weights, outcomes=outcomes)
 
 
+def _with_unseen_pairs(value: Measured, asked: _Asked, rows: pl.DataFrame) -> Measured:
+    """No resample has a pair of classes that the sample lacks, though up to three such trials
+    could have been expected (Hanley and Lippman-Hand 1983). The interval takes that in."""
+    classes = pl.concat([rows["0"], rows["1"]]).unique().sort()
+    if len(classes) > MOST_CLASSES:
+        return value
+    seen = rows.select("0", "1")
+    every = classes.to_frame("0").join(classes.to_frame("1"), how="cross")
+    unseen = every.join(seen, on=["0", "1"], how="anti")
+    if unseen.is_empty():
+        return value
+    weights = np.hstack([np.ones((unseen.height, seen.height)), 3 * np.eye(unseen.height)])
+    moved, (lower, upper) = asked.of_weights(pl.concat([seen, unseen]))(weights), value.interval
+    down, up = max(lower - np.nanmin(moved), 0), max(np.nanmax(moved) - upper, 0)
+    return replace(value, slack=(value.slack[0] + down, value.slack[1] + up))
+
+
 def _measurements(
     design: Design, asked: _Asked, frame: pl.DataFrame, resamples: Resamples, alike: bool
 ) -> Iterator[Asked]:
@@ -221,6 +240,8 @@ def _measurements(
             rows = pl.concat(side.with_columns(is_baseline=n) for n, side in enumerate(sides))
         cluster = rows["cluster"].to_numpy()
         value = resamples.measure(asked.of_weights(rows), cluster, kind_of.limits, n_items)
+        if value and kind_of.columns.get("PREDICTED"):
+            value = _with_unseen_pairs(value, asked, rows)
         return exponential(value) if value and kind_of.is_logged else value
 
     def measurement(

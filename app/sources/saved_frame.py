@@ -17,7 +17,6 @@ from matchlift.data.trials.columns import columns_in, header_key, named_columns
 from matchlift.data.trials.where import kept_rows
 from matchlift.sources import Source
 from matchlift.sources.reading import read_trials
-from matchlift.sources.trial_table import text_columns
 
 # Equal in two rows if every column that was left out was equal in them.
 OTHERS = "other_columns_id"
@@ -50,7 +49,7 @@ def saved_frame(source: Source, findings: Iterable[Finding]) -> tuple[bytes, lis
 def _used_columns(trials: Trials, findings: Iterable[Finding]) -> set[str]:
     """Those that the study names, that were read into the trials, or that a finding is about."""
     study, data = trials.study, trials.study.data
-    names = {*named_columns(study), *trials.read, *text_columns(trials), *columns_in(data.where)}
+    names = {*named_columns(study), *trials.read, *columns_in(data.where)}
     names.update(data.missing or (), data.each or (), *(data.wide or {}).values())
     names.update(*(columns_in(outcome.label) for outcome in study.outcomes.values()))
     names.update(*(grader.shown for grader in study.graders.values()))

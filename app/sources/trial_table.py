@@ -68,12 +68,6 @@ def trial_table(trials: Trials, folder: Path | None = None) -> pl.DataFrame:
     return checked.with_columns(others)
 
 
-def text_columns(trials: Trials) -> list[str]:
-    """The source's columns that hold the prompt and the reply."""
-    headers = (_text_column(trials, trials.table, patterns) for patterns in _TEXTS.values())
-    return [header for header in headers if header]
-
-
 def _checked_columns(trials: Trials) -> dict[str, pl.Expr]:
     study, frame = trials.study, trials.frame
     present = {

@@ -122,3 +122,9 @@ def test_a_page_is_copied_aside_only_if_it_was_edited(tmp_path):
     assert "edited" in note
     assert b"mine" in (tmp_path / "edited/index.html").read_bytes()
     assert b"three" in page.read_bytes()
+
+
+def test_replies_that_no_number_rests_on_stay_out_of_the_saved_frame(tmp_path):
+    frame = simulated().with_columns(reply=pl.format("Private {}", pl.int_range(pl.len())))
+    matchlift.analyze(frame, out=tmp_path, **OPTIONS)
+    assert "reply" not in saved(tmp_path).columns

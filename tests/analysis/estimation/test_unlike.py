@@ -142,3 +142,10 @@ def test_a_ratio_to_a_stated_share_has_the_shares_own_interval(fitted, long):
     row = fitted(long(values), **asked).row("ratios", model="m0", term="fair")
     wilson = np.array(stats.binomtest(15, 200).proportion_ci(method="wilson")) / 0.125
     assert (row["estimate"], row["lower"], row["upper"]) == pytest.approx((0.6, *wilson), rel=0.01)
+
+
+def test_models_with_every_cell_stay_ranked_when_one_with_fewer_would_reverse_them(fitted, long):
+    values = np.random.default_rng(0).normal(size=(60, 3, 2)) + np.array([[1, 0], [0, 5], [0, 0]])
+    frame = long(values).filter((pl.col("model") != "m2") | (pl.col("condition") == "c0"))
+    board = fitted(frame).tables["leaderboard"]
+    assert board["model", "n_cells"].rows() == [("m1", 2), ("m0", 2)]

@@ -203,3 +203,11 @@ def test_a_statistic_set_against_a_number_is_no_effect(frame):
     assert observed["chance"] == pytest.approx(observed["arm=hint"] - 0.5)
     assert "comparison “chance” of the Cohen's kappa" in " ".join(repr(result).split())
     assert "raised" not in repr(result)
+
+
+def test_a_pair_of_classes_that_was_never_seen_is_allowed_for():
+    says, truth = np.repeat([[1, 1, 0], [1, 0, 1]], [22, 4, 4], axis=1)
+    frame = pl.DataFrame({"model": "m", "item": range(30), "says": says, "truth": truth})
+    row = statistics(frame, "kappa(says, truth)").row(0, named=True)
+    with_three = metrics.cohen_kappa_score([*says, 0, 0, 0], [*truth, 0, 0, 0])
+    assert row["estimate"] < 0 < with_three <= row["observed_upper"] + 1e-9
