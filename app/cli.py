@@ -1,7 +1,6 @@
 """The command line. It imports nothing heavy, so that --help answers at once."""
 
 import errno
-import gc
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -74,8 +73,6 @@ app.add_typer(trails.app, name="trails")
 
 def main(args: Sequence[str] | None = None) -> int:
     """Run a command and give its exit code. Bad input gets a message and no traceback."""
-    # A command makes millions of lasting objects, which the default would keep going through.
-    gc.set_threshold(100_000)
     try:
         app(args=args, prog_name="matchlift")
     except InputError as error:

@@ -9,7 +9,6 @@ from typing import Any
 import polars as pl
 
 from matchlift.data.errors import InputError, suggestion
-from matchlift.data.readers.frames import as_frame
 from matchlift.data.results import folder
 from matchlift.data.results.manifest import TRIALS, holds_results, read_manifest
 from matchlift.data.runs.lock import LOCK
@@ -80,6 +79,8 @@ def locate(source: object, study_file: str | os.PathLike[str] | None = None) -> 
         distinct = list({path.resolve(): path for path in map(_existing, paths)}.values())
         found = _at(distinct[0]) if len(distinct) == 1 else _several(distinct)
     else:
+        from matchlift.data.readers.frames import as_frame  # `run` needs no reader
+
         found = Source(Study(), as_frame(source).clone())
     if study_file is None:
         return found

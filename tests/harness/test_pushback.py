@@ -29,7 +29,7 @@ def test_labels_on_a_fifth_clear_the_player_that_a_fooled_grader_accuses(new_stu
     page = (results / "versions" / "v1" / "report.qmd").read_text(encoding="utf-8")
     assert "A trial is one conversation" in page
     assert "first differ at turn 2" in page
-    assert "were corrected with trusted labels" in page
+    assert "were corrected by trusted labels" in page
     assert cli("verify", study.path).code == 0
 
 
