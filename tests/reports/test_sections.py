@@ -71,7 +71,7 @@ def test_a_warning_of_several_groups_holds_in_each(awkward):
     said = {"check": "truncation", "severity": "warning", "reason": "9 of 9 trials."}
     alike = Findings([Finding(group=group, **said) for group in "ab"], most=2)
     (notice,) = notices(View(awkward), alike)
-    assert notice.items == ["In each of a and b: 9 of 9 trials."]
+    assert [plain(item) for item in notice.items] == ["In each of a and b: 9 of 9 trials."]
 
 
 def test_methods_state_what_was_fitted(awkward, read):
