@@ -51,6 +51,7 @@ class Measurement:
             Wilson's within its limits.
         link: The scale on which it is reported.
         overall, compare: Whether there is a row for `(all)`, and one for each pair of models.
+        rank: Whether the models are ranked.
         outcomes, cells: What it rests on, for findings; by default the row's outcome and all cells.
         terms, baselines: Other terms and other models that it rests on, for findings.
         apart, alone: Models that are left out of `(all)`, and out of pooling.
@@ -73,6 +74,7 @@ class Measurement:
     link: Link = IDENTITY
     overall: bool = True
     compare: bool = True
+    rank: bool = True
     outcomes: Sequence[str] = ()
     cells: Collection[str] = ()
     terms: Collection[str] = ()

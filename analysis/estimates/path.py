@@ -179,7 +179,8 @@ def _compare(answer: Answer, tail: float) -> None:
 
 def _rank(answer: Answer, seed: int) -> None:
     posterior, standing = answer.posterior, answer.standing
-    if posterior is None or "model" not in standing.measurement.row.KEYS:
+    asked = standing.measurement
+    if posterior is None or not asked.rank or "model" not in asked.row.KEYS:
         return
     by_model = posterior.evidence.by_model
     values = {

@@ -151,6 +151,7 @@ def _regressions(predictors: Predictors, family: str) -> Iterator[Asked]:
             ),
             {model: measured[term].get(model) for model in design.models},
             compare=not unlike,
+            rank=not unlike,
             terms=predictors.effects_in(term, names),
             columns=partial(_withheld_column, withheld[term]),
         )

@@ -277,6 +277,7 @@ def _measurements(
             level=kind == "level" and not kind_of.is_gap,
             pool=kind != "level",
             compare=alike,
+            rank=alike,
             outcomes=asked.outcomes,
             cells={*weights, *control},
             baselines=reference,

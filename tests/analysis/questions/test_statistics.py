@@ -211,3 +211,15 @@ def test_a_pair_of_classes_that_was_never_seen_is_allowed_for():
     row = statistics(frame, "kappa(says, truth)").row(0, named=True)
     with_three = metrics.cohen_kappa_score([*says, 0, 0, 0], [*truth, 0, 0, 0])
     assert row["estimate"] < 0 < with_three <= row["observed_upper"] + 1e-9
+
+
+@pytest.mark.parametrize(
+    ("asked", "table"),
+    [({"statistic": "median(y)"}, "statistics"), ({"formula": "y ~ arm"}, "coefficients")],
+)
+def test_models_that_met_other_items_are_not_ranked(frame, asked, table):
+    fewer = frame.filter((pl.col("model") == "a") | (pl.col("item") < 100))
+    result = matchlift.analyze(fewer, **asked)
+    assert result.tables[table]["estimate"].is_not_null().all()
+    assert result.tables[table]["p_best"].is_null().all()
+    assert "with probability" not in " ".join(repr(result).split())
