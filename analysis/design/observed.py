@@ -292,6 +292,12 @@ def ranges(panel: Panel, blocks: Quantity) -> tuple[Range, Range]:
     return summed([(up, span), (down, span)]), summed([(up, ends), (down, ends)])
 
 
+def unseen_move(size: float, df: float) -> float:
+    """The least error where all clusters agree: that of a move of this size in the largest share
+    of them that the sample could have missed (Clopper and Pearson 1934)."""
+    return float(size * (1 - 0.025 ** (1 / (df + 1))) / t_quantile(df))
+
+
 def tie_floor(
     means: Array, spans: Array, df: Array, times: Array | None = None
 ) -> tuple[Array, Array]:
@@ -326,7 +332,7 @@ def tie_floor(
     ties = np.clip(1 - moved / (count - 1), 0, 2 * exact)
     unseen = ties**count * widest
     move = np.nan_to_num((squares + unseen * widest) / (total + unseen))
-    bound = (1 - 0.025 ** (1 / (df + 1))) / np.array([t_quantile(free) for free in df.tolist()])
+    bound = np.array([unseen_move(1, free) for free in df.tolist()])
     return ties * (bound * move) ** 2, move
 
 

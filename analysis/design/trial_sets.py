@@ -2,7 +2,6 @@
 
 import polars as pl
 
-from matchlift.analysis.design.observed import t_quantile
 from matchlift.data.findings import Finding, FindingKind
 from matchlift.data.trials import Trials
 
@@ -24,12 +23,6 @@ def numbered(trials: Trials) -> tuple[pl.DataFrame, int]:
     frame = trials.frame.filter("collected")
     cluster = frame["cluster"].cast(pl.String).rank("dense").cast(pl.Int64) - 1
     return frame.with_columns(cluster), cluster.n_unique()
-
-
-def unseen_move(size: float, df: float) -> float:
-    """The least error where all clusters agree: that of a move of this size in the largest share
-    of them that the sample could have missed (Clopper and Pearson 1934)."""
-    return float(size * (1 - 0.025 ** (1 / (df + 1))) / t_quantile(df))
 
 
 def unlike_items(trials: Trials, group: str, subject: str) -> Finding | None:

@@ -8,11 +8,11 @@ import polars as pl
 
 from matchlift.analysis.design import Design
 from matchlift.analysis.design.fitted import curves
-from matchlift.analysis.design.observed import Measured
+from matchlift.analysis.design.observed import Measured, unseen_move
 from matchlift.analysis.design.panel import Array
 from matchlift.analysis.design.predictors import Predictors
 from matchlift.analysis.design.regression import FAMILIES, Regression, check_size
-from matchlift.analysis.design.trial_sets import numbered, unlike_items, unseen_move
+from matchlift.analysis.design.trial_sets import numbered, unlike_items
 from matchlift.analysis.estimates.measurement import Asked, Measurement
 from matchlift.analysis.questions import covariates
 from matchlift.data.errors import InputError, quoted

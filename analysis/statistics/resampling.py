@@ -10,9 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from matchlift.analysis.design.clusters import cluster_df
-from matchlift.analysis.design.observed import Measured, t_quantile
+from matchlift.analysis.design.observed import Measured, t_quantile, unseen_move
 from matchlift.analysis.design.panel import Array, Index
-from matchlift.analysis.design.trial_sets import unseen_move
 from matchlift.data.errors import InputError
 from matchlift.data.scale import Range
 
